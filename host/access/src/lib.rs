@@ -1,0 +1,1 @@
+//! The gate, limits, terminal and SSH. Internal to Linesman, with no stable API.

@@ -1,0 +1,93 @@
+//! What came of asking a device.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{EvidenceId, Operation, Outcome, Row};
+
+/// One command on one device. It exists only once its record is durable.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub device: String,
+    /// As it was asked for.
+    pub command: String,
+    pub outcome: Outcome,
+    /// The redacted reply, whole, or as much as arrived.
+    pub output: String,
+    pub evidence: EvidenceId,
+    /// The line that the gate made of the command; absent when it refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent: Option<String>,
+    /// Why the check failed, and what to do about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// Rewrites, log lines that arrived in mid-reply, and the like.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    pub collected_at: Timestamp,
+    pub elapsed_ms: u64,
+}
+
+/// Which time a piece of evidence speaks of.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StateKind {
+    #[default]
+    Current,
+    Historical,
+    Intended,
+    Aggregated,
+}
+
+/// One operation on one device: the checks that it took and the rows that they gave.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Collection {
+    pub device: String,
+    pub operation: Operation,
+    pub checks: Vec<Check>,
+    pub rows: Vec<CitedRow>,
+    pub coverage: Coverage,
+}
+
+impl Collection {
+    pub fn rows_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a CitedRow> {
+        self.rows.iter().filter(move |cited| cited.row.kind == kind)
+    }
+
+    pub fn check(&self, evidence: EvidenceId) -> Option<&Check> {
+        self.checks.iter().find(|check| check.evidence == evidence)
+    }
+}
+
+/// A row, and the record whose text its spans point into.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CitedRow {
+    pub evidence: EvidenceId,
+    #[serde(flatten)]
+    pub row: Row,
+}
+
+/// How far a collection's rows can be relied on. Only `Complete` proves that a row is absent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "coverage", content = "why", rename_all = "kebab-case")]
+pub enum Coverage {
+    Complete,
+    /// The rows are true, but some may be missing.
+    Partial(String),
+    /// The replies stand as text: the platform has no parser for them, or its parser failed.
+    Unparsed(String),
+    /// No check succeeded.
+    Failed(String),
+    /// The platform has no commands for the operation, so nothing was sent.
+    Unsupported(String),
+}
+
+impl Coverage {
+    /// Why rows may be missing, unless none can be.
+    pub fn shortfall(&self) -> Option<&str> {
+        match self {
+            Self::Complete => None,
+            Self::Partial(why) | Self::Unparsed(why) | Self::Failed(why) | Self::Unsupported(why) => Some(why),
+        }
+    }
+}

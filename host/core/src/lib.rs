@@ -1,0 +1,28 @@
+//! The vocabulary that every other crate shares. Nothing here does I/O.
+//!
+//! Internal to Linesman, with no stable API. The JSON form of these types is public, though: it only ever grows.
+
+pub mod check;
+pub mod description;
+pub mod device;
+pub mod digest;
+pub mod fault;
+pub mod finding;
+pub mod id;
+pub mod network;
+pub mod operation;
+pub mod outcome;
+pub mod report;
+pub mod text;
+
+pub use check::{Check, CitedRow, Collection, Coverage, StateKind};
+pub use description::Description;
+pub use device::{Device, Inventory, Link, LinkEnd};
+pub use digest::Digest;
+pub use fault::FaultKind;
+pub use finding::{Claim, Quote};
+pub use id::{CaseId, EvidenceId};
+pub use network::{Halt, Network, PlatformFacts, Request};
+pub use operation::{Operation, Row, Value};
+pub use outcome::Outcome;
+pub use report::{Confidence, Report, Verdict};

@@ -1,0 +1,1 @@
+//! Cases, tools, planners, the verifier and reports. Internal to Linesman, with no stable API.

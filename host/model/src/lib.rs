@@ -1,0 +1,1 @@
+//! Model providers. Internal to Linesman, with no stable API.

@@ -1,0 +1,1 @@
+//! Installed plugins, grants, classification and redaction. Internal to Linesman, with no stable API.

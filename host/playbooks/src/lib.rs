@@ -1,0 +1,9 @@
+//! Diagnostic procedures over vendor-neutral rows. They know no scenario and no vendor's text.
+//!
+//! Internal to Linesman, with no stable API.
+
+mod bench;
+mod diagnosis;
+
+pub use bench::{Bench, Freshness};
+pub use diagnosis::{Diagnosis, Observation, Suspect, Theory};

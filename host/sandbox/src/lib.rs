@@ -1,0 +1,1 @@
+//! Loads and calls plugin components. Internal to Linesman, with no stable API.

@@ -1,0 +1,1 @@
+//! Reads site.toml, the inventory and secrets. Internal to Linesman, with no stable API.

@@ -1,0 +1,1 @@
+//! The signed evidence log and durable state. Internal to Linesman, with no stable API.
