@@ -12,6 +12,7 @@ pub mod id;
 pub mod network;
 pub mod operation;
 pub mod outcome;
+pub mod policy;
 pub mod report;
 pub mod text;
 
@@ -25,4 +26,5 @@ pub use id::{CaseId, EvidenceId};
 pub use network::{Halt, Network, PlatformFacts, Request};
 pub use operation::{Operation, Row, Value};
 pub use outcome::Outcome;
+pub use policy::Policy;
 pub use report::{Confidence, Report, Verdict};

@@ -1,4 +1,7 @@
-//! The commands that a platform declares as reads.
+//! The commands that a platform declares as reads. docs/gate.md explains the notation.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,6 +9,78 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CommandRules {
-    /// A read verb and at least one keyword each, such as `show ip`.
+    /// The CLI ignores case and takes shortened keywords, so the gate expands them and refuses shortened writes.
+    pub abbreviations: bool,
+    /// Commands are menu paths: `/ip/route/print` and `ip route print` both mean `/ip route print`.
+    pub menu_paths: bool,
+    /// A read verb and at least one keyword each, such as `show ip` or `show (arp | vlan)`. Plain words may follow.
     pub families: Vec<String>,
+    /// Whole commands with typed arguments, such as `ping <unicast> [count <1..20>]`. Nothing may follow.
+    pub shapes: Vec<String>,
+    /// Named parts of shapes. A shape uses one as `<name>`.
+    pub terms: BTreeMap<String, String>,
+    /// Which of `*`, `^`, `$` and `@` may stand in the words after a family.
+    pub extra_characters: String,
+    /// Keywords that a name follows, such as `vrf`. That name is not taken for a shortened refused word.
+    pub name_keywords: Vec<String>,
+    /// Exceptions to the families and shapes.
+    pub refused: Vec<Refused>,
+    /// Endings that are sent to the device when a request has them, such as `| json`.
+    pub suffixes: Vec<String>,
+    /// Options that are added to a command that would otherwise not end.
+    pub bounds: Vec<Bound>,
+    /// Programs that take another CLI's command as one quoted argument.
+    pub wrappers: Vec<Wrapper>,
+    /// Commands that need longer than the site's command timeout.
+    pub timeouts: Vec<Timeout>,
+    /// How the commands that show configuration begin.
+    pub configuration: Vec<String>,
+}
+
+/// With only `commands`, those are refused. With `words`, the words are refused in those commands, or in all.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Refused {
+    /// How the commands begin.
+    #[serde(default)]
+    pub commands: Vec<String>,
+    #[serde(default)]
+    pub words: Vec<String>,
+    /// Completes "refused: ...".
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bound {
+    /// How the commands begin.
+    pub commands: Vec<String>,
+    /// The option and its value, such as `count 5`. It is added unless the command has its first word.
+    pub add: String,
+    /// Other words that make it needless.
+    #[serde(default)]
+    pub unless: Vec<String>,
+    /// Add it straight after the beginning, not at the end.
+    #[serde(default)]
+    pub first: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wrapper {
+    /// What stands before the quoted command, such as `vtysh -c`.
+    pub shape: String,
+    /// The families that the quoted command may belong to. Its keywords may be shortened.
+    pub families: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Timeout {
+    /// How the commands begin.
+    pub commands: Vec<String>,
+    /// Such as `2m`. The host allows ten minutes at most.
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub timeout: Duration,
 }

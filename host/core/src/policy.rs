@@ -1,0 +1,39 @@
+//! What a site's operator changes in the rules that platforms declare: the `[policy]` section of site.toml.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub allow: Vec<Allowance>,
+    /// A denial beats every allowance.
+    pub deny: Vec<Denial>,
+    /// Patterns for the lines in which the site's AAA servers deny a command.
+    pub denied_replies: Vec<String>,
+    /// Patterns for the site's own secrets. Each capture group is hidden, or the whole match if there is none.
+    pub secrets: Vec<String>,
+}
+
+/// Reads that a platform's profile lacks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allowance {
+    pub platform: String,
+    #[serde(default)]
+    pub families: Vec<String>,
+    #[serde(default)]
+    pub shapes: Vec<String>,
+    pub reason: String,
+}
+
+/// Reads that this site does not want sent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Denial {
+    /// Absent: every platform.
+    #[serde(default)]
+    pub platform: Option<String>,
+    /// How the commands begin.
+    pub families: Vec<String>,
+    pub reason: String,
+}
