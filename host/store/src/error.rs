@@ -1,0 +1,54 @@
+//! What can go wrong with stored evidence.
+
+use std::path::{Path, PathBuf};
+
+use linesman_core::EvidenceId;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum StoreError {
+    #[error("there is no record {0}")]
+    NoSuchRecord(EvidenceId),
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: String },
+    #[error("the store failed: {0}")]
+    Database(String),
+    #[error("the store is closed")]
+    Closed,
+    #[error(
+        "{what} has format {found}, and this Linesman reads up to {known}; use a newer release. It was not changed"
+    )]
+    NewerFormat { what: &'static str, found: u32, known: u32 },
+    #[error("{0}")]
+    BadKey(String),
+    /// The evidence is not what was signed.
+    #[error("verification failed: {0}")]
+    Invalid(String),
+}
+
+impl StoreError {
+    pub(crate) fn at(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause: cause.to_string() }
+    }
+}
+
+pub(crate) fn invalid(why: impl Into<String>) -> StoreError {
+    StoreError::Invalid(why.into())
+}
+
+macro_rules! from_database_errors {
+    ($($error:ty),*) => {$(
+        impl From<$error> for StoreError {
+            fn from(error: $error) -> Self {
+                Self::Database(error.to_string())
+            }
+        }
+    )*};
+}
+
+from_database_errors!(
+    redb::DatabaseError,
+    redb::TransactionError,
+    redb::TableError,
+    redb::StorageError,
+    redb::CommitError
+);

@@ -1,0 +1,123 @@
+//! Records, as callers write and read them.
+
+use jiff::Timestamp;
+use linesman_core::{CaseId, Digest, EvidenceId, Outcome, Request, StateKind};
+use serde::{Deserialize, Serialize};
+
+/// A record to append.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub header: Header,
+    /// The bytes as they arrived, secrets included. Nothing but an audit reads them back.
+    pub raw: Vec<u8>,
+    /// The redacted text, which is all that parsers, planners and bundles get.
+    pub text: String,
+}
+
+impl Entry {
+    /// A record whose text the host wrote or has already redacted.
+    pub fn of_text(header: Header, text: impl Into<String>) -> Self {
+        Self { header, raw: Vec::new(), text: text.into() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub id: EvidenceId,
+    #[serde(flatten)]
+    pub header: Header,
+    /// Empty in listings, and when the body is erased.
+    pub text: String,
+    /// The body is gone, or its day's key is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
+}
+
+/// Its JSON is stored and signed as written, so fields may be added but never renamed. It holds no secret.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub kind: RecordKind,
+    /// What answered: `ssh`, `model`, or `host` for Linesman's own statements.
+    pub source: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
+    /// As it was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// The line that the gate made of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// When Linesman got it.
+    pub collected_at: Timestamp,
+    /// When it was true, which for a live reply is the same.
+    pub observed_at: Timestamp,
+    pub state: StateKind,
+    pub requester: String,
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case: Option<CaseId>,
+    /// The record that announced the command before it was sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intent: Option<EvidenceId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Digest>,
+}
+
+impl Header {
+    /// A header about the present moment.
+    pub fn now(kind: RecordKind, source: &str, request: &Request) -> Self {
+        let now = Timestamp::now();
+        Self {
+            kind,
+            source: source.to_owned(),
+            device: None,
+            command: None,
+            sent: None,
+            outcome: None,
+            detail: None,
+            notes: Vec::new(),
+            collected_at: now,
+            observed_at: now,
+            state: StateKind::Current,
+            requester: request.requester.clone(),
+            reason: request.reason.clone(),
+            case: request.case,
+            intent: None,
+            plugin: None,
+            policy: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RecordKind {
+    /// Commands that are about to be sent.
+    Intent,
+    /// A command and what came of it, a refusal included.
+    Check,
+    ModelCall,
+    Report,
+    /// Something that an operator or the host did, such as pinning a key.
+    Event,
+}
+
+impl RecordKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Intent => "intent",
+            Self::Check => "check",
+            Self::ModelCall => "model-call",
+            Self::Report => "report",
+            Self::Event => "event",
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The tables of the database, and one consistent view of the log in them.
+
+use linesman_core::{Digest, EvidenceId};
+use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
+
+use crate::error::invalid;
+use crate::keys::Keys;
+use crate::merkle::Subtree;
+use crate::seal::{self, Body, Head};
+use crate::{Header, StoreError};
+
+/// The version of the tables and of the bytes in them.
+pub const FORMAT: u32 = 1;
+pub const FORMAT_KEY: &str = "format";
+pub const CHECKPOINT_KEY: &str = "checkpoint";
+
+pub const META: TableDefinition<&str, &str> = TableDefinition::new("meta");
+pub const HEADS: TableDefinition<u64, &[u8]> = TableDefinition::new("heads");
+pub const BODIES: TableDefinition<u64, &[u8]> = TableDefinition::new("bodies");
+pub const NODES: TableDefinition<Subtree, &[u8; 32]> = TableDefinition::new("nodes");
+/// (case, record).
+pub const BY_CASE: TableDefinition<(u64, u64), ()> = TableDefinition::new("by-case");
+/// (the caller's table, key).
+pub const STATE: TableDefinition<(&str, &str), &[u8]> = TableDefinition::new("state");
+pub const COUNTERS: TableDefinition<&str, u64> = TableDefinition::new("counters");
+
+pub struct Snapshot {
+    /// Signed, and written in the same commit as the last record.
+    pub checkpoint: String,
+    pub heads: ReadOnlyTable<u64, &'static [u8]>,
+    bodies: ReadOnlyTable<u64, &'static [u8]>,
+    nodes: ReadOnlyTable<Subtree, &'static [u8; 32]>,
+    by_case: ReadOnlyTable<(u64, u64), ()>,
+}
+
+impl Snapshot {
+    pub fn of(database: &Database) -> Result<Self, StoreError> {
+        let read = database.begin_read()?;
+        let checkpoint = read.open_table(META)?.get(CHECKPOINT_KEY)?.map(|note| note.value().to_owned());
+        Ok(Self {
+            checkpoint: checkpoint.ok_or_else(|| invalid("the log has no checkpoint"))?,
+            heads: read.open_table(HEADS)?,
+            bodies: read.open_table(BODIES)?,
+            nodes: read.open_table(NODES)?,
+            by_case: read.open_table(BY_CASE)?,
+        })
+    }
+
+    pub fn last_id(&self) -> Result<u64, StoreError> {
+        Ok(self.heads.last()?.map_or(0, |(id, _)| id.value()))
+    }
+
+    pub fn head(&self, id: EvidenceId) -> Result<Head, StoreError> {
+        let stored = self.heads.get(id.0)?.ok_or(StoreError::NoSuchRecord(id))?;
+        Head::from_bytes(stored.value()).ok_or_else(|| invalid(format!("the header of {id} is damaged")))
+    }
+
+    pub fn body(&self, id: EvidenceId, head: &Head, keys: &Keys) -> Result<Option<Body>, StoreError> {
+        let Some(stored) = self.bodies.get(id.0)? else { return Ok(None) };
+        seal::unseal(head, stored.value(), keys).map_err(|error| match error {
+            StoreError::Invalid(why) => invalid(format!("{id}: {why}")),
+            other => other,
+        })
+    }
+
+    pub fn node(&self, subtree: Subtree) -> Result<Digest, StoreError> {
+        let stored = self.nodes.get(subtree)?.ok_or_else(|| invalid("a node of the tree is missing"))?;
+        Ok(Digest(*stored.value()))
+    }
+
+    pub fn ids_of_case(&self, case: u64) -> Result<Vec<u64>, StoreError> {
+        self.by_case.range((case, 0)..=(case, u64::MAX))?.map(|item| Ok(item?.0.value().1)).collect()
+    }
+}
+
+pub fn header_of(id: EvidenceId, head: &Head) -> Result<Header, StoreError> {
+    serde_json::from_str(&head.json).map_err(|error| invalid(format!("the header of {id} is damaged: {error}")))
+}
