@@ -59,6 +59,7 @@ fault_kinds! {
     IsisLevelMismatch "isis-level-mismatch" "IS-IS neighbours share no level",
     IsisAuthMismatch "isis-auth-mismatch" "IS-IS authentication differs",
     IsisMetricStyleMismatch "isis-metric-style-mismatch" "IS-IS metric styles differ",
+    IsisNotEnabled "isis-not-enabled" "an interface that needs an IS-IS neighbour is passive or does not run IS-IS",
     FilterArp "filter-arp" "a packet filter drops ARP",
     FilterBgp "filter-bgp" "a packet filter drops BGP",
     FilterOspf "filter-ospf" "a packet filter drops OSPF",
@@ -77,6 +78,8 @@ fault_kinds! {
     WrongAddress "wrong-address" "an interface's address is wrong or missing",
     WrongMask "wrong-mask" "an interface has the wrong prefix length",
     BridgePortMissing "bridge-port-missing" "a port is not in its bridge",
+    WrongStaticArp "wrong-static-arp" "a static ARP entry holds the wrong MAC address",
+    ServiceDown "service-down" "nothing listens on a service's port",
     Other "other" "none of the kinds above",
 }
 

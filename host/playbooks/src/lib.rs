@@ -4,6 +4,10 @@
 
 mod bench;
 mod diagnosis;
+mod planner;
+mod sweeps;
 
 pub use bench::{Bench, Freshness};
 pub use diagnosis::{Diagnosis, Observation, Suspect, Theory};
+pub use planner::diagnose;
+pub use sweeps::{SWEEPS, Sweep, SweepArguments, SweepError, Swept, sweep};
