@@ -1,1 +1,15 @@
 //! Reads site.toml, the inventory and secrets. Internal to Linesman, with no stable API.
+
+pub mod config;
+mod error;
+pub mod inventory;
+mod platform;
+mod secret;
+mod site;
+pub mod text;
+
+pub use config::Config;
+pub use error::SiteError;
+pub use platform::{PlatformIndex, PlatformName, PlatformNames};
+pub use secret::{SecretError, SecretSource};
+pub use site::{DeviceSettings, SITE_FILE, Site};

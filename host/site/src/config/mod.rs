@@ -1,0 +1,128 @@
+//! site.toml: a module for each section. Every key is listed in docs/site.md.
+
+mod budgets;
+mod credentials;
+mod groups;
+mod jumps;
+mod limits;
+mod mistake;
+mod model;
+mod plugins;
+mod policy;
+pub mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use linesman_core::Policy;
+use serde::Deserialize;
+
+pub use self::budgets::{Budgets, CaseBudget, DayBudget};
+pub use self::credentials::Credential;
+pub use self::groups::Group;
+pub use self::jumps::Jump;
+pub use self::limits::{DeviceLimits, Limits, SharedLimits};
+use self::mistake::Mistake;
+pub(crate) use self::mistake::unknown_name;
+pub use self::model::{ModelEndpoint, ModelPolicy, Prices, Provider, Role, ToolCalls};
+pub use self::plugins::{Plugins, Publisher};
+use crate::{PlatformIndex, SITE_FILE, SiteError, text};
+
+/// The credential of a device that names none, and the name of the model in `[model]`.
+pub const DEFAULT: &str = "default";
+
+/// The newest format of site.toml that this release reads.
+const FORMAT: u32 = 1;
+
+/// A checked site.toml. Its paths are absolute, and every name in it refers to something.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub format: u32,
+    pub inventory: PathBuf,
+    pub links: Option<PathBuf>,
+    pub credentials: BTreeMap<String, Credential>,
+    pub jumps: BTreeMap<String, Jump>,
+    pub limits: Limits,
+    pub groups: Vec<Group>,
+    pub policy: Policy,
+    pub plugins: Plugins,
+    /// Absent: playbooks plan. [`Self::models_for`] gives the models of a role.
+    pub model: Option<ModelEndpoint>,
+    pub models: BTreeMap<String, ModelEndpoint>,
+    pub model_policy: ModelPolicy,
+    pub budgets: Budgets,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            inventory: "inventory.csv".into(),
+            links: None,
+            credentials: BTreeMap::new(),
+            jumps: BTreeMap::new(),
+            limits: Limits::default(),
+            groups: Vec::new(),
+            policy: Policy::default(),
+            plugins: Plugins::default(),
+            model: None,
+            models: BTreeMap::new(),
+            model_policy: ModelPolicy::default(),
+            budgets: Budgets::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads site.toml alone, for whoever needs it before the platforms are known. Platform names stay as typed.
+    pub fn load(dir: &Path) -> Result<Self, SiteError> {
+        Self::load_for(dir, None)
+    }
+
+    /// Like [`Self::load`], from text. `dir` anchors its paths.
+    pub fn parse(text: &str, dir: &Path) -> Result<Self, SiteError> {
+        Self::parse_for(text, dir, None)
+    }
+
+    pub(crate) fn load_for(dir: &Path, platforms: Option<&PlatformIndex>) -> Result<Self, SiteError> {
+        let file = dir.join(SITE_FILE);
+        if matches!(file.try_exists(), Ok(false)) {
+            let remedy = "there is no site here; make one with `linesman init DIR`, and name it with --site DIR or LINESMAN_SITE";
+            return Err(SiteError::new(&file, remedy));
+        }
+        Self::parse_for(&text::read_site_file(&file)?, dir, platforms)
+    }
+
+    fn parse_for(text: &str, dir: &Path, platforms: Option<&PlatformIndex>) -> Result<Self, SiteError> {
+        let file = dir.join(SITE_FILE);
+        let document = mistake::Document::parse(&file, text)?;
+        if document.integer("format").is_some_and(|format| format > FORMAT.into()) {
+            let message = "this file is for a newer release of Linesman; upgrade to read it";
+            return Err(document.locate(Mistake::new(&["format"], message)));
+        }
+        let mut config: Self = document.deserialize()?;
+        let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned());
+        config.settle(&dir, platforms).map_err(|mistake| document.locate(mistake))?;
+        Ok(config)
+    }
+
+    /// Anchors paths, makes names canonical, and checks what one key cannot show alone.
+    fn settle(&mut self, dir: &Path, platforms: Option<&PlatformIndex>) -> Result<(), Mistake> {
+        self.inventory = anchored(&self.inventory, dir);
+        self.links = self.links.as_deref().map(|path| anchored(path, dir));
+        credentials::settle(self, dir)?;
+        jumps::settle(self)?;
+        groups::check(self)?;
+        policy::settle(&mut self.policy, platforms)?;
+        model::settle(self, dir)
+    }
+}
+
+/// A path from site.toml: relative to the site's folder, or after `~/` to the user's home.
+pub(crate) fn anchored(path: &Path, site_dir: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => site_dir.join(path),
+    }
+}

@@ -1,0 +1,115 @@
+//! The rows of inventory.csv.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use linesman_core::Device;
+
+use super::address::{self, SSH_PORT};
+use super::table::{Column, Record, Table};
+use crate::config::{Config, unknown_name};
+use crate::{PlatformIndex, SiteError};
+
+const MISTAKES_SHOWN: usize = 10;
+
+#[rustfmt::skip]
+pub(crate) const COLUMNS: &[Column] = &[
+    Column { name: "name", required: true, headings: &[
+        "name", "devicename", "device", "sysname", "systemname", "nodename", "switchname", "routername", "caption",
+        "hostname", "host",
+    ] },
+    Column { name: "host", required: true, headings: &[
+        "host", "managementip", "managementipaddress", "managementaddress", "mgmtip", "mgmtipaddress", "mgmtaddress",
+        "ipaddress", "ip", "ipaddr", "hostip", "hostaddress", "deviceip", "primaryip", "primaryipv4", "primaryip4",
+        "ipv4address", "ipv4", "ipv6address", "ipv6", "ansiblehost", "fqdn", "dnsname", "hostname", "address",
+    ] },
+    Column { name: "platform", required: true, headings: &[
+        "platform", "os", "networkos", "nos", "operatingsystem", "ostype", "ansiblenetworkos", "driver", "devicetype",
+        "type", "vendor",
+    ] },
+    Column { name: "port", required: false, headings: &["port", "sshport", "tcpport", "portnumber", "ansibleport"] },
+    Column { name: "node", required: false, headings: &["node"] },
+    Column { name: "version", required: false, headings: &[
+        "version", "osversion", "softwareversion", "swversion", "release", "firmware", "firmwareversion",
+    ] },
+    Column { name: "site", required: false, headings: &["site", "sitename", "location"] },
+    Column { name: "role", required: false, headings: &["role", "devicerole"] },
+    Column { name: "tags", required: false, headings: &["tags", "tag", "labels", "groups", "group"] },
+    Column { name: "credential", required: false, headings: &["credential", "credentials"] },
+    Column { name: "jump", required: false, headings: &["jump", "jumphost", "bastion", "proxyjump"] },
+];
+
+/// Reads every row, so that one message lists several mistakes.
+pub(crate) fn read_devices(
+    file: &Path,
+    text: &str,
+    config: &Config,
+    platforms: &PlatformIndex,
+    warnings: &mut Vec<SiteError>,
+) -> Result<Vec<Device>, SiteError> {
+    let table = Table::parse(file, text, COLUMNS)?;
+    warnings.extend(table.warnings(file));
+    let (mut devices, mut mistakes, mut lines) = (Vec::new(), Vec::new(), HashMap::new());
+    for row in &table.rows {
+        match read_row(&table, row, config, platforms) {
+            Ok(device) => match lines.insert(device.name.to_lowercase(), row.line) {
+                None => devices.push(device),
+                Some(line) => {
+                    mistakes.push((row.line, format!("{:?} is also on line {line}; rename or remove one", device.name)))
+                }
+            },
+            Err(message) => mistakes.push((row.line, message)),
+        }
+    }
+    let Some(((line, first), others)) = mistakes.split_first() else { return Ok(devices) };
+    let mut message = first.clone();
+    message.extend(others.iter().take(MISTAKES_SHOWN - 1).map(|(line, other)| format!("\n  line {line}: {other}")));
+    if mistakes.len() > MISTAKES_SHOWN {
+        message += &format!("\n  and {} more", mistakes.len() - MISTAKES_SHOWN);
+    }
+    Err(SiteError::at(file, *line, message))
+}
+
+fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIndex) -> Result<Device, String> {
+    let optional = |column: &str| table.cell(row, column);
+    let required = |column: &str| {
+        optional(column)
+            .ok_or_else(|| format!("the row has no {column}; fill it in, or start the line with # to skip it"))
+    };
+    let label = |column: &str| optional(column).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let name = checked_name(required("name")?)?;
+    let (host, port) = address::parse(required("host")?, optional("port").map(address::parse_port).transpose()?)?;
+    Ok(Device {
+        name,
+        host,
+        port: port.unwrap_or(SSH_PORT),
+        platform: platforms.require(required("platform")?)?.to_owned(),
+        node: optional("node").map(checked_name).transpose()?,
+        version: label("version"),
+        site: label("site"),
+        role: label("role"),
+        tags: optional("tags").map(split_tags).unwrap_or_default(),
+        credential: optional("credential").map(|name| key_of("credential", name, &config.credentials)).transpose()?,
+        jump: optional("jump").map(|name| key_of("jump host", name, &config.jumps)).transpose()?,
+    })
+}
+
+/// A name must be something that a command line can select.
+pub(crate) fn checked_name(name: &str) -> Result<String, String> {
+    let clean = linesman_core::text::one_line(name) == name && !name.contains([',', '*', '?']);
+    if name.is_empty() || name.chars().count() > 128 || !clean {
+        return Err("a name has 1 to 128 characters, and no comma, *, ? or control character; rename the device".into());
+    }
+    Ok(name.to_owned())
+}
+
+fn split_tags(cell: &str) -> Vec<String> {
+    let tags = cell.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';' | '|'));
+    tags.filter(|tag| !tag.is_empty()).map(str::to_owned).collect()
+}
+
+fn key_of<T>(kind: &str, typed: &str, sections: &BTreeMap<String, T>) -> Result<String, String> {
+    let exact = sections.get_key_value(typed).map(|(name, _)| name);
+    let found = exact.or_else(|| sections.keys().find(|name| name.eq_ignore_ascii_case(typed)));
+    found.cloned().ok_or_else(|| unknown_name(kind, typed, sections.keys()))
+}

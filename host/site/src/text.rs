@@ -1,0 +1,69 @@
+//! The one place where bytes that a person saved become text.
+
+use std::io;
+use std::path::Path;
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use crate::SiteError;
+
+/// Text with `\n` line ends and no byte-order mark, from UTF-8, UTF-16 or Windows-1252.
+pub fn decode(bytes: &[u8]) -> String {
+    let unmarked = match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ if str::from_utf8(bytes).is_ok() => UTF_8,
+        _ => WINDOWS_1252,
+    };
+    // A byte-order mark overrides the encoding that `decode` is called on.
+    let (text, ..) = unmarked.decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Reads a file that a person saved.
+pub fn read(path: &Path) -> io::Result<String> {
+    Ok(decode(&std::fs::read(path)?))
+}
+
+/// Like [`read`], for one of the site's own files. It refuses what is not text, and says what it is.
+pub(crate) fn read_site_file(path: &Path) -> Result<String, SiteError> {
+    let bytes = std::fs::read(path).map_err(|error| SiteError::new(path, format!("cannot be read: {error}")))?;
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+        return Err(SiteError::new(path, "this is a spreadsheet workbook or an archive; save it as CSV"));
+    }
+    let text = decode(&bytes);
+    if text.contains('\0') {
+        return Err(SiteError::new(path, "this is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8"));
+    }
+    Ok(text)
+}
+
+/// The number of the line that holds a byte offset.
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+/// A name without letter case, spaces or punctuation, so that "Cisco IOS-XE" and `cisco_iosxe` compare equal.
+pub(crate) fn folded(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_saving_reads_the_same() {
+        let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+        for bytes in [
+            "Zürich\nb\n".as_bytes().to_vec(),
+            "\u{feff}Zürich\r\nb\r\n".as_bytes().to_vec(),
+            b"Z\xfcrich\rb\r".to_vec(),
+            utf16("\u{feff}Zürich\r\nb\r\n", u16::to_le_bytes),
+            utf16("\u{feff}Zürich\nb\n", u16::to_be_bytes),
+            utf16("Zürich\nb\n", u16::to_le_bytes),
+        ] {
+            assert_eq!(decode(&bytes), "Zürich\nb\n");
+        }
+    }
+}
