@@ -1,0 +1,142 @@
+//! The platform plugin for profiles that are only data. docs/profiles.md describes the format.
+//!
+//! Its data is the merged profile as JSON. `operations` and `parsers` are read here; every other key is the host's,
+//! and passes through `describe` untouched.
+
+mod arguments;
+mod conditions;
+mod document;
+mod json;
+mod lines;
+mod operations;
+mod parser;
+mod paths;
+mod pattern;
+mod template;
+mod types;
+mod values;
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use linesman_plugin::{Context, Failure, Operation, Parsed, Platform, Plugin, Problem, Reply, export_platform};
+use serde_json::{Map, Value as Json};
+
+use crate::arguments::Arguments;
+use crate::operations::{Command, Form};
+use crate::parser::Parser;
+
+/// The entry of `parsers` that holds what every parser shares.
+const SHARED: &str = "all";
+
+pub struct Engine {
+    description: Map<String, Json>,
+    operations: BTreeMap<String, Vec<Form>>,
+    shared: Option<Json>,
+    /// Each definition, and the parser made from it when it is first used.
+    parsers: BTreeMap<String, (Json, OnceCell<Result<Parser, Problem>>)>,
+}
+
+export_platform!(Engine);
+
+impl Plugin for Engine {
+    fn new(data: &[u8]) -> Result<Self, Problem> {
+        let mut description: Map<String, Json> = serde_json::from_slice(data)
+            .map_err(|error| Problem::new(format!("the profile is unreadable: {error}")))?;
+        let mut section = |key: &str| match description.remove(key) {
+            None => Ok(Map::new()),
+            Some(Json::Object(table)) => Ok(table),
+            Some(_) => Err(Problem::new("must be a table").under(key)),
+        };
+        let (operations, mut parsers) = (section("operations")?, section("parsers")?);
+        let shared = parsers.remove(SHARED);
+        let mut forms = BTreeMap::new();
+        for (name, definition) in &operations {
+            let read = Form::read_all(name, definition, &parsers);
+            forms.insert(name.clone(), read.map_err(|problem| problem.under(name).under("operations"))?);
+        }
+        let mut lazy = BTreeMap::new();
+        for (name, definition) in parsers {
+            lazy.insert(name, (definition, OnceCell::new()));
+        }
+        Ok(Self { description, operations: forms, shared, parsers: lazy })
+    }
+
+    fn check(&self) -> Vec<Problem> {
+        if let Some(Err(problem)) = self.shared.as_ref().map(Parser::check_shared) {
+            return vec![problem.under(SHARED).under("parsers")];
+        }
+        let mut problems: Vec<_> = self.parsers.keys().filter_map(|name| self.parser(name).err()).collect();
+        for name in self.parsers.keys() {
+            let commands = self.operations.values().flatten().flat_map(|form| &form.commands);
+            if !commands.flat_map(|command| &command.parsers).any(|used| used == name) {
+                problems.push(Problem::new("no operation uses this parser").under(name).under("parsers"));
+            }
+        }
+        problems
+    }
+}
+
+impl Platform for Engine {
+    fn describe(&self) -> String {
+        let is_parsed = |forms: &[Form]| forms.iter().flat_map(|form| &form.commands).any(|c| !c.parsers.is_empty());
+        let parsed = self.operations.iter().filter(|(_, forms)| is_parsed(forms)).map(|(name, _)| name.as_str());
+        let mut description = self.description.clone();
+        description.insert("operations".into(), self.operations.keys().map(String::as_str).collect());
+        description.insert("parsed_operations".into(), parsed.collect());
+        Json::Object(description).to_string()
+    }
+
+    fn render(&self, operation: &Operation, context: &Context) -> Result<Vec<String>, Failure> {
+        let arguments = Arguments::new(operation)?;
+        Ok(self.commands(operation, &arguments, context)?.into_iter().map(|(line, _)| line).collect())
+    }
+
+    fn parse(&self, operation: &Operation, reply: Reply<'_>, context: &Context) -> Result<Parsed, Failure> {
+        let arguments = Arguments::new(operation)?;
+        let commands = self.commands(operation, &arguments, context)?;
+        // The gate may have respelt the line, so take the one that agrees with it for longest.
+        let agreement = |line: &str| {
+            (line == reply.command, line.bytes().zip(reply.command.bytes()).take_while(|(a, b)| a == b).count())
+        };
+        let command = commands.iter().max_by_key(|(line, _)| agreement(line)).map(|(_, command)| *command);
+        let Some(command) = command.filter(|command| !command.parsers.is_empty()) else {
+            return Err(Failure::Unsupported(format!("the profile has no parser for {:?}", reply.command)));
+        };
+        let arguments = arguments.only(|name| command.template.mentions(name));
+        let mut parsed = Parsed::default();
+        for name in &command.parsers {
+            let parser = self.parser(name).map_err(|problem| {
+                Failure::Invalid(format!("the profile's {} is wrong: {}", problem.path.join("."), problem.message))
+            })?;
+            let more = parser.parse(reply, &arguments);
+            parsed.rows.extend(more.rows);
+            parsed.not_understood.extend(more.not_understood);
+            parsed.incomplete = parsed.incomplete.or(more.incomplete);
+        }
+        parsed.not_understood.sort_unstable_by_key(|span| (span.start, span.end));
+        parsed.not_understood.dedup();
+        Ok(parsed)
+    }
+}
+
+impl Engine {
+    fn commands(
+        &self,
+        operation: &Operation,
+        arguments: &Arguments,
+        context: &Context,
+    ) -> Result<Vec<(String, &Command)>, Failure> {
+        let name = &operation.name;
+        let Some(forms) = self.operations.get(name) else {
+            return Err(Failure::Unsupported(format!("this platform has no commands for {name:?}")));
+        };
+        operations::choose(name, forms, arguments, context.release())
+    }
+
+    fn parser(&self, name: &str) -> Result<&Parser, Problem> {
+        let (definition, parser) = self.parsers.get(name).ok_or_else(|| Problem::new("there is no such parser"))?;
+        let parser = parser.get_or_init(|| Parser::read(definition, self.shared.as_ref()));
+        parser.as_ref().map_err(|problem| problem.clone().under(name).under("parsers"))
+    }
+}

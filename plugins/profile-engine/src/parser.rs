@@ -1,0 +1,153 @@
+//! What line parsers and JSON parsers share: the step from a record in the reply to a row.
+
+use linesman_plugin::{Parsed, Problem, Reply, Row, Span};
+use serde_json::Value as Json;
+
+use crate::arguments::{Arguments, DEFAULT_VRF};
+use crate::conditions::Conditions;
+use crate::document::{self, Read, Table};
+use crate::lines::{self, Rule};
+use crate::paths::{self, RowPath};
+use crate::pattern::Pattern;
+use crate::values::{Found, LookUp, Recipe, Unreadable};
+
+/// The kinds of row that always say which VRF they belong to.
+const IN_A_VRF: [&str; 10] = [
+    "address",
+    "arp",
+    "route",
+    "bgp_peer",
+    "bgp_route",
+    "bgp_advertised",
+    "ospf_neighbor",
+    "ospf_interface",
+    "probe",
+    "hop",
+];
+
+pub struct Parser {
+    kind: String,
+    lines: Vec<Rule>,
+    json: Vec<RowPath>,
+    ignore: Vec<Pattern>,
+    values: Vec<(String, Recipe)>,
+    require: Vec<String>,
+    conditions: Conditions,
+}
+
+/// A parser at work on one reply.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    parser: &'a Parser,
+    arguments: &'a Arguments,
+    pub reply: Reply<'a>,
+}
+
+impl Parser {
+    pub fn read(json: &Json, shared: Option<&Json>) -> Read<Self> {
+        let table = Table::new(json, &["row", "lines", "json", "ignore", "values", "require", "when", "unless"])?;
+        let mut parser = Self {
+            kind: table.need("row", document::owned_text)?,
+            lines: table.list("lines", Rule::read)?,
+            json: table.list("json", RowPath::read)?,
+            ignore: table.list("ignore", Pattern::read)?,
+            values: Vec::new(),
+            require: table.list("require", document::owned_text)?,
+            conditions: Conditions::read(table)?,
+        };
+        if parser.lines.is_empty() == parser.json.is_empty() {
+            return Err(Problem::new("a parser has either \"lines\" or \"json\""));
+        }
+        if let Some(shared) = shared {
+            parser.ignore.extend(shared_table(shared)?.list("ignore", Pattern::read)?);
+        }
+        let shared = |name: &str| shared?.get("values")?.get(name);
+        let mut values = table.entries("values", |name, own| Recipe::read(name, Some(own), shared(name)))?;
+        for name in parser.captures().filter(|name| !name.starts_with('_')) {
+            if !values.iter().any(|(listed, _)| listed == name) {
+                values.push((name.into(), Recipe::read(name, None, shared(name))?));
+            }
+        }
+        parser.values = values;
+        parser.check_names()?;
+        Ok(parser)
+    }
+
+    pub fn check_shared(json: &Json) -> Read<()> {
+        let table = shared_table(json)?;
+        table.list("ignore", Pattern::read)?;
+        table.entries("values", |name, json| Recipe::read(name, Some(json), None)).map(drop)
+    }
+
+    pub fn parse(&self, reply: Reply<'_>, arguments: &Arguments) -> Parsed {
+        let job = Job { parser: self, arguments, reply };
+        if self.json.is_empty() { lines::parse(&self.lines, job) } else { paths::parse(&self.json, job) }
+    }
+
+    fn captures(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().flat_map(Rule::captures).chain(self.json.iter().flat_map(RowPath::captures))
+    }
+
+    /// A misspelt name would otherwise be a value that is silently never there.
+    fn check_names(&self) -> Read<()> {
+        if let Some(name) = self.require.iter().find(|name| !self.values.iter().any(|(value, _)| value == *name)) {
+            return Err(Problem::new(format!("this parser has no value {name:?}")).under("require"));
+        }
+        let check = |name: &str| {
+            let is_known = self.lines.is_empty() || name.starts_with('$') || self.captures().any(|known| known == name);
+            if is_known { Ok(()) } else { Err(Problem::new(format!("no line captures or sets {name:?}"))) }
+        };
+        for (value, recipe) in &self.values {
+            recipe.sources().into_iter().try_for_each(check).map_err(|problem| problem.under(value).under("values"))?;
+        }
+        for (position, rule) in self.lines.iter().enumerate() {
+            rule.conditions.names().try_for_each(check).map_err(|problem| problem.under(position).under("lines"))?;
+        }
+        self.conditions.names().try_for_each(check)
+    }
+}
+
+impl Job<'_> {
+    pub fn ignores(self, text: &str) -> bool {
+        text.trim().is_empty() || self.parser.ignore.iter().any(|pattern| pattern.is_match(text))
+    }
+
+    pub fn holds(self, conditions: &Conditions, look_up: LookUp<'_, '_>) -> bool {
+        conditions.hold(&|name| self.look_up(name, look_up).into_iter().next().map(|found| found.text.into_owned()))
+    }
+
+    /// Adds the row of one record to `parsed`, or says there what could not be read.
+    pub fn emit(self, span: Span, look_up: LookUp<'_, '_>, parsed: &mut Parsed) {
+        let Parser { kind, values, require, conditions, .. } = self.parser;
+        if !self.holds(conditions, look_up) {
+            return;
+        }
+        let mut row = Row::new(kind, span.clone());
+        for (name, recipe) in values {
+            match recipe.evaluate(&|source| self.look_up(source, look_up)) {
+                Ok(Some((value, Some(at)))) => row = row.with_at(name, value, at),
+                Ok(Some((value, None))) => row = row.with(name, value),
+                Ok(None) => {}
+                Err(Unreadable(at)) => parsed.not_understood.push(at.unwrap_or_else(|| span.clone())),
+            }
+        }
+        if row.values.is_empty() || require.iter().any(|name| !row.values.contains_key(name)) {
+            return parsed.not_understood.push(span);
+        }
+        if IN_A_VRF.contains(&kind.as_str()) && !row.values.contains_key("vrf") {
+            row = row.with("vrf", self.arguments.get("vrf").unwrap_or(DEFAULT_VRF));
+        }
+        parsed.rows.push(row);
+    }
+
+    fn look_up<'a>(self, source: &str, in_reply: LookUp<'a, '_>) -> Vec<Found<'a>> {
+        match source.strip_prefix('$') {
+            Some(name) => self.arguments.get(name).map(|word| Found::derived(word.into(), None)).into_iter().collect(),
+            None => in_reply(source),
+        }
+    }
+}
+
+fn shared_table(json: &Json) -> Read<Table<'_>> {
+    Table::new(json, &["ignore", "values"])
+}
