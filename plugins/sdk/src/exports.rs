@@ -1,10 +1,13 @@
 //! Joins the SDK's traits to the generated bindings. Only the export macros use this.
 
-#![allow(unsafe_code, reason = "the generated bindings read and write raw memory")]
-
 use std::any::Any;
 use std::cell::OnceCell;
 use std::marker::PhantomData;
+
+pub use linesman_world_classifier as classifier;
+pub use linesman_world_classifying_platform as classifying_platform;
+pub use linesman_world_parser as parser;
+pub use linesman_world_platform as platform;
 
 use self::platform::linesman::plugin::types as wit;
 use crate::{Classifier, Context, Failure, Operation, Parsed, Parser, Platform, Plugin, Problem, Reply, Row};
@@ -18,21 +21,6 @@ thread_local! {
 
 fn with<T: Plugin, R>(call: impl FnOnce(&T) -> R) -> R {
     PLUGIN.with(|cell| call(cell.get().and_then(|any| any.downcast_ref()).expect("the host configures first")))
-}
-
-macro_rules! world {
-    ($module:ident, $world:literal, $export:literal, [$($interface:ident),*] $(, $types:path)?) => {
-        pub mod $module {
-            wit_bindgen::generate!({
-                path: "../../wit/plugin.wit",
-                world: $world,
-                pub_export_macro: true,
-                export_macro_name: $export,
-                $(with: { "linesman:plugin/types@1.0.0": $types },)?
-            });
-        }
-        $($interface!($module);)*
-    };
 }
 
 macro_rules! setup {
@@ -106,16 +94,18 @@ macro_rules! outcomes {
     };
 }
 
-world!(platform, "platform", "export_platform_world", [setup, cli_and_rows]);
-world!(classifier, "classifier", "export_classifier_world", [setup, outcomes], crate::exports::wit);
-world!(parser, "parser", "export_parser_world", [setup, rows], crate::exports::wit);
-world!(
-    classifying_platform,
-    "classifying-platform",
-    "export_classifying_platform_world",
-    [setup, cli_and_rows, outcomes],
-    crate::exports::wit
-);
+setup!(platform);
+cli_and_rows!(platform);
+
+setup!(classifier);
+outcomes!(classifier);
+
+setup!(parser);
+rows!(parser);
+
+setup!(classifying_platform);
+cli_and_rows!(classifying_platform);
+outcomes!(classifying_platform);
 
 fn operation(operation: wit::Operation) -> Operation {
     Operation { name: operation.name, arguments: context(operation.arguments).0 }
