@@ -129,7 +129,10 @@ impl From<wit::Verdict> for Verdict {
 
 impl From<wit::Problem> for Problem {
     fn from(problem: wit::Problem) -> Self {
-        Self { path: problem.path.iter().take(32).map(|key| message(key)).collect(), message: message(&problem.message) }
+        Self {
+            path: problem.path.iter().take(32).map(|key| message(key)).collect(),
+            message: message(&problem.message),
+        }
     }
 }
 

@@ -90,7 +90,8 @@ impl Plugin {
         let (mut instance, meter, turn) = self.take().await?;
         let (operation, reply, context) = (operation.map(Into::into), reply(command, text), context.into());
         let rows = instance.rows.as_ref().ok_or(Fault::Missing("rows"))?;
-        let answer = match meter.run(rows.call_parse(&mut instance.store, operation.as_ref(), &reply, &context)).await? {
+        let answer = match meter.run(rows.call_parse(&mut instance.store, operation.as_ref(), &reply, &context)).await?
+        {
             Ok(parsed) => Ok(contract::parsed(parsed, text)?),
             Err(failure) => Err(failure.into()),
         };

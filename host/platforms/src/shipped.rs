@@ -1,0 +1,15 @@
+//! The components and profiles that are part of the binary. They come granted.
+
+pub(crate) const CLASSIFIER: &[u8] = include_bytes!("../../../plugins/dist/classifier.wasm");
+pub(crate) const PROFILE_ENGINE: &[u8] = include_bytes!("../../../plugins/dist/profile-engine.wasm");
+
+/// Platform, file name and text.
+const FILES: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
+
+pub(crate) fn platforms() -> impl Iterator<Item = &'static str> {
+    FILES.iter().filter(|(_, name, _)| *name == crate::profile::MAIN_FILE).map(|(platform, ..)| *platform)
+}
+
+pub(crate) fn file(platform: &str, name: &str) -> Option<&'static str> {
+    FILES.iter().find(|file| (file.0, file.1) == (platform, name)).map(|(.., text)| *text)
+}

@@ -1,0 +1,96 @@
+//! Calls a plugin's code, compiling it when it is first needed, and sets aside a plugin that keeps failing.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use linesman_core::{Digest, Operation};
+use linesman_sandbox::{Context, Fault, LoadError, Parsed, Plugin, Sandbox, Verdict};
+use tokio::sync::OnceCell;
+
+use crate::{CallError, Grant, Registry};
+
+/// This many faults within the window set an installed plugin aside.
+const MAX_FAULTS: usize = 3;
+const WINDOW: Duration = Duration::from_secs(600);
+
+pub(crate) struct Supervisor {
+    name: String,
+    sandbox: Sandbox,
+    code: Arc<[u8]>,
+    data: Arc<[u8]>,
+    plugin: OnceCell<Result<Plugin, LoadError>>,
+    /// Shipped code has none: one device's oversized replies must not switch a platform off for all the others.
+    conduct: Option<Conduct>,
+}
+
+struct Conduct {
+    registry: Registry,
+    digest: Digest,
+    faults: Mutex<VecDeque<Instant>>,
+    set_aside: OnceLock<String>,
+}
+
+impl Supervisor {
+    pub(crate) fn new(name: &str, sandbox: &Sandbox, (code, data): (Arc<[u8]>, Arc<[u8]>)) -> Self {
+        Self { name: name.to_owned(), sandbox: sandbox.clone(), code, data, plugin: OnceCell::new(), conduct: None }
+    }
+
+    pub(crate) fn under_grant(self, grant: &Grant, registry: Registry) -> Self {
+        let set_aside = grant.set_aside.clone().map_or_else(OnceLock::new, OnceLock::from);
+        Self { conduct: Some(Conduct { registry, digest: grant.digest, faults: Mutex::default(), set_aside }), ..self }
+    }
+
+    pub(crate) async fn render(&self, operation: &Operation, context: Context<'_>) -> Result<Vec<String>, CallError> {
+        Ok(self.judge(self.plugin().await?.render(operation, context).await)??)
+    }
+
+    pub(crate) async fn parse(
+        &self,
+        operation: Option<&Operation>,
+        command: &str,
+        text: &str,
+        context: Context<'_>,
+    ) -> Result<Parsed, CallError> {
+        Ok(self.judge(self.plugin().await?.parse(operation, command, text, context).await)??)
+    }
+
+    pub(crate) async fn classify(&self, command: &str, text: &str, context: Context<'_>) -> Result<Verdict, CallError> {
+        self.judge(self.plugin().await?.classify(command, text, context).await)
+    }
+
+    pub(crate) async fn plugin(&self) -> Result<&Plugin, CallError> {
+        let name = &self.name;
+        if let Some(why) = self.conduct.as_ref().and_then(|conduct| conduct.set_aside.get()) {
+            let remedy = "install it again, or roll it back";
+            return Err(CallError::Failed(format!("plugin {name} is set aside ({why}); {remedy}")));
+        }
+        let loaded = self.plugin.get_or_init(|| self.sandbox.load(Arc::clone(&self.code), Arc::clone(&self.data)));
+        loaded.await.as_ref().map_err(|error| CallError::Failed(format!("plugin {name} cannot be loaded: {error}")))
+    }
+
+    fn judge<T>(&self, result: Result<T, Fault>) -> Result<T, CallError> {
+        result.map_err(|fault| {
+            if let Some(conduct) = &self.conduct {
+                conduct.record(&self.name, &fault);
+            }
+            CallError::Failed(format!("plugin {} failed: {fault}", self.name))
+        })
+    }
+}
+
+impl Conduct {
+    fn record(&self, name: &str, fault: &Fault) {
+        let mut faults = self.faults.lock().unwrap_or_else(PoisonError::into_inner);
+        faults.retain(|earlier| earlier.elapsed() < WINDOW);
+        faults.push_back(Instant::now());
+        let why = format!("it failed {MAX_FAULTS} times, last because {fault}");
+        if faults.len() < MAX_FAULTS || self.set_aside.set(why.clone()).is_err() {
+            return;
+        }
+        tracing::warn!("plugin {name} is set aside: {why}");
+        if let Err(error) = self.registry.set_aside(self.digest, &why) {
+            tracing::warn!("plugin {name} will be tried again after a restart: {error}");
+        }
+    }
+}
