@@ -1,1 +1,15 @@
-//! The live FRR lab, scenarios and scoring. Internal to Linesman, with no stable API.
+//! The fault lab: topologies, scenarios, live networks, recordings of them, and the scorer.
+//!
+//! Internal to Linesman, with no stable API.
+
+mod draw;
+mod error;
+#[cfg(feature = "live")]
+pub mod live;
+pub mod scenario;
+pub mod site;
+pub mod topology;
+
+pub use error::LabError;
+pub use scenario::Scenario;
+pub use topology::Topology;

@@ -1,0 +1,35 @@
+use std::io;
+use std::path::Path;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LabError {
+    /// A name or a folder that the caller gave is wrong.
+    #[error("{0}")]
+    Usage(String),
+    #[error("the live lab needs {0}; on Debian or Ubuntu: apt-get install {PACKAGES}")]
+    Missing(String),
+    /// A topology, scenario or recording is malformed.
+    #[error("{name}: {problem}")]
+    Data { name: String, problem: String },
+    /// The lab did not come up, or did not show the symptom.
+    #[error("{0}")]
+    Failed(String),
+    #[error("cannot {action}: {cause}")]
+    Io { action: String, cause: io::Error },
+}
+
+const PACKAGES: &str = "frr openssh-server iproute2 iputils-ping nftables procps traceroute";
+
+impl LabError {
+    pub(crate) fn data(name: &str, problem: impl std::fmt::Display) -> Self {
+        Self::Data { name: name.to_owned(), problem: format!("{problem:#}") }
+    }
+
+    pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Io { action: action.into(), cause }
+    }
+
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        Self::io(format!("write {}", path.display()))
+    }
+}

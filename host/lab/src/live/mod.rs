@@ -1,0 +1,127 @@
+//! A running lab: real FRR, Linux and OpenSSH in namespaces.
+
+mod build;
+mod doors;
+mod probe;
+mod remote;
+mod spaces;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use futures::future::try_join_all;
+
+use self::doors::Doors;
+pub use self::remote::Remote;
+use self::spaces::{Keeper, Spaces, WIRES, fed};
+use crate::scenario::{Probe, Shows, Step};
+use crate::site::{Login, SitePlan};
+use crate::{LabError, Scenario, Topology};
+
+/// A scenario that is running and has shown its symptom. Dropping it ends the lab.
+pub struct Lab {
+    pub scenario: &'static Scenario,
+    pub topology: Topology,
+    pub question: String,
+    doors: Doors,
+    keeper: Keeper,
+}
+
+impl Lab {
+    /// Starts the network, proves that it works, breaks it, and proves the symptom.
+    pub async fn start(
+        scenario: &'static Scenario,
+        seed: u64,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Self, LabError> {
+        let topology = Topology::draw(scenario.topology_name(), seed)?;
+        let question = scenario.question(&topology)?;
+        let mut tapped = BTreeSet::new();
+        for step in &scenario.steps {
+            if let Step::Cable { cable, .. } = step {
+                tapped.insert(topology.cable(cable)?);
+            }
+        }
+
+        progress(&format!("starting {} nodes", topology.nodes.len()));
+        let keeper = Keeper::start().await?;
+        build::build(&keeper.spaces, &topology, &tapped).await?;
+        let doors = Doors::open(&keeper.spaces, &topology, &scenario.unreachable)?;
+        let lab = Self { scenario, topology, question, doors, keeper };
+
+        progress("waiting for routing to converge");
+        lab.prove(&lab.baseline()).await?;
+        if !scenario.steps.is_empty() {
+            progress("playing the scenario, and proving it with traffic");
+            for step in &scenario.steps {
+                lab.play(step).await?;
+            }
+            lab.prove(&scenario.proof()).await?;
+        }
+        Ok(lab)
+    }
+
+    /// What passes in a healthy lab: the scenario's own traffic, and pings from one host to every other node.
+    fn baseline(&self) -> Vec<Probe> {
+        let own = self.scenario.proof().into_iter().map(|probe| Probe { shows: Shows::Passes, seconds: None, ..probe });
+        let addressed = self.topology.nodes.iter().filter(|node| node.address.is_some());
+        own.chain(addressed.map(|node| Probe { to: Some(node.handle.clone()), ..Probe::default() })).collect()
+    }
+
+    async fn prove(&self, probes: &[Probe]) -> Result<(), LabError> {
+        let wait = |probe| probe::wait_for(self.spaces(), &self.topology, probe);
+        // The first alone, so that a network that is still converging is not probed from all sides.
+        try_join_all(probes.iter().take(1).map(wait)).await?;
+        try_join_all(probes.iter().skip(1).map(wait)).await.map(drop)
+    }
+
+    async fn play(&self, step: &Step) -> Result<(), LabError> {
+        let (node, script) = match step {
+            Step::Until { until } => return self.prove(std::slice::from_ref(until)).await,
+            Step::Configure { on, configure } => (Some(self.topology.node(on)?), fed("vtysh -f /dev/stdin", configure)),
+            Step::Shell { on, shell } => (Some(self.topology.node(on)?), shell.clone()),
+            Step::Cable { cable, shell } => {
+                let [a, b] = build::halves(self.topology.cable(cable)?);
+                (None, format!("A={a} B={b}\n{shell}"))
+            }
+        };
+        let script = self.topology.render(&script, node)?;
+        self.spaces().script(Some(node.map_or(WIRES, |node| &node.name)), &script).await
+    }
+
+    /// What a site needs to reach this lab. Nothing in it names the scenario.
+    pub async fn site_plan(&self) -> Result<SitePlan, LabError> {
+        let read = async |file: &str| {
+            let output = self.spaces().output(None, &format!("cat /run/lab/{file}")).await?;
+            Ok::<_, LabError>(String::from_utf8_lossy(&output.stdout).into_owned())
+        };
+        let host_key = read("host_key.pub").await?.trim().to_owned();
+        Ok(SitePlan {
+            devices: self.doors.devices.iter().map(|device| (device.clone(), host_key.clone())).collect(),
+            links: self.topology.links(),
+            username: "noc".to_owned(),
+            login: Login::Key(read("user_key").await?),
+            deny: self.scenario.deny.clone(),
+        })
+    }
+
+    pub fn remote(&self) -> Remote {
+        Remote::new(self.spaces().clone(), &self.doors.devices)
+    }
+
+    /// Writes the site, and with it the file by which `lab exec` finds this lab.
+    pub async fn write_site(&self, folder: &Path) -> Result<(), LabError> {
+        self.site_plan().await?.write(folder)?;
+        self.remote().save(folder)
+    }
+
+    /// Returns once every process of the lab has gone.
+    pub async fn stop(self) {
+        drop(self.doors);
+        self.keeper.stop().await;
+    }
+
+    fn spaces(&self) -> &Spaces {
+        &self.keeper.spaces
+    }
+}

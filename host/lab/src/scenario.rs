@@ -1,0 +1,201 @@
+//! Scenarios: what is done to a topology, how its symptom is proved, and the truth. docs/lab.md has the format.
+
+use std::sync::LazyLock;
+
+use linesman_core::FaultKind;
+use linesman_core::text::{did_you_mean, shorten};
+use serde::{Deserialize, Serialize};
+
+use crate::{LabError, Topology};
+
+macro_rules! embedded {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../../fixtures/lab/scenarios/", $name, ".toml")))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = embedded!["healthy", "links", "bgp", "ospf", "isis", "filters", "forwarding", "hard"];
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    /// Starts with the name of its topology.
+    pub name: String,
+    /// For people. It gives the truth away, so no planner sees it.
+    pub about: String,
+    /// Scored apart from the single faults.
+    #[serde(default)]
+    pub hard: bool,
+    question: Option<String>,
+    #[serde(default)]
+    expect: Option<Expectation>,
+    #[serde(default)]
+    truth: Vec<FaultEntry>,
+    #[serde(default, rename = "step")]
+    pub(crate) steps: Vec<Step>,
+    /// What real traffic must show after the steps. Before them, all of it must pass.
+    #[serde(default)]
+    proof: Vec<Probe>,
+    /// Handles of nodes that accept no connection.
+    #[serde(default)]
+    pub(crate) unreachable: Vec<String>,
+    /// Commands that the site's policy denies.
+    #[serde(default)]
+    pub(crate) deny: Vec<String>,
+}
+
+/// What a right report says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Expectation {
+    /// It names every fault.
+    Fault,
+    Healthy,
+    /// The fault is out of sight. It names the fault, or says `unresolved` and what it could not check.
+    FaultOrGap,
+    /// Nothing can answer the question. It says `unresolved`, and what is missing.
+    Unavailable,
+}
+
+/// What only the scorer knows about one draw of a scenario.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Truth {
+    pub expect: Expectation,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// The node that was broken, or both ends of a broken cable.
+    pub nodes: Vec<String>,
+    /// The innocent end of a disagreement, which a report may name too.
+    pub peer: Option<String>,
+    /// Nothing shows which end is wrong, so naming the peer alone counts, though not with high confidence.
+    pub either: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FaultEntry {
+    kind: FaultKind,
+    on: Vec<String>,
+    peer: Option<String>,
+    #[serde(default)]
+    either: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub(crate) enum Step {
+    /// Configuration lines for FRR.
+    Configure {
+        on: String,
+        configure: String,
+    },
+    Shell {
+        on: String,
+        shell: String,
+    },
+    /// A script that runs in the middle of a cable, whose two halves are `$A` and `$B`.
+    Cable {
+        cable: [String; 2],
+        shell: String,
+    },
+    /// Waits for traffic to show something.
+    Until {
+        until: Probe,
+    },
+}
+
+/// Real traffic, and what it should show.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Probe {
+    pub shows: Shows,
+    /// Handles; by default, the ends of the topology's path.
+    pub from: Option<String>,
+    pub to: Option<String>,
+    /// The bytes in each ping, which may not be fragmented, or in each TCP request.
+    pub size: Option<u16>,
+    /// TCP connections in place of pings.
+    pub port: Option<String>,
+    /// How long to watch, for a symptom that comes and goes.
+    pub seconds: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Shows {
+    #[default]
+    Passes,
+    Fails,
+    /// Some packets arrive and some do not.
+    Loses,
+    /// It fails or loses, by chance.
+    Suffers,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScenarioFile {
+    scenario: Vec<Scenario>,
+}
+
+impl Scenario {
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Scenario>> = LazyLock::new(|| {
+            let parse = |(name, text): &(&str, &str)| match toml::from_str::<ScenarioFile>(text) {
+                Ok(file) => file.scenario,
+                Err(error) => unreachable!("{name}.toml is embedded, and a test reads it: {error}"),
+            };
+            FILES.iter().flat_map(parse).collect()
+        });
+        &ALL
+    }
+
+    pub fn named(name: &str) -> Result<&'static Self, LabError> {
+        Self::all().iter().find(|scenario| scenario.name == name).ok_or_else(|| {
+            let hint = did_you_mean(name, Self::all().iter().map(|scenario| scenario.name.as_str()));
+            LabError::Usage(format!("no scenario is called {:?} (see `linesman lab list`){hint}", shorten(name, 80)))
+        })
+    }
+
+    pub fn topology_name(&self) -> &str {
+        self.name.split_once('-').map_or(&self.name, |(topology, _)| topology)
+    }
+
+    /// The kinds of its faults; none when the network is healthy.
+    pub fn kinds(&self) -> Vec<FaultKind> {
+        self.truth.iter().map(|fault| fault.kind).collect()
+    }
+
+    pub fn expectation(&self) -> Expectation {
+        self.expect.unwrap_or(if self.truth.is_empty() { Expectation::Healthy } else { Expectation::Fault })
+    }
+
+    pub fn question(&self, topology: &Topology) -> Result<String, LabError> {
+        topology.render(self.question.as_ref().unwrap_or(&topology.question), None)
+    }
+
+    pub fn truth(&self, topology: &Topology) -> Result<Truth, LabError> {
+        let name = |handle: &String| topology.node(handle).map(|node| node.name.clone());
+        let fault = |entry: &FaultEntry| {
+            Ok(Fault {
+                kind: entry.kind,
+                nodes: entry.on.iter().map(name).collect::<Result<_, _>>()?,
+                peer: entry.peer.as_ref().map(name).transpose()?,
+                either: entry.either,
+            })
+        };
+        Ok(Truth { expect: self.expectation(), faults: self.truth.iter().map(fault).collect::<Result<_, LabError>>()? })
+    }
+
+    /// Unless the file says otherwise, pings along the topology's path fail if there is a fault, and pass if not.
+    pub(crate) fn proof(&self) -> Vec<Probe> {
+        if !self.proof.is_empty() {
+            return self.proof.clone();
+        }
+        vec![Probe { shows: if self.truth.is_empty() { Shows::Passes } else { Shows::Fails }, ..Probe::default() }]
+    }
+}

@@ -1,0 +1,149 @@
+//! Writes the site through which Linesman reaches a live or recorded lab.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use linesman_core::{Device, Link};
+use linesman_store::Store;
+use toml::{Table, toml};
+
+use crate::LabError;
+
+const HEADING: &str = "# The site of a Linesman lab. Each start writes the inventory and the credentials afresh,\n\
+                       # and keeps the settings that you add here, such as [model].\n\n";
+const INVENTORY: &str = "inventory.csv";
+const DENIAL_REASON: &str = "not permitted on this network";
+
+pub struct SitePlan {
+    /// Each row, with its host key as OpenSSH writes one.
+    pub devices: Vec<(Device, String)>,
+    pub links: Vec<Link>,
+    pub username: String,
+    pub login: Login,
+    /// How the commands begin that the site's policy denies.
+    pub deny: Vec<String>,
+}
+
+/// A throwaway secret.
+pub enum Login {
+    Key(String),
+    Password(String),
+}
+
+impl SitePlan {
+    /// Fails unless the folder is new or empty, a site with no devices, or the site of an earlier lab.
+    pub fn check_folder(folder: &Path) -> Result<(), LabError> {
+        let is_empty = fs::read_dir(folder).map_or(!folder.exists(), |mut entries| entries.next().is_none());
+        let has_no_devices = || {
+            let inventory = linesman_site::text::read(&folder.join(INVENTORY));
+            let is_row = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
+            let names_another =
+                read_settings(folder)?.get("inventory").is_some_and(|file| file.as_str() != Some(INVENTORY));
+            Ok::<_, LabError>(!names_another && inventory.is_ok_and(|text| text.lines().filter(is_row).count() <= 1))
+        };
+        if is_empty || (folder.join("site.toml").exists() && (is_lab_site(folder) || has_no_devices()?)) {
+            return Ok(());
+        }
+        Err(LabError::Usage(format!(
+            "{} is in use for something else, and a lab needs a site of its own; name a new folder with --site",
+            folder.display()
+        )))
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<(), LabError> {
+        Self::check_folder(folder)?;
+        self.write_with(folder, read_settings(folder)?)
+    }
+
+    /// `settings` are those of site.toml that the lab leaves to others.
+    pub fn write_with(&self, folder: &Path, settings: Table) -> Result<(), LabError> {
+        fs::create_dir_all(folder).map_err(LabError::writing(folder))?;
+        if !folder.join("keys").exists() {
+            Store::create(folder).map_err(|error| LabError::Failed(error.to_string()))?;
+        }
+        let (Login::Key(secret) | Login::Password(secret)) = &self.login;
+        let files = [
+            ("keys/lab-login", secret.clone()),
+            ("state/known_hosts", self.known_hosts()),
+            (INVENTORY, self.inventory()),
+            ("links.csv", self.links()),
+            ("site.toml", format!("{HEADING}{}", self.settings(settings))),
+        ];
+        files.iter().try_for_each(|(name, text)| {
+            let path = folder.join(name);
+            let file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
+            file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(LabError::writing(&path))
+        })
+    }
+
+    fn settings(&self, mut settings: Table) -> Table {
+        let username = self.username.as_str();
+        let mut credential = toml! { username = username };
+        let method = if matches!(self.login, Login::Key(_)) { "key" } else { "password" };
+        credential.insert(method.to_owned(), toml! { file = "keys/lab-login" }.into());
+        settings.insert("credentials".to_owned(), toml! { default = credential }.into());
+
+        // No AAA server needs sparing here, but the machine may be busy.
+        let limits = toml! {
+            logins_per_second = 50
+            commands_per_second = 500
+            commands_per_second_per_device = 50
+            connect_timeout = "60s"
+            command_timeout = "60s"
+        };
+        if let Some(set) = settings.entry("limits").or_insert(Table::new().into()).as_table_mut() {
+            for (name, value) in limits {
+                set.entry(name).or_insert(value);
+            }
+        }
+
+        let earlier = settings.get("policy").and_then(|policy| policy.get("deny")?.as_array().cloned());
+        let mut denials = earlier.unwrap_or_default();
+        denials.retain(|denial| denial.get("reason").and_then(toml::Value::as_str) != Some(DENIAL_REASON));
+        let families = self.deny.clone();
+        denials.extend((!families.is_empty()).then(|| toml! { families = families reason = DENIAL_REASON }.into()));
+        if let Some(policy) = settings.entry("policy").or_insert(Table::new().into()).as_table_mut() {
+            policy.remove("deny");
+            policy.extend((!denials.is_empty()).then(|| ("deny".to_owned(), denials.into())));
+        }
+        settings.retain(|_, value| !value.as_table().is_some_and(Table::is_empty));
+        settings
+    }
+
+    fn known_hosts(&self) -> String {
+        self.devices.iter().map(|(device, key)| format!("[{}]:{} {key}\n", device.host, device.port)).collect()
+    }
+
+    fn inventory(&self) -> String {
+        let row = |(device, _): &(Device, String)| {
+            let Device { name, host, port, platform, .. } = device;
+            let [site, role] = [&device.site, &device.role].map(|cell| cell.as_deref().unwrap_or_default());
+            format!("{name},{host},{port},{platform},{},{site},{role}\n", device.node())
+        };
+        format!("name,host,port,platform,node,site,role\n{}", self.devices.iter().map(row).collect::<String>())
+    }
+
+    fn links(&self) -> String {
+        let row = |Link { a, b }: &Link| {
+            let [near, far] = [a, b].map(|end| end.interface.as_deref().unwrap_or_default());
+            format!("{},{near},{},{far}\n", a.device, b.device)
+        };
+        format!("a_device,a_interface,b_device,b_interface\n{}", self.links.iter().map(row).collect::<String>())
+    }
+}
+
+fn is_lab_site(folder: &Path) -> bool {
+    folder.join("keys/lab-login").exists()
+}
+
+/// A site's site.toml, or nothing if it has none.
+pub fn read_settings(folder: &Path) -> Result<Table, LabError> {
+    let path = folder.join("site.toml");
+    if !path.exists() {
+        return Ok(Table::new());
+    }
+    let unreadable = |error: &dyn std::fmt::Display| LabError::Usage(format!("{}: {error}", path.display()));
+    linesman_site::text::read(&path).map_err(|error| unreadable(&error))?.parse().map_err(|error| unreadable(&error))
+}
