@@ -1,1 +1,3 @@
 //! The gate, limits, terminal and SSH. Internal to Linesman, with no stable API.
+
+pub mod gate;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Description;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
@@ -12,6 +14,20 @@ pub struct Policy {
     pub denied_replies: Vec<String>,
     /// Patterns for the site's own secrets. Each capture group is hidden, or the whole match if there is none.
     pub secrets: Vec<String>,
+}
+
+impl Policy {
+    /// Without the entries for other platforms.
+    #[must_use]
+    pub fn for_platform(&self, description: &Description) -> Self {
+        let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let names = || [&description.platform].into_iter().chain(&description.aliases);
+        let applies = |platform: &String| names().any(|name| letters(name) == letters(platform));
+        let mut policy = self.clone();
+        policy.allow.retain(|allowance| applies(&allowance.platform));
+        policy.deny.retain(|denial| denial.platform.as_ref().is_none_or(applies));
+        policy
+    }
 }
 
 /// Reads that a platform's profile lacks.

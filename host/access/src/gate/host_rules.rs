@@ -1,0 +1,98 @@
+//! The words that no plugin, grant or site policy can make the gate send.
+//!
+//! This is a second fence behind the allow lists. It holds verbs, and knows nothing of which vendor uses which.
+
+/// They change state, run other commands or open other sessions, wherever they stand before a read verb.
+const WRITE_VERBS: &str = "
+    activate add append apply attach backup batch boot call capture change checkpoint clear commit configure copy
+    create deactivate debug del delete destroy disable discard downgrade edit enable erase exec factory-reset
+    factoryreset failover fetch flush follow format generate halt import insert install kill load mkdir mkfs modify
+    move no poweroff prepend purge reboot redirect release reload remove rename renew replace reset restart restore
+    revert rmdir rollback run save send set setup shutdown sniffer start stop switchover tee truncate undebug undo
+    uninstall unset update upgrade upload write zeroize";
+
+/// They do so as a command's first word.
+const WRITE_COMMANDS: &str = "
+    archive ash at awk bash busybox chmod chown cli-alias config connect cp crontab curl dash dd do doas ed enter env
+    eval event expect export find fnsysctl ftp guestshell ifdown ifup init insmod killall ksh less ln login logout lua
+    modprobe monitor mount mv nano nc ncat nice nohup op passwd perl php pkill process python python2 python3 rlogin rm
+    rmmod rsh rsync ruby scp script sed service sftp sh shell shred socat source ssh start-shell su system-view tar
+    tclsh tcpdump telnet tftp time timeout tools touch umount vi vim vsh watch wget xargs zsh";
+
+/// Whole names of reading programs that happen to begin a word above.
+const READ_PROGRAMS: &str = "ss tc w";
+const READ_VERBS: &str = "display get info list print show";
+/// They act even at the end of a read.
+const ACTING_WORDS: &str = "append clear delete erase flush redirect tee zeroize";
+/// They act as the name of a `name=value` argument.
+const ACTING_NAMES: &str = "do file follow follow-only";
+
+/// Pipe stages that write, send, run something or never end.
+const ACTING_STAGES: &str = "
+    append awk bash compare curl dd diff email file format hold mail nc perl python redirect refresh repeat request
+    save script sed sh source tee utility vsh watch write xargs";
+
+/// Settings that last only for the session, though they begin with a write verb.
+const SESSION_SETTINGS: [&str; 8] =
+    ["disable clipaging", "no page", "no pager", "no paging", "no terminal", "set cli", "set length", "set terminal"];
+const SESSION_VARIABLES: &str = "COLUMNS LANG LC_ALL LINES PAGER SYSTEMD_COLORS SYSTEMD_PAGER TERM VTYSH_PAGER";
+
+fn has(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
+
+fn begun_by(list: &'static str, word: &str) -> Option<&'static str> {
+    list.split_whitespace()
+        .find(|listed| *listed == word)
+        .or_else(|| list.split_whitespace().find(|listed| listed.starts_with(word)))
+}
+
+pub fn is_read_verb(word: &str) -> bool {
+    has(READ_VERBS, word)
+}
+
+/// The word that makes this command more than a read, if there is one.
+pub fn write_in<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let words: Vec<String> = words.into_iter().map(str::to_ascii_lowercase).collect();
+    let mut words = words.iter().map(String::as_str).skip_while(|word| matches!(*word, "sudo" | "-n"));
+    let Some(first) = words.next() else { return Some("sudo".into()) };
+    let path: Vec<&str> = first.split('/').filter(|part| !part.is_empty()).collect();
+    // A menu path may pass through a menu named like a command; the program at the end of a file path may not.
+    let program = path.last().copied().filter(|program| !has(READ_PROGRAMS, program));
+    if let Some(verb) = program.and_then(|word| begun_by(WRITE_VERBS, word).or_else(|| begun_by(WRITE_COMMANDS, word)))
+    {
+        return Some(verb.to_owned());
+    }
+    let mut reading = false;
+    for word in path.into_iter().chain(words) {
+        let name = word.split_once('=').map(|(name, _)| name);
+        let acts = match name {
+            Some(name) => has(ACTING_NAMES, name),
+            None if reading => has(ACTING_WORDS, word) || word.starts_with("clear-") || word.starts_with("clear_"),
+            None => has(WRITE_VERBS, word.trim_start_matches('-')),
+        };
+        if acts {
+            return Some(word.to_owned());
+        }
+        reading |= is_read_verb(word);
+    }
+    None
+}
+
+/// The same for a command that prepares a session.
+pub fn write_in_login(words: &[&str]) -> Option<String> {
+    let begins = |setting: &str| words.starts_with(&setting.split(' ').collect::<Vec<_>>());
+    let raises_privilege =
+        matches!(words, ["enable"]) || matches!(words, ["enable", level] if level.parse::<u8>().is_ok());
+    let is_variable = |word: &&str| word.split_once('=').is_some_and(|(name, _)| has(SESSION_VARIABLES, name));
+    let sets_variables = matches!(words, ["export", rest @ ..] if !rest.is_empty() && rest.iter().all(is_variable));
+    if raises_privilege || sets_variables || words == ["cli"] || SESSION_SETTINGS.into_iter().any(begins) {
+        return None;
+    }
+    write_in(words.iter().copied())
+}
+
+/// The acting pipe stage that `word` names or is short for.
+pub fn acting_stage(word: &str) -> Option<&'static str> {
+    begun_by(ACTING_STAGES, &word.to_ascii_lowercase())
+}
