@@ -1,1 +1,22 @@
 //! Model providers. Internal to Linesman, with no stable API.
+//!
+//! One conversation format goes in and one kind of reply comes out, whichever service answers. Nothing here
+//! knows a device or a device's credential, and no request goes anywhere but to the configured URL.
+
+mod chat;
+mod error;
+mod http;
+mod model;
+mod models;
+mod queue;
+mod reply;
+mod schema;
+mod wire;
+
+pub use chat::{ChatRequest, Message, Replay, ToolCall, ToolResult, ToolSpec, Turn, estimate_tokens};
+pub use error::{ErrorKind, ModelError};
+pub use linesman_site::config::{Role, ToolCalls};
+pub use model::Model;
+pub use models::Models;
+pub use queue::Priority;
+pub use reply::{ChatReply, Stop, Usage};

@@ -1,0 +1,169 @@
+//! One HTTP exchange with a model's server: its key, proxy, trust, deadline and size cap.
+
+mod failure;
+
+use std::error::Error;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use linesman_site::SecretSource;
+use linesman_site::config::{ModelEndpoint, Provider};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Certificate, Client, Method, Proxy, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+pub(crate) use self::failure::in_body;
+use crate::ErrorKind;
+use crate::error::Failure;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(Debug)]
+pub(crate) struct Http {
+    endpoint: ModelEndpoint,
+    /// Made at the first call, and again after the key was refused, since keys are rotated.
+    ready: Mutex<Option<Ready>>,
+}
+
+#[derive(Debug, Clone)]
+struct Ready {
+    client: Client,
+    key: Option<SecretString>,
+}
+
+impl Http {
+    pub(crate) fn new(endpoint: &ModelEndpoint) -> Self {
+        Self { endpoint: endpoint.clone(), ready: Mutex::default() }
+    }
+
+    pub(crate) async fn post(&self, url: Url, body: String) -> Result<String, Failure> {
+        self.exchange(Method::POST, url, Some(body)).await
+    }
+
+    pub(crate) async fn exchange(&self, method: Method, url: Url, body: Option<String>) -> Result<String, Failure> {
+        let ready = self.ready().await?;
+        let mut request = ready.client.request(method, url.clone());
+        if let Some(body) = body {
+            request = request.header(CONTENT_TYPE, "application/json").body(body);
+        }
+        let mut response = request.send().await.map_err(|error| self.broken(&url, error))?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&url, error))? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > self.endpoint.max_reply_size {
+                let message = format!("the reply is over max_reply_size ({} bytes)", self.endpoint.max_reply_size);
+                return Err(Failure::lasting(ErrorKind::Unavailable, message));
+            }
+        }
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        // Gateways quote a key that they refuse. A very short one is a placeholder, and may be an ordinary word.
+        if let Some(key) = ready.key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| key.len() >= 8) {
+            text = text.replace(key, "[api key]");
+        }
+        match response.status() {
+            status if status.is_success() => Ok(text),
+            status => {
+                if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                    *self.ready.lock().unwrap_or_else(PoisonError::into_inner) = None;
+                }
+                Err(failure::of_response(&url, status, response.headers(), text))
+            }
+        }
+    }
+
+    async fn ready(&self) -> Result<Ready, Failure> {
+        if let Some(ready) = self.ready.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+            return Ok(ready);
+        }
+        let endpoint = self.endpoint.clone();
+        let made = tokio::task::spawn_blocking(move || prepare(&endpoint)).await;
+        let ready = made.unwrap_or_else(|error| Err(error.to_string())).map_err(Failure::misconfigured)?;
+        *self.ready.lock().unwrap_or_else(PoisonError::into_inner) = Some(ready.clone());
+        Ok(ready)
+    }
+
+    fn broken(&self, url: &Url, error: reqwest::Error) -> Failure {
+        let server = url.origin().ascii_serialization();
+        let cause = root_cause(&error);
+        let via = self.endpoint.proxy.as_ref().map(|proxy| format!(" through the proxy {proxy}")).unwrap_or_default();
+        if cause.contains("certificate") {
+            let remedy = "if a private CA signed it, name that CA's certificate in ca_file";
+            Failure::misconfigured(format!("{server} is not trusted ({cause}); {remedy}"))
+        } else if cause.contains("proxy authorization") {
+            Failure::misconfigured("the proxy refused to connect; check proxy_username and proxy_password")
+        } else if error.is_connect() {
+            Failure::passing(format!(
+                "cannot connect to {server}{via} ({cause}); check `url`, and that the server runs"
+            ))
+        } else if error.is_timeout() {
+            // Another attempt would hold the case, and the server's one slot, as long again.
+            let message =
+                format!("no whole reply within {:?}; raise `timeout` for a slow server", self.endpoint.timeout);
+            Failure::lasting(ErrorKind::Unavailable, message)
+        } else {
+            Failure::passing(format!("the connection to {server}{via} broke ({cause})"))
+        }
+    }
+}
+
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}
+
+fn prepare(endpoint: &ModelEndpoint) -> Result<Ready, String> {
+    let read = |key: &str, source: &Option<SecretSource>| {
+        source.as_ref().map(SecretSource::read).transpose().map_err(|error| format!("{key}: {error}"))
+    };
+    // ring is the only cryptography in the binary. An error means that a provider is installed already.
+    #[expect(deprecated, reason = "deprecated only for lacking post-quantum key exchange")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let key = read("api_key", &endpoint.api_key)?;
+    // Proxy variables in the environment, and redirects, would both send prompts where site.toml does not say.
+    let mut builder = Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("linesman/", env!("CARGO_PKG_VERSION")))
+        .default_headers(headers(endpoint.provider, key.as_ref())?)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(endpoint.timeout);
+    if let Some(url) = &endpoint.proxy {
+        let mut proxy = Proxy::all(url.clone()).map_err(|error| format!("proxy: {}", root_cause(&error)))?;
+        if let (Some(name), Some(password)) =
+            (&endpoint.proxy_username, read("proxy_password", &endpoint.proxy_password)?)
+        {
+            proxy = proxy.basic_auth(name, password.expose_secret());
+        }
+        builder = builder.proxy(proxy);
+    }
+    if let Some(path) = &endpoint.ca_file {
+        let wrong = |problem: String| format!("ca_file: {} {problem}", path.display());
+        let pem = linesman_site::text::read(path).map_err(|error| wrong(format!("cannot be read: {error}")))?;
+        let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
+        builder = builder.tls_certs_only(roots.ok_or_else(|| wrong("holds no certificate in PEM form".into()))?);
+    } else if endpoint.url.scheme() == "http" && endpoint.proxy.as_ref().is_none_or(|proxy| proxy.scheme() == "http") {
+        // Plain HTTP must work on a box with no system certificates.
+        builder = builder.tls_certs_only([]);
+    }
+    let client =
+        builder.build().map_err(|error| format!("TLS cannot be set up ({}); set ca_file", root_cause(&error)))?;
+    Ok(Ready { client, key })
+}
+
+fn headers(provider: Provider, key: Option<&SecretString>) -> Result<HeaderMap, String> {
+    let mut headers = HeaderMap::new();
+    if provider == Provider::Anthropic {
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    }
+    if let Some(key) = key.map(|key| key.expose_secret().trim()) {
+        let (name, value) = match provider {
+            Provider::Anthropic => ("x-api-key", key.to_owned()),
+            Provider::Azure => ("api-key", key.to_owned()),
+            _ => ("authorization", format!("Bearer {key}")),
+        };
+        let mut value = HeaderValue::try_from(value).map_err(|_| "api_key: it must be one line of printable text")?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
