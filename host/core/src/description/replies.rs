@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReplyRules {
+    /// A line that looks like an error but is the answer, such as a probe's `Network is unreachable`.
+    pub data: Vec<String>,
     /// The device did not understand the command.
     pub rejected: Vec<String>,
     /// The account may not run the command.
@@ -20,6 +22,8 @@ pub struct ReplyRules {
     pub empty: Vec<String>,
     /// Titles, legends and column names, which a table has even with no rows.
     pub headings: Vec<String>,
+    /// JSON keys, not patterns, whose values say only where the device looked, such as a VRF's name.
+    pub heading_keys: Vec<String>,
     /// Lines that come with any reply and say nothing about it, such as a timestamp.
     pub noise: Vec<String>,
 }

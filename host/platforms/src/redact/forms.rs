@@ -1,0 +1,76 @@
+//! Secrets that their own form, or a fixed phrase, gives away.
+
+use std::sync::OnceLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::Spans;
+
+/// Each capture group is hidden. The first of a pair is text without which the pattern cannot match, so that most
+/// patterns are never compiled.
+const FORMS: [(&str, &str); 20] = [
+    // Private keys, also when the reply was cut before their end.
+    ("-----BEGIN", r"(?s)-----BEGIN [A-Z0-9 ]*(?:PRIVATE KEY|Static key V1)[A-Z ]*-----\s*(.*?)\s*(?:-----END |\z)"),
+    ("PRIVATE KEY-----", r"((?:^[ \t]*[A-Za-z0-9+/=]{4,}[ \t]*\r?\n)+)[ \t]*-----END [A-Z0-9 ]*PRIVATE KEY"),
+    // crypt(3) hashes, and the many vendors' forms that copy its look.
+    ("$", r#"(\$(?:\d{1,2}[a-z]?|g?y|apr1|aes\d*|sha\d+|md5|ar2|argon2\w*|pbkdf2[\w-]*|scrypt)\$[^\s"';<]{4,})"#),
+    // Ciphertext between two equal marks, which may hold any character.
+    ("%", r"(%\^%#\S*|%\$%\$\S*|%@%@\S*|@%@%\S*|%\+%#\S*|%#%#\S*)"),
+    ("ENC ", r#"\bENC +([^\s"]{8,})"#),
+    ("-AQ==", r"(-AQ==[A-Za-z0-9+/=]{8,})"),
+    (" hash", r#"(?:"([^"\r\n]+)"|\b([A-Za-z0-9+/.]{16,}=*)) hash[23]?(?: |$)"#),
+    ("SECRET-DATA", r#"(?:"([^"\r\n]*)"|([^\s"]+)); *## SECRET-DATA"#),
+    ("://", r"[A-Za-z]://[^\s/:@]*:([^\s/]+|[^\s/@\d][^\s@]*)@"),
+    ("://", r"https?://([\w-]{20,})@"),
+    ("://", r#"(?i)[?&](?:[\w-]*(?:password|passwd|pwd|secret|token|api_?key)|key|pass|sig)=([^\s&"']+)"#),
+    ("uthorization", r"(?i)\bauthorization: *(?:basic|bearer|token) +([\w.~+/=-]+)"),
+    (
+        "</",
+        r"(?i)<(?:[\w:-]*(?:password|passwd|passphrase|secret|phash|pwd|community-string|(?:auth|authentication|private|shared|api)-key)|key|ascii-text)(?: [^<>]*)?>([^<]+)</",
+    ),
+    (
+        "\"",
+        r#"(?i)"[\w-]*(?:password|passwd|passphrase|secret|token|psk|(?:api|private|shared|auth)[_-]?key)" *: *"((?:[^"\\\r\n]|\\.)+)""#,
+    ),
+    // What the state of a first-hop protocol or a key chain shows.
+    (
+        "uthentication",
+        r#"(?i)\bauthentication(?: is)?,? (?:text|string|simple|plain-?text|md5|enabled)[^"\r\n]{0,24}"([^"\r\n]+)""#,
+    ),
+    (" -- text", r#" -- text (?:\d )?(?:"([^\r\n]*)"|(\S+))"#),
+    (
+        "uthentication",
+        r"(?:\b(?:standby|vrrp|glbp|hsrp)(?: \d+)?(?: peer)?|\bnhrp) authentication (?:text )?(?:(?:md5|key-chain|key-string)\b|(\S+))",
+    ),
+    ("uthentication", r"\b(?:authentication text|text-authentication) (?:[07] )?([^\s,\x22]+)[ \t]*$"),
+    ("ipsec spi", r"ipsec spi \d+ [^\r\n]*?\b([0-9A-Fa-f]{16,})\b(?:[^\r\n]*?\b([0-9A-Fa-f]{16,})\b)?"),
+    ("security model", r"\buser: *(\S+)\s+security model: *v[12]"),
+];
+
+static COMPILED: [OnceLock<Regex>; FORMS.len()] = [const { OnceLock::new() }; FORMS.len()];
+
+pub fn find(text: &str, spans: &mut Spans) {
+    for ((_, pattern), compiled) in FORMS.iter().zip(COMPILED.iter()).filter(|((needed, _), _)| text.contains(needed)) {
+        for captures in compiled.get_or_init(|| built_in(pattern)).captures_iter(text.as_bytes()) {
+            spans.extend(captures.iter().skip(1).flatten().map(|group| group.range()));
+        }
+    }
+}
+
+/// Without Unicode classes a pattern compiles many times faster.
+pub fn built_in(pattern: &str) -> Regex {
+    let built = RegexBuilder::new(pattern).unicode(false).multi_line(true).crlf(true).build();
+    built.expect("the tests compile every built-in pattern")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_hides_a_group() {
+        for (_, pattern) in FORMS {
+            assert!(built_in(pattern).captures_len() > 1, "{pattern}");
+        }
+    }
+}
