@@ -10,7 +10,7 @@ use crate::pattern::Pattern;
 use crate::types::{self, TYPES, Type};
 
 const KEYS: &[&str] =
-    &["from", "split", "extract", "cases", "map", "expand", "default", "type", "list", "multiply", "divide", "add"];
+    &["from", "extract", "split", "cases", "map", "expand", "default", "type", "list", "multiply", "divide", "add"];
 
 /// Text that was captured, reached by a path, set by a rule or given as an argument.
 #[derive(Clone)]
@@ -127,9 +127,6 @@ impl Recipe {
     }
 
     fn refine<'a>(&self, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> {
-        if let Some(split) = &self.split {
-            found = found.iter().flat_map(|whole| split.split(&whole.text).map(|part| whole.part(part))).collect();
-        }
         if let Some(extract) = &self.extract {
             let mut parts = Vec::new();
             for whole in &found {
@@ -139,6 +136,9 @@ impl Recipe {
                 }
             }
             found = parts;
+        }
+        if let Some(split) = &self.split {
+            found = found.iter().flat_map(|whole| split.split(&whole.text).map(|part| whole.part(part))).collect();
         }
         found.retain(|item| !item.text.is_empty());
         if !self.cases.is_empty() {
