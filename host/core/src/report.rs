@@ -1,15 +1,20 @@
 //! The report that ends every case. Its JSON is public: fields are added, never removed or renamed.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseId, EvidenceId, FaultKind, Outcome};
+use crate::{CaseId, EvidenceId, FaultKind, Outcome, StateKind};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub id: CaseId,
     pub question: String,
+    /// `playbooks`, `model`, `outside`, or `playbooks-fallback` when a model failed.
     pub planner: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    pub status: CaseStatus,
     pub verdict: Verdict,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
@@ -22,6 +27,68 @@ pub struct Report {
     pub next_step: Option<String>,
     /// The signed head of the evidence log, as a C2SP checkpoint.
     pub checkpoint: String,
+    /// The ids of the findings that show the reported symptom, or its absence.
+    #[serde(default)]
+    pub symptom: Vec<String>,
+    /// The planner's own account, which nothing verifies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<String>,
+    /// What the host has to say: a fallback, a budget that ran out, a verdict that it did not accept.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// What the case waits for the operator to answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaiting: Option<String>,
+    /// The questions and answers that followed the first question, in order.
+    #[serde(default)]
+    pub exchanges: Vec<Exchange>,
+    #[serde(default)]
+    pub disagreements: Vec<Disagreement>,
+    #[serde(default)]
+    pub timeline: Vec<Moment>,
+    #[serde(default)]
+    pub clocks: Vec<Clock>,
+    #[serde(default)]
+    pub scope: Vec<ScopeEntry>,
+    #[serde(default)]
+    pub checks: Vec<CheckSummary>,
+    #[serde(default)]
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CaseStatus {
+    Accepted,
+    Planning,
+    Executing,
+    Verifying,
+    AwaitingOperator,
+    /// Its process stopped. It can be resumed.
+    Paused,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl CaseStatus {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Planning => "planning",
+            Self::Executing => "executing",
+            Self::Verifying => "verifying",
+            Self::AwaitingOperator => "awaiting-operator",
+            Self::Paused => "paused",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,12 +100,33 @@ pub enum Verdict {
     Answered,
 }
 
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Fault => "fault",
+            Self::Healthy => "healthy",
+            Self::Unresolved => "unresolved",
+            Self::Answered => "answered",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Confidence {
     Low,
     Medium,
     High,
+}
+
+impl Confidence {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +139,9 @@ pub struct Cause {
     pub summary: String,
     /// The ids of the findings that support it.
     pub findings: Vec<String>,
+    /// Why the host lowered the planner's confidence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caps: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,6 +154,56 @@ pub struct Finding {
     pub subject: String,
     pub value: String,
     pub status: FindingStatus,
+    #[serde(default)]
+    pub kind: FindingKind,
+    /// Why it is not verified.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+    /// What the host computed, in its own words: an absence, or how much a counter rose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub computed: Option<String>,
+    /// The lines or JSON members in which the verifier found the subject and the value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excerpt: Vec<String>,
+    /// Which property of the subject the value is, such as `mtu`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attribute: Option<String>,
+    /// The records that it rests on. `evidence` is the last.
+    #[serde(default)]
+    pub sources: Vec<CheckSummary>,
+}
+
+impl Finding {
+    pub fn is_verified(&self) -> bool {
+        self.status == FindingStatus::Verified
+    }
+
+    pub fn source(&self) -> Option<&CheckSummary> {
+        self.sources.last()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FindingKind {
+    #[default]
+    Quoted,
+    Absent,
+    Delta,
+}
+
+/// A check without its reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckSummary {
+    pub evidence: EvidenceId,
+    pub device: String,
+    pub command: String,
+    pub outcome: Outcome,
+    pub state: StateKind,
+    pub collected_at: Timestamp,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +224,9 @@ pub struct Hypothesis {
     pub conflicting: Vec<String>,
     /// The evidence that would settle it.
     pub missing: Vec<String>,
+    /// Why it has its status, in the planner's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +236,17 @@ pub enum HypothesisStatus {
     Supported,
     Contradicted,
     Uncheckable,
+}
+
+impl HypothesisStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Supported => "supported",
+            Self::Contradicted => "contradicted",
+            Self::Uncheckable => "uncheckable",
+        }
+    }
 }
 
 /// Something that could not be checked.
@@ -108,4 +263,83 @@ pub struct Gap {
     /// Who can close it, and how.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
+    /// The id of the hypothesis that it leaves open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hypothesis: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Exchange {
+    /// The planner asked, and the operator answered.
+    Answer { question: String, answer: String },
+    /// The operator asked again after a verdict.
+    FollowUp { question: String, after: String },
+}
+
+/// Verified findings that give one thing different values. Neither replaces the other.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Disagreement {
+    pub findings: [String; 2],
+    pub summary: String,
+}
+
+/// A finding's place in time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Moment {
+    pub finding: String,
+    pub device: String,
+    /// `historical` says what was; `current`, what is.
+    pub state: StateKind,
+    /// By this box's clock. Absent when a log line's time cannot be placed.
+    pub at: Option<Timestamp>,
+    /// A log line's time, as the device wrote it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device_time: Option<String>,
+    /// How far `at` can be trusted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+}
+
+/// A device's wall clock against this box's UTC.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Clock {
+    pub device: String,
+    /// How far ahead it reads, its time zone included.
+    pub offset_seconds: i64,
+    pub doubt_seconds: u64,
+    pub evidence: EvidenceId,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScopeEntry {
+    /// The node, where inventory rows share one.
+    pub device: String,
+    pub joined: Joined,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Joined {
+    Named,
+    Neighbor,
+    Widened,
+    /// The operator allowed it.
+    Allowed,
+}
+
+/// What a case, or a day of cases, has spent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// Time at work. Waiting for the operator or in a model's queue is not counted.
+    pub time_ms: u64,
+    pub model_calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In the currency of the models' prices.
+    pub cost: f64,
+    pub commands: u64,
+    pub devices: u64,
 }

@@ -1,1 +1,17 @@
 //! Cases, tools, planners, the verifier and reports. Internal to Linesman, with no stable API.
+//!
+//! A planner proposes; the case decides, executes and records. It reaches devices only through
+//! [`linesman_core::Network`].
+
+mod case;
+mod cases;
+mod error;
+mod planner;
+pub mod report;
+mod trace;
+mod verify;
+
+pub use case::state::Planner;
+pub use cases::{CaseSummary, Cases, NewCase, Pace, Progress, Reply, Setup};
+pub use error::CaseError;
+pub use trace::{Event, ModelCall, TraceEntry, Versions};

@@ -3,6 +3,7 @@
 mod budgets;
 mod credentials;
 mod groups;
+mod investigation;
 mod jumps;
 mod limits;
 mod mistake;
@@ -20,6 +21,7 @@ use serde::Deserialize;
 pub use self::budgets::{Budgets, CaseBudget, DayBudget};
 pub use self::credentials::Credential;
 pub use self::groups::Group;
+pub use self::investigation::Investigation;
 pub use self::jumps::Jump;
 pub use self::limits::{DeviceLimits, Limits, SharedLimits};
 use self::mistake::Mistake;
@@ -52,6 +54,7 @@ pub struct Config {
     pub models: BTreeMap<String, ModelEndpoint>,
     pub model_policy: ModelPolicy,
     pub budgets: Budgets,
+    pub investigation: Investigation,
 }
 
 impl Default for Config {
@@ -70,6 +73,7 @@ impl Default for Config {
             models: BTreeMap::new(),
             model_policy: ModelPolicy::default(),
             budgets: Budgets::default(),
+            investigation: Investigation::default(),
         }
     }
 }
@@ -111,6 +115,7 @@ impl Config {
     fn settle(&mut self, dir: &Path, platforms: Option<&PlatformIndex>) -> Result<(), Mistake> {
         self.inventory = anchored(&self.inventory, dir);
         self.links = self.links.as_deref().map(|path| anchored(path, dir));
+        self.investigation.harness = self.investigation.harness.as_deref().map(|path| anchored(path, dir));
         credentials::settle(self, dir)?;
         jumps::settle(self)?;
         groups::check(self)?;

@@ -1,0 +1,133 @@
+//! Where cases are kept in the store.
+
+use jiff::civil::Date;
+use linesman_core::report::{CheckSummary, Usage};
+use linesman_core::{CaseId, Collection, EvidenceId, StateKind};
+use linesman_store::{Filter, Record, RecordKind, Store};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::state::{FORMAT, State};
+use crate::{CaseError, TraceEntry};
+
+const CASES: &str = "cases";
+const TRACES: &str = "case-traces";
+const COLLECTIONS: &str = "case-collections";
+const DAYS: &str = "case-days";
+
+#[derive(Clone)]
+pub(crate) struct Archive(pub Store);
+
+impl Archive {
+    pub async fn next_id(&self) -> Result<CaseId, CaseError> {
+        Ok(CaseId(self.0.next_number(CASES).await?))
+    }
+
+    pub async fn save(&self, id: CaseId, state: Vec<u8>) -> Result<(), CaseError> {
+        Ok(self.0.put(CASES, &key(id), state).await?)
+    }
+
+    /// The checks come from the log, so one that finished just before a crash is not lost.
+    pub fn load(&self, id: CaseId) -> Result<State, CaseError> {
+        let mut state = decode(&self.0.value(CASES, &key(id))?.ok_or(CaseError::Unknown(id))?)?;
+        let records = self.0.list(&Filter { case: Some(id), ..Filter::default() })?;
+        state.checks = records.into_iter().filter_map(summary).collect();
+        state.work.usage.commands = state.work.usage.commands.max(state.checks.len() as u64);
+        while self.0.value(TRACES, &item_key(id, state.work.trace_length + 1))?.is_some() {
+            state.work.trace_length += 1;
+        }
+        Ok(state)
+    }
+
+    /// Every case, oldest first, without its checks.
+    pub fn all(&self) -> Result<Vec<State>, CaseError> {
+        self.0.scan(CASES, "")?.iter().map(|(_, bytes)| decode(bytes)).collect()
+    }
+
+    pub fn check(&self, evidence: EvidenceId) -> Result<Option<CheckSummary>, CaseError> {
+        let filter = Filter { before: Some(EvidenceId(evidence.0 + 1)), limit: Some(1), ..Filter::default() };
+        Ok(self.0.list(&filter)?.pop().and_then(summary))
+    }
+
+    pub async fn add_trace(&self, entry: &TraceEntry) -> Result<(), CaseError> {
+        Ok(self.0.put(TRACES, &item_key(entry.case, entry.n), serde_json::to_vec(entry)?).await?)
+    }
+
+    pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {
+        self.items(TRACES, id)
+    }
+
+    /// Keeps the rows. The replies stay in the log alone.
+    pub async fn add_collection(&self, id: CaseId, collection: &Collection) -> Result<(), CaseError> {
+        let Some(first) = collection.checks.first() else { return Ok(()) };
+        let mut bare = collection.clone();
+        bare.checks.iter_mut().for_each(|check| check.output.clear());
+        Ok(self.0.put(COLLECTIONS, &item_key(id, first.evidence.0), serde_json::to_vec(&bare)?).await?)
+    }
+
+    /// Oldest first, with their replies left empty.
+    pub fn collections(&self, id: CaseId) -> Result<Vec<Collection>, CaseError> {
+        self.items(COLLECTIONS, id)
+    }
+
+    pub fn day(&self, day: Date) -> Result<Usage, CaseError> {
+        let stored = self.0.value(DAYS, &day.to_string())?;
+        Ok(stored.map(|bytes| serde_json::from_slice(&bytes)).transpose()?.unwrap_or_default())
+    }
+
+    pub async fn save_day(&self, day: Date, usage: Usage) -> Result<(), CaseError> {
+        Ok(self.0.put(DAYS, &day.to_string(), serde_json::to_vec(&usage)?).await?)
+    }
+
+    fn items<T: DeserializeOwned>(&self, table: &str, id: CaseId) -> Result<Vec<T>, CaseError> {
+        self.0.scan(table, &key(id))?.iter().map(|(_, bytes)| Ok(serde_json::from_slice(bytes)?)).collect()
+    }
+}
+
+fn key(id: CaseId) -> String {
+    format!("{:020}", id.0)
+}
+
+fn item_key(id: CaseId, n: u64) -> String {
+    format!("{}/{n:020}", key(id))
+}
+
+fn decode(bytes: &[u8]) -> Result<State, CaseError> {
+    #[derive(Deserialize)]
+    struct Label {
+        format: u32,
+        id: CaseId,
+    }
+    let label: Label = serde_json::from_slice(bytes)?;
+    if label.format > FORMAT {
+        return Err(CaseError::NewerFormat(label.id));
+    }
+    Ok(serde_json::from_slice(bytes)?)
+}
+
+fn summary(Record { id, header, .. }: Record) -> Option<CheckSummary> {
+    if header.kind != RecordKind::Check {
+        return None;
+    }
+    let command = header.command?;
+    let state = match header.state {
+        StateKind::Current => state_by_words(header.sent.as_deref().unwrap_or(&command)),
+        declared => declared,
+    };
+    let (device, outcome, collected_at) = (header.device?, header.outcome?, header.collected_at);
+    Some(CheckSummary { evidence: id, device, command, outcome, state, collected_at, detail: header.detail })
+}
+
+/// For a command whose platform does not say which time its reply speaks of.
+fn state_by_words(command: &str) -> StateKind {
+    const PAST: &[&str] = &["log", "logs", "logging", "logbuffer", "syslog", "journalctl", "dmesg", "history"];
+    let command = command.split('|').next().unwrap_or_default().to_lowercase();
+    let mut words = command.split([' ', '/']);
+    if words.clone().any(|word| word.ends_with("-config") || word.ends_with("configuration")) {
+        StateKind::Intended
+    } else if words.any(|word| PAST.contains(&word)) {
+        StateKind::Historical
+    } else {
+        StateKind::Current
+    }
+}

@@ -1,0 +1,177 @@
+//! What a case and a day may spend.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use linesman_core::Halt;
+use linesman_core::report::Usage;
+use tokio::time::Instant;
+
+use super::archive::Archive;
+use super::{Case, lock};
+use crate::CaseError;
+
+/// What all the cases of this UTC day have spent.
+pub(crate) struct Today {
+    spent: Mutex<(Date, Usage)>,
+    saving: tokio::sync::Mutex<()>,
+}
+
+impl Today {
+    pub fn load(archive: &Archive) -> Result<Self, CaseError> {
+        let day = utc_date();
+        Ok(Self { spent: Mutex::new((day, archive.day(day)?)), saving: tokio::sync::Mutex::default() })
+    }
+
+    pub async fn save(&self, archive: &Archive) -> Result<(), CaseError> {
+        let _turn = self.saving.lock().await;
+        let (day, usage) = self.update(|_| {});
+        archive.save_day(day, usage).await
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Usage)) -> (Date, Usage) {
+        let (mut spent, today) = (lock(&self.spent), utc_date());
+        if spent.0 != today {
+            *spent = (today, Usage::default());
+        }
+        change(&mut spent.1);
+        *spent
+    }
+}
+
+fn utc_date() -> Date {
+    TimeZone::UTC.to_datetime(Timestamp::now()).date()
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Resource {
+    Time,
+    Steps,
+    Tokens,
+    Money,
+    Commands,
+    Devices,
+}
+
+impl Resource {
+    const ALL: [Self; 6] = [Self::Time, Self::Steps, Self::Tokens, Self::Money, Self::Commands, Self::Devices];
+
+    /// Its key in site.toml, and its unit.
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Time => ("time", "seconds"),
+            Self::Steps => ("steps", "model calls"),
+            Self::Tokens => ("tokens", "tokens"),
+            Self::Money => ("money", "in money"),
+            Self::Commands => ("commands", "commands"),
+            Self::Devices => ("devices", "devices"),
+        }
+    }
+
+    fn of(self, usage: &Usage) -> f64 {
+        match self {
+            Self::Time => usage.time_ms as f64 / 1000.0,
+            Self::Steps => usage.model_calls as f64,
+            Self::Tokens => usage.input_tokens.saturating_add(usage.output_tokens) as f64,
+            Self::Money => usage.cost,
+            Self::Commands => usage.commands as f64,
+            Self::Devices => usage.devices as f64,
+        }
+    }
+}
+
+/// One limit, and how much of it is gone.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Gauge {
+    pub resource: Resource,
+    period: &'static str,
+    used: f64,
+    limit: f64,
+}
+
+impl Gauge {
+    pub fn is_nearly_spent(&self) -> bool {
+        self.used >= 0.8 * self.limit
+    }
+
+    pub fn left(&self) -> f64 {
+        (self.limit - self.used).max(0.0)
+    }
+
+    pub fn describe_left(&self) -> String {
+        let places = if self.resource == Resource::Money { 2 } else { 0 };
+        let period = if self.period == "day" { " today" } else { "" };
+        format!("{:.places$} {}{period}", self.left(), self.resource.names().1)
+    }
+
+    fn describe_spent(&self) -> String {
+        let (Self { period, limit, .. }, (key, unit)) = (self, self.resource.names());
+        format!("the {period}'s budget of {limit} {unit} is spent (budgets.{period}.{key} in site.toml)")
+    }
+}
+
+impl Case {
+    pub fn spend(&self, change: impl Fn(&mut Usage)) {
+        change(&mut self.state().work.usage);
+        self.shared.today.update(change);
+    }
+
+    pub(super) fn charge_time(&self) {
+        let now = Instant::now();
+        let since = std::mem::replace(&mut *lock(&self.charged_to), now);
+        let elapsed = u64::try_from((now - since).as_millis()).unwrap_or(u64::MAX);
+        self.spend(|usage| usage.time_ms = usage.time_ms.saturating_add(elapsed));
+    }
+
+    pub fn gauges(&self) -> Vec<Gauge> {
+        self.charge_time();
+        let (case, day) = (&self.shared.budgets.case, &self.shared.budgets.day);
+        let count = |limit: usize| limit as f64;
+        let limits = |resource| match resource {
+            Resource::Time => (Some(case.time.as_secs_f64()), day.time.map(|time| time.as_secs_f64())),
+            Resource::Steps => (Some(count(case.steps)), day.steps.map(count)),
+            Resource::Tokens => (Some(count(case.tokens)), day.tokens.map(count)),
+            Resource::Money => (case.money, day.money),
+            Resource::Commands => (Some(count(case.commands)), day.commands.map(count)),
+            Resource::Devices => (Some(count(case.devices)), day.devices.map(count)),
+        };
+        let (_, today) = self.shared.today.update(|_| {});
+        let state = self.state();
+        let gauges = |resource: Resource| {
+            let (of_case, of_day) = limits(resource);
+            let used = resource.of(&state.work.usage) - resource.of(&state.work.round.usage_before);
+            let of_case = of_case.map(|limit| Gauge { resource, period: "case", used, limit });
+            of_case.into_iter().chain(of_day.map(|limit| Gauge {
+                resource,
+                period: "day",
+                used: resource.of(&today),
+                limit,
+            }))
+        };
+        Resource::ALL.into_iter().flat_map(gauges).collect()
+    }
+
+    /// No deadline within a case is later than this.
+    pub fn time_left(&self) -> Duration {
+        let left = self.gauges().into_iter().filter(|gauge| gauge.resource == Resource::Time).map(|gauge| gauge.left());
+        Duration::try_from_secs_f64(left.fold(f64::MAX, f64::min)).unwrap_or(Duration::MAX)
+    }
+
+    /// Stops the case if any of these is spent.
+    pub fn afford(&self, resources: &[Resource]) -> Result<(), Halt> {
+        let spent = self.gauges().into_iter().find(|gauge| resources.contains(&gauge.resource) && gauge.left() <= 0.0);
+        match spent {
+            Some(gauge) => Err(self.stop(gauge.describe_spent())),
+            None => Ok(()),
+        }
+    }
+
+    /// From here on the planner gets no further turn, and the host writes the report.
+    pub fn stop(&self, why: String) -> Halt {
+        self.state().work.round.stopped.get_or_insert_with(|| why.clone());
+        Halt::Stopped(why)
+    }
+}

@@ -1,0 +1,199 @@
+//! Asking devices within a case: scope and budget first, and evidence in place of a repeat.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use linesman_core::report::CheckSummary;
+use linesman_core::{Check, Collection, Device, EvidenceId, Halt, Operation};
+
+use super::budget::Resource;
+use super::{Case, lock, timeline};
+use crate::{CaseError, Event};
+
+/// Who asks, and why.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Asking<'a> {
+    pub actor: &'a str,
+    pub reason: &'a str,
+    /// Ask the device even if the case has an answer.
+    pub fresh: bool,
+}
+
+/// What a device said, now or earlier in the case.
+pub(crate) struct Sample<T> {
+    pub value: T,
+    pub reused: bool,
+}
+
+/// The collections that a case has made.
+pub(super) struct Samples {
+    collections: Mutex<Vec<Arc<Collection>>>,
+    /// One lock for each question in flight, so that two askers at once send it once.
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    /// The nodes that are already counted against the budget.
+    pub asked: Mutex<HashSet<String>>,
+}
+
+impl Samples {
+    pub fn new(stored: Vec<Collection>) -> Self {
+        let collections = Mutex::new(stored.into_iter().map(Arc::new).collect());
+        Self { collections, turns: Mutex::default(), asked: Mutex::default() }
+    }
+
+    pub fn all(&self) -> Vec<Arc<Collection>> {
+        lock(&self.collections).clone()
+    }
+
+    async fn turn(&self, question: String) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = lock(&self.turns).entry(question).or_default().clone();
+        turn.lock_owned().await
+    }
+}
+
+impl From<CaseError> for Halt {
+    fn from(error: CaseError) -> Self {
+        Self::Log(error.to_string())
+    }
+}
+
+pub(crate) fn age(collected_at: Timestamp) -> Duration {
+    Timestamp::now().duration_since(collected_at).try_into().unwrap_or_default()
+}
+
+impl Case {
+    pub async fn run(&self, device: &str, command: &str, asking: Asking<'_>) -> Result<Sample<Check>, Halt> {
+        let device = self.inventory().require(device)?;
+        let _turn = self.samples.turn(format!("{} {command}", device.name)).await;
+        let same = |check: &&CheckSummary| {
+            check.device == device.name && check.command.split_whitespace().eq(command.split_whitespace())
+        };
+        let earlier = self.state().checks.iter().rfind(same).cloned();
+        let earlier = earlier.filter(|check| check.outcome.succeeded() && self.is_fresh(check.collected_at));
+        let reused = !asking.fresh && earlier.is_some();
+        let check = match earlier.filter(|_| reused) {
+            Some(earlier) => self.recall(earlier)?,
+            None => {
+                self.prepare(device, asking).await?;
+                self.network.run(&device.name, command, &self.request(asking.reason)).await?
+            }
+        };
+        self.take_in(&check, None, asking, reused).await?;
+        Ok(Sample { value: check, reused })
+    }
+
+    pub async fn collect(
+        &self,
+        device: &str,
+        operation: &Operation,
+        asking: Asking<'_>,
+    ) -> Result<Sample<Arc<Collection>>, Halt> {
+        let device = self.inventory().require(device)?;
+        let _turn = self.samples.turn(format!("{} {operation}", device.name)).await;
+        if let Some(earlier) = self.samples_of(&device.name, operation).pop().filter(|_| !asking.fresh) {
+            return Ok(Sample { value: self.with_replies(earlier)?, reused: true });
+        }
+        self.prepare(device, asking).await?;
+        let collection = self.network.collect(&device.name, operation, &self.request(asking.reason)).await?;
+        let sent = collection.checks.len() as u64;
+        self.spend(|usage| usage.commands = (usage.commands + sent).saturating_sub(1));
+        let checks = collection.checks.iter().map(|check| self.take_in(check, Some(operation), asking, false));
+        tokio::try_join!(
+            self.shared.archive.add_collection(self.id, &collection),
+            futures::future::try_join_all(checks)
+        )?;
+        let collection = Arc::new(collection);
+        lock(&self.samples.collections).push(collection.clone());
+        Ok(Sample { value: collection, reused: false })
+    }
+
+    /// The fresh answers that the present question has had to this operation, oldest first.
+    pub fn samples_of(&self, device: &str, operation: &Operation) -> Vec<Arc<Collection>> {
+        let after = self.state().work.round.after;
+        let usable = |check: &Check| Some(check.evidence) > after && self.is_fresh(check.collected_at);
+        let mut samples = self.samples.all();
+        samples.retain(|sample| {
+            sample.device == device && sample.operation == *operation && sample.checks.iter().all(usable)
+        });
+        samples
+    }
+
+    /// A collection from before a restart has its rows, but its replies are only in the log.
+    pub fn with_replies(&self, collection: Arc<Collection>) -> Result<Arc<Collection>, CaseError> {
+        if collection.checks.iter().any(|check| !check.output.is_empty()) {
+            return Ok(collection);
+        }
+        let mut whole = Arc::unwrap_or_clone(collection);
+        for check in &mut whole.checks {
+            check.output = self.text_of(check.evidence)?;
+        }
+        Ok(Arc::new(whole))
+    }
+
+    pub fn text_of(&self, evidence: EvidenceId) -> Result<String, CaseError> {
+        let record = self.shared.archive.0.get(evidence)?;
+        if record.erased {
+            return Err(CaseError::Invalid(format!("the text of {evidence} has been erased")));
+        }
+        Ok(record.text)
+    }
+
+    pub fn is_fresh(&self, collected_at: Timestamp) -> bool {
+        age(collected_at) <= self.shared.settings.fresh_for
+    }
+
+    /// Pays for one command, and brings the device into scope.
+    async fn prepare(&self, device: &Device, asking: Asking<'_>) -> Result<(), Halt> {
+        self.afford(&[Resource::Time, Resource::Commands])?;
+        let joined = self.admit(device, asking.reason)?;
+        self.spend(|usage| usage.commands += 1);
+        if let Some(entry) = joined {
+            tokio::try_join!(self.save(), self.trace(asking.actor, Event::Scope(entry)))?;
+        }
+        Ok(())
+    }
+
+    fn recall(&self, earlier: CheckSummary) -> Result<Check, CaseError> {
+        let CheckSummary { evidence, device, command, outcome, collected_at, detail, .. } = earlier;
+        let output = self.text_of(evidence)?;
+        Ok(Check {
+            device,
+            command,
+            outcome,
+            output,
+            evidence,
+            sent: None,
+            detail,
+            notes: Vec::new(),
+            collected_at,
+            elapsed_ms: 0,
+        })
+    }
+
+    async fn take_in(
+        &self,
+        check: &Check,
+        operation: Option<&Operation>,
+        asking: Asking<'_>,
+        reused: bool,
+    ) -> Result<(), CaseError> {
+        let summary = self.shared.archive.check(check.evidence)?;
+        let summary = summary.ok_or_else(|| CaseError::Invalid(format!("{} is not a check", check.evidence)))?;
+        if !reused {
+            let mut state = self.state();
+            let place = state.checks.partition_point(|known| known.evidence < summary.evidence);
+            state.checks.insert(place, summary.clone());
+            if let Some(clock) = timeline::read_clock(check, self.node_of(&check.device)) {
+                state.work.clocks.retain(|known| known.device != clock.device);
+                state.work.clocks.push(clock);
+            }
+        }
+        let (reason, operation) = (asking.reason.to_owned(), operation.cloned());
+        self.trace(
+            asking.actor,
+            Event::Check { check: summary, reason, operation, reused, elapsed_ms: check.elapsed_ms },
+        )
+        .await
+    }
+}

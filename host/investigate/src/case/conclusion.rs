@@ -1,0 +1,225 @@
+//! What the host requires of a verdict, and how sure it lets a planner be.
+
+use std::collections::BTreeSet;
+
+use linesman_core::report::{Cause, CheckSummary, Finding, Gap, Hypothesis, HypothesisStatus, Joined};
+use linesman_core::{Confidence, FaultKind, Outcome, StateKind, Verdict};
+
+use super::Case;
+use super::state::{Conclusion, State, Theory};
+
+impl Case {
+    /// What the evidence lacks for this verdict. Every planner must pass this.
+    pub fn lacking_evidence(&self, proposed: &Conclusion) -> Vec<String> {
+        let state = self.state();
+        let mut lacking = Vec::new();
+        let mut require = |holds: bool, what: &str| lacking.extend((!holds).then(|| what.to_owned()));
+        let shown = state.verified(&proposed.symptom).next().is_some();
+        match proposed.verdict {
+            Verdict::Unresolved => return Vec::new(),
+            Verdict::Fault => {
+                require(!proposed.causes.is_empty(), "a cause");
+                require(shown, "a verified finding that shows the symptom");
+                for Cause { device, kind, findings, .. } in &proposed.causes {
+                    require(
+                        state.verified(findings).next().is_some(),
+                        &format!("a verified finding for {kind} on {device}"),
+                    );
+                }
+            }
+            Verdict::Answered => {
+                require(proposed.answer.is_some(), "the answer");
+                require(shown, "a verified finding that gives the answer");
+            }
+            Verdict::Healthy => {
+                let is_now =
+                    |finding: &Finding| finding.source().is_some_and(|check| check.state == StateKind::Current);
+                require(
+                    state.verified(&proposed.symptom).any(is_now),
+                    "a verified finding that the symptom is absent now",
+                );
+                require(state.work.round.stopped.is_none(), "the checks that the budget left undone");
+                let silent: BTreeSet<&str> = unanswered(&state).map(|check| check.device.as_str()).collect();
+                silent.iter().for_each(|device| require(false, &format!("a whole answer from {device}")));
+            }
+        }
+        let cited = proposed.causes.iter().map(|cause| &cause.findings).chain([&proposed.symptom]);
+        for findings in cited {
+            let mut sources = state.verified(findings).filter_map(Finding::source).peekable();
+            if sources.peek().is_some() && !sources.any(|check| self.is_fresh(check.collected_at)) {
+                lacking.push(format!("a fresh sample for {}, whose evidence is too old", findings.join(", ")));
+            }
+        }
+        lacking.dedup();
+        lacking
+    }
+
+    /// What the reasoning lacks, for a planner that chooses its own steps. Playbooks have theirs written in code.
+    pub fn lacking_reasoning(&self, proposed: &Conclusion, contradictions_explained: bool) -> Vec<String> {
+        if proposed.verdict == Verdict::Unresolved {
+            return Vec::new();
+        }
+        let state = self.state();
+        let mut lacking = Vec::new();
+        let with = |status| state.hypotheses().filter(move |hypothesis| hypothesis.status == status);
+        if proposed.verdict == Verdict::Fault {
+            if proposed.explanation.is_none() {
+                lacking.push("an explanation of how the cause gives the symptom".to_owned());
+            }
+            if !has_ruled_out_a_rival(&state) && with(HypothesisStatus::Uncheckable).next().is_none() {
+                lacking.push(
+                    "a test of the strongest rival: a hypothesis that is contradicted, or uncheckable".to_owned(),
+                );
+            }
+            for theory in state.work.hypotheses.iter().filter(|theory| theory.rejected_at.is_some()) {
+                if proposed.causes.iter().any(|cause| theory.cause == Some((cause.device.clone(), cause.kind))) {
+                    lacking.push(format!("new evidence for {}, which was rejected", theory.hypothesis.id));
+                }
+            }
+        }
+        if proposed.verdict == Verdict::Healthy {
+            let unsettled = state.hypotheses().filter(|hypothesis| {
+                matches!(hypothesis.status, HypothesisStatus::Open | HypothesisStatus::Uncheckable)
+            });
+            lacking.extend(unsettled.map(|hypothesis| format!("a test of {}", hypothesis.id)));
+            let answered = |check: &&CheckSummary| check.outcome.succeeded();
+            let read: BTreeSet<&str> =
+                state.checks.iter().filter(answered).map(|check| self.node_of(&check.device)).collect();
+            let named = state.work.scope.iter().filter(|entry| entry.joined == Joined::Named);
+            let unread = named.filter(|entry| !read.contains(entry.device.as_str())).take(10);
+            lacking.extend(unread.map(|entry| format!("a successful check on {}", entry.device)));
+            let failed = unreplaced(&state).filter(|check| !is_silence(check.outcome));
+            lacking.extend(failed.map(|check| format!("a working check in place of {}", check.evidence)));
+        }
+        if !contradictions_explained {
+            let disputed = with(HypothesisStatus::Supported).filter(|hypothesis| !hypothesis.conflicting.is_empty());
+            let disputes = disputed
+                .map(|hypothesis| format!("{} conflicts with {}", hypothesis.conflicting.join(", "), hypothesis.id));
+            let disagreements =
+                state.disagreements(self.inventory()).into_iter().map(|found| found.findings.join(" disagrees with "));
+            lacking.extend(disputes.chain(disagreements).map(|what| format!("an account of why {what}")));
+        }
+        lacking
+    }
+
+    /// Makes the verdict the case's. Causes keep only their verified findings, and no more confidence than those earn.
+    pub fn accept(&self, mut conclusion: Conclusion) {
+        let mut state = self.state();
+        if conclusion.verdict != Verdict::Fault {
+            conclusion.causes.clear();
+        }
+        if conclusion.verdict != Verdict::Answered {
+            conclusion.answer = None;
+        }
+        let kinds: Vec<FaultKind> = conclusion.causes.iter().map(|cause| cause.kind).collect();
+        for cause in &mut conclusion.causes {
+            let shared = kinds.iter().filter(|&&kind| kind == cause.kind).count() > 1;
+            if cause.confidence == Confidence::High {
+                cause.caps = self.caps(&state, cause, shared);
+            }
+            if !cause.caps.is_empty() {
+                cause.confidence = Confidence::Medium;
+            }
+            cause.findings = state.verified(&cause.findings).map(|finding| finding.id.clone()).collect();
+        }
+        conclusion.causes.sort_by_key(|cause| std::cmp::Reverse(cause.confidence));
+        conclusion.symptom = state.verified(&conclusion.symptom).map(|finding| finding.id.clone()).collect();
+        state.work.round.conclusion = Some(conclusion);
+    }
+
+    /// Makes the case unresolved. What was proposed stays in the report as open hypotheses.
+    pub fn overrule(&self, proposed: Conclusion, lacking: &[String]) {
+        {
+            let mut state = self.state();
+            let verdict = proposed.verdict.as_str();
+            state
+                .work
+                .round
+                .notes
+                .push(format!("The planner proposed the verdict \"{verdict}\", which the evidence does not carry."));
+            for what in lacking {
+                let remedy = format!("the operator can go on: linesman case ask {} QUESTION", self.id);
+                state.add_gap(Gap {
+                    summary: format!("The verdict lacks {what}"),
+                    remedy: Some(remedy),
+                    ..Gap::default()
+                });
+            }
+            proposed.causes.iter().for_each(|cause| state.leave_open(cause, lacking));
+        }
+        self.accept(Conclusion { verdict: Verdict::Unresolved, explanation: None, next_step: None, ..proposed });
+    }
+
+    /// The reasons why a cause cannot have high confidence.
+    fn caps(&self, state: &State, cause: &Cause, shared: bool) -> Vec<String> {
+        let sources: Vec<&CheckSummary> =
+            state.verified(&cause.findings).flat_map(|finding| &finding.sources).collect();
+        let nodes: BTreeSet<&str> = sources.iter().map(|check| self.node_of(&check.device)).collect();
+        let mut caps = Vec::new();
+        let mut cap = |applies: bool, why: &str| caps.extend(applies.then(|| why.to_owned()));
+        cap(!nodes.contains(cause.device.as_str()), &format!("no finding comes from {} itself", cause.device));
+        cap(has_two_ends(cause.kind) && nodes.len() < 2, "only one end was seen");
+        cap(has_two_ends(cause.kind) && shared, "nothing shows which end is wrong");
+        cap(
+            sources.iter().all(|check| check.state == StateKind::Historical),
+            "the findings show what was, not what is",
+        );
+        cap(state.verified(&cause.findings).count() < cause.findings.len(), "a finding that it cites is not verified");
+        cap(!has_ruled_out_a_rival(state), "no rival explanation was ruled out");
+        let on_it = |check: &&CheckSummary| self.node_of(&check.device) == cause.device;
+        if let Some(check) = unanswered(state).chain(unreplaced(state).filter(on_it)).next() {
+            cap(true, &format!("a check on {} failed ({}, {})", check.device, check.outcome, check.evidence));
+        }
+        caps
+    }
+}
+
+impl State {
+    /// Keeps a cause that was not proved as an open hypothesis.
+    pub fn leave_open(&mut self, cause: &Cause, missing: &[String]) {
+        let hypothesis = Hypothesis {
+            id: format!("H{}", self.work.hypotheses.len() + 1),
+            statement: format!("{} on {}: {}", cause.kind, cause.device, cause.summary),
+            status: HypothesisStatus::Open,
+            supporting: self.verified(&cause.findings).map(|finding| finding.id.clone()).collect(),
+            conflicting: Vec::new(),
+            missing: missing.to_vec(),
+            why: None,
+        };
+        self.work.hypotheses.push(Theory {
+            hypothesis,
+            cause: Some((cause.device.clone(), cause.kind)),
+            rejected_at: None,
+        });
+    }
+}
+
+fn has_ruled_out_a_rival(state: &State) -> bool {
+    state.hypotheses().any(|hypothesis| hypothesis.status == HypothesisStatus::Contradicted)
+}
+
+/// The device was asked something valid, and no whole answer came.
+fn is_silence(outcome: Outcome) -> bool {
+    !outcome.succeeded() && !matches!(outcome, Outcome::Rejected | Outcome::Refused | Outcome::Unclear)
+}
+
+fn unanswered(state: &State) -> impl Iterator<Item = &CheckSummary> {
+    state.failed_checks().into_iter().filter(|check| is_silence(check.outcome))
+}
+
+/// Failed checks after which their device answered nothing else, as it would have if a mistyped command was put right.
+fn unreplaced(state: &State) -> impl Iterator<Item = &CheckSummary> {
+    state.failed_checks().into_iter().filter(|failed| {
+        let replaces = |later: &CheckSummary| {
+            later.evidence > failed.evidence && later.device == failed.device && later.outcome.succeeded()
+        };
+        failed.outcome != Outcome::Refused && !state.checks.iter().any(replaces)
+    })
+}
+
+/// Whether the fault lies between two devices, so that one of them cannot show it alone.
+fn has_two_ends(kind: FaultKind) -> bool {
+    let word = kind.word();
+    (word.ends_with("-mismatch") && kind != FaultKind::KernelRouteMismatch)
+        || matches!(kind, FaultKind::LinkDown | FaultKind::LinkLoss | FaultKind::OspfDuplicateRouterId)
+}

@@ -1,0 +1,151 @@
+//! A case at work. Every planner acts through it, so all meet the same scope, budget and verifier.
+
+pub(crate) mod archive;
+pub(crate) mod budget;
+pub(crate) mod checks;
+pub(crate) mod conclusion;
+pub(crate) mod findings;
+pub(crate) mod scope;
+pub(crate) mod state;
+pub(crate) mod timeline;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use linesman_core::report::CaseStatus;
+use linesman_core::{CaseId, Inventory, Network, Report, Request};
+use linesman_store::{Entry, Header, RecordKind};
+use tokio::time::Instant;
+
+use self::checks::Samples;
+use self::state::{Conclusion, State};
+use crate::cases::Shared;
+use crate::{CaseError, Event, Progress, TraceEntry, report};
+
+pub(crate) const HOST: &str = "host";
+
+pub(crate) struct Case {
+    pub id: CaseId,
+    pub shared: Arc<Shared>,
+    pub network: Arc<dyn Network>,
+    state: Mutex<State>,
+    /// Held while writing, so that an older revision never overwrites a newer one.
+    saving: tokio::sync::Mutex<()>,
+    samples: Samples,
+    /// Time since then is not yet in the usage.
+    charged_to: Mutex<Instant>,
+    progress: Option<Progress>,
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Case {
+    pub fn new(shared: Arc<Shared>, state: State, progress: Option<Progress>) -> Result<Self, CaseError> {
+        Ok(Self {
+            id: state.id,
+            network: (shared.network)(),
+            samples: Samples::new(shared.archive.collections(state.id)?),
+            shared,
+            state: Mutex::new(state),
+            saving: tokio::sync::Mutex::default(),
+            charged_to: Mutex::new(Instant::now()),
+            progress,
+        })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        self.network.inventory()
+    }
+
+    /// The box that an inventory row belongs to.
+    pub fn node_of<'a>(&'a self, device: &'a str) -> &'a str {
+        self.inventory().get(device).map_or(device, |device| device.node())
+    }
+
+    pub async fn save(&self) -> Result<(), CaseError> {
+        let _turn = self.saving.lock().await;
+        self.charge_time();
+        let bytes = {
+            let mut state = self.state();
+            state.revision += 1;
+            state.updated_at = Timestamp::now();
+            serde_json::to_vec(&*state)?
+        };
+        let archive = &self.shared.archive;
+        tokio::try_join!(archive.save(self.id, bytes), self.shared.today.save(archive)).map(drop)
+    }
+
+    pub async fn trace(&self, actor: &str, event: Event) -> Result<(), CaseError> {
+        let n = {
+            let mut state = self.state();
+            state.work.trace_length += 1;
+            state.work.trace_length
+        };
+        let entry = TraceEntry { case: self.id, n, at: Timestamp::now(), actor: actor.to_owned(), event };
+        self.shared.archive.add_trace(&entry).await?;
+        if let Some(progress) = &self.progress {
+            // Nobody need be listening.
+            let _ = progress.send(entry);
+        }
+        Ok(())
+    }
+
+    /// Something that the host has to say in the report.
+    pub async fn note(&self, text: String) -> Result<(), CaseError> {
+        self.state().work.round.notes.push(text.clone());
+        self.trace(HOST, Event::Note { text }).await
+    }
+
+    pub async fn set_status(&self, status: CaseStatus) -> Result<(), CaseError> {
+        self.state().status = status;
+        tokio::try_join!(self.save(), self.trace(HOST, Event::Status { status })).map(drop)
+    }
+
+    pub fn request(&self, reason: &str) -> Request {
+        let requester = self.state().requester.clone();
+        Request { requester, reason: reason.to_owned(), case: Some(self.id), time_left: Some(self.time_left()) }
+    }
+
+    /// The report as things stand.
+    pub fn report(&self) -> Result<Report, CaseError> {
+        let checkpoint = self.shared.archive.0.checkpoint()?;
+        Ok(report::assemble(&self.state(), self.inventory(), checkpoint))
+    }
+
+    /// After a planner's last turn: parks the case if it waits for the operator, and otherwise ends it.
+    pub async fn settle(&self) -> Result<Report, CaseError> {
+        if self.state().work.awaiting.is_none() {
+            return self.finish(CaseStatus::Completed).await;
+        }
+        self.set_status(CaseStatus::AwaitingOperator).await?;
+        self.report()
+    }
+
+    /// Ends the case. Its report goes into the log, and carries a checkpoint that covers that record.
+    pub async fn finish(&self, status: CaseStatus) -> Result<Report, CaseError> {
+        let stopped = self.state().work.round.stopped.clone();
+        if let Some(why) = stopped {
+            self.note(format!("Linesman stopped the planner: {why}.")).await?;
+        }
+        self.charge_time();
+        {
+            let mut state = self.state();
+            state.work.round.conclusion.get_or_insert_with(Conclusion::unresolved);
+            state.work.awaiting = None;
+        }
+        let mut report = Report { status, ..self.report()? };
+        let store = &self.shared.archive.0;
+        let header = Header::now(RecordKind::Report, HOST, &self.request("the case ended"));
+        store.append_one(Entry::of_text(header, serde_json::to_string(&report)?)).await?;
+        report.checkpoint = store.checkpoint()?;
+        self.state().work.round.report = Some(Box::new(report.clone()));
+        self.set_status(status).await?;
+        Ok(report)
+    }
+}

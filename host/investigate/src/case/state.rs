@@ -1,0 +1,193 @@
+//! What a case knows, as it is stored. Its checks are not stored here: the evidence log is their only home.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use linesman_core::report::{
+    CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, Gap, Hypothesis, ScopeEntry, Usage,
+};
+use linesman_core::{CaseId, EvidenceId, FaultKind, Report, Verdict};
+use serde::{Deserialize, Serialize};
+
+use crate::Pace;
+
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Planner {
+    Playbooks,
+    Model,
+    /// An agent that makes its own tool calls.
+    Outside,
+    /// Playbooks, after the model failed.
+    PlaybooksFallback,
+}
+
+impl Planner {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Playbooks => "playbooks",
+            Self::Model => "model",
+            Self::Outside => "outside",
+            Self::PlaybooksFallback => "playbooks-fallback",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct State {
+    pub format: u32,
+    pub id: CaseId,
+    pub revision: u64,
+    pub status: CaseStatus,
+    pub opened_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub requester: String,
+    pub question: String,
+    /// The selectors that came with the question.
+    pub devices: Vec<String>,
+    pub planner: Planner,
+    #[serde(flatten)]
+    pub work: Work,
+    #[serde(skip)]
+    pub checks: Vec<CheckSummary>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Work {
+    pub model: Option<String>,
+    pub delegate: bool,
+    pub pace: Pace,
+    pub exchanges: Vec<Exchange>,
+    pub awaiting: Option<String>,
+    pub scope: Vec<ScopeEntry>,
+    pub findings: Vec<Finding>,
+    /// How many finding ids have been given out. A withdrawn finding's is not given again.
+    pub findings_made: usize,
+    pub hypotheses: Vec<Theory>,
+    /// The hypothesis that each check was made to test.
+    pub tested: BTreeMap<EvidenceId, String>,
+    /// A model's opinion of each `unclear` reply.
+    pub opinions: BTreeMap<EvidenceId, String>,
+    pub clocks: Vec<Clock>,
+    pub usage: Usage,
+    pub passes: u64,
+    pub trace_length: u64,
+    /// What holds for the present question only. A follow-up starts it anew.
+    pub round: Round,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Round {
+    /// What had been spent when the question was asked. Each question has a whole budget.
+    pub usage_before: Usage,
+    /// Playbooks take no earlier sample for this question's.
+    pub after: Option<EvidenceId>,
+    pub gaps: Vec<Gap>,
+    pub notes: Vec<String>,
+    /// The planner's latest free text.
+    pub remark: Option<String>,
+    /// Why the host stopped the planner.
+    pub stopped: Option<String>,
+    pub refused_conclusions: u32,
+    pub delegations: u32,
+    /// How often each sort of failure has happened.
+    pub failures: BTreeMap<String, u32>,
+    /// When the latest calls that added nothing were made.
+    pub idle_calls: Vec<Timestamp>,
+    pub conclusion: Option<Conclusion>,
+    /// As it was signed.
+    pub report: Option<Box<Report>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Theory {
+    #[serde(flatten)]
+    pub hypothesis: Hypothesis,
+    /// The cause that it proposes, if the planner said.
+    pub cause: Option<(String, FaultKind)>,
+    /// The newest evidence that the case had when this was rejected.
+    pub rejected_at: Option<EvidenceId>,
+}
+
+/// A verdict, as a planner proposes it and then as the host accepts it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Conclusion {
+    pub verdict: Verdict,
+    pub answer: Option<String>,
+    pub causes: Vec<Cause>,
+    /// Finding ids: what shows the symptom or its absence, or what gives the answer.
+    pub symptom: Vec<String>,
+    pub explanation: Option<String>,
+    pub examined: Vec<String>,
+    pub next_step: Option<String>,
+}
+
+impl Conclusion {
+    pub fn unresolved() -> Self {
+        Self {
+            verdict: Verdict::Unresolved,
+            answer: None,
+            causes: Vec::new(),
+            symptom: Vec::new(),
+            explanation: None,
+            examined: Vec::new(),
+            next_step: None,
+        }
+    }
+}
+
+impl State {
+    /// The question that the case is on now.
+    pub fn goal(&self) -> &str {
+        let follow_up = self.work.exchanges.iter().rev().find_map(|exchange| match exchange {
+            Exchange::FollowUp { question, .. } => Some(question.as_str()),
+            Exchange::Answer { .. } => None,
+        });
+        follow_up.unwrap_or(&self.question)
+    }
+
+    pub fn check(&self, evidence: EvidenceId) -> Option<&CheckSummary> {
+        self.checks.iter().find(|check| check.evidence == evidence)
+    }
+
+    pub fn latest_evidence(&self) -> Option<EvidenceId> {
+        self.checks.iter().map(|check| check.evidence).max()
+    }
+
+    pub fn finding(&self, id: &str) -> Option<&Finding> {
+        self.work.findings.iter().find(|finding| finding.id.eq_ignore_ascii_case(id.trim()))
+    }
+
+    pub fn verified<'a>(&'a self, ids: &'a [String]) -> impl Iterator<Item = &'a Finding> {
+        ids.iter().filter_map(|id| self.finding(id)).filter(|finding| finding.is_verified())
+    }
+
+    pub fn hypotheses(&self) -> impl Iterator<Item = &Hypothesis> {
+        self.work.hypotheses.iter().map(|theory| &theory.hypothesis)
+    }
+
+    /// The last try of each command that never succeeded afterwards.
+    pub fn failed_checks(&self) -> Vec<&CheckSummary> {
+        let mut seen = std::collections::HashSet::new();
+        let last_tries = self.checks.iter().rev().filter(|check| seen.insert((&check.device, &check.command)));
+        let mut failed: Vec<_> = last_tries.filter(|check| !check.outcome.succeeded()).collect();
+        failed.reverse();
+        failed
+    }
+
+    /// Grows with each successful check and each verified finding.
+    pub fn knowledge(&self) -> usize {
+        let verified = self.work.findings.iter().filter(|finding| finding.is_verified()).count();
+        verified + self.checks.iter().filter(|check| check.outcome.succeeded()).count()
+    }
+
+    pub fn add_gap(&mut self, gap: Gap) {
+        if !self.work.round.gaps.contains(&gap) {
+            self.work.round.gaps.push(gap);
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! A site's cases: opening them, moving them on, and reading them.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, Weak};
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use linesman_core::report::{CaseStatus, Exchange, Joined};
+use linesman_core::{CaseId, Network, Report, Verdict};
+use linesman_model::{Models, Role};
+use linesman_site::Config;
+use linesman_site::config::{Budgets, Investigation};
+use linesman_store::Store;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{OwnedMutexGuard, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use crate::case::archive::Archive;
+use crate::case::budget::Today;
+use crate::case::state::{FORMAT, Planner, Round, State, Work};
+use crate::case::{Case, lock};
+use crate::{CaseError, TraceEntry, planner, report};
+
+/// Nothing is ever cut from a question, so it must fit a small model's context.
+const QUESTION_CHARS: usize = 8000;
+
+/// Gets each entry of a case's trace once it is durable.
+pub type Progress = mpsc::UnboundedSender<TraceEntry>;
+
+/// What cases are run with.
+pub struct Setup<'a> {
+    pub config: &'a Config,
+    pub store: Store,
+    pub models: Models,
+    /// Called once for each stretch of work on a case.
+    pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
+    /// Takes the secrets out of what an operator typed.
+    pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewCase {
+    pub question: String,
+    /// Selectors of the devices to start at.
+    pub devices: Vec<String>,
+    /// Absent: the site's model, or playbooks if it has none.
+    pub planner: Option<Planner>,
+    /// Absent: as the site says.
+    pub delegate: Option<bool>,
+    /// Not for the API, since it is right only for recordings.
+    #[serde(skip)]
+    pub pace: Pace,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pace {
+    #[default]
+    Live,
+    /// No time passes between two samples.
+    Instant,
+}
+
+/// An operator's answer, or a further question.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    /// Selectors of devices that the case may now ask too.
+    #[serde(default)]
+    pub devices: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CaseSummary {
+    pub id: CaseId,
+    pub status: CaseStatus,
+    pub revision: u64,
+    pub question: String,
+    pub planner: Planner,
+    pub requester: String,
+    pub opened_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// Absent until the case has ended.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone)]
+pub struct Cases(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub archive: Archive,
+    pub budgets: Budgets,
+    pub settings: Investigation,
+    pub models: Models,
+    pub today: Today,
+    pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
+    pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
+    desks: Mutex<HashMap<CaseId, Weak<Desk>>>,
+}
+
+/// Exists while anyone works on a case or waits to. One works at a time.
+#[derive(Default)]
+struct Desk {
+    turn: Arc<tokio::sync::Mutex<()>>,
+    cancel: CancellationToken,
+}
+
+struct Turn {
+    desk: Arc<Desk>,
+    _held: OwnedMutexGuard<()>,
+}
+
+impl Cases {
+    pub fn new(setup: Setup) -> Result<Self, CaseError> {
+        let Setup { config, store, models, network, redact } = setup;
+        let archive = Archive(store);
+        Ok(Self(Arc::new(Shared {
+            today: Today::load(&archive)?,
+            archive,
+            budgets: config.budgets.clone(),
+            settings: config.investigation.clone(),
+            models,
+            network,
+            redact,
+            desks: Mutex::default(),
+        })))
+    }
+
+    /// Makes the case durable. Nothing is sent until [`Self::run`] or [`Self::call`].
+    pub async fn open(&self, new: NewCase, requester: &str) -> Result<CaseId, CaseError> {
+        let question = self.typed("question", &new.question)?;
+        (self.0.network)().inventory().select(&new.devices)?;
+        let has_model = !self.0.models.for_role(Role::Planner).is_empty();
+        let planner = match new.planner {
+            None if has_model => Planner::Model,
+            None | Some(Planner::PlaybooksFallback) => Planner::Playbooks,
+            Some(Planner::Model) if !has_model => {
+                return Err(CaseError::Invalid("this site has no model; add a [model] section to site.toml".into()));
+            }
+            Some(planner) => planner,
+        };
+        let delegate = planner == Planner::Model && new.delegate.unwrap_or(self.0.settings.delegate);
+        let state = State {
+            format: FORMAT,
+            id: self.0.archive.next_id().await?,
+            revision: 0,
+            status: CaseStatus::Accepted,
+            opened_at: Timestamp::now(),
+            updated_at: Timestamp::now(),
+            requester: requester.to_owned(),
+            question: question.clone(),
+            devices: new.devices.clone(),
+            planner,
+            work: Work { delegate, pace: new.pace, ..Work::default() },
+            checks: Vec::new(),
+        };
+        let case = Case::new(self.0.clone(), state, None)?;
+        case.name_devices(&new.devices, &question, Joined::Named).await?;
+        case.set_status(CaseStatus::Accepted).await?;
+        Ok(case.id)
+    }
+
+    /// Starts or resumes a case, until it ends or waits for someone. Dropping the future pauses it.
+    pub async fn run(&self, id: CaseId, progress: Option<Progress>) -> Result<Report, CaseError> {
+        let turn = self.free_turn(id)?;
+        let state = self.0.archive.load(id)?;
+        if state.status.is_finished() || state.work.awaiting.is_some() || state.planner == Planner::Outside {
+            return self.report_of(state);
+        }
+        let case = Case::new(self.0.clone(), state, progress)?;
+        let ended = tokio::select! {
+            planned = AssertUnwindSafe(planner::plan(&case)).catch_unwind() => match planned {
+                Ok(planned) => planned.map(|()| CaseStatus::Completed).map_err(|error| error.to_string()),
+                Err(_) => Err("its planner crashed, which is a fault in Linesman".to_owned()),
+            },
+            () = turn.desk.cancel.cancelled() => Ok(CaseStatus::Cancelled),
+        };
+        let settled = match ended {
+            Ok(CaseStatus::Completed) => case.settle().await,
+            Ok(status) => case.finish(status).await,
+            Err(why) => {
+                case.state().work.round.notes.push(format!("The case could not go on: {why}."));
+                case.finish(CaseStatus::Failed).await
+            }
+        };
+        // Even a store that can no longer be written leaves the operator a report.
+        settled.or_else(|error| {
+            case.state().work.round.notes.push(format!("This report is not in the evidence log: {error}."));
+            Ok(Report { status: CaseStatus::Failed, ..case.report()? })
+        })
+    }
+
+    /// Answers the question that a case waits on. [`Self::run`] goes on from there.
+    pub async fn answer(&self, id: CaseId, reply: Reply) -> Result<(), CaseError> {
+        let answer = self.typed("answer", &reply.text)?;
+        let (_turn, case) = self.take(id)?;
+        let Some(question) = case.state().work.awaiting.take() else {
+            let why =
+                format!("{id} is not waiting for an answer; `linesman case ask {id} QUESTION` asks a further question");
+            return Err(CaseError::Conflict(why));
+        };
+        case.name_devices(&reply.devices, "", Joined::Allowed).await?;
+        case.state().work.exchanges.push(Exchange::Answer { question, answer });
+        case.set_status(CaseStatus::Accepted).await
+    }
+
+    /// Gives a finished case a further question, with a new budget. [`Self::run`] goes on from what it knows.
+    pub async fn ask(&self, id: CaseId, reply: Reply) -> Result<(), CaseError> {
+        let question = self.typed("question", &reply.text)?;
+        let (_turn, case) = self.take(id)?;
+        let Some(report) = case.state().work.round.report.take() else {
+            return Err(CaseError::Conflict(format!("{id} has not ended; resume, answer or cancel it first")));
+        };
+        case.name_devices(&reply.devices, "", Joined::Allowed).await?;
+        case.name_devices(&[], &question, Joined::Named).await?;
+        {
+            let mut state = case.state();
+            let causes: String =
+                report.causes.iter().map(|cause| format!(", {} on {}", cause.kind, cause.device)).collect();
+            let after = format!("The verdict on {:?} was {}{causes}.", report.question, report.verdict.as_str());
+            state.work.exchanges.push(Exchange::FollowUp { question, after });
+            state.work.round =
+                Round { usage_before: state.work.usage, after: state.latest_evidence(), ..Round::default() };
+            if state.planner == Planner::PlaybooksFallback {
+                state.planner = Planner::Model;
+            }
+        }
+        case.set_status(CaseStatus::Accepted).await
+    }
+
+    /// Stops whatever is in flight, and ends the case with a report. One that has ended stays as it is.
+    pub async fn cancel(&self, id: CaseId) -> Result<Report, CaseError> {
+        let desk = self.desk(id);
+        desk.cancel.cancel();
+        let _turn = desk.turn.lock().await;
+        match self.0.archive.load(id)? {
+            state if state.status.is_finished() => self.report_of(state),
+            state => Case::new(self.0.clone(), state, None)?.finish(CaseStatus::Cancelled).await,
+        }
+    }
+
+    /// The signed report of a case that has ended, or else what is known so far.
+    pub fn report(&self, id: CaseId) -> Result<Report, CaseError> {
+        let mut state = self.0.archive.load(id)?;
+        state.status = self.status_of(&state);
+        self.report_of(state)
+    }
+
+    pub fn summary(&self, id: CaseId) -> Result<CaseSummary, CaseError> {
+        Ok(self.summary_of(&self.0.archive.load(id)?))
+    }
+
+    /// Oldest first.
+    pub fn list(&self) -> Result<Vec<CaseSummary>, CaseError> {
+        Ok(self.0.archive.all()?.iter().map(|state| self.summary_of(state)).collect())
+    }
+
+    pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {
+        self.0.archive.load(id)?;
+        self.0.archive.trace(id)
+    }
+
+    fn report_of(&self, mut state: State) -> Result<Report, CaseError> {
+        match state.work.round.report.take() {
+            Some(signed) => Ok(*signed),
+            None => Ok(report::assemble(&state, (self.0.network)().inventory(), self.0.archive.0.checkpoint()?)),
+        }
+    }
+
+    fn summary_of(&self, state: &State) -> CaseSummary {
+        CaseSummary {
+            id: state.id,
+            status: self.status_of(state),
+            revision: state.revision,
+            question: state.goal().to_owned(),
+            planner: state.planner,
+            requester: state.requester.clone(),
+            opened_at: state.opened_at,
+            updated_at: state.updated_at,
+            verdict: state.work.round.report.as_ref().map(|report| report.verdict),
+        }
+    }
+
+    /// A case that was at work when its process died is stored as it then was.
+    fn status_of(&self, state: &State) -> CaseStatus {
+        let at_work = matches!(state.status, CaseStatus::Planning | CaseStatus::Executing | CaseStatus::Verifying);
+        let attended = lock(&self.0.desks).get(&state.id).is_some_and(|desk| desk.strong_count() > 0);
+        if at_work && !attended && state.planner != Planner::Outside { CaseStatus::Paused } else { state.status }
+    }
+
+    fn typed(&self, what: &str, text: &str) -> Result<String, CaseError> {
+        match text.trim().chars().count() {
+            0 => Err(CaseError::Invalid(format!("the {what} is empty"))),
+            length if length > QUESTION_CHARS => {
+                Err(CaseError::Invalid(format!("the {what} has {length} characters; shorten it to {QUESTION_CHARS}")))
+            }
+            _ => Ok((self.0.redact)(text.trim())),
+        }
+    }
+
+    fn desk(&self, id: CaseId) -> Arc<Desk> {
+        let mut desks = lock(&self.0.desks);
+        desks.retain(|_, desk| desk.strong_count() > 0);
+        let desk = desks.get(&id).and_then(Weak::upgrade).unwrap_or_default();
+        desks.insert(id, Arc::downgrade(&desk));
+        desk
+    }
+
+    fn free_turn(&self, id: CaseId) -> Result<Turn, CaseError> {
+        let desk = self.desk(id);
+        let busy = |_| CaseError::Conflict(format!("{id} is at work now; wait for it, or `linesman case cancel {id}`"));
+        Ok(Turn { _held: desk.turn.clone().try_lock_owned().map_err(busy)?, desk })
+    }
+
+    fn take(&self, id: CaseId) -> Result<(Turn, Case), CaseError> {
+        let turn = self.free_turn(id)?;
+        Ok((turn, Case::new(self.0.clone(), self.0.archive.load(id)?, None)?))
+    }
+}

@@ -1,0 +1,25 @@
+//! Why a case could not be opened, found or moved on.
+
+use linesman_core::CaseId;
+use linesman_core::device::UnknownDevice;
+use linesman_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CaseError {
+    #[error("there is no {0}; `linesman case list` shows the cases")]
+    Unknown(CaseId),
+    #[error(transparent)]
+    UnknownDevice(#[from] UnknownDevice),
+    /// The request or the configuration is wrong, and the message says how.
+    #[error("{0}")]
+    Invalid(String),
+    /// The case is not in a state that allows this.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0} was written by a newer release of Linesman; upgrade to open it")]
+    NewerFormat(CaseId),
+    #[error("a case's stored state cannot be read or written: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

@@ -1,0 +1,48 @@
+//! The report for a ticket or a chat.
+
+use linesman_core::Report;
+use linesman_core::text::one_line;
+
+use super::outline::{Detail, Mark, Outline};
+
+pub fn markdown(report: &Report, detail: Detail) -> String {
+    let outline = Outline::of(report, detail);
+    let mut page = format!("# {}: {}\n", outline.id, escaped(&outline.question));
+    for headline in &outline.headlines {
+        page += &format!("\n**{}: {}**\n", headline.label, escaped(&headline.title));
+        headline.lines.iter().for_each(|line| page += &format!("\n{}\n", escaped(line)));
+    }
+    outline.notes.iter().for_each(|note| page += &format!("\n> {}\n", escaped(note)));
+    for section in &outline.sections {
+        page += &format!("\n## {}\n\n", section.title);
+        section.remark.iter().for_each(|remark| page += &format!("*({remark})*\n\n"));
+        for item in &section.items {
+            let mark = if item.mark == Mark::Unverified { "**Not verified:** " } else { "" };
+            page += &format!("- {mark}{}\n", escaped(&item.text));
+            item.source.iter().for_each(|source| page += &format!("  - {}\n", escaped(source)));
+            item.quotes.iter().for_each(|quote| page += &format!("  - {}\n", code(quote)));
+            item.finding.iter().for_each(|finding| page += &format!("  - {}\n", escaped(finding)));
+        }
+    }
+    page + &format!("\n{} Log checkpoint:\n\n```\n{}```\n", escaped(&outline.account), outline.checkpoint)
+}
+
+/// Text that makes no markup, link or mention.
+fn escaped(text: &str) -> String {
+    let flat = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut safe = String::new();
+    for c in one_line(&flat).chars() {
+        let starts_list = safe.bytes().all(|byte| byte.is_ascii_digit()) && "-+.)=".contains(c);
+        if starts_list || "\\`*_[]<>#|~&!@$".contains(c) {
+            safe.push('\\');
+        }
+        safe.push(c);
+    }
+    safe.replace("://", "\\://").replace("www.", "www\\.")
+}
+
+fn code(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run + 1);
+    format!("{fence} {} {fence}", one_line(text))
+}

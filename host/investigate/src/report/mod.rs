@@ -1,0 +1,138 @@
+//! A case's report, and the forms in which people read it.
+
+mod html;
+mod markdown;
+mod outline;
+mod text;
+
+use linesman_core::report::{CaseStatus, CheckSummary, Finding, Gap};
+use linesman_core::text::{counted, shorten};
+use linesman_core::{Inventory, Outcome, Report, Verdict};
+
+pub use self::html::html;
+pub use self::markdown::markdown;
+pub use self::outline::Detail;
+pub use self::text::text;
+use crate::case::state::{Conclusion, State};
+use crate::case::timeline;
+
+pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String) -> Report {
+    let work = &state.work;
+    let conclusion = work.round.conclusion.clone().unwrap_or_else(Conclusion::unresolved);
+    let moment = |finding: &Finding| {
+        let device = &finding.source()?.device;
+        timeline::moment(finding, inventory.get(device).map_or(device, |device| device.node()), &work.clocks)
+    };
+    let mut timeline: Vec<_> = work.findings.iter().filter_map(moment).collect();
+    timeline.sort_by_key(|moment| moment.at);
+    let gaps = gaps(state);
+    let examined = if conclusion.examined.is_empty() { examined(&state.checks) } else { conclusion.examined };
+    let next_step = conclusion.next_step.or_else(|| default_next_step(state, conclusion.verdict, &gaps));
+    Report {
+        id: state.id,
+        question: state.goal().to_owned(),
+        planner: state.planner.as_str().to_owned(),
+        model: work.model.clone(),
+        status: state.status,
+        verdict: conclusion.verdict,
+        answer: conclusion.answer,
+        causes: conclusion.causes,
+        findings: work.findings.clone(),
+        hypotheses: state.hypotheses().cloned().collect(),
+        gaps,
+        examined,
+        next_step,
+        checkpoint,
+        symptom: conclusion.symptom,
+        explanation: conclusion.explanation.or_else(|| work.round.remark.clone()),
+        notes: work.round.notes.clone(),
+        awaiting: work.awaiting.clone(),
+        exchanges: work.exchanges.clone(),
+        disagreements: state.disagreements(inventory),
+        timeline,
+        clocks: work.clocks.clone(),
+        scope: work.scope.clone(),
+        checks: state.checks.clone(),
+        usage: work.usage,
+    }
+}
+
+/// The checks that failed, then what the planner and the host could not examine.
+pub(crate) fn gaps(state: &State) -> Vec<Gap> {
+    let mut groups: Vec<Vec<&CheckSummary>> = Vec::new();
+    for check in state.failed_checks() {
+        // A device that cannot be reached is one gap, however many commands it missed.
+        let alike = |first: &CheckSummary| (&first.device, first.outcome) == (&check.device, check.outcome);
+        match groups.iter_mut().find(|group| no_session(check.outcome) && alike(group[0])) {
+            Some(group) => group.push(check),
+            None => groups.push(vec![check]),
+        }
+    }
+    let mut gaps: Vec<Gap> = groups.iter().map(|group| failure(state, group)).collect();
+    let cited = |gap: &Gap| groups.iter().flatten().any(|check| gap.evidence == Some(check.evidence));
+    gaps.extend(state.work.round.gaps.iter().filter(|gap| !cited(gap)).cloned());
+    gaps
+}
+
+fn no_session(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Unreachable | Outcome::AuthFailed | Outcome::HostKeyMismatch)
+}
+
+fn failure(state: &State, group: &[&CheckSummary]) -> Gap {
+    let CheckSummary { evidence, device, command, outcome, detail, .. } = group[0];
+    let mut summary = match no_session(*outcome) {
+        true => format!("{device}: {outcome}, so {} got no answer", counted(group.len(), "check")),
+        false => format!("{device}: `{}` ended as {outcome}", shorten(command, 120)),
+    };
+    if let Some(detail) = detail {
+        summary += &format!(" ({})", shorten(detail, 300));
+    }
+    if let Some(opinion) = state.work.opinions.get(evidence) {
+        summary += &format!("; {opinion}");
+    }
+    let remedy = match outcome {
+        Outcome::Unreachable | Outcome::AuthFailed | Outcome::HostKeyMismatch => {
+            Some(format!("the operator can find out why with: linesman device check {device}"))
+        }
+        Outcome::Unclear | Outcome::Truncated => {
+            Some(format!("a person can read it: linesman evidence show {evidence}"))
+        }
+        Outcome::Timeout | Outcome::Disconnected | Outcome::RateLimited => Some("the operator can try it again".into()),
+        _ => None,
+    };
+    Gap {
+        summary,
+        device: Some(device.clone()),
+        outcome: Some(*outcome),
+        evidence: Some(*evidence),
+        remedy,
+        hypothesis: group.iter().find_map(|check| state.work.tested.get(&check.evidence).cloned()),
+    }
+}
+
+/// What was read, by the host's own account.
+fn examined(checks: &[CheckSummary]) -> Vec<String> {
+    let mut by_device: Vec<(&str, Vec<&str>)> = Vec::new();
+    for check in checks.iter().filter(|check| check.outcome.succeeded()) {
+        match by_device.iter_mut().find(|(device, _)| *device == check.device) {
+            Some((_, commands)) if commands.contains(&check.command.as_str()) => {}
+            Some((_, commands)) => commands.push(&check.command),
+            None => by_device.push((&check.device, vec![&check.command])),
+        }
+    }
+    by_device.iter().map(|(device, commands)| format!("{device}: {}", commands.join("; "))).collect()
+}
+
+fn default_next_step(state: &State, verdict: Verdict, gaps: &[Gap]) -> Option<String> {
+    let id = state.id;
+    if state.work.awaiting.is_some() {
+        return Some(format!("Answer with: linesman case answer {id} ANSWER"));
+    }
+    if state.status == CaseStatus::Paused {
+        return Some(format!("Go on with: linesman case resume {id}"));
+    }
+    (verdict == Verdict::Unresolved && state.work.round.conclusion.is_some()).then(|| match gaps.is_empty() {
+        true => format!("Name the devices, addresses or ports concerned: linesman case ask {id} QUESTION"),
+        false => format!("Close the gaps above, then go on with: linesman case ask {id} QUESTION"),
+    })
+}

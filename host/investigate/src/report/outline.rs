@@ -1,0 +1,260 @@
+//! What a report says and in which order, whatever its form. Every string here is untrusted plain text.
+
+use linesman_core::report::{CaseStatus, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
+use linesman_core::text::{counted, shorten};
+use linesman_core::{Report, StateKind, Verdict};
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// What the verdict rests on.
+    Brief,
+    /// Every finding, the timeline, the scope and the checks too.
+    Full,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Outline {
+    pub id: String,
+    pub question: String,
+    pub verdict: Verdict,
+    pub headlines: Vec<Headline>,
+    pub notes: Vec<String>,
+    pub sections: Vec<Section>,
+    pub account: String,
+    pub checkpoint: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Headline {
+    pub label: String,
+    pub title: String,
+    pub lines: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Section {
+    pub title: &'static str,
+    pub remark: Option<&'static str>,
+    pub items: Vec<Item>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(super) struct Item {
+    pub mark: Mark,
+    pub text: String,
+    /// Where it comes from, or what to do about it.
+    pub source: Option<String>,
+    /// Literal text of a record.
+    pub quotes: Vec<String>,
+    /// What the verifier computed or objected.
+    pub finding: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Mark {
+    #[default]
+    Plain,
+    Verified,
+    Unverified,
+}
+
+impl Outline {
+    pub fn of(report: &Report, detail: Detail) -> Self {
+        let mut sections = Vec::new();
+        let mut add = |title, remark, brief_limit: usize, mut items: Vec<Item>| {
+            if detail == Detail::Brief && items.len() > brief_limit {
+                let more = items.split_off(brief_limit).len();
+                let text = format!("and {more} more: linesman case report {} --full", report.id);
+                items.extend((brief_limit > 0).then(|| plain(text)));
+            }
+            sections.extend((!items.is_empty()).then_some(Section { title, remark, items }));
+        };
+        let (key, other) = split_findings(report);
+        let findings = |list: &[&Finding]| list.iter().map(|finding| finding_item(finding, detail)).collect();
+        let unverified: Vec<&Finding> = report.findings.iter().filter(|finding| !finding.is_verified()).collect();
+        let hypotheses = |statuses: &[HypothesisStatus]| {
+            let chosen = report.hypotheses.iter().filter(|hypothesis| statuses.contains(&hypothesis.status));
+            chosen.map(|hypothesis| hypothesis_item(report, hypothesis)).collect()
+        };
+        let lines = |lines: &[String]| lines.iter().cloned().map(plain).collect();
+
+        add(
+            "Evidence",
+            Some("quotes are checked against the signed log; sentences are the planner's"),
+            6,
+            findings(&key),
+        );
+        add("Claimed, but not verified", None, 4, findings(&unverified));
+        add(
+            "Sources that disagree",
+            None,
+            4,
+            report.disagreements.iter().map(|found| plain(found.summary.clone())).collect(),
+        );
+        add("Ruled out", None, 5, hypotheses(&[HypothesisStatus::Contradicted]));
+        add("Not settled", None, 4, hypotheses(&[HypothesisStatus::Open, HypothesisStatus::Uncheckable]));
+        add("Could not check", None, 6, report.gaps.iter().map(gap_item).collect());
+        add("Examined", None, if report.verdict == Verdict::Healthy { 8 } else { 0 }, lines(&report.examined));
+        add("The planner's account", Some("not verified"), 1, lines(report.explanation.as_slice()));
+        add("Next step", None, 1, lines(report.next_step.as_slice()));
+        add("Supported", None, 0, hypotheses(&[HypothesisStatus::Supported]));
+        add("Other findings", None, 0, findings(&other));
+        add("Earlier in this case", None, 0, report.exchanges.iter().map(exchange_item).collect());
+        let has_past = report.timeline.iter().any(|moment| moment.state == StateKind::Historical);
+        let moments = report.timeline.iter().filter(|_| has_past).filter_map(|moment| moment_item(report, moment));
+        add("Timeline", None, 0, moments.collect());
+        add(
+            "Scope",
+            None,
+            0,
+            report.scope.iter().map(|entry| plain(format!("{}: {}", entry.device, entry.why))).collect(),
+        );
+        let checks =
+            report.checks.iter().map(|c| plain(format!("{} {}: {} ({})", c.evidence, c.device, c.command, c.outcome)));
+        add("Checks", None, 0, checks.collect());
+        Self {
+            id: report.id.to_string(),
+            question: report.question.clone(),
+            verdict: report.verdict,
+            headlines: headlines(report),
+            notes: report.notes.clone(),
+            sections,
+            account: account(report),
+            checkpoint: report.checkpoint.clone(),
+        }
+    }
+}
+
+fn plain(text: String) -> Item {
+    Item { text, ..Item::default() }
+}
+
+fn headlines(report: &Report) -> Vec<Headline> {
+    let label = report.verdict.as_str().to_uppercase();
+    let only =
+        |title: &str, lines: Vec<String>| vec![Headline { label: label.clone(), title: title.to_owned(), lines }];
+    match (report.verdict, report.status) {
+        (Verdict::Fault, _) => (report.causes.iter())
+            .map(|cause| {
+                let caps = (!cause.caps.is_empty()).then(|| format!("Not high confidence: {}.", cause.caps.join("; ")));
+                Headline {
+                    label: label.clone(),
+                    title: format!("{}: {}, {} confidence", cause.device, cause.kind, cause.confidence.as_str()),
+                    lines: [cause.summary.clone()].into_iter().chain(caps).collect(),
+                }
+            })
+            .collect(),
+        (Verdict::Healthy, _) => only("no fault in what was examined", Vec::new()),
+        (Verdict::Answered, _) => only("in the planner's words", report.answer.iter().cloned().collect()),
+        (Verdict::Unresolved, CaseStatus::AwaitingOperator) => {
+            only("the planner has a question for you", report.awaiting.iter().cloned().collect())
+        }
+        (Verdict::Unresolved, CaseStatus::Cancelled) => only("the case was cancelled", Vec::new()),
+        (Verdict::Unresolved, status) if !status.is_finished() => only("the case has not concluded yet", Vec::new()),
+        (Verdict::Unresolved, _) => {
+            only("no cause was established, which does not mean that there is none", Vec::new())
+        }
+    }
+}
+
+/// The verified findings that the verdict rests on, and the rest. With no verdict, all of them matter.
+fn split_findings(report: &Report) -> (Vec<&Finding>, Vec<&Finding>) {
+    let cited: Vec<&String> = report.causes.iter().flat_map(|cause| &cause.findings).chain(&report.symptom).collect();
+    let rank = |finding: &Finding| cited.iter().position(|id| **id == finding.id);
+    let verified = report.findings.iter().filter(|finding| finding.is_verified());
+    let (mut key, other): (Vec<_>, Vec<_>) =
+        verified.partition(|finding| rank(finding).is_some() || report.verdict == Verdict::Unresolved);
+    key.sort_by_key(|finding| rank(finding).unwrap_or(usize::MAX));
+    (key, other)
+}
+
+fn finding_item(finding: &Finding, detail: Detail) -> Item {
+    let width = if detail == Detail::Brief { 200 } else { 2000 };
+    let source = match finding.source() {
+        Some(check) => {
+            let tense = match check.state {
+                StateKind::Historical => " (past)",
+                StateKind::Intended => " (configured)",
+                StateKind::Current | StateKind::Aggregated => "",
+            };
+            format!("{}  {}: {}{tense}", finding.evidence, check.device, check.command)
+        }
+        None => finding.evidence.clone(),
+    };
+    let text = if detail == Detail::Full {
+        format!("{} {}", finding.id, finding.statement)
+    } else {
+        finding.statement.clone()
+    };
+    Item {
+        mark: if finding.is_verified() { Mark::Verified } else { Mark::Unverified },
+        text,
+        source: Some(source),
+        quotes: finding.excerpt.iter().map(|line| shorten(line, width).into_owned()).collect(),
+        finding: finding.computed.clone().or_else(|| finding.doubt.clone()),
+    }
+}
+
+fn hypothesis_item(report: &Report, hypothesis: &Hypothesis) -> Item {
+    let cited = match hypothesis.status {
+        HypothesisStatus::Contradicted => &hypothesis.conflicting,
+        _ => &hypothesis.supporting,
+    };
+    let cited = report.findings.iter().filter(|finding| cited.contains(&finding.id));
+    let mut evidence: Vec<&str> = cited.map(|finding| finding.evidence.as_str()).collect();
+    evidence.dedup();
+    let more = if evidence.len() > 4 { ", …" } else { "" };
+    evidence.truncate(4);
+    let mut text = hypothesis.statement.trim_end_matches('.').to_owned();
+    if let Some(why) = &hypothesis.why {
+        text += &format!(": {why}");
+    }
+    if !evidence.is_empty() {
+        text += &format!(" ({}{more})", evidence.join(", "));
+    }
+    let source = (!hypothesis.missing.is_empty()).then(|| format!("missing: {}", hypothesis.missing.join("; ")));
+    Item { text, source, ..Item::default() }
+}
+
+fn gap_item(gap: &Gap) -> Item {
+    let evidence = gap.evidence.map(|evidence| format!(" [{evidence}]")).unwrap_or_default();
+    let open = gap.hypothesis.as_ref().map(|id| format!("; this leaves {id} open")).unwrap_or_default();
+    Item { text: format!("{}{evidence}{open}", gap.summary), source: gap.remedy.clone(), ..Item::default() }
+}
+
+fn exchange_item(exchange: &Exchange) -> Item {
+    plain(match exchange {
+        Exchange::Answer { question, answer } => format!("Asked: {question} The operator answered: {answer}"),
+        Exchange::FollowUp { question, after } => format!("{after} The operator then asked: {question}"),
+    })
+}
+
+fn moment_item(report: &Report, moment: &Moment) -> Option<Item> {
+    let finding = report.findings.iter().find(|finding| finding.id == moment.finding)?;
+    let at = moment.at.map_or("undated".to_owned(), |at| at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string());
+    let tense = if moment.state == StateKind::Historical { "was" } else { "is" };
+    let text = format!("{at}  {}: {} {tense} {} ({})", moment.device, finding.subject, finding.value, finding.evidence);
+    Some(Item { text, source: moment.doubt.clone(), ..Item::default() })
+}
+
+fn account(report: &Report) -> String {
+    let usage = &report.usage;
+    let planner = match (report.planner.as_str(), &report.model) {
+        ("model", Some(model)) => format!("the model {model}"),
+        ("playbooks-fallback", _) => "playbooks, as the fallback for a model".to_owned(),
+        ("outside", _) => "an outside planner".to_owned(),
+        (planner, _) => planner.to_owned(),
+    };
+    let (checks, devices) = (counted(report.checks.len(), "check"), counted(usage.devices as usize, "device"));
+    let mut account = format!("Planned by {planner}: {checks} on {devices} in {:.1} s", usage.time_ms as f64 / 1000.0);
+    if usage.model_calls > 0 {
+        let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+        account += &format!(", {}, {tokens} tokens", counted(usage.model_calls as usize, "model call"));
+    }
+    if usage.cost > 0.0 {
+        account += &format!(", cost {:.4}", usage.cost);
+    }
+    account + "."
+}

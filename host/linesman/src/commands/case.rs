@@ -1,0 +1,143 @@
+//! `linesman case`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use linesman_core::CaseId;
+use linesman_core::text::{one_line, printable, shorten};
+use linesman_investigate::{CaseSummary, Event, Reply, TraceEntry};
+use linesman_server::Client;
+use linesman_server::routes::{Items, cases};
+
+use super::investigate::{ReportOutput, follow};
+use super::run::selectors;
+use crate::context::Context;
+use crate::exit::{DONE, Exit};
+use crate::output::{FAINT, json_line, paint, table};
+
+#[derive(Subcommand)]
+pub enum Case {
+    /// List the cases
+    List {
+        /// Print a line of JSON for each case
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a case's report, or what it knows so far
+    Report(Reported),
+    /// Print everything that a case knows
+    Show(Reported),
+    /// Go on with a case whose process stopped
+    Resume(Reported),
+    /// Stop a case, and print its report
+    Cancel(Reported),
+    /// Answer the question that a case waits on, and go on with it
+    Answer(Replied),
+    /// Ask a further question in a case that has ended
+    Ask(Replied),
+    /// Print what happened in a case, step by step
+    Trace {
+        id: CaseId,
+        /// Print a line of JSON for each step, with whole prompts and replies
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Reported {
+    id: CaseId,
+    #[command(flatten)]
+    output: ReportOutput,
+}
+
+#[derive(Args)]
+pub struct Replied {
+    id: CaseId,
+    /// In quotes
+    text: String,
+    /// A device that the case may now ask too
+    #[arg(long = "device", value_name = "DEV")]
+    devices: Vec<String>,
+    #[command(flatten)]
+    output: ReportOutput,
+}
+
+impl Case {
+    pub async fn run(self, context: &Context) -> Exit {
+        context.with_client(async |client| self.run_as(client).await).await
+    }
+
+    async fn run_as(self, client: &Client) -> Exit {
+        match self {
+            Self::List { json } => list(client.get::<Items<_>>(cases::CASES).await?.items, json)?,
+            Self::Report(Reported { id, output }) => return output.print(&client.get(&cases::path(id, "report")).await?),
+            Self::Show(Reported { id, output }) => {
+                return ReportOutput { full: true, ..output }.print(&client.get(&cases::path(id, "report")).await?);
+            }
+            Self::Resume(Reported { id, output }) => return output.print(&follow(client, id).await?),
+            Self::Cancel(Reported { id, output }) => return output.print(&client.post(&cases::path(id, "cancel"), &()).await?),
+            Self::Answer(replied) => return replied.send(client, "answer").await,
+            Self::Ask(replied) => return replied.send(client, "ask").await,
+            Self::Trace { id, json } => {
+                let entries: Items<TraceEntry> = client.get(&cases::path(id, "trace")).await?;
+                entries.items.iter().try_for_each(|entry| if json { json_line(entry) } else { print_entry(entry) })?;
+            }
+        }
+        DONE
+    }
+}
+
+impl Replied {
+    async fn send(self, client: &Client, part: &str) -> Exit {
+        let reply = Reply { text: self.text, devices: selectors(&self.devices) };
+        client.post::<CaseSummary>(&cases::path(self.id, part), &reply).await?;
+        self.output.print(&follow(client, self.id).await?)
+    }
+}
+
+fn list(cases: Vec<CaseSummary>, json: bool) -> Result<()> {
+    if json {
+        return cases.iter().try_for_each(json_line);
+    }
+    let row = |case: &CaseSummary| {
+        [
+            case.id.to_string(),
+            case.opened_at.strftime("%Y-%m-%d %H:%M").to_string(),
+            case.status.as_str().to_owned(),
+            case.verdict.map_or("", |verdict| verdict.as_str()).to_owned(),
+            shorten(&case.question, 60).into_owned(),
+        ]
+    };
+    table(["CASE", "OPENED (UTC)", "STATUS", "VERDICT", "QUESTION"], cases.iter().map(row))
+}
+
+fn print_entry(entry: &TraceEntry) -> Result<()> {
+    let listed = |left_out: &[String]| left_out.iter().map(|what| format!("left out: {what}\n")).collect::<String>();
+    let (headline, body) = match &entry.event {
+        Event::Start { planner, versions } => {
+            let (harness, policy) = (versions.harness_digest.short(), versions.policy.short());
+            (format!("starts {planner}: harness {} ({harness}), policy {policy}", versions.harness), versions.tools.join(" "))
+        }
+        Event::Status { status } => (format!("status {}", status.as_str()), String::new()),
+        Event::Scope(joined) => (format!("scope {}: {}", joined.device, joined.why), String::new()),
+        Event::Check { check, reason, reused, .. } => {
+            let reused = if *reused { ", reused" } else { "" };
+            (format!("{} {}: {} ({}{reused}): {reason}", check.evidence, check.device, check.command, check.outcome), String::new())
+        }
+        Event::Pass { pass, why, left_out } => (format!("pass {pass}: {why}"), listed(left_out)),
+        Event::Model(call) => {
+            let (input, output) = (call.input_tokens, call.output_tokens);
+            let cost = if call.cost > 0.0 { format!(", cost {:.4}", call.cost) } else { String::new() };
+            let headline = format!("model {}: {input} tokens in, {output} out, {} ms{cost}", call.model, call.latency_ms);
+            (headline, call.error.clone().unwrap_or_default())
+        }
+        Event::Tool { name, arguments, result, left_out, .. } => {
+            let opening: String = result.lines().take(3).map(|line| format!("{}\n", shorten(line, 160))).collect();
+            (format!("{name} {}", shorten(&arguments.to_string(), 300)), opening + &listed(left_out))
+        }
+        Event::Note { text } => (text.clone(), String::new()),
+    };
+    let when = paint(FAINT, format_args!("{:>4} {}", entry.n, entry.at.strftime("%H:%M:%S")));
+    say!("{when} {:<10} {}", entry.actor, one_line(&headline))?;
+    body.lines().try_for_each(|line| say!("{:25}{}", "", paint(FAINT, printable(line))))
+}
