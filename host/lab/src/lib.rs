@@ -6,10 +6,13 @@ mod draw;
 mod error;
 #[cfg(feature = "live")]
 pub mod live;
+pub mod recording;
 pub mod scenario;
+pub mod score;
 pub mod site;
 pub mod topology;
 
 pub use error::LabError;
+pub use recording::Recording;
 pub use scenario::Scenario;
 pub use topology::Topology;

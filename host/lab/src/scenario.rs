@@ -1,5 +1,6 @@
 //! Scenarios: what is done to a topology, how its symptom is proved, and the truth. docs/lab.md has the format.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use linesman_core::FaultKind;
@@ -62,6 +63,8 @@ pub enum Expectation {
 pub struct Truth {
     pub expect: Expectation,
     pub faults: Vec<Fault>,
+    /// The nodes that an engineer would have reason to ask.
+    pub relevant: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -188,7 +191,13 @@ impl Scenario {
                 either: entry.either,
             })
         };
-        Ok(Truth { expect: self.expectation(), faults: self.truth.iter().map(fault).collect::<Result<_, LabError>>()? })
+        let at_fault = self.truth.iter().flat_map(|entry| entry.on.iter().chain(&entry.peer));
+        let relevant = topology.on_path().into_iter().chain(at_fault).collect::<BTreeSet<_>>();
+        Ok(Truth {
+            expect: self.expectation(),
+            faults: self.truth.iter().map(fault).collect::<Result<_, LabError>>()?,
+            relevant: relevant.into_iter().map(name).collect::<Result<_, _>>()?,
+        })
     }
 
     /// Unless the file says otherwise, pings along the topology's path fail if there is a fault, and pass if not.
@@ -197,5 +206,67 @@ impl Scenario {
             return self.proof.clone();
         }
         vec![Probe { shows: if self.truth.is_empty() { Shows::Passes } else { Shows::Fails }, ..Probe::default() }]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_scenario_draws_and_its_question_gives_nothing_away() {
+        for (seed, scenario) in (0..).zip(Scenario::all()) {
+            let topology = Topology::draw(scenario.topology_name(), seed).unwrap();
+            let question = scenario.question(&topology).unwrap().to_lowercase();
+            scenario.truth(&topology).unwrap();
+            for word in ["bgp", "ospf", "is-is", "mtu", "filter", "route", "arp", "link", "shaper", "gateway"] {
+                assert!(!question.contains(word), "{}: {question}", scenario.name);
+            }
+            for step in &scenario.steps {
+                match step {
+                    Step::Configure { on, configure: text } | Step::Shell { on, shell: text } => {
+                        topology.render(text, Some(topology.node(on).unwrap())).unwrap();
+                    }
+                    Step::Cable { cable, .. } => assert!(topology.cable(cable).is_ok(), "{}", scenario.name),
+                    Step::Until { .. } => {}
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_kind_of_fault_has_a_scenario_and_names_are_unique() {
+        let covered: BTreeSet<FaultKind> = Scenario::all().iter().flat_map(Scenario::kinds).collect();
+        let missing: Vec<_> = FaultKind::ALL.iter().filter(|kind| !covered.contains(kind)).collect();
+        assert_eq!(missing, [&FaultKind::Other]);
+        let names: BTreeSet<&String> = Scenario::all().iter().map(|scenario| &scenario.name).collect();
+        assert_eq!(names.len(), Scenario::all().len());
+    }
+
+    #[test]
+    fn a_seed_decides_names_and_addresses_and_none_clash() {
+        let identities = |name, seed| {
+            let nodes = Topology::draw(name, seed).unwrap().nodes;
+            let ports = nodes.iter().flat_map(|node| node.to.values());
+            let ports =
+                ports.flat_map(|port| port.address.map(|it| it.to_string()).into_iter().chain([port.mac.clone()]));
+            nodes.iter().map(|node| node.name.clone()).chain(ports).collect::<Vec<_>>()
+        };
+        for name in ["wan", "fabric", "campus"] {
+            assert_eq!(identities(name, 7), identities(name, 7));
+            assert_ne!(identities(name, 7), identities(name, 8));
+            for drawn in (0..30).map(|seed| identities(name, seed)) {
+                assert_eq!(drawn.iter().collect::<BTreeSet<_>>().len(), drawn.len(), "{drawn:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_relevant_nodes_are_those_on_the_path_or_at_fault() {
+        let relevant = |name: &str| {
+            let scenario = Scenario::named(name).unwrap();
+            scenario.truth(&Topology::draw(scenario.topology_name(), 1).unwrap()).unwrap().relevant.len()
+        };
+        assert_eq!([relevant("wan-healthy"), relevant("wan-bgp-hijack"), relevant("fabric-healthy")], [6, 7, 6]);
     }
 }

@@ -1,12 +1,16 @@
 //! Writes the site through which Linesman reaches a live or recorded lab.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
+use std::net::Ipv4Addr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use linesman_core::{Device, Link};
+use linesman_sim::replay::NOT_RECORDED;
 use linesman_store::Store;
+use tempfile::TempDir;
+use tokio::net::TcpSocket;
 use toml::{Table, toml};
 
 use crate::LabError;
@@ -29,7 +33,8 @@ pub struct SitePlan {
 /// A throwaway secret.
 pub enum Login {
     Key(String),
-    Password(String),
+    /// The password of the devices that play a recording.
+    Recording(String),
 }
 
 impl SitePlan {
@@ -63,7 +68,7 @@ impl SitePlan {
         if !folder.join("keys").exists() {
             Store::create(folder).map_err(|error| LabError::Failed(error.to_string()))?;
         }
-        let (Login::Key(secret) | Login::Password(secret)) = &self.login;
+        let (Login::Key(secret) | Login::Recording(secret)) = &self.login;
         let files = [
             ("keys/lab-login", secret.clone()),
             ("state/known_hosts", self.known_hosts()),
@@ -106,6 +111,10 @@ impl SitePlan {
         denials.extend((!families.is_empty()).then(|| toml! { families = families reason = DENIAL_REASON }.into()));
         if let Some(policy) = settings.entry("policy").or_insert(Table::new().into()).as_table_mut() {
             policy.remove("deny");
+            if matches!(self.login, Login::Recording(_)) {
+                // So that a command that was not recorded is a failed check, which says nothing about the network.
+                policy.insert("denied_replies".to_owned(), vec![format!("^{NOT_RECORDED}")].into());
+            }
             policy.extend((!denials.is_empty()).then(|| ("deny".to_owned(), denials.into())));
         }
         settings.retain(|_, value| !value.as_table().is_some_and(Table::is_empty));
@@ -132,6 +141,18 @@ impl SitePlan {
         };
         format!("a_device,a_interface,b_device,b_interface\n{}", self.links.iter().map(row).collect::<String>())
     }
+}
+
+/// A port that is ours, and that refuses connections until the socket listens.
+pub(crate) fn loopback_port() -> io::Result<(TcpSocket, u16)> {
+    let socket = TcpSocket::new_v4()?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    let port = socket.local_addr()?.port();
+    Ok((socket, port))
+}
+
+pub(crate) fn temporary_folder() -> Result<TempDir, LabError> {
+    TempDir::with_prefix("linesman-").map_err(LabError::io("make a temporary folder"))
 }
 
 fn is_lab_site(folder: &Path) -> bool {

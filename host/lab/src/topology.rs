@@ -1,6 +1,7 @@
 //! A topology file, and the network that a seed makes of it.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
@@ -208,6 +209,29 @@ impl Topology {
     pub fn ends(&self) -> impl Iterator<Item = [(&Node, &Port); 2]> {
         let end = |near: &str, far: &str| self.node(near).ok().and_then(|node| Some((node, node.to.get(far)?)));
         self.cables.iter().filter_map(move |[a, b]| Some([end(a, b)?, end(b, a)?]))
+    }
+
+    /// The handles of the nodes on every shortest way between the ends of the path.
+    pub(crate) fn on_path(&self) -> Vec<&String> {
+        let [from, to] = self.path.each_ref().map(|end| self.hops_from(end));
+        let length = from.get(&self.path[1]).copied();
+        from.iter()
+            .filter(|(handle, hops)| to.get(*handle).map(|rest| rest + *hops) == length)
+            .map(|(handle, _)| *handle)
+            .collect()
+    }
+
+    fn hops_from<'a>(&'a self, start: &'a String) -> BTreeMap<&'a String, usize> {
+        let (mut hops, mut queue) = (BTreeMap::new(), VecDeque::from([(start, 0)]));
+        while let Some((handle, count)) = queue.pop_front() {
+            if let Entry::Vacant(entry) = hops.entry(handle) {
+                entry.insert(count);
+                queue.extend(
+                    self.node(handle).into_iter().flat_map(|node| node.to.keys()).map(|next| (next, count + 1)),
+                );
+            }
+        }
+        hops
     }
 
     pub fn links(&self) -> Vec<Link> {

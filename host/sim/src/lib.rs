@@ -8,6 +8,7 @@
 mod answer;
 mod device;
 mod log;
+pub mod replay;
 mod server;
 mod shell;
 

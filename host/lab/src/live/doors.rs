@@ -56,9 +56,7 @@ impl Doors {
     }
 
     fn bind(&mut self, spaces: &Spaces, node: &Node, program: Option<&'static str>) -> io::Result<u16> {
-        let socket = TcpSocket::new_v4()?;
-        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-        let port = socket.local_addr()?.port();
+        let (socket, port) = crate::site::loopback_port()?;
         match program {
             Some(program) => {
                 drop(self.listeners.spawn(admit(socket.listen(64)?, spaces.clone(), node.name.clone(), program)))

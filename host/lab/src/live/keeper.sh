@@ -1,10 +1,31 @@
 #!/bin/bash
-# The first process of a lab. When it ends, the kernel ends all the others and frees the namespaces.
+# keeper TOKEN open|sealed: the first process of a lab.
+# When it ends, the kernel ends all the others and frees the namespaces.
 #
 # Three user namespaces nest here. This one mounts. In the next ("login") we are an ordinary user, because sshd
 # cannot act as root in a user namespace. In the last ("wires", which the nodes share) we are root again.
 set -eu
 mount -t tmpfs -o mode=755 lab /run
+
+# A sealed lab sees the machine's programs and their settings, read-only, and none of its other files.
+if [ "$2" = sealed ]; then
+    cd /run
+    mkdir -p dev/pts old proc run sys tmp var/log var/tmp
+    ln -s /run var/run
+    for folder in bin etc lib lib64 sbin usr; do
+        [ -d "/$folder" ] || continue
+        mkdir "$folder"
+        mount --rbind "/$folder/" "$folder"
+        mount -o remount,bind,ro "$folder"
+    done
+    touch dev/{null,zero,random,urandom,tty,ptmx}
+    for file in dev/{null,zero,random,urandom,tty} proc sys; do mount --rbind "/$file" "$file"; done
+    ln -s /proc/self/fd dev/fd
+    ln -s fd/0 dev/stdin
+    pivot_root . old
+    umount --lazy /old
+fi
+
 mkdir -p /run/lab/pids
 cd /run/lab
 

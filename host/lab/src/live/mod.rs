@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use futures::future::try_join_all;
+use linesman_core::Device;
 
 use self::doors::Doors;
 pub use self::remote::Remote;
@@ -34,6 +35,20 @@ impl Lab {
         seed: u64,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Self, LabError> {
+        Self::start_in(Keeper::start(false).await?, scenario, seed, progress).await
+    }
+
+    /// A lab in which anything may be run: it is never really root, and sees only /usr and /etc of the machine.
+    pub async fn start_sealed(scenario: &'static Scenario, seed: u64) -> Result<Self, LabError> {
+        Self::start_in(Keeper::start(true).await?, scenario, seed, &|_| {}).await
+    }
+
+    async fn start_in(
+        keeper: Keeper,
+        scenario: &'static Scenario,
+        seed: u64,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Self, LabError> {
         let topology = Topology::draw(scenario.topology_name(), seed)?;
         let question = scenario.question(&topology)?;
         let mut tapped = BTreeSet::new();
@@ -44,7 +59,6 @@ impl Lab {
         }
 
         progress(&format!("starting {} nodes", topology.nodes.len()));
-        let keeper = Keeper::start().await?;
         build::build(&keeper.spaces, &topology, &tapped).await?;
         let doors = Doors::open(&keeper.spaces, &topology, &scenario.unreachable)?;
         let lab = Self { scenario, topology, question, doors, keeper };
@@ -105,7 +119,27 @@ impl Lab {
         })
     }
 
-    pub fn remote(&self) -> Remote {
+    pub fn devices(&self) -> &[Device] {
+        &self.doors.devices
+    }
+
+    /// Runs a line on a row's CLI or shell with no gate, and returns all that it printed in its time.
+    pub async fn run_unchecked(&self, device: &Device, line: &str) -> Result<String, LabError> {
+        let program = if device.platform == "frr" { "vtysh" } else { "bash" };
+        let line = shlex::try_quote(line).map_err(|error| LabError::Usage(error.to_string()))?;
+        // Through a file, so that a job left in the background holds up nothing.
+        let script = format!("out=$(mktemp); timeout -k 1 30 {program} -c {line} >$out 2>&1; head -c 4M $out; rm $out");
+        let output = self.spaces().output(Some(device.node()), &format!("ulimit -f 8192\n{script}")).await?;
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// The routing software and its release.
+    pub async fn software(&self) -> Result<String, LabError> {
+        let output = self.spaces().output(None, "zebra --version | head -n 1").await?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().replace("zebra version", "FRR"))
+    }
+
+    fn remote(&self) -> Remote {
         Remote::new(self.spaces().clone(), &self.doors.devices)
     }
 
@@ -119,6 +153,11 @@ impl Lab {
     pub async fn stop(self) {
         drop(self.doors);
         self.keeper.stop().await;
+    }
+
+    /// Resolves if something else kills the lab.
+    pub async fn ended(&mut self) {
+        self.keeper.ended().await;
     }
 
     fn spaces(&self) -> &Spaces {

@@ -1,18 +1,20 @@
 //! The namespaces of one lab, and running commands in them.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::Child;
+use tokio::process::{Child, ChildStdin};
 
 use crate::LabError;
 
 const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/frr";
 const PROGRAMS: &[&str] =
     &["bash", "unshare", "nsenter", "ip", "tc", "nft", "ping", "perl", "sshd", "ssh-keygen", "vtysh", "zebra"];
+const NOBODY: u32 = 65534;
 const SCRIPT_DEADLINE: Duration = Duration::from_secs(300);
 
 /// The pseudo-node that holds the middles of cables.
@@ -21,6 +23,7 @@ pub(crate) const WIRES: &str = "@wires";
 /// Owns a lab's first process. The lab ends when this is dropped, or when our process ends in any way.
 pub(crate) struct Keeper {
     process: Child,
+    lifeline: Option<ChildStdin>,
     pub spaces: Spaces,
 }
 
@@ -30,10 +33,13 @@ pub(crate) struct Spaces {
     pid: u32,
     /// Tells this lab from whatever has the same process id later.
     token: String,
+    /// The user that the lab runs as, if not ours.
+    #[serde(skip)]
+    user: Option<u32>,
 }
 
 impl Keeper {
-    pub async fn start() -> Result<Self, LabError> {
+    pub async fn start(is_sealed: bool) -> Result<Self, LabError> {
         let installed = |program: &&str| SEARCH_PATH.split(':').any(|folder| Path::new(folder).join(program).exists());
         let missing: Vec<&str> = PROGRAMS.iter().copied().filter(|program| !installed(program)).collect();
         if !missing.is_empty() {
@@ -41,9 +47,11 @@ impl Keeper {
         }
 
         let token = format!("{:032x}", fastrand::u128(..));
-        let mut command = tokio::process::Command::from(clean_command("unshare"));
+        // Even in a user namespace, root may write some of the kernel's global settings.
+        let user = (is_sealed && rustix::process::geteuid().is_root()).then_some(NOBODY);
+        let mut command = tokio::process::Command::from(clean_command("unshare", user));
         command.args(["-Urnm", "--pid", "--fork", "--mount-proc", "--kill-child", "bash", "-c"]);
-        command.args([include_str!("keeper.sh"), "linesman-lab", &token]);
+        command.args([include_str!("keeper.sh"), "linesman-lab", &token, if is_sealed { "sealed" } else { "open" }]);
         // In a group of its own, Ctrl-C reaches us alone, and we take the lab down in order.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut process = command.spawn().map_err(LabError::io("run unshare"))?;
@@ -53,7 +61,7 @@ impl Keeper {
             BufReader::new(output).read_line(&mut greeting).await.map_err(LabError::io("start the lab"))?;
         }
         if let (Some(pid), "started") = (process.id(), greeting.trim()) {
-            return Ok(Self { process, spaces: Spaces { pid, token } });
+            return Ok(Self { lifeline: process.stdin.take(), process, spaces: Spaces { pid, token, user } });
         }
         let mut complaint = String::new();
         if let Some(mut errors) = process.stderr.take() {
@@ -68,7 +76,11 @@ impl Keeper {
 
     /// Returns once every process of the lab has gone.
     pub async fn stop(mut self) {
-        drop(self.process.stdin.take());
+        drop(self.lifeline.take());
+        self.ended().await;
+    }
+
+    pub async fn ended(&mut self) {
         if let Err(error) = self.process.wait().await {
             tracing::warn!(%error, "cannot wait for the lab to end");
         }
@@ -82,7 +94,7 @@ impl Spaces {
 
     /// A command to which a program and its arguments are yet to be added. With no node, it runs beside the keeper.
     pub fn command(&self, node: Option<&str>) -> Command {
-        let mut command = clean_command("nsenter");
+        let mut command = clean_command("nsenter", self.user);
         command.args(["-t", &self.pid.to_string(), "--user", "--mount", "--net", "--preserve-credentials"]);
         command.arg(format!("--pid=/proc/{}/ns/pid_for_children", self.pid)).arg("--");
         if let Some(node) = node {
@@ -121,9 +133,12 @@ impl Spaces {
 }
 
 /// The caller's environment may hold secrets, and its language would change what devices print.
-fn clean_command(program: &str) -> Command {
+fn clean_command(program: &str, user: Option<u32>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", SEARCH_PATH).current_dir("/");
+    if let Some(user) = user {
+        command.uid(user).gid(user);
+    }
     command
 }
 

@@ -1,0 +1,119 @@
+//! What the devices of a live lab said, and serving it again over loopback SSH.
+
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use jiff::Timestamp;
+use linesman_core::{Device, Link};
+use linesman_sim::replay::{Replay, Samples};
+use linesman_sim::{Fleet, Running};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use tokio::net::TcpSocket;
+use toml::Table;
+
+use crate::scenario::Truth;
+use crate::site::{Login, SitePlan};
+use crate::{LabError, Scenario};
+
+/// "A customer reports packet loss between site A and site C."
+pub const DEMO: &str = "wan-link-loss";
+
+pub(crate) const FORMAT: u32 = 1;
+const EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/recordings.rs"));
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recording {
+    pub format: u32,
+    pub scenario: String,
+    pub seed: u64,
+    pub recorded_at: Timestamp,
+    /// The routing software and its release.
+    pub software: String,
+    pub question: String,
+    pub truth: Truth,
+    pub links: Vec<Link>,
+    pub deny: Vec<String>,
+    pub devices: Vec<RecordedDevice>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecordedDevice {
+    pub row: Device,
+    /// Absent for a device that accepted no connection.
+    pub prompt: Option<String>,
+    /// Redacted.
+    pub replies: Samples,
+}
+
+/// A recording's devices on loopback, and a temporary site for them. Both go when this is dropped.
+pub struct Served {
+    site: TempDir,
+    _devices: Vec<Running>,
+    _shut: Vec<TcpSocket>,
+}
+
+impl Recording {
+    pub fn embedded(scenario: &str) -> Result<Self, LabError> {
+        let name = &Scenario::named(scenario)?.name;
+        let found = EMBEDDED.iter().find(|(recorded, _)| recorded == name);
+        let (_, bytes) = found.ok_or_else(|| LabError::data(name, "not recorded yet; run `linesman lab record`"))?;
+        let recording: Self = serde_json::from_reader(std::io::BufReader::new(GzDecoder::new(*bytes)))
+            .map_err(|error| LabError::data(name, error))?;
+        match recording.format {
+            FORMAT => Ok(recording),
+            other => Err(LabError::data(name, format!("recorded in format {other}, and this release reads {FORMAT}"))),
+        }
+    }
+
+    /// Writes `SCENARIO.json.gz` in a folder.
+    pub fn save(&self, folder: &Path) -> Result<(), LabError> {
+        let path = folder.join(format!("{}.json.gz", self.scenario));
+        let write = || {
+            let mut packed = GzEncoder::new(Vec::new(), Compression::best());
+            std::io::Write::write_all(&mut packed, &serde_json::to_vec(self)?)?;
+            std::fs::create_dir_all(folder)?;
+            std::fs::write(&path, packed.finish()?)
+        };
+        write().map_err(LabError::writing(&path))
+    }
+
+    /// `settings` join the site's own, such as a `[model]`. The site holds neither the truth nor the scenario's name.
+    pub async fn serve(&self, settings: Table) -> Result<Served, LabError> {
+        let password = format!("{:032x}", fastrand::u128(..));
+        let (fleet, mut running, mut shut, mut devices) = (Fleet::new(), Vec::new(), Vec::new(), Vec::new());
+        for RecordedDevice { row, prompt, replies } in &self.devices {
+            let device = linesman_sim::Device::new(prompt.clone().unwrap_or_default(), Replay::new(replies.clone()));
+            let device = fleet.start(device.with_login(linesman_sim::USERNAME, &password)).await;
+            let device = device.map_err(LabError::io("serve a recording on loopback"))?;
+            let (mut port, host_key) = (device.port(), device.host_key());
+            if prompt.is_some() {
+                running.push(device);
+            } else {
+                let (socket, refusing) = crate::site::loopback_port().map_err(LabError::io("bind a loopback port"))?;
+                shut.push(socket);
+                port = refusing;
+            }
+            devices.push((Device { port, ..row.clone() }, host_key));
+        }
+
+        let site = crate::site::temporary_folder()?;
+        let plan = SitePlan {
+            devices,
+            links: self.links.clone(),
+            username: linesman_sim::USERNAME.to_owned(),
+            login: Login::Recording(password),
+            deny: self.deny.clone(),
+        };
+        plan.write_with(site.path(), settings)?;
+        Ok(Served { site, _devices: running, _shut: shut })
+    }
+}
+
+impl Served {
+    pub fn site_dir(&self) -> &Path {
+        self.site.path()
+    }
+}
