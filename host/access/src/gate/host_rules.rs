@@ -14,16 +14,16 @@ const WRITE_VERBS: &str = "
 /// They do so as a command's first word.
 const WRITE_COMMANDS: &str = "
     archive ash at awk bash busybox chmod chown cli-alias config connect cp crontab curl dash dd do doas ed enter env
-    eval event expect export find fnsysctl ftp guestshell ifdown ifup init insmod killall ksh less ln login logout lua
+    eval event expect find fnsysctl ftp guestshell ifdown ifup init insmod killall ksh less ln login logout lua
     modprobe monitor mount mv nano nc ncat nice nohup op passwd perl php pkill process python python2 python3 rlogin rm
     rmmod rsh rsync ruby scp script sed service sftp sh shell shred socat source ssh start-shell su system-view tar
     tclsh tcpdump telnet tftp time timeout tools touch umount vi vim vsh watch wget xargs zsh";
 
-/// Whole names of reading programs that happen to begin a word above.
-const READ_PROGRAMS: &str = "ss tc w";
+/// Whole names of reading programs and menus that happen to begin a word above.
+const READ_PROGRAMS: &str = "ss tc w /log /system /tool";
 const READ_VERBS: &str = "display get info list print show";
 /// They act even at the end of a read.
-const ACTING_WORDS: &str = "append clear delete erase flush redirect tee zeroize";
+const ACTING_WORDS: &str = "append clear delete erase flush local-file redirect tee to-file zeroize";
 /// They act as the name of a `name=value` argument.
 const ACTING_NAMES: &str = "do file follow follow-only";
 
@@ -33,8 +33,17 @@ const ACTING_STAGES: &str = "
     save script sed sh source tee utility vsh watch write xargs";
 
 /// Settings that last only for the session, though they begin with a write verb.
-const SESSION_SETTINGS: [&str; 8] =
-    ["disable clipaging", "no page", "no pager", "no paging", "no terminal", "set cli", "set length", "set terminal"];
+const SESSION_SETTINGS: [&str; 9] = [
+    "disable clipaging",
+    "environment no more",
+    "no page",
+    "no pager",
+    "no paging",
+    "no terminal",
+    "set cli",
+    "set length",
+    "set terminal",
+];
 const SESSION_VARIABLES: &str = "COLUMNS LANG LC_ALL LINES PAGER SYSTEMD_COLORS SYSTEMD_PAGER TERM VTYSH_PAGER";
 
 fn has(list: &str, word: &str) -> bool {
@@ -57,8 +66,8 @@ pub fn write_in<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> 
     let mut words = words.iter().map(String::as_str).skip_while(|word| matches!(*word, "sudo" | "-n"));
     let Some(first) = words.next() else { return Some("sudo".into()) };
     let path: Vec<&str> = first.split('/').filter(|part| !part.is_empty()).collect();
-    // A menu path may pass through a menu named like a command; the program at the end of a file path may not.
-    let program = path.last().copied().filter(|program| !has(READ_PROGRAMS, program));
+    // A program may be named by its path.
+    let program = path.last().copied().filter(|_| !has(READ_PROGRAMS, first));
     if let Some(verb) = program.and_then(|word| begun_by(WRITE_VERBS, word).or_else(|| begun_by(WRITE_COMMANDS, word)))
     {
         return Some(verb.to_owned());
@@ -89,7 +98,7 @@ pub fn write_in_login(words: &[&str]) -> Option<String> {
     if raises_privilege || sets_variables || words == ["cli"] || SESSION_SETTINGS.into_iter().any(begins) {
         return None;
     }
-    write_in(words.iter().copied())
+    write_in(words.iter().copied()).or_else(|| (words.first() == Some(&"export")).then(|| "export".into()))
 }
 
 /// The acting pipe stage that `word` names or is short for.

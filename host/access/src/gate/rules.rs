@@ -268,7 +268,7 @@ fn stages_of(suffix: &str) -> Result<Vec<String>, String> {
         {
             return Err("a suffix holds only keywords".to_owned());
         }
-        let acting = host_rules::acting_stage(first).map(str::to_owned).or_else(|| host_rules::write_in([*first]));
+        let acting = host_rules::acting_stage(first);
         acting.map_or_else(
             || Ok(words.join(" ")),
             |verb| Err(format!("`| {verb}` looks like a write, so it is never sent")),
