@@ -123,7 +123,7 @@ impl Platform {
     }
 
     fn context<'a>(&'a self, release: Option<&'a str>) -> Context<'a> {
-        Context { platform: self.name(), release }
+        Context { platform: self.name(), aliases: &self.description.aliases, release }
     }
 
     fn rules(&self, site_denials: &[String]) -> Arc<Supervisor> {

@@ -29,6 +29,7 @@ const MAX_NAME_BYTES: usize = 128;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Context<'a> {
     pub platform: &'a str,
+    pub aliases: &'a [String],
     pub release: Option<&'a str>,
 }
 
@@ -84,8 +85,9 @@ impl fmt::Display for Problem {
 
 impl From<Context<'_>> for Vec<wit::Named> {
     fn from(context: Context<'_>) -> Self {
-        let known = [("platform", Some(context.platform)), ("release", context.release)];
-        known.into_iter().filter_map(|(name, value)| Some(named(name, &value?.into()))).collect()
+        let known =
+            [named("platform", &context.platform.into()), named("aliases", &Value::List(context.aliases.into()))];
+        known.into_iter().chain(context.release.map(|release| named("release", &release.into()))).collect()
     }
 }
 

@@ -84,6 +84,14 @@ impl Context {
         self.0.get("platform")?.as_text()
     }
 
+    /// The platform's other names, such as `ios`.
+    pub fn aliases(&self) -> &[String] {
+        match self.0.get("aliases") {
+            Some(Value::List(aliases)) => aliases,
+            _ => &[],
+        }
+    }
+
     /// The device's software release, such as `17.9.4`.
     pub fn release(&self) -> Option<&str> {
         self.0.get("release")?.as_text()
