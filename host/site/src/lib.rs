@@ -2,6 +2,7 @@
 
 pub mod config;
 mod error;
+pub mod import;
 pub mod inventory;
 mod platform;
 mod secret;

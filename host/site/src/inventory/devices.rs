@@ -6,7 +6,7 @@ use std::path::Path;
 use linesman_core::Device;
 
 use super::address::{self, SSH_PORT};
-use super::table::{Column, Record, Table};
+use super::table::{Column, Record, Table, survives_a_cell};
 use crate::config::{Config, unknown_name};
 use crate::{PlatformIndex, SiteError};
 
@@ -97,13 +97,16 @@ fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIn
 /// A name must be something that a command line can select.
 pub(crate) fn checked_name(name: &str) -> Result<String, String> {
     let clean = linesman_core::text::one_line(name) == name && !name.contains([',', '*', '?']);
-    if name.is_empty() || name.chars().count() > 128 || !clean {
-        return Err("a name has 1 to 128 characters, and no comma, *, ? or control character; rename the device".into());
+    if !survives_a_cell(name) || name.chars().count() > 128 || !clean {
+        return Err(
+            "a name has 1 to 128 characters, and no comma, *, ?, control character or leading #; rename the device"
+                .into(),
+        );
     }
     Ok(name.to_owned())
 }
 
-fn split_tags(cell: &str) -> Vec<String> {
+pub(crate) fn split_tags(cell: &str) -> Vec<String> {
     let tags = cell.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';' | '|'));
     tags.filter(|tag| !tag.is_empty()).map(str::to_owned).collect()
 }

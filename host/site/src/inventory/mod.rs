@@ -3,7 +3,9 @@
 pub(crate) mod address;
 mod devices;
 mod links;
-pub(crate) mod table;
+mod merge;
+mod table;
 
-pub(crate) use devices::read_devices;
+pub(crate) use devices::{checked_name, read_devices, split_tags};
 pub(crate) use links::read_links;
+pub use merge::{Change, Merge};

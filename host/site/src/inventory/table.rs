@@ -30,6 +30,8 @@ pub(crate) struct Table<'a> {
 pub(crate) struct Record {
     pub line: usize,
     pub cells: Vec<String>,
+    /// Where it is in the text, with its line end.
+    pub bytes: std::ops::Range<usize>,
     unclosed_quote: bool,
 }
 
@@ -42,10 +44,7 @@ impl<'a> Table<'a> {
             if record.unclosed_quote {
                 return wrong("a quote opens here and never closes; close it or remove it".into());
             }
-            if table.is_comment(&record)
-                || record.cells.iter().all(String::is_empty)
-                || record.cells == table.header.cells
-            {
+            if table.is_comment(&record) || record.cells.iter().all(String::is_empty) || table.repeats_header(&record) {
                 continue;
             }
             if record.cells.iter().skip(width).any(|cell| !cell.is_empty()) {
@@ -102,8 +101,7 @@ impl<'a> Table<'a> {
     /// The row's text in a column, unless there is none or it is a spreadsheet's word for none.
     pub(crate) fn cell<'r>(&self, row: &'r Record, column: &str) -> Option<&'r str> {
         let cell = row.cells.get(self.position(column)?)?.as_str();
-        let blank = ["", "-", "–", "—", "n/a", "#n/a", "null"].iter().any(|word| cell.eq_ignore_ascii_case(word));
-        (!blank).then_some(cell)
+        (!is_blank(cell)).then_some(cell)
     }
 
     /// Other columns are the operator's own and are ignored, but one that is nearly ours may be a slip.
@@ -130,6 +128,10 @@ impl<'a> Table<'a> {
     fn ignored_headings(&self) -> impl Iterator<Item = &str> {
         let headings = self.header.cells.iter().enumerate();
         headings.filter(|(at, _)| !self.positions.contains(&Some(*at))).map(|(_, heading)| heading.as_str())
+    }
+
+    fn repeats_header(&self, record: &Record) -> bool {
+        record.cells.len() > 1 && self.header.cells.starts_with(&record.cells)
     }
 
     /// In a first column of the operator's own, `#12` is an asset number and not a comment.
@@ -172,8 +174,22 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
         line += line_at(&text[counted_to..], start - counted_to) - 1;
         counted_to = start;
         let unclosed_quote = raw.trim().contains('\n') && raw.matches('"').count() % 2 == 1;
-        Some(Record { line, cells: record.iter().map(cleaned).collect(), unclosed_quote })
+        Some(Record {
+            line,
+            bytes: start..reader.position().byte() as usize,
+            cells: record.iter().map(cleaned).collect(),
+            unclosed_quote,
+        })
     })
+}
+
+fn is_blank(cell: &str) -> bool {
+    ["", "-", "–", "—", "n/a", "#n/a", "null"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+/// Whether text would read back as itself from any column.
+pub(crate) fn survives_a_cell(text: &str) -> bool {
+    !is_blank(text) && !text.starts_with('#') && cleaned(text) == text
 }
 
 /// A cell without padding, invisible characters, or what a spreadsheet adds to keep it from being a number.

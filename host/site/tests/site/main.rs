@@ -1,7 +1,8 @@
 //! A site's files, read as the product reads them.
-#![allow(clippy::unwrap_used)]
+#![cfg(test)]
 
 mod config;
+mod import;
 mod inventory;
 
 use linesman_site::{PlatformName, Site};

@@ -1,0 +1,223 @@
+//! Ansible inventories: INI, YAML or `ansible-inventory --list`, with `group_vars` and `host_vars`.
+
+mod ini;
+mod pattern;
+mod tree;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::{Found, Row, yaml};
+use crate::{SiteError, text};
+
+type Variables = Map<String, Value>;
+
+#[derive(Default)]
+struct Inventory {
+    groups: BTreeMap<String, Group>,
+    /// In the order in which they first appear.
+    hosts: Vec<Host>,
+    host_index: HashMap<String, usize>,
+    /// Entries that could not be read.
+    broken: Vec<Row>,
+    notes: Vec<String>,
+}
+
+#[derive(Default)]
+struct Group {
+    variables: Variables,
+    parents: BTreeSet<String>,
+}
+
+struct Host {
+    name: String,
+    variables: Variables,
+    groups: BTreeSet<String>,
+}
+
+pub(super) fn read(path: &Path) -> Result<Found, SiteError> {
+    let mut inventory = Inventory::default();
+    if path.is_dir() {
+        for file in files_in(path)?.iter().filter(|file| is_source(file)) {
+            if let Some(why) = inventory.add_file(file)? {
+                inventory.notes.push(format!("{} was not read: {why}", file.display()));
+            }
+        }
+        inventory.rows(path)
+    } else if let Some(why) = inventory.add_file(path)? {
+        Err(SiteError::new(path, why))
+    } else {
+        inventory.rows(path.parent().unwrap_or(Path::new(".")))
+    }
+}
+
+impl Inventory {
+    /// Returns why the file is one that is never read, if it is.
+    fn add_file(&mut self, file: &Path) -> Result<Option<&'static str>, SiteError> {
+        const DYNAMIC: &str = "it is a script or a plugin's settings, which is never run; \
+                               import the output of `ansible-inventory --list` instead";
+        let text = text::read_site_file(file)?;
+        if text.starts_with("$ANSIBLE_VAULT") {
+            return Ok(Some("it is encrypted; import a decrypted copy"));
+        } else if text.starts_with("#!") {
+            return Ok(Some(DYNAMIC));
+        } else if yaml::is_yaml(file, &text) {
+            let document = yaml::parse(file, &text)?;
+            if document["plugin"].is_string() {
+                return Ok(Some(DYNAMIC));
+            } else if !document.is_object() && !document.is_null() {
+                return Ok(Some("it is not an inventory: its top level must name groups"));
+            }
+            tree::add(self, &document);
+        } else {
+            ini::add(self, file, &text)?;
+        }
+        Ok(None)
+    }
+
+    fn group(&mut self, name: &str) -> &mut Group {
+        self.groups.entry(name.to_owned()).or_default()
+    }
+
+    /// `pattern` may hold ranges and a port.
+    fn add_hosts(&mut self, pattern: &str, group: &str, variables: &Variables) -> Result<(), String> {
+        let (names, port) = pattern::expand(pattern)?;
+        for name in names {
+            let index = *self.host_index.entry(name.clone()).or_insert(self.hosts.len());
+            if index == self.hosts.len() {
+                self.hosts.push(Host { name, variables: Variables::new(), groups: BTreeSet::new() });
+            }
+            let host = &mut self.hosts[index];
+            host.variables.extend(port.map(|port| ("ansible_port".to_owned(), port.into())));
+            host.variables.extend(variables.clone());
+            host.groups.insert(group.to_owned());
+        }
+        self.group(group);
+        Ok(())
+    }
+
+    fn rows(mut self, dir: &Path) -> Result<Found, SiteError> {
+        self.group("all");
+        let order = self.merge_order();
+        let mut from_files = HashMap::new();
+        for name in self.groups.keys() {
+            from_files.insert(name, variables_in(&dir.join("group_vars"), name, &mut self.notes)?);
+        }
+        let mut rows = Vec::new();
+        for host in &self.hosts {
+            let ancestors = with_ancestors(&self.groups, host);
+            let groups: Vec<&String> = order.iter().filter(|name| ancestors.contains(name.as_str())).collect();
+            let own_files = variables_in(&dir.join("host_vars"), &host.name, &mut self.notes)?;
+            // Ansible's precedence, weakest first.
+            let in_groups = groups.iter().map(|&name| &self.groups[name].variables);
+            let layers =
+                in_groups.chain(groups.iter().map(|name| &from_files[name])).chain([&host.variables, &own_files]);
+            let tags = groups.iter().filter(|name| !["all", "ungrouped"].contains(&name.as_str()));
+            rows.push(row(&host.name, &layers.collect::<Vec<_>>(), tags.map(|&name| name.clone()).collect()));
+        }
+        rows.append(&mut self.broken);
+        Ok(Found { rows, notes: self.notes })
+    }
+
+    /// Parents come before children; groups of one depth by `ansible_group_priority`, then by name.
+    fn merge_order(&self) -> Vec<String> {
+        let mut depths: HashMap<&str, usize> =
+            self.groups.keys().map(|name| (name.as_str(), usize::from(name != "all"))).collect();
+        // Bounded, since groups that contain each other would deepen for ever.
+        for _ in 0..self.groups.len().min(64) {
+            for (name, group) in self.groups.iter().filter(|(name, _)| *name != "all") {
+                let deepest = group.parents.iter().filter_map(|parent| depths.get(parent.as_str())).max();
+                depths.insert(name, deepest.map_or(1, |depth| depth + 1));
+            }
+        }
+        let priority =
+            |group: &Group| yaml::scalar(group.variables.get("ansible_group_priority")?)?.parse::<i64>().ok();
+        let mut order: Vec<String> = self.groups.keys().cloned().collect();
+        order.sort_by_key(|name| (depths[name.as_str()], priority(&self.groups[name]).unwrap_or(1)));
+        order
+    }
+}
+
+fn with_ancestors<'a>(groups: &'a BTreeMap<String, Group>, host: &'a Host) -> BTreeSet<&'a str> {
+    let (mut found, mut pending) = (BTreeSet::from(["all"]), Vec::from_iter(&host.groups));
+    while let Some(name) = pending.pop() {
+        if found.insert(name) {
+            pending.extend(groups.get(name).into_iter().flat_map(|group| &group.parents));
+        }
+    }
+    found
+}
+
+fn row(name: &str, layers: &[&Variables], tags: Vec<String>) -> Row {
+    let variable = |name: &str| layers.iter().rev().find_map(|layer| layer.get(name));
+    let first = |names: &[&str]| names.iter().find_map(|name| yaml::scalar(variable(name)?));
+    let connection = first(&["ansible_connection"]).unwrap_or_default();
+    let port_is_for_ssh = !["httpapi", "netconf", "grpc", "telnet"].iter().any(|other| connection.ends_with(other));
+    let ssh_options = ["ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_paramiko_proxy_command"];
+    let is_proxy = |options: String| ["proxy", "-j ", "-w "].iter().any(|word| options.to_lowercase().contains(word));
+    let row = Row {
+        name: name.to_owned(),
+        host: first(&["ansible_host", "ansible_ssh_host"]),
+        port: first(&["ansible_port", "ansible_ssh_port"]).filter(|_| port_is_for_ssh),
+        platforms: first(&["ansible_network_os", "platform", "device_type", "os"]).into_iter().collect(),
+        tags,
+        through_proxy: ssh_options.iter().filter_map(|name| first(&[name])).any(is_proxy),
+        ..Row::default()
+    };
+    row.with_labels(variable)
+}
+
+/// The variables of one host or group: a file of its name, or every file in a folder of its name.
+fn variables_in(dir: &Path, name: &str, notes: &mut Vec<String>) -> Result<Variables, SiteError> {
+    let mut variables = Variables::new();
+    if name.contains('/') || name.starts_with('.') {
+        return Ok(variables);
+    }
+    let found =
+        ["", ".yml", ".yaml", ".json"].iter().map(|end| dir.join(format!("{name}{end}"))).find(|path| path.exists());
+    let files = match found {
+        Some(path) if path.is_dir() => files_in(&path)?,
+        file => Vec::from_iter(file),
+    };
+    for file in files.iter().filter(|file| is_source(file)) {
+        let text = text::read_site_file(file)?;
+        if text.starts_with("$ANSIBLE_VAULT") {
+            notes.push(format!(
+                "{} is encrypted and was not read; check that it sets no address or port",
+                file.display()
+            ));
+        } else if let Value::Object(more) = yaml::parse(file, &text)? {
+            variables.extend(more);
+        }
+    }
+    Ok(variables)
+}
+
+/// Every file under a folder in name order, but for hidden ones and the folders of variables.
+fn files_in(dir: &Path) -> Result<Vec<PathBuf>, SiteError> {
+    let listed = std::fs::read_dir(dir).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let mut entries = listed.map_err(|error| SiteError::new(dir, format!("cannot be read: {error}")))?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    let mut files = Vec::new();
+    for entry in entries {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with('.') || ["group_vars", "host_vars", "vars_plugins"].contains(&name.as_str()) {
+            continue;
+        }
+        // A link to a folder is not followed, as it could lead back here.
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() => files.extend(files_in(&entry.path())?),
+            _ => files.extend(Some(entry.path()).filter(|path| path.is_file())),
+        }
+    }
+    Ok(files)
+}
+
+fn is_source(file: &Path) -> bool {
+    let name = file.to_string_lossy();
+    !["~", ".orig", ".bak", ".swp", ".retry", ".cfg", ".md", ".txt", ".rst", ".pyc"]
+        .iter()
+        .any(|end| name.ends_with(end))
+}

@@ -1,0 +1,71 @@
+//! Nornir's simple inventory: hosts.yaml, with groups.yaml and defaults.yaml beside it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Found, Row, yaml};
+use crate::SiteError;
+
+/// Plugins whose host and port are those of the SSH command line. NAPALM's may be those of an HTTP API.
+const SSH_PLUGINS: [&str; 3] = ["netmiko", "scrapli", "paramiko"];
+
+pub(super) fn hosts_file(dir: &Path) -> Option<PathBuf> {
+    named(dir, "hosts")
+}
+
+fn named(dir: &Path, stem: &str) -> Option<PathBuf> {
+    ["yaml", "yml"].iter().map(|extension| dir.join(stem).with_extension(extension)).find(|path| path.is_file())
+}
+
+pub(super) fn recognises(document: &Value) -> bool {
+    let keys = ["hostname", "platform", "groups", "data", "connection_options"];
+    yaml::members(document).any(|(_, host)| keys.iter().any(|key| host.get(key).is_some()))
+}
+
+pub(super) fn read(path: &Path) -> Result<Found, SiteError> {
+    let file = if path.is_dir() { hosts_file(path) } else { Some(path.to_owned()) };
+    let file = file.ok_or_else(|| SiteError::new(path, "there is no hosts.yaml here; name the hosts file"))?;
+    let beside = |stem| named(file.parent().unwrap_or(path), stem).map_or(Ok(Value::Null), |file| yaml::read(&file));
+    let (hosts, groups, defaults) = (yaml::read(&file)?, beside("groups")?, beside("defaults")?);
+    let rows = yaml::members(&hosts).map(|(name, host)| row(name, host, &groups, &defaults)).collect();
+    Ok(Found { rows, notes: Vec::new() })
+}
+
+fn row(name: &str, host: &Value, groups: &Value, defaults: &Value) -> Row {
+    let names = ancestors(host, groups);
+    let layers: Vec<&Value> =
+        [host].into_iter().chain(names.iter().map(|name| &groups[name])).chain([defaults]).collect();
+    let inherited =
+        |pointer: &str| layers.iter().find_map(|layer| layer.pointer(pointer).filter(|value| !value.is_null()));
+    let values = |field: &str| -> Vec<String> {
+        let pointers = SSH_PLUGINS.iter().map(|plugin| format!("/connection_options/{plugin}/{field}"));
+        pointers.chain([format!("/{field}")]).filter_map(|pointer| yaml::scalar(inherited(&pointer)?)).collect()
+    };
+    let napalm_platform = inherited("/connection_options/napalm/platform").and_then(yaml::scalar);
+    // A group that is missing could have set the address or the port. With no groups file, groups are only labels.
+    let missing = names.iter().find(|name| !groups.is_null() && groups.get(name).is_none());
+    let row = Row {
+        name: name.to_owned(),
+        host: values("hostname").into_iter().next(),
+        port: values("port").into_iter().next(),
+        platforms: values("platform").into_iter().chain(napalm_platform).collect(),
+        problem: missing.map(|name| format!("its group {name:?} is not in groups.yaml")),
+        tags: names.clone(),
+        ..Row::default()
+    };
+    row.with_labels(|name| inherited(&format!("/data/{name}")))
+}
+
+/// The host's groups in the order listed, each followed by its own ancestors.
+fn ancestors(host: &Value, groups: &Value) -> Vec<String> {
+    let listed = |member: &Value| yaml::scalars(&member["groups"]).into_iter().rev();
+    let (mut found, mut pending) = (Vec::new(), Vec::from_iter(listed(host)));
+    while let Some(name) = pending.pop() {
+        if !found.contains(&name) {
+            pending.extend(listed(&groups[&name]));
+            found.push(name);
+        }
+    }
+    found
+}
