@@ -4,6 +4,7 @@
 //! knows a device or a device's credential, and no request goes anywhere but to the configured URL.
 
 mod chat;
+mod check;
 mod error;
 mod http;
 mod model;
@@ -14,6 +15,7 @@ mod schema;
 mod wire;
 
 pub use chat::{ChatRequest, Message, Replay, ToolCall, ToolResult, ToolSpec, Turn, estimate_tokens};
+pub use check::{CheckResult, CheckStatus};
 pub use error::{ErrorKind, ModelError};
 pub use linesman_site::config::{Role, ToolCalls};
 pub use model::Model;

@@ -129,7 +129,7 @@ impl Model {
         let began = Instant::now();
         let raw = self.http.post(wire.url(&self.endpoint), sent.clone()).await?;
         let mut parsed = wire.parse(&raw).map_err(|failure| Failure { raw: Some(raw.clone()), ..failure })?;
-        settle_calls(&mut parsed, conversation.request);
+        settle_calls(&mut parsed, conversation.request, wire);
         let usage = parsed.usage.filter(|usage| usage.total() > 0).unwrap_or_else(|| {
             let written = parsed.calls.iter().map(|call| estimate_tokens(&call.arguments)).sum::<usize>();
             let (input, output) = (conversation.request.estimated_tokens(), written + estimate_tokens(&parsed.text));
@@ -173,7 +173,7 @@ fn backoff(retry: u16) -> Duration {
 }
 
 /// Offers calls only from a reply that ended well, each under an id of its own.
-fn settle_calls(parsed: &mut Parsed, request: &ChatRequest) {
+fn settle_calls(parsed: &mut Parsed, request: &ChatRequest, wire: Wire) {
     if !matches!(parsed.stop, Stop::End | Stop::ToolCalls) {
         (parsed.calls, parsed.replay) = (Vec::new(), None);
         return;
@@ -193,7 +193,7 @@ fn settle_calls(parsed: &mut Parsed, request: &ChatRequest) {
             number += 1;
             // Nine letters and digits, which is all that Mistral's chat template takes.
             call.id = format!("call{number:05}");
-            parsed.replay = None;
+            parsed.replay.take_if(|_| wire.replay_holds_calls());
         }
     }
 }

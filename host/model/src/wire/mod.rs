@@ -67,6 +67,11 @@ impl Wire {
         }
     }
 
+    /// The other formats replay only their reasoning.
+    pub(crate) fn replay_holds_calls(self) -> bool {
+        matches!(self, Self::Anthropic | Self::Responses)
+    }
+
     pub(crate) fn url(self, endpoint: &ModelEndpoint) -> Url {
         match self {
             Self::Anthropic => under(&endpoint.url, &["/messages", "/v1"], "/v1/messages"),

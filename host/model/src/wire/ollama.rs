@@ -16,7 +16,7 @@ pub(crate) fn url(endpoint: &ModelEndpoint, route: &str) -> Url {
 }
 
 /// What the server knows about the model.
-pub(crate) async fn show(http: &Http, endpoint: &ModelEndpoint) -> Result<Value, Failure> {
+async fn show(http: &Http, endpoint: &ModelEndpoint) -> Result<Value, Failure> {
     let raw = http.post(url(endpoint, "show"), json!({"model": endpoint.name}).to_string()).await?;
     serde_json::from_str(&raw).map_err(|_| malformed("is not JSON"))
 }

@@ -232,6 +232,12 @@ pub(super) fn settle(config: &mut Config, dir: &Path) -> Result<(), Mistake> {
         if model.output_tokens() > model.context_tokens / 2 {
             return wrong("max_output_tokens", "leaves too little for the prompt; use at most half of context_tokens");
         }
+        if model.provider == Provider::Anthropic && model.timeout > Duration::from_secs(600) {
+            return wrong(
+                "timeout",
+                "this service ends a reply that is not streamed after ten minutes; use at most \"10m\"",
+            );
+        }
         if model.proxy_username.is_some() != model.proxy_password.is_some() {
             return wrong("proxy", "give both proxy_username and proxy_password, or neither");
         }
