@@ -1,16 +1,19 @@
 //! Login steps face the host's own rules, as commands do.
 
+use std::sync::Arc;
+
 use linesman_core::description::TerminalRules;
 
 use super::argument::is_plain;
 use super::{GateError, LONGEST_LINE, host_rules};
+use crate::terminal::Dialect;
 
 const MOST_STEPS: usize = 16;
 
 /// Terminal rules in which every step was found to leave the device as it is.
 #[derive(Debug, Clone)]
 pub struct AuthorizedLogin {
-    rules: TerminalRules,
+    dialect: Arc<Dialect>,
 }
 
 impl AuthorizedLogin {
@@ -40,10 +43,16 @@ impl AuthorizedLogin {
         if !suffix.is_empty() && options.is_none_or(|options| options.len() > 32) {
             return Err(GateError::new("terminal.username_suffix", suffix, "it must be + and a few letters or digits"));
         }
-        Ok(Self { rules: rules.clone() })
+        let dialect = Dialect::compile(rules)
+            .map_err(|error| GateError::new(&format!("terminal.{}", error.field), &error.pattern, error.problem))?;
+        Ok(Self { dialect: Arc::new(dialect) })
     }
 
     pub fn rules(&self) -> &TerminalRules {
-        &self.rules
+        self.dialect.rules()
+    }
+
+    pub fn dialect(&self) -> &Arc<Dialect> {
+        &self.dialect
     }
 }
