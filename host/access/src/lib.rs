@@ -1,5 +1,30 @@
-//! The gate, limits, terminal and SSH. Internal to Linesman, with no stable API.
+//! The way to devices: the gate, the limits, the terminal and SSH, and the record of all that passes.
+//!
+//! Internal to Linesman, with no stable API.
 
+mod access;
+mod breaker;
+mod checkup;
+mod collect;
+mod credentials;
+mod dial;
+mod exchange;
+mod failure;
 pub mod gate;
+mod jumps;
+mod limits;
+mod pins;
+mod pool;
+mod reader;
 pub mod ssh;
+mod stop;
 pub mod terminal;
+mod trust;
+
+pub use access::Access;
+pub use breaker::{CredentialState, Standing};
+pub use checkup::{Checkup, Step, StepStatus};
+pub use credentials::{CredentialStatus, Credentials};
+pub use reader::Reader;
+pub use stop::StopSwitch;
+pub use trust::{Host, KeyStatus, SeenKey, Sighting};

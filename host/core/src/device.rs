@@ -131,6 +131,11 @@ impl Inventory {
         Ok(chosen)
     }
 
+    /// Like [`Self::select`], where no selector at all picks every device.
+    pub fn select_or_all(&self, selectors: &[impl AsRef<str>]) -> Result<Vec<&Device>, UnknownDevice> {
+        if selectors.is_empty() { Ok(self.devices.iter().collect()) } else { self.select(selectors) }
+    }
+
     fn unknown(&self, selector: &str) -> UnknownDevice {
         let hint = did_you_mean(selector, self.devices.iter().map(|device| device.name.as_str()));
         UnknownDevice { selector: shorten(selector, 80).into_owned(), hint }

@@ -3,6 +3,7 @@
 //! Internal to Linesman, with no stable API. The JSON form of these types is public, though: it only ever grows.
 
 pub mod check;
+pub mod clock;
 pub mod description;
 pub mod device;
 pub mod digest;

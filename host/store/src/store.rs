@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
-use linesman_core::{CaseId, EvidenceId};
+use linesman_core::{CaseId, Digest, EvidenceId};
 use redb::{Database, ReadableDatabase, ReadableTable};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
@@ -80,6 +80,11 @@ impl Store {
 
     pub fn public_key(&self) -> &PublicKey {
         &self.0.keys.signing.public
+    }
+
+    /// A digest that shows when a secret changes. It is keyed, so the store alone does not let one be guessed.
+    pub fn fingerprint(&self, secret: &Digest) -> Digest {
+        Digest::of(self.keys().signing.sign(&[b"linesman fingerprint\n", &secret.0[..]].concat()))
     }
 
     /// Returns once the records are durable. They are written all together or not at all.

@@ -30,6 +30,9 @@ pub struct Description {
     /// Other names for the platform.
     #[serde(default)]
     pub aliases: Vec<String>,
+    /// Patterns, of which the reply to the `facts` operation holds one if the device is of this platform.
+    #[serde(default)]
+    pub identity: Vec<String>,
     /// Short advice for a planner, which gets it as untrusted text.
     #[serde(default)]
     pub notes: Vec<String>,

@@ -1,0 +1,243 @@
+//! Keeps a wrong password from locking the shared account: one breaker for each credential, kept across restarts.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use linesman_core::Digest;
+use linesman_store::{Store, StoreError};
+use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedMutexGuard;
+
+const TABLE: &str = "breakers";
+
+/// What is known of one credential. It is stored, and shown by `credential list`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub state: CredentialState,
+    /// The hosts that refused it, and when. They are not asked again.
+    pub refused_by: BTreeMap<String, Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CredentialState {
+    /// No host has accepted it yet.
+    #[default]
+    Unproven,
+    Proven,
+    /// It was proven, but its latest login was refused.
+    Doubted,
+    /// It is offered to no host.
+    Blocked,
+}
+
+impl Standing {
+    /// `refused by r1, r2`, if any host did.
+    pub fn refusals(&self) -> Option<String> {
+        let hosts: Vec<&str> = self.refused_by.keys().map(String::as_str).collect();
+        (!hosts.is_empty()).then(|| format!("refused by {}", hosts.join(", ")))
+    }
+}
+
+impl CredentialState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unproven => "unproven",
+            Self::Proven => "proven",
+            Self::Doubted => "doubted",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    /// A keyed digest of the secrets, which shows when they change.
+    secrets: Digest,
+    #[serde(flatten)]
+    standing: Standing,
+}
+
+pub struct Breaker {
+    credential: String,
+    secrets: Digest,
+    store: Store,
+    state: Mutex<State>,
+    single_file: Arc<tokio::sync::Mutex<()>>,
+    saving: tokio::sync::Mutex<()>,
+}
+
+struct State {
+    standing: Standing,
+    /// The account may have changed since the last owner proved it, so the first login goes alone.
+    accepted_here: bool,
+}
+
+/// Leave to offer the credential to one host. Hold it until the answer is recorded.
+pub struct Attempt {
+    _alone: Option<OwnedMutexGuard<()>>,
+}
+
+impl Breaker {
+    pub fn load(store: &Store, credential: &str, secrets: Digest) -> Result<Self, StoreError> {
+        let standing = stored(store, credential)?.filter(|stored| stored.secrets == secrets);
+        let state =
+            State { standing: standing.map(|stored| stored.standing).unwrap_or_default(), accepted_here: false };
+        Ok(Self {
+            credential: credential.to_owned(),
+            secrets,
+            store: store.clone(),
+            state: Mutex::new(state),
+            single_file: Arc::default(),
+            saving: tokio::sync::Mutex::default(),
+        })
+    }
+
+    pub fn guards(&self, secrets: Digest) -> bool {
+        self.secrets == secrets
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.state().standing.clone()
+    }
+
+    pub fn remedy(&self) -> String {
+        format!("correct the secret, or run `linesman credential reset {}`", self.credential)
+    }
+
+    /// Says why the credential may not be offered to the host, if so.
+    pub fn allows(&self, host: &str) -> Result<(), String> {
+        let Standing { state, refused_by } = &self.state().standing;
+        let (name, remedy) = (&self.credential, self.remedy());
+        if *state == CredentialState::Blocked {
+            let latest = refused_by.iter().max_by_key(|(_, when)| *when).map_or("a host", |(host, _)| host);
+            return Err(format!(
+                "credential {name:?} was not tried: {latest} refused it, and more tries could lock the account; {remedy}"
+            ));
+        }
+        match refused_by.get(host) {
+            Some(when) => Err(format!("credential {name:?} was not tried: {host} refused it at {when:.0}; {remedy}")),
+            None => Ok(()),
+        }
+    }
+
+    /// Waits until the credential may be offered: at once if it is proven, otherwise one host at a time.
+    pub async fn attempt(&self, host: &str) -> Result<Attempt, String> {
+        let mut alone = None;
+        if !self.is_trusted() {
+            alone = Some(self.single_file.clone().lock_owned().await).filter(|_| !self.is_trusted());
+        }
+        self.allows(host).map(|()| Attempt { _alone: alone })
+    }
+
+    pub async fn accepted(&self) -> Result<(), StoreError> {
+        self.update(|state| {
+            state.accepted_here = true;
+            // A login that was already under way does not undo a block.
+            if state.standing.state != CredentialState::Blocked {
+                state.standing.state = CredentialState::Proven;
+            }
+        })
+        .await
+    }
+
+    pub async fn refused(&self, host: &str) -> Result<(), StoreError> {
+        self.update(|State { standing, .. }| {
+            // Two logins to one host at once are one refusal.
+            if standing.refused_by.insert(host.to_owned(), Timestamp::now()).is_none() {
+                let proven = standing.state == CredentialState::Proven;
+                standing.state = if proven { CredentialState::Doubted } else { CredentialState::Blocked };
+            }
+        })
+        .await
+    }
+
+    pub async fn reset(&self) -> Result<(), StoreError> {
+        self.update(|state| state.standing = Standing::default()).await
+    }
+
+    fn is_trusted(&self) -> bool {
+        let state = self.state();
+        state.accepted_here && state.standing.state == CredentialState::Proven
+    }
+
+    async fn update(&self, change: impl FnOnce(&mut State)) -> Result<(), StoreError> {
+        {
+            let mut state = self.state();
+            let before = state.standing.clone();
+            change(&mut state);
+            if state.standing == before {
+                return Ok(());
+            }
+        }
+        let _in_order = self.saving.lock().await;
+        let stored = Stored { secrets: self.secrets, standing: self.standing() };
+        let bytes = serde_json::to_vec(&stored).map_err(|error| StoreError::Database(error.to_string()))?;
+        self.store.put(TABLE, &self.credential, bytes).await
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Resets a breaker that is not loaded.
+pub async fn forget(store: &Store, credential: &str) -> Result<(), StoreError> {
+    store.remove(TABLE, credential).await
+}
+
+fn stored(store: &Store, credential: &str) -> Result<Option<Stored>, StoreError> {
+    let read = |bytes: Vec<u8>| serde_json::from_slice(&bytes);
+    let damaged = |error| StoreError::Database(format!("the breaker of {credential:?} is damaged: {error}"));
+    store.value(TABLE, credential)?.map(read).transpose().map_err(damaged)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn breaker(store: &Store, password: &str) -> Breaker {
+        Breaker::load(store, "default", Digest::of(password)).unwrap()
+    }
+
+    #[tokio::test]
+    async fn an_unproven_credential_goes_alone_and_its_first_refusal_holds_until_the_secret_changes() {
+        let site = tempfile::tempdir().unwrap();
+        let store = Store::open(site.path()).unwrap();
+        let wrong = breaker(&store, "wrong");
+        let first = wrong.attempt("r1").await.unwrap();
+        assert!(wrong.attempt("r2").now_or_never().is_none());
+        wrong.refused("r1").await.unwrap();
+        drop(first);
+
+        let restarted = breaker(&store, "wrong");
+        assert!(restarted.attempt("r2").await.is_err_and(|why| why.contains("r1 refused it")));
+        assert!(breaker(&store, "corrected").attempt("r1").await.is_ok());
+        restarted.reset().await.unwrap();
+        assert!(breaker(&store, "wrong").attempt("r1").await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_proven_credential_is_blocked_only_by_two_refusals_in_a_row() {
+        let site = tempfile::tempdir().unwrap();
+        let store = Store::open(site.path()).unwrap();
+        let good = breaker(&store, "good");
+        good.accepted().await.unwrap();
+        let together = (good.attempt("r1").await, good.attempt("r2").await);
+        good.refused("r2").await.unwrap();
+        drop(together);
+        assert!(good.allows("r2").is_err());
+
+        let alone = good.attempt("r3").await.unwrap();
+        assert!(good.attempt("r4").now_or_never().is_none());
+        good.accepted().await.unwrap();
+        drop(alone);
+        good.refused("r4").await.unwrap();
+        assert!(good.allows("r1").is_ok());
+        good.refused("r5").await.unwrap();
+        assert!(breaker(&store, "good").allows("r1").is_err());
+    }
+}

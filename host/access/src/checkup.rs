@@ -1,0 +1,190 @@
+//! First contact with a device: each step from the network to its clock, with a remedy for what fails.
+
+use std::time::Duration;
+
+use linesman_core::clock::{self, Offset};
+use linesman_core::{Check, Collection, Coverage, Halt, Network, Operation, Outcome, Request};
+use regex::RegexBuilder;
+use serde::{Deserialize, Serialize};
+
+use crate::Reader;
+use crate::access::Rules;
+use crate::exchange::Exchange;
+use crate::failure::{Failure, Stage};
+
+/// Beyond this, log lines of two devices can be read in the wrong order.
+const TOLERATED_OFFSET_SECONDS: i64 = 5;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Checkup {
+    pub device: String,
+    /// No step failed.
+    pub ok: bool,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Step {
+    pub name: String,
+    pub status: StepStatus,
+    pub detail: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepStatus {
+    Ok,
+    Warning,
+    Failed,
+    /// It could not be checked.
+    Unknown,
+}
+
+impl Step {
+    pub fn new(name: &str, status: StepStatus, detail: impl Into<String>) -> Self {
+        Self { name: name.to_owned(), status, detail: detail.into(), remedy: None }
+    }
+
+    #[must_use]
+    pub fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}
+
+impl Checkup {
+    pub const STEPS: [&str; 7] = ["reach", "host-key", "login", "prompt", "privilege", "platform", "clock"];
+}
+
+impl Reader {
+    pub async fn check_up(&self, device: &str, request: &Request) -> Result<Checkup, Halt> {
+        let target = self.shared.target(device)?;
+        let (device, rules) = (&target.device, self.rules_of(&target.device).await?);
+        self.announce(Some(device), format!("To {}, the platform's login steps\n", device.name), request).await?;
+        let exchange = Exchange { reader: self, target: &target, rules: &rules, deadline: None };
+        let reserve = Duration::from_secs(2);
+        let seen =
+            exchange.inspect(reserve, |open| (open.session.prompt().to_owned(), open.session.landing().privileged));
+        let mut steps = match seen.await {
+            Err(failure) => failed_opening(&failure),
+            Ok((prompt, privileged)) => {
+                let facts = self.collect(&device.name, &Operation::new("facts"), request).await?;
+                let clock = self.collect(&device.name, &Operation::new("clock"), request).await?;
+                let passed = [&format!("{} port {}", device.host, device.port), "pinned", "accepted", &prompt];
+                let passed =
+                    Checkup::STEPS.iter().zip(passed).map(|(name, seen)| Step::new(name, StepStatus::Ok, seen));
+                passed
+                    .chain([privilege(privileged), self.platform_match(&rules, &facts).await, clock_offset(&clock)])
+                    .collect()
+            }
+        };
+        steps.iter_mut().for_each(|step: &mut Step| step.detail = self.redact(&rules, &step.detail));
+        let ok = steps.iter().all(|step| step.status != StepStatus::Failed);
+        Ok(Checkup { device: device.name.clone(), ok, steps })
+    }
+
+    async fn platform_match(&self, rules: &Rules, facts: &Collection) -> Step {
+        let (name, identity) = (rules.platform.name(), &rules.platform.description().identity);
+        let step = |status, detail: String| Step::new("platform", status, detail);
+        let text: String = answered(facts).map(|check| format!("{}\n", check.output)).collect();
+        if facts.checks.iter().any(|check| check.outcome == Outcome::Rejected) && text.is_empty() {
+            return step(StepStatus::Failed, why_not(facts))
+                .remedy(format!("check that it is a {name} device, and that the account may run read commands"));
+        }
+        if text.is_empty() {
+            return step(StepStatus::Unknown, why_not(facts));
+        }
+        if identity.is_empty() {
+            return step(
+                StepStatus::Unknown,
+                format!("it answers, but the {name} plugin cannot recognise its devices"),
+            );
+        }
+        if identifies(identity, &text) {
+            let version = facts.rows.iter().find_map(|cited| cited.row.text("version"));
+            return step(
+                StepStatus::Ok,
+                version.map_or_else(|| name.to_owned(), |version| format!("{name} {version}")),
+            );
+        }
+        let mut remedy = "correct its platform in the inventory".to_owned();
+        for other in self.catalog.names().collect::<Vec<_>>() {
+            if self.catalog.load(other).await.is_ok_and(|other| identifies(&other.description().identity, &text)) {
+                remedy = format!("it looks like {other}; {remedy}");
+                break;
+            }
+        }
+        step(StepStatus::Failed, format!("its reply does not look like {name}")).remedy(remedy)
+    }
+}
+
+fn failed_opening(failure: &Failure) -> Vec<Step> {
+    // A blocked credential or the stop switch ends the attempt before anything is learnt of the earlier steps.
+    let earlier = if failure.dialled { StepStatus::Ok } else { StepStatus::Unknown };
+    let step = |(index, name): (usize, &&str)| match index.cmp(&(failure.stage as usize)) {
+        std::cmp::Ordering::Less => Step::new(name, earlier, ""),
+        std::cmp::Ordering::Equal => Step::new(name, StepStatus::Failed, &failure.detail).remedy(remedy(failure)),
+        std::cmp::Ordering::Greater => Step::new(name, StepStatus::Unknown, ""),
+    };
+    Checkup::STEPS.iter().enumerate().map(step).collect()
+}
+
+fn remedy(failure: &Failure) -> &'static str {
+    match (failure.stage, failure.outcome) {
+        (_, Outcome::Refused) => "see `linesman doctor`",
+        (Stage::Reach, _) => {
+            "check the address and port in the inventory, the route to it, and the device's SSH access list"
+        }
+        (Stage::HostKey, _) => "compare the fingerprint with the one on the device's console before you pin it",
+        (Stage::Login, Outcome::AuthFailed) => {
+            "check the credential in site.toml; `linesman credential list` shows its standing"
+        }
+        (Stage::Login, _) => "check the device's AAA servers, or raise `login_timeout`",
+        (Stage::Prompt, _) => {
+            "check its platform in the inventory, and that the account lands in the CLI with a line free"
+        }
+    }
+}
+
+fn privilege(privileged: Option<bool>) -> Step {
+    match privileged {
+        Some(true) => Step::new("privilege", StepStatus::Ok, "privileged"),
+        None => Step::new("privilege", StepStatus::Unknown, "this platform's prompt does not show it"),
+        Some(false) => Step::new("privilege", StepStatus::Warning, "unprivileged, so some reads will be rejected")
+            .remedy("give the credential an `enable` secret, or the account a read-only role"),
+    }
+}
+
+fn clock_offset(clock: &Collection) -> Step {
+    // The device read its clock shortly before the record was made; waiting for a turn comes before that.
+    let Some(Offset { seconds, zone_known }) =
+        answered(clock).find_map(|check| clock::offset(&check.output, check.collected_at))
+    else {
+        let why = if answered(clock).next().is_some() { "its reply holds no time".to_owned() } else { why_not(clock) };
+        return Step::new("clock", StepStatus::Unknown, why);
+    };
+    let detail = format!("{seconds:+} s{}", if zone_known { "" } else { ", whole time zones aside" });
+    if seconds.abs() <= TOLERATED_OFFSET_SECONDS {
+        return Step::new("clock", StepStatus::Ok, detail);
+    }
+    Step::new("clock", StepStatus::Warning, detail).remedy("check NTP on the device and on this box")
+}
+
+fn identifies(patterns: &[String], text: &str) -> bool {
+    patterns
+        .iter()
+        .filter_map(|pattern| RegexBuilder::new(pattern).multi_line(true).build().ok())
+        .any(|it| it.is_match(text))
+}
+
+fn answered(collection: &Collection) -> impl Iterator<Item = &Check> {
+    collection.checks.iter().filter(|check| check.outcome == Outcome::Data)
+}
+
+fn why_not(collection: &Collection) -> String {
+    match &collection.coverage {
+        Coverage::Unsupported(why) | Coverage::Failed(why) => why.clone(),
+        _ => "its reply was empty".to_owned(),
+    }
+}

@@ -1,0 +1,261 @@
+//! The way of a command: gate, intent, device, redaction, classification, record.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::{self, BoxStream, StreamExt};
+use linesman_core::text::{counted, shorten};
+use linesman_core::{
+    Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PlatformFacts, Request,
+};
+use linesman_platforms::Catalog;
+use linesman_store::{Entry, Header, RecordKind, StoreError};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::{Rules, Shared, Target};
+use crate::exchange::Exchange;
+use crate::failure::{Failure, RecentFailures};
+use crate::gate::{AuthorizedCommand, Refusal};
+use crate::limits::Flow;
+use crate::terminal::Reply;
+
+/// How long a session is kept from others for a command that is known to follow, and for one that may.
+const RESERVED: Duration = Duration::from_secs(2);
+const RESERVED_IN_CASE: Duration = Duration::from_millis(100);
+pub(crate) const FILTERED: &str = "the filter was applied here, not on the device";
+/// A refused request can be any size, and a header is not the place for it.
+const RECORDED_COMMAND_CHARS: usize = 2000;
+
+/// One case's or one command line's use of the network.
+#[derive(Clone)]
+pub struct Reader {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) flow: Flow,
+    pub(crate) failed_logins: Arc<RecentFailures>,
+}
+
+/// A command that has been before the gate.
+pub(crate) struct Order {
+    target: Arc<Target>,
+    rules: Arc<Rules>,
+    asked: String,
+    decision: Result<AuthorizedCommand, Refusal>,
+}
+
+impl Reader {
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        Self { catalog: shared.platforms.catalog(), flow: shared.new_flow(), failed_logins: Arc::default(), shared }
+    }
+
+    /// Runs every command on every device. A device's checks come in command order.
+    pub async fn run_all(
+        self,
+        devices: &[&Device],
+        commands: Vec<String>,
+        request: Request,
+    ) -> Result<BoxStream<'static, Result<Check, Halt>>, Halt> {
+        // The gate answers alike for one platform, so one device of each stands for the rest in the intent.
+        let mut by_platform: Vec<(&Device, Vec<&str>)> = Vec::new();
+        for device in devices {
+            match by_platform.iter_mut().find(|(first, _)| first.platform == device.platform) {
+                Some((_, names)) => names.push(&device.name),
+                None => by_platform.push((device, vec![&device.name])),
+            }
+        }
+        let mut plan = String::new();
+        for (first, names) in by_platform {
+            plan += &planned(&names.join(", "), &self.orders(&first.name, &commands).await?);
+        }
+        let only = if let [device] = devices { Some(*device) } else { None };
+        let intent = self.announce(only, plan, &request).await?;
+
+        let job = Arc::new((self, commands, request));
+        let of_device = |device: &&Device| {
+            let (job, name) = (job.clone(), device.name.clone());
+            stream::iter(0..job.1.len())
+                .then(move |index| {
+                    let (job, name) = (job.clone(), name.clone());
+                    Box::pin(async move {
+                        let (reader, commands, request) = &*job;
+                        let reserve = if index + 1 < commands.len() { RESERVED } else { Duration::ZERO };
+                        reader.carry_out(reader.order(&name, &commands[index]).await?, intent, request, reserve).await
+                    })
+                })
+                .boxed()
+        };
+        Ok(stream::select_all(devices.iter().map(of_device)).boxed())
+    }
+
+    /// Runs commands on one device in turn, under one intent.
+    pub(crate) async fn run_each(
+        &self,
+        device: &str,
+        commands: &[String],
+        request: &Request,
+    ) -> Result<Vec<Check>, Halt> {
+        let (started, orders) = (Instant::now(), self.orders(device, commands).await?);
+        let device = self.shared.site.inventory.require(device)?;
+        let intent = self.announce(Some(device), planned(&device.name, &orders), request).await?;
+        let mut checks = Vec::new();
+        for order in orders {
+            let time_left = request.time_left.map(|whole| whole.saturating_sub(started.elapsed()));
+            checks.push(
+                self.carry_out(order, intent, &Request { time_left, ..request.clone() }, RESERVED_IN_CASE).await?,
+            );
+        }
+        Ok(checks)
+    }
+
+    pub(crate) async fn rules_of(&self, device: &Device) -> Result<Arc<Rules>, Halt> {
+        self.shared.rules(&self.catalog, &device.platform).await
+    }
+
+    pub(crate) fn redact(&self, rules: &Rules, text: &str) -> String {
+        self.shared.credentials.hide(rules.redactor.redact(text))
+    }
+
+    async fn order(&self, device: &str, command: &str) -> Result<Order, Halt> {
+        let target = self.shared.target(device)?;
+        let rules = self.rules_of(&target.device).await?;
+        Ok(Order { decision: rules.gate.authorize(command), asked: command.to_owned(), target, rules })
+    }
+
+    async fn orders(&self, device: &str, commands: &[String]) -> Result<Vec<Order>, Halt> {
+        let mut orders = Vec::new();
+        for command in commands {
+            orders.push(self.order(device, command).await?);
+        }
+        Ok(orders)
+    }
+
+    /// Makes the intent durable. An empty plan needs none.
+    pub(crate) async fn announce(
+        &self,
+        device: Option<&Device>,
+        plan: String,
+        request: &Request,
+    ) -> Result<Option<EvidenceId>, Halt> {
+        if plan.is_empty() {
+            return Ok(None);
+        }
+        let device = device.map(|device| device.name.clone());
+        let header = Header { device, ..Header::now(RecordKind::Intent, "host", request) };
+        self.shared.store.append_one(Entry::of_text(header, plan)).await.map(Some).map_err(log_failed)
+    }
+
+    /// The work has a task of its own, so that a caller who leaves cannot leave a sent command unrecorded.
+    async fn carry_out(
+        &self,
+        order: Order,
+        intent: Option<EvidenceId>,
+        request: &Request,
+        reserve: Duration,
+    ) -> Result<Check, Halt> {
+        let (reader, request, cancel) = (self.clone(), request.clone(), CancellationToken::new());
+        let _cancel_when_dropped = cancel.clone().drop_guard();
+        let work = self.shared.tasks.spawn(async move {
+            let started = Instant::now();
+            let answer = match &order.decision {
+                Err(refusal) => Err(Failure::new(Outcome::Refused, refusal)),
+                Ok(command) => {
+                    let deadline = request.time_left.and_then(|left| started.checked_add(left));
+                    let exchange = Exchange { reader: &reader, target: &order.target, rules: &order.rules, deadline };
+                    exchange.run(command, reserve, cancel).await
+                }
+            };
+            reader.record(order, answer, intent, &request, started.elapsed()).await
+        });
+        work.await.map_err(|error| Halt::Stopped(format!("the check broke off: {error}")))?
+    }
+
+    async fn record(
+        &self,
+        Order { target, rules, asked, decision }: Order,
+        answer: Result<Reply, Failure>,
+        intent: Option<EvidenceId>,
+        request: &Request,
+        elapsed: Duration,
+    ) -> Result<Check, Halt> {
+        let redact = |text: &str| self.redact(&rules, text);
+        let command = decision.ok();
+        let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
+        let (outcome, detail, raw, text) = match answer {
+            Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), String::new()),
+            Ok(reply) => {
+                let text = redact(&reply.text);
+                notes.extend(reply.unsolicited.iter().map(|line| format!("the device also printed: {}", redact(line))));
+                notes.extend(reply.new_prompt.iter().map(|prompt| format!("the prompt changed to {}", redact(prompt))));
+                let (outcome, detail) = match Failure::of_reply(&reply, &self.shared) {
+                    Some(Failure { outcome, detail, .. }) => (outcome, Some(detail)),
+                    None => {
+                        let line = command.as_ref().map_or("", AuthorizedCommand::line);
+                        let denials = &self.shared.site.config.policy.denied_replies;
+                        let classified = rules.platform.classify(line, &text, denials).await;
+                        (classified.outcome, classified.detail)
+                    }
+                };
+                (outcome, detail, reply.raw, text)
+            }
+        };
+
+        // The filter sees only redacted text, or it could be used to guess a secret letter by letter.
+        let filter = command.as_ref().and_then(AuthorizedCommand::filter).filter(|_| outcome == Outcome::Data);
+        let output = filter.map_or_else(|| text.clone(), |filter| filter.apply(&text));
+        if filter.is_some() {
+            let whole = counted(text.lines().count(), "line");
+            notes.push(format!("{FILTERED}; the record holds all {whole}"));
+        }
+        let header = Header {
+            device: Some(target.device.name.clone()),
+            command: Some(shorten(&redact(&asked), RECORDED_COMMAND_CHARS).into_owned()),
+            sent: command.as_ref().map(|command| redact(command.line())),
+            outcome: Some(outcome),
+            detail: detail.as_deref().map(redact),
+            notes,
+            intent: intent.filter(|_| command.is_some()),
+            plugin: Some(rules.platform.digest()),
+            policy: Some(rules.gate.digest()),
+            ..Header::now(RecordKind::Check, "ssh", request)
+        };
+        let Header { sent, detail, notes, collected_at, .. } = header.clone();
+        let evidence = self.shared.store.append_one(Entry { header, raw, text }).await.map_err(log_failed)?;
+        let (device, elapsed_ms) = (target.device.name.clone(), elapsed.as_millis() as u64);
+        tracing::info!(device, %evidence, %outcome, elapsed_ms, "checked");
+        Ok(Check { device, command: asked, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms })
+    }
+}
+
+#[async_trait]
+impl Network for Reader {
+    fn inventory(&self) -> &Arc<Inventory> {
+        &self.shared.site.inventory
+    }
+
+    async fn platform(&self, device: &str) -> Result<Arc<PlatformFacts>, Halt> {
+        Ok(self.rules_of(self.inventory().require(device)?).await?.facts.clone())
+    }
+
+    async fn run(&self, device: &str, command: &str, request: &Request) -> Result<Check, Halt> {
+        let mut checks = self.run_each(device, &[command.to_owned()], request).await?;
+        Ok(checks.pop().expect("each command gives one check"))
+    }
+
+    async fn collect(&self, device: &str, operation: &Operation, request: &Request) -> Result<Collection, Halt> {
+        self.collect_operation(device, operation, request).await
+    }
+}
+
+/// What an intent says of devices that get the same lines. Empty if the gate let none through.
+fn planned(devices: &str, orders: &[Order]) -> String {
+    let line =
+        |order: &Order| Some(format!("  {}\n", order.rules.redactor.redact(order.decision.as_ref().ok()?.line())));
+    let lines: String = orders.iter().filter_map(line).collect();
+    if lines.is_empty() { lines } else { format!("To {devices}, after the platform's login steps:\n{lines}") }
+}
+
+pub(crate) fn log_failed(error: StoreError) -> Halt {
+    Halt::Log(error.to_string())
+}
