@@ -1,1 +1,54 @@
-fn main() {}
+//! The `linesman` binary: its command line, and the wiring of the other crates.
+
+#[macro_use]
+mod output;
+mod commands;
+mod context;
+mod exit;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::commands::Command;
+use crate::context::Context;
+
+/// Investigates routers and switches over SSH, with signed evidence behind every claim.
+#[derive(Parser)]
+#[command(version, after_help = "New here? `linesman demo` needs no site, model or network.")]
+struct Cli {
+    /// The site's folder [default: the current folder]
+    #[arg(long, global = true, env = "LINESMAN_SITE", value_name = "DIR", help_heading = "Global options")]
+    site: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let Cli { site, command } = Cli::parse();
+    start_logging();
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(command.run(&Context::new(site)));
+        // A name lookup or a secret's command may still be blocking a thread, and nothing needs its answer.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| exit::report(&error))
+}
+
+/// `LINESMAN_LOG=debug` opens up our own crates only: a library's debug output can hold secrets.
+fn start_logging() {
+    let level = std::env::var("LINESMAN_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok());
+    let filter = EnvFilter::new(format!("linesman={}", level.unwrap_or(tracing::Level::WARN)));
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal());
+    match level {
+        Some(_) => log.init(),
+        None => log.without_time().with_target(false).init(),
+    }
+}

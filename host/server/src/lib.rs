@@ -1,1 +1,18 @@
-//! The owner of a site and its HTTP API. Internal to Linesman, with no stable API.
+//! The owner of a site, its HTTP API, and the client that commands reach it with.
+//!
+//! Internal to Linesman, with no stable API. The routes and their JSON are public, though: they only ever grow.
+
+mod attach;
+mod caller;
+mod client;
+mod lines;
+mod owner;
+mod presence;
+mod problem;
+pub mod routes;
+mod socket;
+
+pub use attach::{AttachError, Attachment, attach};
+pub use client::{Client, ClientError, Lines};
+pub use owner::Owner;
+pub use problem::Problem;

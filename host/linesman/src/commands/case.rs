@@ -70,12 +70,16 @@ impl Case {
     async fn run_as(self, client: &Client) -> Exit {
         match self {
             Self::List { json } => list(client.get::<Items<_>>(cases::CASES).await?.items, json)?,
-            Self::Report(Reported { id, output }) => return output.print(&client.get(&cases::path(id, "report")).await?),
+            Self::Report(Reported { id, output }) => {
+                return output.print(&client.get(&cases::path(id, "report")).await?);
+            }
             Self::Show(Reported { id, output }) => {
                 return ReportOutput { full: true, ..output }.print(&client.get(&cases::path(id, "report")).await?);
             }
             Self::Resume(Reported { id, output }) => return output.print(&follow(client, id).await?),
-            Self::Cancel(Reported { id, output }) => return output.print(&client.post(&cases::path(id, "cancel"), &()).await?),
+            Self::Cancel(Reported { id, output }) => {
+                return output.print(&client.post(&cases::path(id, "cancel"), &()).await?);
+            }
             Self::Answer(replied) => return replied.send(client, "answer").await,
             Self::Ask(replied) => return replied.send(client, "ask").await,
             Self::Trace { id, json } => {
@@ -116,19 +120,26 @@ fn print_entry(entry: &TraceEntry) -> Result<()> {
     let (headline, body) = match &entry.event {
         Event::Start { planner, versions } => {
             let (harness, policy) = (versions.harness_digest.short(), versions.policy.short());
-            (format!("starts {planner}: harness {} ({harness}), policy {policy}", versions.harness), versions.tools.join(" "))
+            (
+                format!("starts {planner}: harness {} ({harness}), policy {policy}", versions.harness),
+                versions.tools.join(" "),
+            )
         }
         Event::Status { status } => (format!("status {}", status.as_str()), String::new()),
         Event::Scope(joined) => (format!("scope {}: {}", joined.device, joined.why), String::new()),
         Event::Check { check, reason, reused, .. } => {
             let reused = if *reused { ", reused" } else { "" };
-            (format!("{} {}: {} ({}{reused}): {reason}", check.evidence, check.device, check.command, check.outcome), String::new())
+            (
+                format!("{} {}: {} ({}{reused}): {reason}", check.evidence, check.device, check.command, check.outcome),
+                String::new(),
+            )
         }
         Event::Pass { pass, why, left_out } => (format!("pass {pass}: {why}"), listed(left_out)),
         Event::Model(call) => {
             let (input, output) = (call.input_tokens, call.output_tokens);
             let cost = if call.cost > 0.0 { format!(", cost {:.4}", call.cost) } else { String::new() };
-            let headline = format!("model {}: {input} tokens in, {output} out, {} ms{cost}", call.model, call.latency_ms);
+            let headline =
+                format!("model {}: {input} tokens in, {output} out, {} ms{cost}", call.model, call.latency_ms);
             (headline, call.error.clone().unwrap_or_default())
         }
         Event::Tool { name, arguments, result, left_out, .. } => {

@@ -107,7 +107,11 @@ pub fn show_progress(entry: &TraceEntry) {
         Event::Start { planner, .. } => note!("{}", paint(FAINT, format_args!("{}: planner: {planner}", entry.case))),
         Event::Check { check, reused: false, .. } => {
             let asked = format!("{}: {}", one_line(&check.device), one_line(&shorten(&check.command, 80)));
-            note!("  {} {asked}  {}", paint(FAINT, format_args!("{:<7}", check.evidence)), paint_outcome(check.outcome));
+            note!(
+                "  {} {asked}  {}",
+                paint(FAINT, format_args!("{:<7}", check.evidence)),
+                paint_outcome(check.outcome)
+            );
         }
         Event::Note { text } => note!("  {}", paint(DOUBTFUL, one_line(text))),
         _ => {}

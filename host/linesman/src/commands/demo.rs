@@ -1,0 +1,89 @@
+//! `linesman demo`: a recorded incident, investigated by the real thing.
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use clap::Args;
+use linesman_core::Report;
+use linesman_investigate::{NewCase, Pace};
+use linesman_lab::Recording;
+use linesman_lab::recording::DEMO;
+use linesman_server::Attachment;
+use linesman_store::{PublicKey, Store};
+
+use super::investigate::{ReportOutput, show_progress};
+use crate::context::Context;
+use crate::exit::{DONE, Exit, usage};
+use crate::output::{FAINT, STRONG, paint};
+
+#[derive(Args)]
+pub struct Demo {
+    /// A recorded scenario; `linesman eval` lists them all
+    #[arg(default_value = DEMO, hide_default_value = true)]
+    scenario: String,
+    #[command(flatten)]
+    output: ReportOutput,
+}
+
+impl Demo {
+    pub async fn run(self) -> Exit {
+        let recording = Recording::embedded(&self.scenario).map_err(usage)?;
+        let Recording { software, recorded_at, question, .. } = &recording;
+        let day = recorded_at.strftime("%Y-%m-%d");
+        note!(
+            "{}",
+            paint(FAINT, format_args!("This is a recording of a lab of real routers ({software}), made on {day}."))
+        );
+        note!(
+            "{}",
+            paint(
+                FAINT,
+                "It is served over SSH on loopback. The gate, plugins, planner, log and verifier run for real."
+            )
+        );
+        note!("\n{}\n", paint(STRONG, question));
+
+        let served = recording.serve(Default::default()).await?;
+        let investigate = async |attachment: &Attachment| {
+            let owner = attachment.owner().context("another process took the demo's site")?;
+            let new = NewCase { question: question.clone(), pace: Pace::Instant, ..NewCase::default() };
+            let id = owner.cases.open(new, "demo").await?;
+            let (progress, mut entries) = tokio::sync::mpsc::unbounded_channel();
+            let show = async {
+                while let Some(entry) = entries.recv().await {
+                    show_progress(&entry);
+                }
+            };
+            let report = tokio::join!(owner.cases.run(id, Some(progress)), show).0?;
+            Ok((keep_evidence(&owner.store, &report), owner.store.public_key().clone(), report))
+        };
+        let (bundle, key, report) = Context::new(Some(served.site_dir().to_owned())).attached(investigate).await?;
+        note!();
+        self.output.print(&report)?;
+        print_next_steps(&bundle.context("cannot save the demo's evidence")?, &key);
+        DONE
+    }
+}
+
+/// The demo's site goes when the demo ends, so its evidence is left as a bundle.
+fn keep_evidence(store: &Store, report: &Report) -> anyhow::Result<PathBuf> {
+    let mut file = tempfile::Builder::new().prefix("linesman-demo-").suffix(".bundle").tempfile()?;
+    store.export(Some(report.id), &mut file)?;
+    Ok(file.keep()?.1)
+}
+
+fn print_next_steps(bundle: &std::path::Path, key: &PublicKey) {
+    // As it was called, since after `cargo run` it is not on the PATH.
+    let linesman = std::env::args().next().unwrap_or_else(|| "linesman".to_owned());
+    note!("\n{}", paint(STRONG, "Verify the evidence, anywhere and offline:"));
+    note!("  {linesman} evidence verify {} \\\n      --key {key}", bundle.display());
+    note!("\n{}", paint(STRONG, "Point Linesman at your own devices:"));
+    note!("  {linesman} init mysite && export LINESMAN_SITE=mysite");
+    note!(
+        "  {}",
+        paint(FAINT, "# list the devices in mysite/inventory.csv, and a read-only account in mysite/site.toml")
+    );
+    note!("  {linesman} device trust --all");
+    note!("  {linesman} device check");
+    note!("  {linesman} investigate \"10.1.0.5 cannot reach 10.3.0.9\"");
+}

@@ -1,0 +1,28 @@
+//! `linesman device`.
+
+mod check;
+mod trust;
+
+use clap::Subcommand;
+
+pub use self::check::print_step;
+use crate::context::Context;
+use crate::exit::Exit;
+
+#[derive(Subcommand)]
+pub enum Device {
+    /// Pin host keys. It logs in to nothing but a jump host
+    Trust(trust::Trust),
+
+    /// Test reach, host key, login, prompt, privilege, platform and clock
+    Check(check::Check),
+}
+
+impl Device {
+    pub async fn run(self, context: &Context) -> Exit {
+        match self {
+            Self::Trust(command) => command.run(context).await,
+            Self::Check(command) => command.run(context).await,
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The commands, a module for each.
+
+mod case;
+mod credential;
+mod demo;
+mod device;
+mod doctor;
+mod evidence;
+mod investigate;
+mod run;
+mod stop;
+
+use clap::Subcommand;
+
+use crate::context::Context;
+use crate::exit::Exit;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Investigate a recorded incident. Needs no site, model or network
+    Demo(demo::Demo),
+
+    /// Investigate a symptom or a question, and print the report
+    Investigate(investigate::Investigate),
+
+    /// List, resume and report on cases, or plan one from outside
+    #[command(subcommand)]
+    Case(case::Case),
+
+    /// Run read commands on devices, and record the replies
+    Run(run::Run),
+
+    /// List, import, pin and check devices
+    #[command(subcommand)]
+    Device(device::Device),
+
+    /// Check that the site is ready, without contacting a device
+    Doctor(doctor::Doctor),
+
+    /// Show and reset the breakers that protect accounts from lock-out
+    #[command(subcommand)]
+    Credential(credential::Credential),
+
+    /// Read, export and verify the evidence log
+    #[command(subcommand)]
+    Evidence(evidence::Evidence),
+
+    /// Halt all device traffic, until `start`
+    Stop(stop::Stop),
+
+    /// Allow device traffic again
+    Start,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Exit {
+        match self {
+            Self::Demo(command) => command.run().await,
+            Self::Investigate(command) => command.run(context).await,
+            Self::Case(command) => command.run(context).await,
+            Self::Run(command) => command.run(context).await,
+            Self::Device(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
+            Self::Credential(command) => command.run(context).await,
+            Self::Evidence(command) => command.run(context).await,
+            Self::Stop(command) => command.run(context),
+            Self::Start => stop::start(context),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! `linesman run`.
+
+use std::collections::HashMap;
+
+use clap::Args;
+use linesman_core::Check;
+use linesman_core::text::{one_line, printable};
+use linesman_server::routes::commands;
+
+use crate::context::Context;
+use crate::exit::{Exit, done_if};
+use crate::output::{FAINT, STRONG, json_line, paint, paint_outcome};
+
+#[derive(Args)]
+pub struct Run {
+    /// Names, globs, site:NAME, role:NAME or tag:NAME, joined by commas
+    #[arg(value_name = "DEV[,DEV...]")]
+    devices: String,
+    /// Each in quotes, such as "show ip route"
+    #[arg(required = true, value_name = "COMMAND")]
+    commands: Vec<String>,
+    /// Why, for the record
+    #[arg(long, default_value = "asked for on the command line")]
+    reason: String,
+    /// Print a line of JSON for each device and command
+    #[arg(long)]
+    json: bool,
+}
+
+impl Run {
+    pub async fn run(self, context: &Context) -> Exit {
+        let request =
+            commands::Run { devices: selectors(&[self.devices]), commands: self.commands, reason: self.reason };
+        context
+            .with_client(async |client| {
+                let mut checks = client.stream::<Check>(commands::COMMANDS, &request).await?;
+                let (mut all_succeeded, mut explained) = (true, HashMap::new());
+                while let Some(check) = checks.next().await? {
+                    all_succeeded &= check.outcome.succeeded();
+                    if self.json { json_line(&check)? } else { print(&check, &mut explained)? }
+                }
+                done_if(all_succeeded)
+            })
+            .await
+    }
+}
+
+/// Device selectors as typed, split at their commas.
+pub fn selectors(typed: &[String]) -> Vec<String> {
+    typed.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
+}
+
+/// `explained` holds each failure that was spelt out, so that a dead jump host is not explained 500 times.
+fn print(check: &Check, explained: &mut HashMap<String, String>) -> anyhow::Result<()> {
+    let Check { device, command, outcome, evidence, .. } = check;
+    let title = paint(STRONG, format_args!("{}: {}", one_line(device), one_line(command)));
+    say!("{title}  {}  {}", paint_outcome(*outcome), paint(FAINT, evidence))?;
+    if let Some(detail) = &check.detail {
+        match explained.get(detail) {
+            Some(first) => say!("  as for {first}")?,
+            None => {
+                say!("  {}", one_line(detail))?;
+                explained.insert(detail.clone(), format!("{} ({evidence})", one_line(device)));
+            }
+        }
+    }
+    check.notes.iter().try_for_each(|note| say!("  {}", paint(FAINT, format_args!("note: {}", one_line(note)))))?;
+    if !check.output.is_empty() {
+        say!("{}", printable(check.output.trim_end_matches('\n')))?;
+    }
+    say!()
+}

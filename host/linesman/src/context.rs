@@ -1,0 +1,89 @@
+//! What every command starts from: the site that was named, and the way to its owner.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use linesman_platforms::Platforms;
+use linesman_server::{Attachment, Client};
+use linesman_site::{Config, SITE_FILE, Site};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::output::{DOUBTFUL, paint};
+
+pub struct Context {
+    named_site: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn new(named_site: Option<PathBuf>) -> Self {
+        Self { named_site: named_site.filter(|dir| !dir.as_os_str().is_empty()) }
+    }
+
+    /// Where the site is, or is to be.
+    pub fn site_dir(&self) -> &Path {
+        self.named_site.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// The folder of a site that exists, whatever mistakes its files hold.
+    pub fn existing_site_dir(&self) -> Result<&Path> {
+        if self.optional_site_dir().is_none() {
+            // For its error, which says how to make a site.
+            Config::load(self.site_dir())?;
+        }
+        Ok(self.site_dir())
+    }
+
+    /// For commands that also work without a site.
+    pub fn optional_site_dir(&self) -> Option<&Path> {
+        Some(self.site_dir()).filter(|dir| dir.join(SITE_FILE).exists())
+    }
+
+    /// The shipped platforms, and the site's if there is one.
+    pub fn platforms(&self) -> Result<Arc<Platforms>> {
+        Ok(Arc::new(Platforms::open(self.optional_site_dir(), None)?))
+    }
+
+    pub fn load_site(&self) -> Result<(Site, Arc<Platforms>)> {
+        let platforms = self.platforms()?;
+        let site = Site::load(self.site_dir(), &*platforms.catalog())?;
+        site.warnings.iter().for_each(|warning| note!("{} {warning}", paint(DOUBTFUL, "warning:")));
+        Ok((site, platforms))
+    }
+
+    /// Does `work` as a client of the site's owner, which is this process if there is no other.
+    pub async fn with_client<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        self.attached(async |attachment| work(attachment.client()).await).await
+    }
+
+    pub async fn attached<T>(&self, work: impl AsyncFnOnce(&Attachment) -> Result<T>) -> Result<T> {
+        let (site, platforms) = self.load_site()?;
+        attached_to(site, platforms, work).await
+    }
+}
+
+/// Ctrl-C cancels `work`, and the owner still closes its connections and records what was cut short.
+pub async fn attached_to<T>(
+    site: Site,
+    platforms: Arc<Platforms>,
+    work: impl AsyncFnOnce(&Attachment) -> Result<T>,
+) -> Result<T> {
+    let attachment = linesman_server::attach(site, platforms).await?;
+    let result = tokio::select! {
+        result = work(&attachment) => result,
+        () = interrupted() => Err(anyhow!("interrupted")),
+    };
+    attachment.leave(interrupted()).await;
+    result
+}
+
+/// Resolves at the next SIGINT or SIGTERM.
+pub async fn interrupted() {
+    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
+        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        },
+        _ => std::future::pending().await,
+    }
+}
