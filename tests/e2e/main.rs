@@ -1,0 +1,11 @@
+//! Tests that drive the built binary as its users do. A module for each topic; one binary, since linking is slow.
+#![cfg(test)]
+
+mod support;
+
+mod breakers;
+mod evidence;
+mod fleet;
+mod jumps;
+mod limits;
+mod run;
