@@ -98,7 +98,8 @@ impl Exchange {
                 if !self.transcript.has_data() {
                     // A log line between the echo and Enter makes a device draw the command again.
                     let (prompts, rest) = prompt.strip(line, dialect);
-                    if rest.trim_end() == self.echo.command() && (prompts > 0 || !dialect.rules().echo) {
+                    let redrawn = prompts > 0 && rest.trim_end() == self.echo.command();
+                    if redrawn || !dialect.rules().echo && line.trim().is_empty() {
                         return self.transcript.restart();
                     }
                 }
