@@ -63,6 +63,7 @@ impl OpenError {
             | Self::Identity(_)
             | Self::Login(LoginError::Refused(_) | LoginError::PasswordExpired) => Outcome::AuthFailed,
             Self::AuthTimedOut | Self::Login(LoginError::TimedOut { .. }) => Outcome::Timeout,
+            Self::Login(LoginError::Step { end, .. }) if end.outcome() == Some(Outcome::Timeout) => Outcome::Timeout,
             _ => Outcome::Unreachable,
         }
     }

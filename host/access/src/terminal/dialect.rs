@@ -11,15 +11,14 @@ use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 pub(super) const LONGEST_MATCH: usize = 2048;
 
 const PAGERS: [&str; 1] = [r"<?-{2,4} ?\(?(?i:more)( \d+%)?\)? ?-{2,4}>?( ?\(\d+%\))?"];
-const LOG_LINES: [&str; 3] = [
+const LOG_LINES: [&str; 2] = [
     // A tag such as %LINK-3-UPDOWN, perhaps after a counter, a host name and a time.
     r"(\d+: )?(\S+: )?([*.]?(\d{4} )?[A-Z][a-z]{2} +\d+ (\d{4} )?\d\d:\d\d:\d\d[^%]{0,80}|[*.]?\d[\dwdh:.TZ+ -]*: ?)?%[A-Z][A-Z0-9_-]*-\d-[A-Z0-9_]+ ?:.*",
     r"Message from syslogd@.*",
-    r"\*{3} *(IDLE TIMEOUT|Idle timeout).*",
 ];
-const BROADCASTS: [&str; 2] = [r"Broadcast [Mm]essage from .*", r"(\*{3} *)?Message from \S+ (to|at|on) .*|\*{3}"];
+const BROADCASTS: [&str; 2] = [r"Broadcast [Mm]essage from .*", r"(\*{3} *)?Message from \S+ (to|at|on) .*"];
 const LOG_COMMANDS: [&str; 1] = [
-    r"(?i)(.*[ /-])?(\w*log(s|g\w*|buffer|file)?|journalctl|dmesg|events?|trace|debug\w*|alarms?|history|messages|trapbuffer|tech\S*|more|file|cat|tail|run\w*|start\w*|conf\w*|current-conf\w*|banner)([ /.-].*)?",
+    r"(?i)(.*[ /-])?(\w*log(s|g\w*|buffer|file)?|journalctl|dmesg|events?|trace|debug\w*|alarms?|history|messages|trapbuffer|tech\S*|more|file|cat|tail)([ /.-].*)?",
 ];
 const SECRET_QUESTION: &str = r"(?i).{0,60}(password|passwd|secret)( for \S+)? ?:";
 const QUESTIONS: [&str; 3] = [

@@ -129,7 +129,7 @@ impl Exchange {
         let line = terminal.screen.current()?.into_owned();
         match self.stage {
             Stage::Typing => self.check_echo(&line, terminal),
-            Stage::Reading if !terminal.screen.is_answered() => self.look_for_end(&line, terminal),
+            Stage::Reading => self.look_for_end(&line, terminal),
             _ => None,
         }
     }
@@ -149,6 +149,9 @@ impl Exchange {
     fn look_for_end(&mut self, line: &str, terminal: &mut Terminal) -> Option<End> {
         let dialect = terminal.dialect.clone();
         if let Some(key) = dialect.pager(line).map(|pager| pager.answer).or_else(|| dialect.command_answer(line)) {
+            if terminal.screen.is_answered() {
+                return None;
+            }
             self.pages += 1;
             if self.pages >= dialect.rules().max_pages {
                 return Some(End::TooManyPages { pages: self.pages });

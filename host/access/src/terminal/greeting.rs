@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use linesman_core::description::terminal::LoginFailureReason;
+use linesman_core::description::terminal::{Keystroke, LoginFailureReason};
 use secrecy::ExposeSecret;
 
 use super::{Clock, Dialect, End, Prompt, PromptKind, Terminal, TerminalSecrets, quoted};
@@ -76,6 +76,7 @@ pub(super) struct Greeting {
     username_sent: bool,
     secret_sent: bool,
     answers: usize,
+    gate_answered: bool,
     probes: usize,
     candidate: Option<Candidate>,
     /// The latest message that would explain a failure. It counts only if no prompt follows, since banners say anything.
@@ -103,6 +104,7 @@ impl Greeting {
             username_sent: false,
             secret_sent: false,
             answers: 0,
+            gate_answered: false,
             probes: 0,
             candidate: None,
             failure: None,
@@ -128,7 +130,7 @@ impl Greeting {
             return Ok(true);
         }
         let awaits_probe = self.candidate.as_ref().is_some_and(|it| !it.left && it.prompt.is(&line, &dialect));
-        if awaits_probe || terminal.screen.is_answered() || !self.clock.quiet_for(dialect.rules().login_quiet) {
+        if awaits_probe || !self.clock.quiet_for(dialect.rules().login_quiet) {
             return Ok(false);
         }
         if !self.answer(&line, terminal, secrets)? {
@@ -217,8 +219,17 @@ impl Greeting {
         };
         let asks_username = !self.enabling && dialect.asks_username(line);
         let secret = if self.enabling { &secrets.enable } else { &secrets.password };
-        if let Some(key) = key.filter(|_| self.answers < MOST_ANSWERS) {
+        if terminal.screen.is_answered() && (key.is_some() || asks_secret || asks_username) {
+            return Ok(true);
+        }
+        // A key-press gate may end its line before it waits.
+        let gate_above = dialect.login_answer(&self.last_line).filter(|key| {
+            let harmless = matches!(key, Keystroke::Space | Keystroke::Enter | Keystroke::CtrlY);
+            harmless && line.trim().is_empty() && !self.gate_answered && self.clock.quiet_for(SUSPICION)
+        });
+        if let Some(key) = key.or(gate_above).filter(|_| self.answers < MOST_ANSWERS) {
             self.answers += 1;
+            self.gate_answered = true;
             terminal.answer(key);
         } else if Dialect::asks_new_password(line) {
             return Err(LoginError::PasswordExpired);

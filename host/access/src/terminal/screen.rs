@@ -178,12 +178,14 @@ impl Screen {
             }
             (b'K' | b'J', 0) => {
                 self.overdrawn.clear();
+                self.answered &= self.cursor >= self.cells.len();
                 self.cells.truncate(self.cursor);
             }
             (b'K', 1 | 2) => {
                 self.forget_pager(dialect);
                 if first == 2 || self.cursor + 1 >= self.cells.len() {
                     self.cells.clear();
+                    self.answered = false;
                 }
             }
             (b'P', _) if self.cursor < self.cells.len() && self.cells.len() <= LONGEST_MATCH => {

@@ -66,7 +66,9 @@ impl Transcript {
     /// Whether text after a prompt is something that a device prints unasked.
     pub fn is_aside(&self, text: &str, dialect: &Dialect) -> bool {
         let in_broadcast = self.tail.as_ref().is_some_and(|tail| tail.in_broadcast);
-        !self.logs_are_data && (in_broadcast || dialect.is_log_line(text) || dialect.starts_broadcast(text))
+        // A frame may come before the line that names a broadcast's sender.
+        let is_frame = text.trim() == "***";
+        !self.logs_are_data && (in_broadcast || is_frame || dialect.is_log_line(text) || dialect.starts_broadcast(text))
     }
 
     pub fn push(&mut self, line: &str, prompt: &Prompt, dialect: &Dialect) {

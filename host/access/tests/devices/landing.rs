@@ -105,6 +105,15 @@ async fn declared_gates_are_passed() {
 }
 
 #[tokio::test]
+async fn a_gate_is_passed_wherever_it_leaves_the_cursor() {
+    for gate in ["Press RETURN to get started.\r\n\r\n", "Press RETURN to get started."] {
+        for after in ["\r\x1b[K", ""] {
+            expect(greeted("r1#", [Step::raw(gate), Step::AwaitInput, Step::raw(after)]), "row").await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_gate_that_comes_after_the_prompt_is_drawn_is_passed() {
     let greeting = [Step::raw("sw1# \r\n"), Step::AskKey("Press any key to continue".into())];
     expect_on("hp_procurve", greeted("sw1# ", greeting), "row").await;

@@ -140,6 +140,12 @@ async fn text_after_the_prompt_causes_no_timeout() {
 }
 
 #[tokio::test]
+async fn a_frame_after_a_false_prompt_is_no_broadcast() {
+    let text = "r1#\n***\nKeep out\n***\nend";
+    expect(router(text), text).await;
+}
+
+#[tokio::test]
 async fn text_of_no_known_form_after_the_prompt_stays_in_the_reply() {
     let answer = [Step::text("row"), Step::AfterPrompt(b"\r\nfan 2 has failed\r\n".into())];
     expect(router(answer), "row\nr1#\nfan 2 has failed").await;
