@@ -2,12 +2,27 @@
 //!
 //! Internal to Linesman, with no stable API.
 
+mod audit;
 mod bench;
+mod carriage;
+mod cause;
+mod conclusion;
 mod diagnosis;
+mod endpoint;
+mod flow;
+mod inquiry;
+mod map;
 mod planner;
+mod probe;
+mod question;
+mod reading;
+mod routing;
+mod settings;
 mod sweeps;
+mod walk;
 
 pub use bench::{Bench, Freshness};
 pub use diagnosis::{Diagnosis, Observation, Suspect, Theory};
-pub use planner::diagnose;
+pub use planner::{diagnose, diagnose_with};
+pub use settings::Settings;
 pub use sweeps::{SWEEPS, Sweep, SweepArguments, SweepError, Swept, sweep};

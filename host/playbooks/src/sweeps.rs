@@ -1,9 +1,14 @@
 //! The playbooks' procedures as tools for a model. They return facts and no verdict.
 
 use linesman_core::report::Gap;
+use linesman_core::text::{did_you_mean, shorten};
+use linesman_core::{Device, Inventory};
 use serde::Deserialize;
 
-use crate::{Bench, Observation};
+use crate::conclusion::Ledger;
+use crate::inquiry::{Inquiry, distinct, listed};
+use crate::question::{Place, Question, Service};
+use crate::{Bench, Observation, Settings};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Sweep {
@@ -51,6 +56,62 @@ pub struct Swept {
 #[error("{0}")]
 pub struct SweepError(String);
 
-pub async fn sweep(_bench: &dyn Bench, name: &str, _arguments: &SweepArguments) -> Result<Swept, SweepError> {
-    Err(SweepError(format!("the sweep {name:?} is not available")))
+pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Result<Swept, SweepError> {
+    let names: Vec<&str> = SWEEPS.iter().map(|sweep| sweep.name).collect();
+    if !names.contains(&name) {
+        return Err(SweepError(format!(
+            "there is no sweep {:?}; the sweeps are {}",
+            shorten(name, 40),
+            listed(&names)
+        )));
+    }
+    let inventory = bench.inventory();
+    let devices = inventory.select(&arguments.devices).map_err(|error| SweepError(error.to_string()))?;
+    let nodes = distinct(devices.iter().map(|device| device.node().to_owned()));
+    let mut question = Question::default();
+    if name == "path" {
+        question.places = vec![
+            place_of("source", arguments.source.as_deref(), inventory)?,
+            place_of("destination", arguments.destination.as_deref(), inventory)?,
+        ];
+        question.service = arguments.port.map(|port| Service { protocol: "tcp", port });
+    }
+    let (settings, places) = (Settings::default(), question.places.clone());
+    let mut inquiry = Inquiry::new(bench, &settings, question);
+    let seeds: Vec<String> = places.iter().flat_map(|place| inquiry.nodes_of(place)).chain(nodes.clone()).collect();
+    inquiry.survey(&seeds).await;
+    let nodes = if nodes.is_empty() { inquiry.map.surveyed.clone() } else { nodes };
+
+    let mut ledger = Ledger::default();
+    let causes = match (name, places.split_first()) {
+        (_, Some((source, destination))) => {
+            let trace = inquiry.examine_between(source, destination).await;
+            ledger.enter(trace.symptom);
+            trace.causes
+        }
+        ("links", _) => inquiry.audit_links(&inquiry.links_in_use(&nodes)).await,
+        ("routing", _) => {
+            let routers: Vec<String> = nodes.iter().filter(|node| inquiry.map.is_router(node)).cloned().collect();
+            inquiry.audit_routing(&routers, &|_| true).await
+        }
+        _ => {
+            ledger.enter(inquiry.rising_counters(&nodes).await.into_iter().filter_map(|rise| rise.observation));
+            inquiry.looked_at(format!("the error and drop counters of {}, read twice", listed(&nodes)));
+            Vec::new()
+        }
+    };
+    nodes.iter().filter(|_| places.is_empty()).for_each(|node| inquiry.admit_unread(node));
+    ledger.enter(causes.into_iter().chain(inquiry.asides).flat_map(|cause| cause.evidence));
+    ledger.enter(inquiry.notes);
+    ledger.enter(inquiry.ruled_out.into_iter().flat_map(|theory| theory.evidence));
+    Ok(Swept { observations: ledger.0, gaps: inquiry.gaps, examined: inquiry.examined })
+}
+
+fn place_of(argument: &str, text: Option<&str>, inventory: &Inventory) -> Result<Place, SweepError> {
+    let valid = "a device, a site, an address such as 10.0.0.1, or a prefix";
+    let text = text.ok_or_else(|| SweepError(format!("the sweep \"path\" needs `{argument}`: {valid}")))?;
+    Place::parse(text, inventory).ok_or_else(|| {
+        let hint = did_you_mean(text, inventory.devices().iter().map(Device::node));
+        SweepError(format!("`{argument}` must be {valid}, and {:?} is none of those{hint}", shorten(text, 60)))
+    })
 }

@@ -1,0 +1,134 @@
+//! Counters, which mean something only when they are read twice.
+
+use linesman_core::{FaultKind, Operation};
+
+use crate::Observation;
+use crate::cause::Cause;
+use crate::flow::Path;
+use crate::inquiry::{Ask, Inquiry, distinct};
+use crate::map::{Link, Side};
+use crate::probe::Shot;
+use crate::reading::Fact;
+
+const TROUBLE: &[&str] = &["crc_errors", "rx_errors", "tx_errors", "rx_drops", "tx_drops", "carrier_changes"];
+
+/// A counter that rose between two readings.
+pub struct Rise {
+    pub side: Side,
+    pub counter: &'static str,
+    pub observation: Option<Observation>,
+}
+
+impl Inquiry<'_> {
+    pub async fn examine_shapers(&mut self, path: &Path) -> Vec<Cause> {
+        let failed = [&path.trial.small, &path.trial.large].into_iter().flatten().find(|probe| !probe.is_clean());
+        self.shapers_on(&path.links, failed.map(|probe| &probe.shot)).await
+    }
+
+    /// Shapers that are slow, or that drop the packets of `failed` when it is sent again.
+    pub async fn shapers_on(&mut self, links: &[Link], failed: Option<&Shot>) -> Vec<Cause> {
+        let cables = links.iter().flat_map(|link| [link.clone()].into_iter().chain(self.cables_under(link)));
+        let sides: Vec<Side> = distinct(cables.flat_map(|cable| [cable.near, cable.far]));
+        let nodes = distinct(sides.iter().map(|side| side.node.clone()));
+        let readings = self.read_all(&nodes, "shapers", "to see whether it limits the rate").await;
+        let on_path = |shaper: &Fact| {
+            sides.iter().any(|side| side.node == shaper.node && shaper.is("interface", &side.interface))
+        };
+        let shapers: Vec<Fact> = readings.iter().flat_map(|reading| reading.facts()).filter(on_path).collect();
+
+        let mut causes = Vec::new();
+        for shaper in shapers {
+            let (node, interface) = (&shaper.node, shaper.word("interface"));
+            let rate = shaper.integer("rate_bps");
+            let slow = rate.is_some_and(|rate| rate < self.settings.slow_bits_per_second);
+            let mut dropping = None;
+            if let Some(shot) = failed.filter(|_| shaper.integer("drops").is_some_and(|drops| drops > 0)) {
+                self.ask(self.ping_ask(shot).afresh(), "to load the shaper between two readings").await;
+                let again =
+                    self.ask(Ask::new(node, Operation::new("shapers")).afresh(), "to see whether its drops rise").await;
+                let same =
+                    |after: &Fact| after.is("interface", &interface) && after.text("type") == shaper.text("type");
+                let after = again
+                    .facts()
+                    .into_iter()
+                    .find(same)
+                    .filter(|after| after.integer("drops") > shaper.integer("drops"));
+                let statement = format!("The queue on {node} {interface} dropped more while the probe ran.");
+                dropping = after.and_then(|after| shaper.rose_to(&after, "drops", statement));
+            }
+            if !slow && dropping.is_none() {
+                continue;
+            }
+            let limit = rate.map(|rate| format!(" to {}", bit_rate(rate))).unwrap_or_default();
+            let and_drops = if dropping.is_some() { ", and is dropping it" } else { "" };
+            let summary = format!("A shaper on {node} {interface} limits the traffic{limit}{and_drops}.");
+            let next = format!("Raise or remove the limit on {node} {interface}, if it is not meant to be there.");
+            let sure = slow && dropping.is_some();
+            let shown = shaper.shows(&["rate_bps", "type"], format!("{node} {interface} is shaped{limit}."));
+            causes.push(
+                Cause::new(node, FaultKind::RateLimit, summary, next).shown_by(shown).shown_by(dropping).sure_if(sure),
+            );
+        }
+        causes
+    }
+
+    /// Reads the nodes' counters, waits, and reads them again.
+    pub async fn rising_counters(&mut self, nodes: &[String]) -> Vec<Rise> {
+        let asks = || nodes.iter().map(|node| Ask::new(node, Operation::new("counters")).afresh()).collect();
+        let first = self.ask_all(asks(), "to take a first sample of its counters").await;
+        if first.iter().all(|reading| !reading.has_answer()) {
+            return Vec::new();
+        }
+        self.bench.pause(self.settings.sample_gap()).await;
+        let second = self.ask_all(asks(), "to see which counters rise").await;
+        let mut rises = Vec::new();
+        for (first, second) in first.iter().zip(&second) {
+            for before in first.facts() {
+                let side = Side { node: before.node.clone(), interface: before.word("interface") };
+                let Some(after) = second.find("interface", &side.interface) else { continue };
+                for counter in TROUBLE {
+                    if before.integer(counter).zip(after.integer(counter)).is_some_and(|(before, after)| after > before)
+                    {
+                        let statement = format!("The {} of {side} are rising.", counter.replace('_', " "));
+                        rises.push(Rise {
+                            side: side.clone(),
+                            counter,
+                            observation: before.rose_to(&after, counter, statement),
+                        });
+                    }
+                }
+            }
+        }
+        rises
+    }
+
+    /// Errors that rise on any of the links. Drops do not count: many platforms drop harmless frames all day.
+    pub async fn examine_errors(&mut self, links: &[Link]) -> Vec<Cause> {
+        let nodes = distinct(links.iter().flat_map(|link| [link.near.node.clone(), link.far.node.clone()]));
+        let mut causes = Vec::new();
+        for rise in self.rising_counters(&nodes).await.into_iter().filter(|rise| rise.counter.ends_with("errors")) {
+            let Some(link) = links.iter().find(|link| link.near == rise.side || link.far == rise.side) else {
+                continue;
+            };
+            let summary = format!(
+                "Errors are rising on {}, on the link between {} and {}.",
+                rise.side, link.near.node, link.far.node
+            );
+            let next = format!("Check the cable, optics and ports between {link}.");
+            causes.push(
+                Cause::new(&rise.side.node, FaultKind::LinkLoss, summary, next)
+                    .shown_by(rise.observation)
+                    .sure_if(false),
+            );
+        }
+        causes
+    }
+}
+
+fn bit_rate(bits: i64) -> String {
+    match bits {
+        1_000_000.. if bits % 100_000 == 0 => format!("{} Mbit/s", bits as f64 / 1e6),
+        1000.. => format!("{} kbit/s", bits / 1000),
+        _ => format!("{bits} bit/s"),
+    }
+}

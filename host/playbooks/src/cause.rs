@@ -1,0 +1,106 @@
+//! A cause that a procedure proposes, and how blame is shared when two ends disagree.
+
+use linesman_core::{Confidence, FaultKind};
+
+use crate::Observation;
+
+#[derive(Debug, Clone)]
+pub struct Cause {
+    pub node: String,
+    pub kind: FaultKind,
+    pub confidence: Confidence,
+    pub summary: String,
+    pub evidence: Vec<Observation>,
+    pub next_step: String,
+}
+
+impl Cause {
+    pub fn new(node: &str, kind: FaultKind, summary: String, next_step: String) -> Self {
+        Self { node: node.to_owned(), kind, confidence: Confidence::High, summary, evidence: Vec::new(), next_step }
+    }
+
+    #[must_use]
+    pub fn shown_by(mut self, evidence: impl IntoIterator<Item = Observation>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
+    #[must_use]
+    pub fn at_most(mut self, confidence: Confidence) -> Self {
+        self.confidence = self.confidence.min(confidence);
+        self
+    }
+
+    #[must_use]
+    pub fn sure_if(self, certain: bool) -> Self {
+        if certain { self } else { self.at_most(Confidence::Medium) }
+    }
+
+    /// The same fault, which either of two nodes may hold. `self` names the first.
+    pub fn shared_with(self, second: &str, blame: Blame) -> Vec<Self> {
+        let other = Self { node: second.to_owned(), ..self.clone() };
+        let (mut wrong, right, why) = match blame {
+            Blame::Either => return vec![self.sure_if(false), other.sure_if(false)],
+            Blame::Likely(End::First, why) => (self.sure_if(false), Some(other), why),
+            Blame::Likely(End::Second, why) => (other.sure_if(false), Some(self), why),
+            Blame::Sure(End::First, why) => (self, None, why),
+            Blame::Sure(End::Second, why) => (other, None, why),
+        };
+        wrong.summary = format!("{} {why}", wrong.summary).trim_end().to_owned();
+        let right = right.map(|right| Self {
+            summary: format!("The other end, if the setting on {} is the intended one.", wrong.node),
+            ..right.at_most(Confidence::Low)
+        });
+        [wrong].into_iter().chain(right).collect()
+    }
+}
+
+/// Which of two ends is wrong, with a sentence that says how that is known.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Blame {
+    Either,
+    Likely(End, String),
+    Sure(End, String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    First,
+    Second,
+}
+
+impl End {
+    pub fn of<T>(self, first: T, second: T) -> T {
+        if self == Self::First { first } else { second }
+    }
+
+    /// The end whose value no witness shares, if the other's has some.
+    pub fn odd_one<T: PartialEq>(first: &T, second: &T, witnesses: &[T]) -> Option<Self> {
+        Self::lacking(witnesses.contains(first), witnesses.contains(second))
+    }
+
+    /// The end that lacks what only the other has.
+    pub fn lacking(first_has: bool, second_has: bool) -> Option<Self> {
+        match (first_has, second_has) {
+            (false, true) => Some(Self::First),
+            (true, false) => Some(Self::Second),
+            _ => None,
+        }
+    }
+}
+
+/// Keeps one cause for each node and kind, the surest, and puts the surest first.
+pub fn ranked(mut causes: Vec<Cause>) -> Vec<Cause> {
+    causes.sort_by_key(|cause| std::cmp::Reverse(cause.confidence));
+    let mut kept: Vec<Cause> = Vec::new();
+    for cause in causes {
+        if !kept.iter().any(|other| other.node == cause.node && other.kind == cause.kind) {
+            kept.push(cause);
+        }
+    }
+    kept
+}
+
+pub fn capped(causes: Vec<Cause>, confidence: Confidence) -> Vec<Cause> {
+    causes.into_iter().map(|cause| cause.at_most(confidence)).collect()
+}

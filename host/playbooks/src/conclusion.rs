@@ -1,0 +1,119 @@
+//! From what the procedures found to a verdict.
+
+use linesman_core::report::{Gap, HypothesisStatus};
+use linesman_core::{Confidence, Verdict};
+
+use crate::cause::{Cause, ranked};
+use crate::flow::Trace;
+use crate::inquiry::{Inquiry, listed};
+use crate::{Diagnosis, Observation, Suspect, Theory};
+
+/// More than this many theories of each status would bury the cause.
+const MAX_THEORIES: usize = 5;
+
+/// Observations in the order of first use, each once.
+#[derive(Default)]
+pub struct Ledger(pub Vec<Observation>);
+
+impl Ledger {
+    pub fn enter(&mut self, observations: impl IntoIterator<Item = Observation>) -> Vec<usize> {
+        let mut indexes = Vec::new();
+        for observation in observations {
+            let index = self.0.iter().position(|known| known.claim == observation.claim).unwrap_or(self.0.len());
+            if index == self.0.len() {
+                self.0.push(observation);
+            }
+            if !indexes.contains(&index) {
+                indexes.push(index);
+            }
+        }
+        indexes
+    }
+}
+
+pub fn conclude(mut inquiry: Inquiry<'_>, trace: Trace) -> Diagnosis {
+    let (mut causes, mut asides) = (ranked(trace.causes), ranked(std::mem::take(&mut inquiry.asides)));
+    // A cause is worth naming only with evidence, and a faint one only beside a better one.
+    causes.retain(|cause| !cause.evidence.is_empty());
+    if causes.iter().all(|cause| cause.confidence == Confidence::Low) {
+        inquiry.in_doubt |= !causes.is_empty();
+        asides.splice(0..0, causes.drain(..));
+    }
+    asides.retain(|aside| !causes.iter().any(|cause| cause.kind == aside.kind && cause.node == aside.node));
+    let verdict = match causes.is_empty() {
+        false => Verdict::Fault,
+        true if trace.failing || inquiry.in_doubt || trace.symptom.is_empty() => Verdict::Unresolved,
+        true => Verdict::Healthy,
+    };
+    if verdict == Verdict::Unresolved && trace.failing {
+        let silent: Vec<String> = inquiry.map.silent.iter().cloned().collect();
+        silent.iter().take(MAX_THEORIES).for_each(|node| inquiry.admit_unread(node));
+        let summary = "The symptom is real, and nothing that could be read explains it.".to_owned();
+        inquiry.gaps.push(Gap { summary, ..Gap::default() });
+    }
+    let next_step = next_step(verdict, &causes, &asides, &inquiry);
+
+    let mut ledger = Ledger::default();
+    let symptom = ledger.enter(trace.symptom);
+    let suspects = causes.into_iter().map(|cause| suspect(cause, &mut ledger)).collect();
+    let mut theories: Vec<Theory> = Vec::new();
+    for aside in asides.into_iter().take(MAX_THEORIES) {
+        let supporting = ledger.enter(aside.evidence);
+        let missing = vec!["anything that ties it to the symptom".to_owned()];
+        theories.push(Theory {
+            statement: aside.summary,
+            status: HypothesisStatus::Open,
+            supporting,
+            conflicting: Vec::new(),
+            missing,
+        });
+    }
+    for ruled_out in inquiry.ruled_out.into_iter().filter(|theory| !theory.evidence.is_empty()).take(MAX_THEORIES) {
+        let (statement, conflicting) = (ruled_out.statement, ledger.enter(ruled_out.evidence));
+        theories.push(Theory {
+            statement,
+            status: HypothesisStatus::Contradicted,
+            supporting: Vec::new(),
+            conflicting,
+            missing: Vec::new(),
+        });
+    }
+    if verdict == Verdict::Unresolved {
+        ledger.enter(inquiry.notes);
+    }
+    Diagnosis {
+        verdict,
+        answer: None,
+        observations: ledger.0,
+        symptom,
+        suspects,
+        theories,
+        gaps: inquiry.gaps,
+        examined: inquiry.examined,
+        next_step,
+    }
+}
+
+fn suspect(cause: Cause, ledger: &mut Ledger) -> Suspect {
+    let Cause { node, kind, confidence, summary, evidence, .. } = cause;
+    Suspect { node, kind, confidence, summary, support: ledger.enter(evidence) }
+}
+
+fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], inquiry: &Inquiry<'_>) -> Option<String> {
+    match verdict {
+        Verdict::Fault => {
+            let likely = causes.iter().filter(|cause| cause.confidence > Confidence::Low);
+            let steps = crate::inquiry::distinct(likely.map(|cause| cause.next_step.as_str()));
+            Some(steps[..steps.len().min(2)].join(" "))
+        }
+        Verdict::Healthy => Some(
+            "If the trouble returns, ask again while it lasts, with the addresses and port that it affects.".to_owned(),
+        ),
+        _ => {
+            let remedy = inquiry.gaps.iter().find_map(|gap| gap.remedy.clone());
+            let examined = (!inquiry.examined.is_empty())
+                .then(|| format!("Look beyond what was examined: {}.", listed(&inquiry.examined)));
+            remedy.or(asides.first().map(|aside| aside.next_step.clone())).or(examined)
+        }
+    }
+}

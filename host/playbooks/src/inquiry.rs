@@ -1,0 +1,252 @@
+//! The state of one investigation: whom it asked, what they said, and what it could not learn.
+
+use std::collections::{BTreeSet, HashMap};
+
+use futures::future::join_all;
+use linesman_core::report::Gap;
+use linesman_core::{Coverage, Halt, Operation, Outcome};
+
+use crate::cause::Cause;
+use crate::map::Map;
+use crate::question::Question;
+use crate::reading::Reading;
+use crate::{Bench, Freshness, Observation, Settings};
+
+/// Which of a node's inventory rows to ask, when it has both a routing CLI and a system shell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Plane {
+    /// The row nearest to the packets, and failing that any other.
+    Forwarding,
+    /// Only the row that runs the routing protocols.
+    Routing,
+}
+
+/// One thing to ask of one node.
+#[derive(Debug, Clone)]
+pub struct Ask {
+    pub node: String,
+    pub operation: Operation,
+    pub plane: Plane,
+    pub freshness: Freshness,
+}
+
+impl Ask {
+    pub fn new(node: &str, operation: Operation) -> Self {
+        Self { node: node.to_owned(), operation, plane: Plane::Forwarding, freshness: Freshness::Reuse }
+    }
+
+    #[must_use]
+    pub fn afresh(self) -> Self {
+        Self { freshness: Freshness::Resample, ..self }
+    }
+
+    fn key(&self) -> String {
+        format!("{} {:?} {}", self.node, self.plane, self.operation)
+    }
+}
+
+/// An explanation that the evidence contradicts.
+#[derive(Debug, Clone)]
+pub struct RuledOut {
+    pub statement: String,
+    pub evidence: Vec<Observation>,
+}
+
+/// Procedures run one after another and ask several nodes at a time, so the same answers give the same result.
+pub struct Inquiry<'a> {
+    pub bench: &'a dyn Bench,
+    pub settings: &'a Settings,
+    pub question: Question,
+    pub map: Map,
+    /// Facts that tell the story but prove no cause.
+    pub notes: Vec<Observation>,
+    pub ruled_out: Vec<RuledOut>,
+    /// Anomalies that nothing ties to the symptom.
+    pub asides: Vec<Cause>,
+    pub gaps: Vec<Gap>,
+    /// Whether a gap stands in the way of calling the network healthy.
+    pub in_doubt: bool,
+    pub examined: Vec<String>,
+    /// The causes found on each link and session so far. One that is being examined has none, which ends recursion.
+    pub verdicts: HashMap<String, Vec<Cause>>,
+    /// Nodes, and the operations that they could not answer.
+    pub unread: BTreeSet<(String, String)>,
+    readings: HashMap<String, Reading>,
+    unreachable_rows: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct Attempt {
+    collection: Option<std::sync::Arc<linesman_core::Collection>>,
+    offered: bool,
+    unreachable_rows: Vec<String>,
+    halt: Option<Halt>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(bench: &'a dyn Bench, settings: &'a Settings, question: Question) -> Self {
+        Self {
+            bench,
+            settings,
+            question,
+            map: Map::default(),
+            notes: Vec::new(),
+            ruled_out: Vec::new(),
+            asides: Vec::new(),
+            gaps: Vec::new(),
+            in_doubt: false,
+            examined: Vec::new(),
+            verdicts: HashMap::new(),
+            unread: BTreeSet::new(),
+            readings: HashMap::new(),
+            unreachable_rows: BTreeSet::new(),
+        }
+    }
+
+    pub async fn read(&mut self, node: &str, operation: &str, reason: &str) -> Reading {
+        self.ask(Ask::new(node, Operation::new(operation)), reason).await
+    }
+
+    pub async fn read_both(&mut self, first: &str, second: &str, operation: &str, reason: &str) -> [Reading; 2] {
+        self.read_all(&[first.to_owned(), second.to_owned()], operation, reason).await;
+        [self.read(first, operation, reason).await, self.read(second, operation, reason).await]
+    }
+
+    pub async fn read_all(&mut self, nodes: &[String], operation: &str, reason: &str) -> Vec<Reading> {
+        self.ask_all(nodes.iter().map(|node| Ask::new(node, Operation::new(operation))).collect(), reason).await
+    }
+
+    pub async fn ask(&mut self, ask: Ask, reason: &str) -> Reading {
+        let nothing = Reading { node: ask.node.clone(), collection: None };
+        self.ask_all(vec![ask], reason).await.pop().unwrap_or(nothing)
+    }
+
+    /// Asks concurrently, and answers in the order asked.
+    pub async fn ask_all(&mut self, asks: Vec<Ask>, reason: &str) -> Vec<Reading> {
+        let mut distinct = BTreeSet::new();
+        let wanted: Vec<&Ask> = (asks.iter())
+            .filter(|ask| ask.freshness == Freshness::Resample || !self.readings.contains_key(&ask.key()))
+            .filter(|ask| distinct.insert(ask.key()))
+            .collect();
+        let attempts: Vec<_> = wanted.iter().map(|ask| self.attempt(ask, reason)).collect();
+        let attempts = join_all(attempts).await;
+        for (ask, attempt) in wanted.into_iter().zip(attempts) {
+            self.record(ask, attempt);
+        }
+        asks.iter().filter_map(|ask| self.readings.get(&ask.key()).cloned()).collect()
+    }
+
+    /// Whether any row of the node gives rows for the operation.
+    pub async fn offers(&self, node: &str, operation: &str) -> bool {
+        !self.rows_for(node, operation, Plane::Forwarding).await.is_empty()
+    }
+
+    pub async fn runs_routing(&self, row: &str) -> bool {
+        self.bench.has_rows(row, "bgp").await || self.bench.has_rows(row, "ospf").await
+    }
+
+    /// Whether the node's forwarding table can be read apart from its routing table.
+    pub async fn has_two_tables(&self, node: &str) -> bool {
+        let routing = self.rows_for(node, "routes", Plane::Routing).await.len();
+        routing > 0 && self.rows_for(node, "routes", Plane::Forwarding).await.len() > routing
+    }
+
+    pub fn note(&mut self, observation: Option<Observation>) {
+        self.notes.extend(observation);
+    }
+
+    pub fn rule_out(&mut self, statement: String, evidence: impl IntoIterator<Item = Observation>) {
+        if !self.ruled_out.iter().any(|known| known.statement == statement) {
+            self.ruled_out.push(RuledOut { statement, evidence: evidence.into_iter().collect() });
+        }
+    }
+
+    pub fn looked_at(&mut self, what: String) {
+        if !self.examined.contains(&what) {
+            self.examined.push(what);
+        }
+    }
+
+    /// Records something unknown, which bars the verdict `healthy`.
+    pub fn gap(&mut self, node: Option<&str>, summary: String, remedy: Option<String>) {
+        self.in_doubt = true;
+        self.caveat(node, summary, remedy);
+    }
+
+    /// Records something unknown that the verdict does not rest on.
+    pub fn caveat(&mut self, node: Option<&str>, summary: String, remedy: Option<String>) {
+        if !self.gaps.iter().any(|gap| gap.summary == summary) {
+            self.gaps.push(Gap { summary, device: node.map(str::to_owned), remedy, ..Gap::default() });
+        }
+    }
+
+    async fn rows_for(&self, node: &str, operation: &str, plane: Plane) -> Vec<String> {
+        let names: Vec<String> = self.bench.inventory().rows_of(node).map(|row| row.name.clone()).collect();
+        let mut rows = Vec::new();
+        for name in names {
+            let routing = self.runs_routing(&name).await;
+            if (routing || plane == Plane::Forwarding) && self.bench.has_rows(&name, operation).await {
+                rows.push((routing, name));
+            }
+        }
+        rows.sort_by_key(|(routing, _)| *routing);
+        rows.into_iter().map(|(_, name)| name).collect()
+    }
+
+    async fn attempt(&self, ask: &Ask, reason: &str) -> Attempt {
+        let mut attempt = Attempt::default();
+        for row in self.rows_for(&ask.node, &ask.operation.name, ask.plane).await {
+            attempt.offered = true;
+            if self.unreachable_rows.contains(&row) {
+                continue;
+            }
+            match self.bench.collect(&row, &ask.operation, reason, ask.freshness).await {
+                Ok(collection) if matches!(collection.coverage, Coverage::Complete | Coverage::Partial(_)) => {
+                    attempt.collection = Some(collection);
+                    break;
+                }
+                Ok(collection) => {
+                    let no_session = [Outcome::Unreachable, Outcome::AuthFailed, Outcome::HostKeyMismatch];
+                    if collection.checks.iter().any(|check| no_session.contains(&check.outcome)) {
+                        attempt.unreachable_rows.push(row);
+                    }
+                    attempt.collection = Some(collection);
+                }
+                Err(halt) => attempt.halt = Some(halt),
+            }
+        }
+        attempt
+    }
+
+    fn record(&mut self, ask: &Ask, attempt: Attempt) {
+        self.unreachable_rows.extend(attempt.unreachable_rows);
+        let reading = Reading { node: ask.node.clone(), collection: attempt.collection };
+        if attempt.offered && !reading.has_answer() {
+            self.unread.insert((ask.node.clone(), ask.operation.name.clone()));
+            if let Some(halt) = attempt.halt {
+                self.caveat(None, format!("Some checks were not made: {halt}"), None);
+            }
+        }
+        self.readings.insert(ask.key(), reading);
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn listed(items: &[impl AsRef<str>]) -> String {
+    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// The items in their first order, each once.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}

@@ -1,0 +1,219 @@
+//! What a node answered, and how a row becomes an observation that the verifier accepts.
+
+use std::net::IpAddr;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use ipnet::IpNet;
+use linesman_core::{Claim, Collection, Coverage, Quote, Row};
+
+use crate::Observation;
+
+/// A quote longer than this is cut down to the words around its value.
+const READABLE_BYTES: usize = 160;
+
+/// One operation on one node. It holds nothing when the node could not be asked.
+#[derive(Debug, Clone)]
+pub struct Reading {
+    pub node: String,
+    pub collection: Option<Arc<Collection>>,
+}
+
+impl Reading {
+    /// The rows of the default VRF.
+    pub fn facts(&self) -> Vec<Fact> {
+        let Some(collection) = &self.collection else { return Vec::new() };
+        (0..collection.rows.len())
+            .map(|index| Fact { node: self.node.clone(), collection: collection.clone(), index })
+            .filter(|fact| fact.text("vrf").is_none_or(|vrf| vrf == "default"))
+            .collect()
+    }
+
+    pub fn find(&self, name: &str, text: &str) -> Option<Fact> {
+        self.facts().into_iter().find(|fact| fact.is(name, text))
+    }
+
+    /// Whether a row that is not here does not exist.
+    pub fn is_complete(&self) -> bool {
+        self.collection.as_ref().is_some_and(|collection| collection.coverage == Coverage::Complete)
+    }
+
+    pub fn has_answer(&self) -> bool {
+        self.collection
+            .as_ref()
+            .is_some_and(|collection| matches!(collection.coverage, Coverage::Complete | Coverage::Partial(_)))
+    }
+
+    /// That the replies never mention `subject`, if they are whole and that is so.
+    pub fn lacks(&self, subject: impl ToString, statement: String) -> Option<Observation> {
+        let (collection, subject) = (self.collection.as_ref().filter(|_| self.is_complete())?, subject.to_string());
+        let checks = &collection.checks;
+        if checks.is_empty() || checks.iter().any(|check| find_token(&check.output, &subject).is_some()) {
+            return None;
+        }
+        let evidence = checks.iter().map(|check| check.evidence).collect();
+        Some(Observation { statement, claim: Claim::Absent { evidence, subject } })
+    }
+}
+
+/// A row, with the node and the reply that it came from.
+#[derive(Debug, Clone)]
+pub struct Fact {
+    pub node: String,
+    collection: Arc<Collection>,
+    index: usize,
+}
+
+impl Deref for Fact {
+    type Target = Row;
+
+    fn deref(&self) -> &Row {
+        &self.collection.rows[self.index].row
+    }
+}
+
+impl Fact {
+    pub fn is(&self, name: &str, text: &str) -> bool {
+        self.text(name) == Some(text)
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.boolean(name) == Some(true)
+    }
+
+    /// Any value as text for a sentence.
+    pub fn word(&self, name: &str) -> String {
+        self.values.get(name).map_or_else(|| "none".to_owned(), ToString::to_string)
+    }
+
+    pub fn address(&self, name: &str) -> Option<IpAddr> {
+        self.text(name)?.parse().ok()
+    }
+
+    pub fn prefix(&self, name: &str) -> Option<IpNet> {
+        parse_prefix(self.text(name)?)
+    }
+
+    /// Backs `statement` with the first of `values` that stands in the reply.
+    pub fn shows(&self, values: &[&str], statement: String) -> Option<Observation> {
+        Some(Observation { statement, claim: Claim::Quoted(self.quote(values)?) })
+    }
+
+    /// Backs `statement` with the same counter in this row and a later one.
+    pub fn rose_to(&self, later: &Fact, counter: &str, statement: String) -> Option<Observation> {
+        let claim = Claim::Delta { before: self.quote(&[counter])?, after: later.quote(&[counter])? };
+        Some(Observation { statement, claim })
+    }
+
+    fn quote(&self, values: &[&str]) -> Option<Quote> {
+        let evidence = self.collection.rows[self.index].evidence;
+        let text = &self.collection.check(evidence)?.output;
+        let others = || self.values.keys().map(String::as_str);
+        let value = values.iter().copied().chain(others()).find_map(|name| self.locate(text, name))?;
+        let subjects = subjects_of(&self.kind).iter().copied().chain(others());
+        let subject = subjects
+            .filter_map(|name| self.locate(text, name))
+            .find(|subject| text[subject.clone()] != text[value.clone()])
+            .or_else(|| first_word_of_line(text, &value))?;
+        Some(Quote {
+            evidence,
+            quote: excerpt(text, &subject, &value).to_owned(),
+            subject: text[subject].to_owned(),
+            value: text[value].to_owned(),
+        })
+    }
+
+    fn locate(&self, text: &str, name: &str) -> Option<Range<usize>> {
+        let span = self.value_spans.get(name).cloned().or_else(|| {
+            let written = match self.list(name) {
+                [first, ..] => first.clone(),
+                [] => self.integer(name)?.to_string(),
+            };
+            let start = self.span.start + find_token(text.get(self.span.clone())?, &written)?;
+            Some(start..start + written.len())
+        })?;
+        let written = text.get(span.clone())?.lines().next()?;
+        let start = span.start + written.len() - written.trim_start().len();
+        Some(start..start + written.trim().len()).filter(|span| !span.is_empty())
+    }
+}
+
+/// A prefix, or an address as the prefix that holds it alone.
+pub fn parse_prefix(text: &str) -> Option<IpNet> {
+    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+}
+
+/// The values that say what a row of this kind is about, best first.
+fn subjects_of(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "interface" | "prefix_list_entry" | "route_map_entry" | "daemon" => &["name"],
+        "route" | "bgp_route" | "bgp_advertised" => &["prefix"],
+        "bgp_peer" => &["neighbor"],
+        "probe" => &["destination", "sent"],
+        "arp" => &["address"],
+        "ospf_neighbor" => &["router_id"],
+        "setting" => &["neighbor", "interface", "area", "name"],
+        "filter_rule" => &["destination_port", "icmp_type", "destination", "source", "protocol", "chain"],
+        "route_rule" => &["destination", "source", "priority"],
+        _ => &["interface", "neighbor"],
+    }
+}
+
+/// Where `token` first stands in `text` as more than a part of a word or an address.
+fn find_token(text: &str, token: &str) -> Option<usize> {
+    let (text, token) = (text.to_ascii_lowercase(), token.to_ascii_lowercase());
+    let continues = |mut rest: Box<dyn Iterator<Item = char> + '_>| match rest.next() {
+        Some('.') => rest.next().is_some_and(char::is_alphanumeric),
+        next => next.is_some_and(char::is_alphanumeric),
+    };
+    text.match_indices(&token).map(|(start, _)| start).find(|&start| {
+        !continues(Box::new(text[..start].chars().rev())) && !continues(Box::new(text[start + token.len()..].chars()))
+    })
+}
+
+fn line_around(text: &str, span: &Range<usize>) -> Range<usize> {
+    let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
+    start..text[span.end..].find('\n').map_or(text.len(), |newline| span.end + newline)
+}
+
+/// For a row with one value, the word that introduces it.
+fn first_word_of_line(text: &str, value: &Range<usize>) -> Option<Range<usize>> {
+    let line = line_around(text, value);
+    let word = text[line.clone()].split_whitespace().next()?;
+    let start = line.start + text[line].find(word)?;
+    Some(start..start + word.len())
+}
+
+/// The value's line, or as much of it as reads well, with the subject if that is near.
+fn excerpt<'a>(text: &'a str, subject: &Range<usize>, value: &Range<usize>) -> &'a str {
+    let both = subject.start.min(value.start)..subject.end.max(value.end);
+    let line = line_around(text, value);
+    if line.len() <= READABLE_BYTES {
+        return text[line].trim();
+    }
+    if both.len() <= READABLE_BYTES && line.start <= both.start && both.end <= line.end {
+        return &text[both];
+    }
+    let lead_in = text[line.start..value.start].rmatch_indices([' ', ',', '{']).nth(1);
+    text[lead_in.map_or(line.start, |(index, _)| line.start + index + 1)..value.end].trim()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_never_part_of_a_longer_address() {
+        assert_eq!(find_token("via 10.0.0.10 or 10.0.0.1.", "10.0.0.1"), Some(17));
+        assert_eq!(find_token("10.0.0.10 eth10", "eth1"), None);
+        assert_eq!(find_token("10.0.0.10", "10"), None);
+    }
+
+    #[test]
+    fn a_long_line_is_cut_to_the_value_and_its_label() {
+        let text = format!("eth0 {} mtu 1400 state UP", "flag ".repeat(40));
+        let value = text.find("1400").unwrap();
+        assert_eq!(excerpt(&text, &(0..4), &(value..value + 4)), "mtu 1400");
+        assert_eq!(excerpt("a\n  mtu 1400 up\nb", &(0..1), &(8..12)), "mtu 1400 up");
+    }
+}
