@@ -24,6 +24,7 @@ pub enum Notation {
     Halves,
     Upper,
     Payload,
+    Port,
 }
 
 pub const NOTATIONS: &[(&str, Notation)] = &[
@@ -35,6 +36,7 @@ pub const NOTATIONS: &[(&str, Notation)] = &[
     ("halves", Notation::Halves),
     ("upper", Notation::Upper),
     ("payload", Notation::Payload),
+    ("port", Notation::Port),
 ];
 
 impl Arguments {
@@ -83,6 +85,7 @@ impl Arguments {
             Notation::Dashed => mac_in_groups(4, "-"),
             Notation::Halves => mac_in_groups(6, "-"),
             Notation::Upper => Some(word.to_ascii_uppercase()),
+            Notation::Port => word.split('.').next().map(str::to_owned),
             Notation::Payload => {
                 let headers = if self.get("destination").is_some_and(|to| to.contains(':')) { 48 } else { 28 };
                 Some(word.parse::<u32>().ok()?.checked_sub(headers)?.to_string())

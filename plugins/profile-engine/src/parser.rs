@@ -11,11 +11,12 @@ use crate::paths::{self, RowPath};
 use crate::pattern::Pattern;
 use crate::values::{Found, LookUp, Recipe, Unreadable};
 
-/// The kinds of row that always say which VRF they belong to.
-const IN_A_VRF: [&str; 10] = [
+/// The kinds of row that say which VRF they belong to.
+const IN_A_VRF: [&str; 11] = [
     "address",
     "arp",
     "route",
+    "bgp_instance",
     "bgp_peer",
     "bgp_route",
     "bgp_advertised",
@@ -33,6 +34,7 @@ pub struct Parser {
     values: Vec<(String, Recipe)>,
     require: Vec<String>,
     conditions: Conditions,
+    assumes_vrf: bool,
 }
 
 /// A parser at work on one reply.
@@ -45,9 +47,12 @@ pub struct Job<'a> {
 
 impl Parser {
     pub fn read(json: &Json, shared: Option<&Json>) -> Read<Self> {
-        let table = Table::new(json, &["row", "lines", "json", "ignore", "values", "require", "when", "unless"])?;
+        let known = ["row", "lines", "json", "ignore", "values", "require", "when", "unless", "assume_vrf"];
+        let table = Table::new(json, &known)?;
+        let kind = table.need("row", document::owned_text)?;
         let mut parser = Self {
-            kind: table.need("row", document::owned_text)?,
+            assumes_vrf: table.get("assume_vrf", document::flag)?.unwrap_or(IN_A_VRF.contains(&kind.as_str())),
+            kind,
             lines: table.list("lines", Rule::read)?,
             json: table.list("json", RowPath::read)?,
             ignore: table.list("ignore", Pattern::read)?,
@@ -134,7 +139,7 @@ impl Job<'_> {
         if row.values.is_empty() || require.iter().any(|name| !row.values.contains_key(name)) {
             return parsed.not_understood.push(span);
         }
-        if IN_A_VRF.contains(&kind.as_str()) && !row.values.contains_key("vrf") {
+        if self.parser.assumes_vrf && !row.values.contains_key("vrf") {
             row = row.with("vrf", self.arguments.get("vrf").unwrap_or(DEFAULT_VRF));
         }
         parsed.rows.push(row);

@@ -86,7 +86,7 @@ impl Recipe {
             default: table.get("default", typed)?,
             kind,
             list: table.get("list", document::flag)?.unwrap_or_else(|| types::is_usually_a_list(name)),
-            multiply: table.get("multiply", positive)?.unwrap_or(1),
+            multiply: table.get("multiply", document::integer)?.unwrap_or(1),
             divide: table.get("divide", positive)?.unwrap_or(1),
             add: table.get("add", document::integer)?.unwrap_or(0),
         })

@@ -102,6 +102,8 @@ fn a_row_takes_the_vrf_that_was_asked_for_only_if_the_command_named_it() {
     assert!(table(&parse(&engine, "routes vrf=red", "S 10.0.0.0/8 is discarded"))[0].ends_with("vrf=red"));
     let everything = parse(&engine, "arp vrf=red", "10.0.0.1\nVRF red\n10.0.0.2");
     assert_eq!(table(&everything), ["address=10.0.0.1 vrf=default", "address=10.0.0.2 vrf=red"]);
+    let unsure = crate::engine(&PROFILE.replace("row = \"arp\"", "row = \"arp\"\nassume_vrf = false"));
+    assert_eq!(table(&parse(&unsure, "arp", "10.0.0.1")), ["address=10.0.0.1"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ platform = "acme_os"
 mac = "show mac [address {mac:dotted}] [vlan {vlan}]"
 bgp = "show bgp [vrf {vrf=all}] neighbors [{neighbor}]"
 arp = "show arp"
+lag = "show port {interface:port}"
 addresses = { commands = "show addresses", ignores = ["vrf"] }
 ping = "ping [vrf {vrf}] {destination} count {count=5} [size {size:payload}] [df-bit {dont_fragment}]"
 logs = 'log print \[find\]'
@@ -52,6 +53,7 @@ fn fills_templates_and_chooses_forms() {
         ("ping destination=10.0.0.1 dont_fragment=false", "", "ping 10.0.0.1 count 5"),
         ("ping destination=10.0.0.1 size=1500 dont_fragment=true", "", "ping 10.0.0.1 count 5 size 1472 df-bit"),
         ("ping destination=2001:db8::1 size=1500 count=1", "", "ping 2001:db8::1 count 1 size 1452"),
+        ("lag interface=ae0.100", "", "show port ae0"),
         ("logs", "", "log print [find]"),
         ("routes", "16.9", "show ip route; show ipv6 route"),
         ("routes prefix=2001:db8::/32", "16.9", "show ipv6 route 2001:db8::/32"),
@@ -102,7 +104,7 @@ fn each_command_has_its_own_parser() {
 #[test]
 fn describes_the_profile_without_its_own_sections() {
     let description: serde_json::Value = serde_json::from_str(&engine(PROFILE).describe()).unwrap();
-    let operations = ["addresses", "arp", "bgp", "facts", "logs", "mac", "ping", "routes"];
+    let operations = ["addresses", "arp", "bgp", "facts", "lag", "logs", "mac", "ping", "routes"];
     let expected = serde_json::json!({"platform": "acme_os", "operations": operations, "parsed_operations": ["facts"]});
     assert_eq!(description, expected);
 }
