@@ -9,6 +9,7 @@ mod answer;
 mod device;
 mod log;
 pub mod replay;
+pub mod routed;
 mod server;
 mod shell;
 
