@@ -7,5 +7,7 @@ mod breakers;
 mod evidence;
 mod fleet;
 mod jumps;
+#[cfg(feature = "lab")]
+mod lab;
 mod limits;
 mod run;

@@ -8,6 +8,11 @@ pub enum LabError {
     Usage(String),
     #[error("the live lab needs {0}; on Debian or Ubuntu: apt-get install {PACKAGES}")]
     Missing(String),
+    #[error(
+        "cannot make the lab's namespaces: {0}\nThe live lab needs user namespaces, which Ubuntu and most containers \
+         allow only to root. `linesman demo` and `linesman eval` need none."
+    )]
+    NoNamespaces(String),
     /// A topology, scenario or recording is malformed.
     #[error("{name}: {problem}")]
     Data { name: String, problem: String },
@@ -23,6 +28,10 @@ const PACKAGES: &str = "frr openssh-server iproute2 iputils-ping nftables procps
 impl LabError {
     pub(crate) fn data(name: &str, problem: impl std::fmt::Display) -> Self {
         Self::Data { name: name.to_owned(), problem: format!("{problem:#}") }
+    }
+
+    pub(crate) fn failed(cause: impl std::fmt::Display) -> Self {
+        Self::Failed(cause.to_string())
     }
 
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {

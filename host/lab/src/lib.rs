@@ -4,6 +4,7 @@
 
 mod draw;
 mod error;
+pub mod eval;
 #[cfg(feature = "live")]
 pub mod live;
 pub mod recording;

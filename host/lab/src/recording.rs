@@ -12,7 +12,6 @@ use linesman_sim::{Fleet, Running};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
-use toml::Table;
 
 use crate::scenario::Truth;
 use crate::site::{Login, SitePlan};
@@ -80,8 +79,8 @@ impl Recording {
         write().map_err(LabError::writing(&path))
     }
 
-    /// `settings` join the site's own, such as a `[model]`. The site holds neither the truth nor the scenario's name.
-    pub async fn serve(&self, settings: Table) -> Result<Served, LabError> {
+    /// The site holds neither the truth nor the scenario's name.
+    pub async fn serve(&self) -> Result<Served, LabError> {
         let password = format!("{:032x}", fastrand::u128(..));
         let (fleet, mut running, mut shut, mut devices) = (Fleet::new(), Vec::new(), Vec::new(), Vec::new());
         for RecordedDevice { row, prompt, replies } in &self.devices {
@@ -107,7 +106,7 @@ impl Recording {
             login: Login::Recording(password),
             deny: self.deny.clone(),
         };
-        plan.write_with(site.path(), settings)?;
+        plan.write(site.path())?;
         Ok(Served { site, _devices: running, _shut: shut })
     }
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use linesman_core::FaultKind;
 use linesman_core::text::{did_you_mean, shorten};
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
 use crate::{LabError, Topology};
 
@@ -162,6 +163,15 @@ impl Scenario {
             let hint = did_you_mean(name, Self::all().iter().map(|scenario| scenario.name.as_str()));
             LabError::Usage(format!("no scenario is called {:?} (see `linesman lab list`){hint}", shorten(name, 80)))
         })
+    }
+
+    /// Those that any of the globs matches, or all if there is no glob.
+    pub fn matching(globs: &[String]) -> Result<Vec<&'static Self>, LabError> {
+        let matches = |glob: &String, scenario: &Self| WildMatch::new(glob).matches(&scenario.name);
+        for glob in globs.iter().filter(|glob| !Self::all().iter().any(|scenario| matches(glob, scenario))) {
+            Self::named(glob)?;
+        }
+        Ok(Self::all().iter().filter(|it| globs.is_empty() || globs.iter().any(|glob| matches(glob, it))).collect())
     }
 
     pub fn topology_name(&self) -> &str {

@@ -59,14 +59,10 @@ impl SitePlan {
 
     pub fn write(&self, folder: &Path) -> Result<(), LabError> {
         Self::check_folder(folder)?;
-        self.write_with(folder, read_settings(folder)?)
-    }
-
-    /// `settings` are those of site.toml that the lab leaves to others.
-    pub fn write_with(&self, folder: &Path, settings: Table) -> Result<(), LabError> {
+        let settings = read_settings(folder)?;
         fs::create_dir_all(folder).map_err(LabError::writing(folder))?;
         if !folder.join("keys").exists() {
-            Store::create(folder).map_err(|error| LabError::Failed(error.to_string()))?;
+            Store::create(folder).map_err(LabError::failed)?;
         }
         let (Login::Key(secret) | Login::Recording(secret)) = &self.login;
         let files = [
@@ -155,12 +151,26 @@ pub(crate) fn temporary_folder() -> Result<TempDir, LabError> {
     TempDir::with_prefix("linesman-").map_err(LabError::io("make a temporary folder"))
 }
 
+pub(crate) fn copy_folder(from: &Path, to: &Path) -> Result<(), LabError> {
+    fs::create_dir_all(to).map_err(LabError::writing(to))?;
+    for entry in fs::read_dir(from).map_err(LabError::writing(to))? {
+        let entry = entry.map_err(LabError::writing(to))?;
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy_folder(&from, &to)?;
+        } else {
+            fs::copy(from, &to).map_err(LabError::writing(&to))?;
+        }
+    }
+    Ok(())
+}
+
 fn is_lab_site(folder: &Path) -> bool {
     folder.join("keys/lab-login").exists()
 }
 
 /// A site's site.toml, or nothing if it has none.
-pub fn read_settings(folder: &Path) -> Result<Table, LabError> {
+fn read_settings(folder: &Path) -> Result<Table, LabError> {
     let path = folder.join("site.toml");
     if !path.exists() {
         return Ok(Table::new());

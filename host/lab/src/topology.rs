@@ -199,6 +199,10 @@ impl Topology {
         Ok(&self.nodes[self.index_of(handle)?])
     }
 
+    pub fn node_named(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name == name)
+    }
+
     /// The position of the cable between two handles.
     pub(crate) fn cable(&self, [a, b]: &[String; 2]) -> Result<usize, LabError> {
         let index = self.cables.iter().position(|ends| ends.contains(a) && ends.contains(b));

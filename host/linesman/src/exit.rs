@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use linesman_core::device::UnknownDevice;
 use linesman_core::text::printable;
+use linesman_lab::LabError;
 use linesman_server::{AttachError, ClientError};
 use linesman_site::{SecretError, SiteError};
 
@@ -48,6 +49,7 @@ fn is_usage(error: &(dyn std::error::Error + 'static)) -> bool {
         || error.is::<SiteError>()
         || error.is::<SecretError>()
         || error.is::<UnknownDevice>()
+        || matches!(error.downcast_ref(), Some(LabError::Usage(_)))
         || matches!(error.downcast_ref(), Some(AttachError::Configuration(_)))
         || matches!(error.downcast_ref(), Some(ClientError::Problem(problem)) if problem.status == 400)
 }

@@ -28,6 +28,17 @@ pub struct Lab {
     keeper: Keeper,
 }
 
+/// How much of the machine a lab's nodes can reach.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Isolation {
+    /// They see its files, so that people can use their own scripts.
+    Open,
+    /// They see only its programs and /etc, read-only, and so cannot read a scenario's file.
+    Sealed,
+    /// For commands that pass no gate. Even in a user namespace, root may write some of the kernel's global settings.
+    SealedAndNeverRoot,
+}
+
 impl Lab {
     /// Starts the network, proves that it works, breaks it, and proves the symptom.
     pub async fn start(
@@ -35,16 +46,11 @@ impl Lab {
         seed: u64,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Self, LabError> {
-        Self::start_in(Keeper::start(false).await?, scenario, seed, progress).await
+        Self::start_with(Isolation::Open, scenario, seed, progress).await
     }
 
-    /// A lab in which anything may be run: it is never really root, and sees only /usr and /etc of the machine.
-    pub async fn start_sealed(scenario: &'static Scenario, seed: u64) -> Result<Self, LabError> {
-        Self::start_in(Keeper::start(true).await?, scenario, seed, &|_| {}).await
-    }
-
-    async fn start_in(
-        keeper: Keeper,
+    pub async fn start_with(
+        isolation: Isolation,
         scenario: &'static Scenario,
         seed: u64,
         progress: &(dyn Fn(&str) + Sync),
@@ -59,6 +65,7 @@ impl Lab {
         }
 
         progress(&format!("starting {} nodes", topology.nodes.len()));
+        let keeper = Keeper::start(isolation).await?;
         build::build(&keeper.spaces, &topology, &tapped).await?;
         let doors = Doors::open(&keeper.spaces, &topology, &scenario.unreachable)?;
         let lab = Self { scenario, topology, question, doors, keeper };
@@ -121,6 +128,15 @@ impl Lab {
 
     pub fn devices(&self) -> &[Device] {
         &self.doors.devices
+    }
+
+    pub fn is_reachable(&self, device: &Device) -> bool {
+        self.topology.node_named(device.node()).is_some_and(|node| !self.scenario.unreachable.contains(&node.handle))
+    }
+
+    pub fn prompt(&self, device: &Device) -> String {
+        let node = device.node();
+        if device.platform == "frr" { format!("{node}# ") } else { format!("root@{node}:/# ") }
     }
 
     /// Runs a line on a row's CLI or shell with no gate, and returns all that it printed in its time.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin};
 
+use super::Isolation;
 use crate::LabError;
 
 const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/frr";
@@ -39,7 +40,7 @@ pub(crate) struct Spaces {
 }
 
 impl Keeper {
-    pub async fn start(is_sealed: bool) -> Result<Self, LabError> {
+    pub async fn start(isolation: Isolation) -> Result<Self, LabError> {
         let installed = |program: &&str| SEARCH_PATH.split(':').any(|folder| Path::new(folder).join(program).exists());
         let missing: Vec<&str> = PROGRAMS.iter().copied().filter(|program| !installed(program)).collect();
         if !missing.is_empty() {
@@ -47,11 +48,16 @@ impl Keeper {
         }
 
         let token = format!("{:032x}", fastrand::u128(..));
-        // Even in a user namespace, root may write some of the kernel's global settings.
-        let user = (is_sealed && rustix::process::geteuid().is_root()).then_some(NOBODY);
+        let user =
+            (isolation == Isolation::SealedAndNeverRoot && rustix::process::geteuid().is_root()).then_some(NOBODY);
         let mut command = tokio::process::Command::from(clean_command("unshare", user));
         command.args(["-Urnm", "--pid", "--fork", "--mount-proc", "--kill-child", "bash", "-c"]);
-        command.args([include_str!("keeper.sh"), "linesman-lab", &token, if is_sealed { "sealed" } else { "open" }]);
+        command.args([
+            include_str!("keeper.sh"),
+            "linesman-lab",
+            &token,
+            if isolation == Isolation::Open { "open" } else { "sealed" },
+        ]);
         // In a group of its own, Ctrl-C reaches us alone, and we take the lab down in order.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut process = command.spawn().map_err(LabError::io("run unshare"))?;
@@ -67,11 +73,7 @@ impl Keeper {
         if let Some(mut errors) = process.stderr.take() {
             errors.read_to_string(&mut complaint).await.map_err(LabError::io("start the lab"))?;
         }
-        Err(LabError::Failed(format!(
-            "cannot make the lab's namespaces: {}\nThe lab needs user namespaces, which Ubuntu and most containers \
-             allow only to root. `linesman demo` and `linesman eval` need none.",
-            complaint.trim()
-        )))
+        Err(LabError::NoNamespaces(complaint.trim().to_owned()))
     }
 
     /// Returns once every process of the lab has gone.

@@ -85,6 +85,13 @@ impl Trajectory {
     }
 }
 
+impl std::fmt::Display for Spent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} calls, {} tokens in and {} out", self.model_calls, self.input_tokens, self.output_tokens)?;
+        self.cost.map_or(Ok(()), |cost| write!(f, ", costing {cost:.4}"))
+    }
+}
+
 impl Step {
     /// A recording could not answer it, which is not the planner's failure.
     pub fn was_not_recorded(&self) -> bool {

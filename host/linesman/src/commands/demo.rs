@@ -43,7 +43,7 @@ impl Demo {
         );
         note!("\n{}\n", paint(STRONG, question));
 
-        let served = recording.serve(Default::default()).await?;
+        let served = recording.serve().await?;
         let investigate = async |attachment: &Attachment| {
             let owner = attachment.owner().context("another process took the demo's site")?;
             let new = NewCase { question: question.clone(), pace: Pace::Instant, ..NewCase::default() };

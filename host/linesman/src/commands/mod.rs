@@ -5,8 +5,11 @@ mod credential;
 mod demo;
 mod device;
 mod doctor;
+mod eval;
 mod evidence;
 mod investigate;
+#[cfg(feature = "lab")]
+mod lab;
 mod run;
 mod stop;
 
@@ -45,6 +48,14 @@ pub enum Command {
     #[command(subcommand)]
     Evidence(evidence::Evidence),
 
+    /// Score a planner on the lab's scenarios
+    Eval(eval::Eval),
+
+    /// Run real routers in namespaces, and break them
+    #[cfg(feature = "lab")]
+    #[command(subcommand)]
+    Lab(lab::Lab),
+
     /// Halt all device traffic, until `start`
     Stop(stop::Stop),
 
@@ -63,6 +74,9 @@ impl Command {
             Self::Doctor(command) => command.run(context).await,
             Self::Credential(command) => command.run(context).await,
             Self::Evidence(command) => command.run(context).await,
+            Self::Eval(command) => command.run(context).await,
+            #[cfg(feature = "lab")]
+            Self::Lab(command) => command.run(context).await,
             Self::Stop(command) => command.run(context),
             Self::Start => stop::start(context),
         }

@@ -1,0 +1,93 @@
+//! Puts a planner through a scenario, live or recorded, by the same code that investigates a real network.
+
+mod baseline;
+#[cfg(feature = "live")]
+mod record;
+mod session;
+mod stage;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use linesman_model::Models;
+use linesman_platforms::Platforms;
+use linesman_site::Config;
+
+use self::session::Session;
+use self::stage::Stage;
+use crate::score::Score;
+use crate::{LabError, Scenario};
+
+/// What stays the same from run to run.
+pub struct Evaluator {
+    platforms: Arc<Platforms>,
+    /// The operator's settings, of which only those for models and investigations are used.
+    settings: Config,
+    /// Shared, so that runs at the same time share each endpoint's limit.
+    models: Models,
+    /// Where each run's site is kept, with its case, trace and evidence.
+    pub keep: Option<PathBuf>,
+}
+
+/// One run.
+#[derive(Debug, Clone, Copy)]
+pub struct Trial {
+    pub scenario: &'static Scenario,
+    /// The seed of a live lab. Absent: the embedded recording.
+    pub seed: Option<u64>,
+    /// Counted from one.
+    pub repeat: u32,
+}
+
+impl Evaluator {
+    pub fn new(settings: Config, platforms: Arc<Platforms>) -> Self {
+        Self { models: Models::new(&settings), settings, platforms, keep: None }
+    }
+
+    pub fn models(&self) -> &Models {
+        &self.models
+    }
+
+    /// Scores the planner that the settings choose.
+    pub async fn planner(&self, trial: Trial) -> Result<Score, LabError> {
+        self.in_session(trial, async |stage, session| Ok(stage.score(&session.investigate(stage).await?))).await
+    }
+
+    /// Scores the planner's model with none of Linesman around it.
+    pub async fn baseline(&self, trial: Trial) -> Result<Score, LabError> {
+        let stage = Stage::set(trial, true).await?;
+        let trajectory = baseline::run(self, &stage).await;
+        let score = trajectory.map(|trajectory| stage.score(&trajectory));
+        stage.strike().await;
+        score
+    }
+
+    /// Scores the planner live, and keeps what the devices said.
+    #[cfg(feature = "live")]
+    pub async fn record(&self, trial: Trial) -> Result<(Score, crate::Recording), LabError> {
+        self.in_session(trial, async |stage, session| {
+            let score = stage.score(&session.investigate(stage).await?);
+            Ok((score, record::record(stage, session, &self.platforms).await?))
+        })
+        .await
+    }
+
+    async fn in_session<T>(
+        &self,
+        trial: Trial,
+        work: impl AsyncFnOnce(&Stage, &Session) -> Result<T, LabError>,
+    ) -> Result<T, LabError> {
+        let stage = Stage::set(trial, false).await?;
+        let session = Session::open(self, stage.site_dir())?;
+        let result = work(&stage, &session).await;
+        session.close().await;
+        if let Some(keep) = &self.keep {
+            crate::site::copy_folder(
+                stage.site_dir(),
+                &keep.join(format!("{}-{}", trial.scenario.name, trial.repeat)),
+            )?;
+        }
+        stage.strike().await;
+        result
+    }
+}
