@@ -96,6 +96,9 @@ impl Attempt<'_> {
     fn interrupted(&self) -> OpenError {
         let mail = self.connection.inbox.mail();
         match Dialect::common_login_failure(&mail.notice) {
+            _ if mail.garbled && !self.password_sent => {
+                OpenError::Handshake("the device's login banner is not UTF-8; reword it in plain ASCII".into())
+            }
             _ if mail.refused && (self.password_sent || self.key_refused) => LoginError::Refused(Secret::Ssh).into(),
             Some(LoginFailureReason::PasswordExpired) if self.password_sent => LoginError::PasswordExpired.into(),
             Some(LoginFailureReason::NoFreeSession) if !self.password_sent => {

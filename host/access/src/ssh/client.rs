@@ -29,6 +29,8 @@ pub(super) struct Mail {
     /// The device hung up to say that it refuses the login.
     pub refused: bool,
     pub disconnected: bool,
+    /// The library could not decode a message, and ended the connection.
+    pub garbled: bool,
     /// The one channel that is listened to.
     pub channel: ChannelMail,
 }
@@ -137,7 +139,10 @@ impl Handler for Client {
                 }
                 Ok(())
             }
-            DisconnectReason::Error(error) => Err(error),
+            DisconnectReason::Error(error) => {
+ self.inbox.mail().garbled = matches!(error, russh::Error::SshEncoding(_) | russh::Error::Utf8(_));
+ Err(error)
+}
         }
     }
 }

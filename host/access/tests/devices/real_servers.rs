@@ -280,6 +280,19 @@ async fn a_hashed_pin_of_a_less_preferred_kind_is_honoured() {
 }
 
 #[tokio::test]
+#[ignore = "needs openssh-server"]
+async fn an_ssh_banner_is_passed_unless_it_is_not_utf8_which_the_error_says() {
+    let keys = host_and_user();
+    let server = Server::openssh(&keys, &["host"], &format!("Banner {}", keys.path("banner").display())).await;
+    let login = keys.login("user", None, None);
+    std::fs::write(keys.path("banner"), "Zutritt für Unbefugte verboten\n").unwrap();
+    server.accepts(&login).await;
+    std::fs::write(keys.path("banner"), b"Zutritt f\xfcr Unbefugte verboten\n").unwrap();
+    let error = Connection::open(&server.endpoint, &login, None, None).await.err().unwrap();
+    assert!(error.to_string().contains("banner is not UTF-8"), "{error}");
+}
+
+#[tokio::test]
 #[ignore = "needs dropbear-bin and user namespaces"]
 async fn dropbear_takes_a_key_and_refuses_a_wrong_password() {
     let keys = host_and_user();
