@@ -11,3 +11,4 @@ mod jumps;
 mod lab;
 mod limits;
 mod run;
+mod site;

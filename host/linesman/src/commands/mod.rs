@@ -7,9 +7,11 @@ mod device;
 mod doctor;
 mod eval;
 mod evidence;
+mod init;
 mod investigate;
 #[cfg(feature = "lab")]
 mod lab;
+mod model;
 mod run;
 mod stop;
 
@@ -22,6 +24,9 @@ use crate::exit::Exit;
 pub enum Command {
     /// Investigate a recorded incident. Needs no site, model or network
     Demo(demo::Demo),
+
+    /// Make a site: keys, a commented site.toml and an inventory
+    Init(init::Init),
 
     /// Investigate a symptom or a question, and print the report
     Investigate(investigate::Investigate),
@@ -36,6 +41,10 @@ pub enum Command {
     /// List, import, pin and check devices
     #[command(subcommand)]
     Device(device::Device),
+
+    /// Test the site's models
+    #[command(subcommand)]
+    Model(model::Model),
 
     /// Check that the site is ready, without contacting a device
     Doctor(doctor::Doctor),
@@ -67,10 +76,12 @@ impl Command {
     pub async fn run(self, context: &Context) -> Exit {
         match self {
             Self::Demo(command) => command.run().await,
+            Self::Init(command) => command.run(context),
             Self::Investigate(command) => command.run(context).await,
             Self::Case(command) => command.run(context).await,
             Self::Run(command) => command.run(context).await,
             Self::Device(command) => command.run(context).await,
+            Self::Model(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
             Self::Credential(command) => command.run(context).await,
             Self::Evidence(command) => command.run(context).await,

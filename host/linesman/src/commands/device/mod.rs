@@ -1,6 +1,8 @@
 //! `linesman device`.
 
 mod check;
+mod import;
+mod list;
 mod trust;
 
 use clap::Subcommand;
@@ -11,6 +13,12 @@ use crate::exit::Exit;
 
 #[derive(Subcommand)]
 pub enum Device {
+    /// Show the inventory as it was understood
+    List(list::List),
+
+    /// Add the devices of an Ansible, Nornir, Oxidized or containerlab inventory
+    Import(import::Import),
+
     /// Pin host keys. It logs in to nothing but a jump host
     Trust(trust::Trust),
 
@@ -21,6 +29,8 @@ pub enum Device {
 impl Device {
     pub async fn run(self, context: &Context) -> Exit {
         match self {
+            Self::List(command) => command.run(context),
+            Self::Import(command) => command.run(context),
             Self::Trust(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,
         }

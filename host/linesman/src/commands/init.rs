@@ -1,0 +1,56 @@
+//! `linesman init`.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use clap::Args;
+use linesman_core::text::one_line;
+use linesman_site::{SITE_FILE, Site};
+use linesman_store::Store;
+
+use crate::context::Context;
+use crate::exit::{DONE, Exit, usage};
+
+#[derive(Args)]
+pub struct Init {
+    /// A new or empty folder [default: the one that --site names]
+    dir: Option<PathBuf>,
+}
+
+impl Init {
+    pub fn run(self, context: &Context) -> Exit {
+        let dir = self.dir.as_deref().unwrap_or(context.site_dir());
+        let name = dir.display();
+        if dir.join(SITE_FILE).exists() {
+            return Err(usage(format!("{name} is a site already, and was left as it is")));
+        }
+        // A volume of its own, which is a good place for a site, is never quite empty.
+        let has_files =
+            |mut entries: std::fs::ReadDir| entries.any(|it| !it.is_ok_and(|it| it.file_name() == "lost+found"));
+        match std::fs::read_dir(dir).map(has_files) {
+            Ok(false) => {}
+            Ok(true) => return Err(usage(format!("{name} is not empty; name a new or empty folder"))),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                std::fs::create_dir_all(dir).with_context(|| format!("cannot make {name}"))?;
+            }
+            Err(error) => return Err(usage(format!("{name} cannot hold a site: {error}; name a new or empty folder"))),
+        }
+        Store::create(dir)?;
+        Site::write_templates(dir).with_context(|| format!("cannot write in {name}"))?;
+
+        let path = std::path::absolute(dir)?.display().to_string();
+        let quoted = shlex::try_quote(&path)?;
+        say!(
+            "Made a site in {}. Its keys/ folder signs the evidence: keep it private, and back it up.",
+            one_line(&path)
+        )?;
+        say!()?;
+        say!("  1. export LINESMAN_SITE={}", one_line(&quoted))?;
+        say!("  2. List your devices in inventory.csv, or run `linesman device import FILE`.")?;
+        say!("  3. Set [credentials.default] in site.toml.")?;
+        say!("  4. linesman device trust --all")?;
+        say!("  5. linesman device check")?;
+        DONE
+    }
+}

@@ -1,0 +1,80 @@
+//! `linesman model check`. It needs site.toml alone, and sends nothing of the site's.
+
+use clap::Subcommand;
+use linesman_core::text::{did_you_mean, one_line};
+use linesman_model::{CheckResult, CheckStatus, Models, Role};
+use linesman_site::Config;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::exit::{Exit, done_if, usage};
+use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, json_line, paint};
+
+#[derive(Subcommand)]
+pub enum Model {
+    /// Test each model's reach, context size, tool calls and schemas, and say what to change
+    Check {
+        /// A model's name in site.toml; that of [model] is "default" [default: every model]
+        name: Option<String>,
+        /// Also send a prompt that fills the context, which is slow or costs its tokens
+        #[arg(long)]
+        fill: bool,
+        /// Print a JSON object for each check
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+impl Model {
+    pub async fn run(self, context: &Context) -> Exit {
+        let Self::Check { name, fill, json } = self;
+        let models = Models::new(&Config::load(context.site_dir())?);
+        let chosen: Vec<_> =
+            models.all().iter().filter(|it| name.as_ref().is_none_or(|name| it.id() == name)).collect();
+        if models.all().is_empty() {
+            return Err(usage("site.toml has no [model] section, so playbooks investigate; add one to use a model"));
+        } else if let Some(name) = name.filter(|_| chosen.is_empty()) {
+            let hint = did_you_mean(&name, models.all().iter().map(|model| model.id()));
+            return Err(usage(format!("site.toml has no model named {name:?}{hint}")));
+        }
+        let (mut failed, mut printed) = (false, Ok(()));
+        for model in chosen {
+            if !json {
+                heading(model, &models)?;
+            }
+            let report = |result: CheckResult| {
+                failed |= result.status == CheckStatus::Failed;
+                let CheckResult { check, status, detail } = &result;
+                let line = json!({"model": model.id(), "check": check, "status": status, "detail": detail});
+                printed = if json { json_line(&line) } else { show(&result) };
+            };
+            model.check(fill, report).await;
+        }
+        printed.and(done_if(!failed))
+    }
+}
+
+fn heading(model: &linesman_model::Model, models: &Models) -> anyhow::Result<()> {
+    let roles = Role::ALL.into_iter().filter_map(|role| {
+        let place = models.for_role(role).iter().position(|it| it.id() == model.id())?;
+        Some(if place == 0 { role.to_string() } else { format!("fallback {role}") })
+    });
+    let roles =
+        Some(roles.collect::<Vec<_>>().join(", ")).filter(|roles| !roles.is_empty()).unwrap_or("no role".into());
+    let place = match (model.endpoint().is_remote(), model.may_see_configuration()) {
+        (false, _) => "local",
+        (true, false) => "remote, never shown configuration",
+        (true, true) => "remote, shown redacted configuration",
+    };
+    say!("{}: {} at {} ({place}; {roles})", paint(STRONG, one_line(model.id())), model.name(), model.endpoint().url)
+}
+
+fn show(result: &CheckResult) -> anyhow::Result<()> {
+    let (style, status) = match result.status {
+        CheckStatus::Passed => (GOOD, "passed "),
+        CheckStatus::Warning => (DOUBTFUL, "warning"),
+        CheckStatus::Failed => (BAD, "failed "),
+        CheckStatus::Skipped => (FAINT, "skipped"),
+    };
+    say!("  {:<7}  {}  {}", result.check, paint(style, status), one_line(&result.detail))
+}
