@@ -80,7 +80,7 @@ impl Catalog {
     }
 
     pub async fn load(&self, typed: &str) -> Result<Arc<Platform>, Error> {
-        let name = self.resolve(typed).map_or_else(|| self.spellings().require(typed), Ok).map_err(Error::Unknown)?;
+        let name = self.resolve(typed).map_or_else(|| self.spellings().require(typed), Ok).map_err(Error::Usage)?;
         let entry = &self.platforms[name];
         entry.platform.get_or_try_init(|| self.assemble(name, entry)).await.cloned()
     }

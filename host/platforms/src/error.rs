@@ -7,9 +7,9 @@ use linesman_core::text::one_line;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Nothing has that name.
+    /// The request names nothing that exists, or makes no sense.
     #[error("{0}")]
-    Unknown(String),
+    Usage(String),
     /// The author has files to mend.
     #[error("{}", .0.iter().map(Mistake::to_string).collect::<Vec<_>>().join("\n"))]
     Mistakes(Vec<Mistake>),
@@ -24,6 +24,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the user has a name or a file to mend, as opposed to having been told no.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Self::Usage(_) | Self::Mistakes(_) | Self::File { .. })
+    }
+
     pub(crate) fn file(path: &Path, why: impl fmt::Display) -> Self {
         Self::File { path: path.to_owned(), why: why.to_string() }
     }

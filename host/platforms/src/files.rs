@@ -3,12 +3,22 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::Error;
 
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     linesman_site::text::read(path).map_err(|error| Error::file(path, error))
+}
+
+/// In order, without the hidden files that editors and archivers leave.
+pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = entries.map_err(|error| Error::file(folder, error))?.into_iter();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
 }
 
 /// Readers see the old file or the new one, also after a crash.

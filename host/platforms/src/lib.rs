@@ -2,6 +2,7 @@
 //!
 //! Internal to Linesman, with no stable API.
 
+pub mod cases;
 mod catalog;
 mod declaration;
 mod draft;
@@ -14,6 +15,7 @@ mod publisher;
 pub mod redact;
 mod registry;
 mod shipped;
+mod source;
 mod stored;
 mod supervisor;
 
@@ -34,6 +36,7 @@ pub use profile::Profile;
 pub use publisher::{PublicKey, SigningKey};
 pub use redact::Redactor;
 pub use registry::{Grant, Installed, Registry, Trusted};
+pub use source::{Packing, Source};
 
 /// The shipped platforms, and what a site has installed. Cheap to clone.
 #[derive(Clone)]
@@ -89,7 +92,7 @@ impl Platforms {
     }
 
     /// What a component that has not been packed yet declares.
-    pub async fn declaration_of(&self, code: Arc<[u8]>, data: Arc<[u8]>) -> Result<Declaration, Problem> {
+    pub(crate) async fn declaration_of(&self, code: Arc<[u8]>, data: Arc<[u8]>) -> Result<Declaration, Problem> {
         let plugin = self.sandbox.load(code, data).await.map_err(|error| declaration::problem(&[], error))?;
         Declaration::of(&plugin).await
     }

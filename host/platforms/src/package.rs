@@ -85,11 +85,13 @@ impl Package {
         Self::from_bytes(read_bounded(path)?).map_err(|why| Error::file(path, why))
     }
 
-    /// The component in a file, whether it has been packed or not.
-    pub fn read_code(path: &Path) -> Result<Arc<[u8]>, Error> {
+    /// The package in a file, or else its bare component.
+    pub(crate) fn read_if_packed(path: &Path) -> Result<Result<Self, Arc<[u8]>>, Error> {
         let bytes = read_bounded(path)?;
-        let sections = our_sections(&bytes).map_err(|why| Error::file(path, why))?;
-        Ok(bytes[..sections.first().map_or(bytes.len(), |section| section.start)].into())
+        if our_sections(&bytes).is_ok_and(|sections| sections.is_empty()) {
+            return Ok(Err(bytes.into()));
+        }
+        Self::from_bytes(bytes).map(Ok).map_err(|why| Error::file(path, why))
     }
 
     pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Self, String> {

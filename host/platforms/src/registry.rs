@@ -193,5 +193,5 @@ fn not_installed(name: &str, plugins: &BTreeMap<String, Installed>) -> Error {
         return Error::Refused(format!("{name} is part of Linesman, and no plugin has been installed over it"));
     }
     let suggestion = did_you_mean(name, plugins.keys().map(String::as_str));
-    Error::Unknown(format!("no plugin named {name:?} is installed{suggestion}"))
+    Error::Usage(format!("no plugin named {name:?} is installed{suggestion}"))
 }

@@ -2,6 +2,7 @@
 
 pub(crate) const CLASSIFIER: &[u8] = include_bytes!("../../../plugins/dist/classifier.wasm");
 pub(crate) const PROFILE_ENGINE: &[u8] = include_bytes!("../../../plugins/dist/profile-engine.wasm");
+pub(crate) const TEXTFSM: &[u8] = include_bytes!("../../../plugins/dist/textfsm.wasm");
 
 /// Platform, file name and text.
 const FILES: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
