@@ -71,10 +71,13 @@ impl Case {
 }
 
 impl CaseFile {
-    /// Every file of cases in a folder, in the order of their names.
+    /// Every file of cases in a folder, in the order of their names. None if there is no such folder.
     pub fn read_all(folder: &Path) -> Result<Vec<Self>, Error> {
-        let paths = files::list(folder)?.into_iter();
-        paths.filter(|path| path.extension().is_some_and(|ending| ending == "toml")).map(|path| Self::read(&path)).collect()
+        let paths = if folder.exists() { files::list(folder)? } else { Vec::new() }.into_iter();
+        paths
+            .filter(|path| path.extension().is_some_and(|ending| ending == "toml"))
+            .map(|path| Self::read(&path))
+            .collect()
     }
 
     fn read(path: &Path) -> Result<Self, Error> {

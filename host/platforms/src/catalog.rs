@@ -79,8 +79,13 @@ impl Catalog {
         self.platforms.get_key_value(typed).map(|(name, _)| name.as_str()).or_else(|| self.spellings().get(typed))
     }
 
+    /// Like [`Self::resolve`], with an error that suggests the nearest platform.
+    pub fn require(&self, typed: &str) -> Result<&str, Error> {
+        self.resolve(typed).map_or_else(|| self.spellings().require(typed), Ok).map_err(Error::Usage)
+    }
+
     pub async fn load(&self, typed: &str) -> Result<Arc<Platform>, Error> {
-        let name = self.resolve(typed).map_or_else(|| self.spellings().require(typed), Ok).map_err(Error::Usage)?;
+        let name = self.require(typed)?;
         let entry = &self.platforms[name];
         entry.platform.get_or_try_init(|| self.assemble(name, entry)).await.cloned()
     }

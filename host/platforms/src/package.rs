@@ -80,6 +80,11 @@ impl Package {
         Ok(Self::new(manifest, shipped::PROFILE_ENGINE.into(), profile.data().into()))
     }
 
+    /// The shipped platforms, as the files that they would be.
+    pub fn shipped() -> Result<Vec<Self>, Error> {
+        shipped::platforms().map(|platform| Self::of_profile(&Profile::shipped(platform)?)).collect()
+    }
+
     /// Fails if the file has a signature that does not hold. Whether the signer is trusted is the site's question.
     pub fn read(path: &Path) -> Result<Self, Error> {
         Self::from_bytes(read_bounded(path)?).map_err(|why| Error::file(path, why))

@@ -146,7 +146,7 @@ impl Registry {
         })
     }
 
-    pub(crate) fn file(&self, digest: Digest) -> PathBuf {
+    pub fn file(&self, digest: Digest) -> PathBuf {
         self.folder.join("files").join(format!("{digest}.wasm"))
     }
 

@@ -68,7 +68,9 @@ impl Source {
                 };
                 Package::new(manifest, Arc::clone(code), data)
             }
-            _ if packing.data.is_some() => return Err(Error::Usage("--data is for a component that is not packed yet".into())),
+            _ if packing.data.is_some() => {
+                return Err(Error::Usage("--data is for a component that is not packed yet".into()));
+            }
             Self::Profile(profile) => Package::of_profile(profile)?,
             Self::Templates(_, templates) => {
                 let data = serde_json::to_vec(templates).expect("templates are plain data");
