@@ -6,9 +6,11 @@ mod support;
 mod breakers;
 mod evidence;
 mod fleet;
+mod hostile_plugins;
 mod jumps;
 #[cfg(feature = "lab")]
 mod lab;
 mod limits;
+mod plugins;
 mod run;
 mod site;

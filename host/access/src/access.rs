@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use linesman_core::{Device, Digest, Halt, Network, PlatformFacts};
+use linesman_core::{Device, Halt, Network, PlatformFacts};
 use linesman_platforms::{Catalog, Platform, Platforms, Redactor};
 use linesman_site::{DeviceSettings, Site};
 use linesman_store::Store;
@@ -37,7 +37,7 @@ pub(crate) struct Shared {
     /// Cancelled when the stop switch goes on, and replaced once it is off.
     traffic: Mutex<CancellationToken>,
     targets: Mutex<HashMap<String, Arc<Target>>>,
-    rules: Mutex<HashMap<Digest, Arc<Rules>>>,
+    rules: Mutex<Vec<Arc<Rules>>>,
     flows: AtomicU64,
 }
 
@@ -140,14 +140,19 @@ impl Shared {
         let unusable = |why: &dyn ToString| Halt::Plugin(why.to_string());
         let platform = catalog.load(platform).await.map_err(|error| unusable(&error))?;
         let mut known = locked(&self.rules);
-        if let Some(rules) = known.get(&platform.digest()) {
+        // Not by digest: the same file in a newer catalog may have other parsers beside it, or a renewed grant.
+        if let Some(rules) = known.iter().find(|rules| Arc::ptr_eq(&rules.platform, &platform)) {
             return Ok(rules.clone());
         }
         let policy = &self.site.config.policy;
         let gate = Gate::new(platform.description(), policy).map_err(|error| unusable(&error))?;
         let redactor = platform.redactor(&policy.secrets).map_err(|error| unusable(&error))?;
         let facts = Arc::new(platform.facts(gate.families()));
-        Ok(known.entry(platform.digest()).or_insert(Arc::new(Rules { platform, gate, redactor, facts })).clone())
+        let rules = Arc::new(Rules { platform, gate, redactor, facts });
+        // A platform that only these rules still hold was in a catalog that no case uses any more.
+        known.retain(|rules| Arc::strong_count(&rules.platform) > 1);
+        known.push(rules.clone());
+        Ok(rules)
     }
 
     async fn watch_stop_switch(self: Arc<Self>) {

@@ -1,5 +1,6 @@
 //! First contact with a device: each step from the network to its clock, with a remedy for what fails.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use linesman_core::clock::{self, Offset};
@@ -8,7 +9,7 @@ use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 
 use crate::Reader;
-use crate::access::Rules;
+use crate::access::{Rules, Target};
 use crate::exchange::Exchange;
 use crate::failure::{Failure, Stage};
 
@@ -61,12 +62,7 @@ impl Reader {
     pub async fn check_up(&self, device: &str, request: &Request) -> Result<Checkup, Halt> {
         let target = self.shared.target(device)?;
         let (device, rules) = (&target.device, self.rules_of(&target.device).await?);
-        self.announce(Some(device), format!("To {}, the platform's login steps\n", device.name), request).await?;
-        let exchange = Exchange { reader: self, target: &target, rules: &rules, deadline: None };
-        let reserve = Duration::from_secs(2);
-        let seen =
-            exchange.inspect(reserve, |open| (open.session.prompt().to_owned(), open.session.landing().privileged));
-        let mut steps = match seen.await {
+        let mut steps = match self.log_in(&target, &rules, request).await? {
             Err(failure) => failed_opening(&failure),
             Ok((prompt, privileged)) => {
                 let facts = self.collect(&device.name, &Operation::new("facts"), request).await?;
@@ -82,6 +78,32 @@ impl Reader {
         steps.iter_mut().for_each(|step: &mut Step| step.detail = self.redact(&rules, &step.detail));
         let ok = steps.iter().all(|step| step.status != StepStatus::Failed);
         Ok(Checkup { device: device.name.clone(), ok, steps })
+    }
+
+    /// The redacted prompt that the device shows after login, or why it showed none.
+    pub async fn prompt(&self, device: &str, request: &Request) -> Result<Result<String, String>, Halt> {
+        let target = self.shared.target(device)?;
+        let rules = self.rules_of(&target.device).await?;
+        Ok(match self.log_in(&target, &rules, request).await? {
+            Ok((prompt, _)) => Ok(self.redact(&rules, &prompt)),
+            Err(failure) => Err(self.redact(&rules, &failure.detail)),
+        })
+    }
+
+    /// The prompt, and whether it shows privilege.
+    async fn log_in(
+        &self,
+        target: &Arc<Target>,
+        rules: &Arc<Rules>,
+        request: &Request,
+    ) -> Result<Result<(String, Option<bool>), Failure>, Halt> {
+        let device = &target.device;
+        self.announce(Some(device), format!("To {}, the platform's login steps\n", device.name), request).await?;
+        let exchange = Exchange { reader: self, target, rules, deadline: None };
+        let reserve = Duration::from_secs(2);
+        Ok(exchange
+            .inspect(reserve, |open| (open.session.prompt().to_owned(), open.session.landing().privileged))
+            .await)
     }
 
     async fn platform_match(&self, rules: &Rules, facts: &Collection) -> Step {

@@ -54,6 +54,12 @@ async fn parse(
                 rows.extend(parsed.rows.into_iter().map(|row| CitedRow { evidence: *evidence, row }));
             }
             Err(CallError::Invalid(_)) if *outcome == Outcome::Empty => any_read = true,
+            Err(CallError::Unsupported(why)) => {
+                // A parser plugin's rows are not vendor-neutral, so they never make the operation count as parsed.
+                let own = platform.parse_command(command, output, release).await.unwrap_or_default();
+                rows.extend(own.rows.into_iter().map(|row| CitedRow { evidence: *evidence, row }));
+                shortfalls.push(why);
+            }
             Err(error) => shortfalls.push(error.to_string()),
         }
     }

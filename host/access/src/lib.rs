@@ -25,6 +25,6 @@ pub use access::Access;
 pub use breaker::{CredentialState, Standing};
 pub use checkup::{Checkup, Step, StepStatus};
 pub use credentials::{CredentialStatus, Credentials};
-pub use reader::Reader;
+pub use reader::{FILTERED, Reader};
 pub use stop::StopSwitch;
 pub use trust::{Host, KeyStatus, SeenKey, Sighting};

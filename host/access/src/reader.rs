@@ -24,7 +24,8 @@ use crate::terminal::Reply;
 /// How long a session is kept from others for a command that is known to follow, and for one that may.
 const RESERVED: Duration = Duration::from_secs(2);
 const RESERVED_IN_CASE: Duration = Duration::from_millis(100);
-pub(crate) const FILTERED: &str = "the filter was applied here, not on the device";
+/// How the note on a check begins when its output is only part of the reply.
+pub const FILTERED: &str = "the filter was applied here, not on the device";
 /// A refused request can be any size, and a header is not the place for it.
 const RECORDED_COMMAND_CHARS: usize = 2000;
 

@@ -5,6 +5,7 @@ mod output;
 mod commands;
 mod context;
 mod exit;
+mod jsonl;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;

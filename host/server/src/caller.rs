@@ -17,6 +17,15 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// Whoever runs this process.
+    pub fn this_user() -> Self {
+        Self::unix(rustix::process::geteuid().as_raw())
+    }
+
+    fn unix(uid: u32) -> Self {
+        Self { name: format!("unix:{}", user_name(uid)) }
+    }
+
     pub fn request(&self, reason: impl Into<String>) -> Request {
         Request { requester: self.name.clone(), reason: reason.into(), ..Request::default() }
     }
@@ -27,7 +36,7 @@ pub struct Peer(Option<Caller>);
 
 impl Connected<IncomingStream<'_, UnixListener>> for Peer {
     fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
-        Self(stream.io().peer_cred().ok().map(|peer| Caller { name: format!("unix:{}", user_name(peer.uid())) }))
+        Self(stream.io().peer_cred().ok().map(|peer| Caller::unix(peer.uid())))
     }
 }
 

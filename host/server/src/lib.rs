@@ -5,6 +5,7 @@
 mod attach;
 mod caller;
 mod client;
+mod held;
 mod lines;
 mod owner;
 mod presence;
@@ -13,6 +14,8 @@ pub mod routes;
 mod socket;
 
 pub use attach::{AttachError, Attachment, attach};
+pub use caller::Caller;
 pub use client::{Client, ClientError, Lines};
+pub use held::Held;
 pub use owner::Owner;
 pub use problem::Problem;

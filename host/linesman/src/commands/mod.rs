@@ -12,6 +12,7 @@ mod investigate;
 #[cfg(feature = "lab")]
 mod lab;
 mod model;
+mod plugin;
 mod run;
 mod stop;
 
@@ -65,6 +66,10 @@ pub enum Command {
     #[command(subcommand)]
     Lab(lab::Lab),
 
+    /// Install, write and test plugins
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
+
     /// Halt all device traffic, until `start`
     Stop(stop::Stop),
 
@@ -88,6 +93,7 @@ impl Command {
             Self::Eval(command) => command.run(context).await,
             #[cfg(feature = "lab")]
             Self::Lab(command) => command.run(context).await,
+            Self::Plugin(command) => command.run(context).await,
             Self::Stop(command) => command.run(context),
             Self::Start => stop::start(context),
         }

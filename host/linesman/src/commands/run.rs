@@ -6,7 +6,9 @@ use clap::Args;
 use linesman_core::Check;
 use linesman_core::text::{one_line, printable};
 use linesman_server::routes::commands;
+use serde::Serialize;
 
+use super::plugin::rows::{Parsers, Rows};
 use crate::context::Context;
 use crate::exit::{Exit, done_if};
 use crate::output::{FAINT, STRONG, json_line, paint, paint_outcome};
@@ -22,22 +24,43 @@ pub struct Run {
     /// Why, for the record
     #[arg(long, default_value = "asked for on the command line")]
     reason: String,
+    /// Also print the rows that the site's parser plugins find in each reply
+    #[arg(long)]
+    rows: bool,
     /// Print a line of JSON for each device and command
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    check: &'a Check,
+    #[serde(flatten)]
+    rows: Option<Rows>,
 }
 
 impl Run {
     pub async fn run(self, context: &Context) -> Exit {
         let request =
             commands::Run { devices: selectors(&[self.devices]), commands: self.commands, reason: self.reason };
+        let parsers = self.rows.then(|| Parsers::of(context)).transpose()?;
         context
             .with_client(async |client| {
                 let mut checks = client.stream::<Check>(commands::COMMANDS, &request).await?;
                 let (mut all_succeeded, mut explained) = (true, HashMap::new());
                 while let Some(check) = checks.next().await? {
                     all_succeeded &= check.outcome.succeeded();
-                    if self.json { json_line(&check)? } else { print(&check, &mut explained)? }
+                    let rows = match &parsers {
+                        Some(parsers) => Some(parsers.rows(&check).await?),
+                        None => None,
+                    };
+                    if self.json {
+                        json_line(&Line { check: &check, rows })?;
+                    } else {
+                        print(&check, &mut explained)?;
+                        rows.iter().try_for_each(Rows::print)?;
+                    }
                 }
                 done_if(all_succeeded)
             })
@@ -51,7 +74,7 @@ pub fn selectors(typed: &[String]) -> Vec<String> {
 }
 
 /// `explained` holds each failure that was spelt out, so that a dead jump host is not explained 500 times.
-fn print(check: &Check, explained: &mut HashMap<String, String>) -> anyhow::Result<()> {
+pub fn print(check: &Check, explained: &mut HashMap<String, String>) -> anyhow::Result<()> {
     let Check { device, command, outcome, evidence, .. } = check;
     let title = paint(STRONG, format_args!("{}: {}", one_line(device), one_line(command)));
     say!("{title}  {}  {}", paint_outcome(*outcome), paint(FAINT, evidence))?;

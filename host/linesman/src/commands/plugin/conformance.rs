@@ -1,0 +1,172 @@
+//! `linesman plugin test`: each case takes the way of a real command, from the gate to the rows.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use linesman_access::gate::Gate;
+use linesman_access::terminal::{End, Reply, replay};
+use linesman_core::text::{counted, one_line, shorten};
+use linesman_core::{Outcome, Policy, Row, Value};
+use linesman_platforms::cases::{Case, CaseFile};
+use linesman_platforms::{Kind, Platform, Platforms, Redactor};
+
+use super::author::PackingOptions;
+use crate::exit::{Exit, done_if, usage};
+use crate::output::{BAD, DOUBTFUL, paint};
+
+/// How many ways each reply is split into pieces.
+const SPLITS: u64 = 4;
+
+/// Tried in turn for cases that give no prompt.
+const PLAIN_PROMPTS: [&str; 7] =
+    ["router#", "router>", "user@router>", "<router>", "user@router:~$", "[user@router] >", "A:router#"];
+
+#[derive(Args)]
+pub struct Test {
+    /// A profile's folder, a folder of TextFSM templates, or a .wasm file
+    source: PathBuf,
+    /// The folder of cases [default: `cases` in the source's folder]
+    #[arg(long, value_name = "DIR")]
+    cases: Option<PathBuf>,
+    /// The platform that the cases are from, when the plugin is a parser or a classifier
+    #[arg(long)]
+    platform: Option<String>,
+    /// Split the replies as an earlier run did [default: at random]
+    #[arg(long)]
+    seed: Option<u64>,
+    #[command(flatten)]
+    packing: PackingOptions,
+}
+
+impl Test {
+    pub async fn run(self) -> Exit {
+        let platforms = Platforms::open(None, None)?;
+        let vetted = self.packing.vet(&self.source, &platforms).await?;
+        vetted.warn();
+        let (name, is_platform) = (vetted.draft.name(), vetted.draft.declaration.kind() == Kind::Platform);
+        let subject = is_platform.then_some(name).or(self.platform.as_deref());
+        let subject = subject.ok_or_else(|| usage(format!("{name} serves any platform; name one with --platform")))?;
+        let platform = platforms.with_draft(vetted.draft.clone())?.catalog().load(subject).await?;
+        let folder = self.cases.unwrap_or_else(|| super::cases_of(&self.source));
+        let files = CaseFile::read_all(&folder)?;
+
+        let seed = self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+        let gate = Gate::new(platform.description(), &Policy::default())?;
+        let bench = Bench { redactor: platform.redactor(&[])?, platform: &platform, gate, seed };
+        let (mut total, mut failed) = (0, 0);
+        for (file, case) in files.iter().flat_map(|file| file.cases.iter().map(move |case| (file, case))) {
+            total += 1;
+            if let Err(why) = bench.run(file, case).await {
+                failed += 1;
+                say!("{} {}", paint(BAD, "FAIL"), case.mistake(&why))?;
+            }
+        }
+        if total == 0 {
+            return Err(usage(format!("{} holds no cases; `linesman plugin try` saves some", folder.display())));
+        }
+        if is_platform {
+            warn_of_untested(&platform, &files);
+        }
+        say!("{name}: {} of {} passed (--seed {seed})", total - failed, counted(total, "case"))?;
+        done_if(failed == 0)
+    }
+}
+
+fn warn_of_untested(platform: &Platform, files: &[CaseFile]) {
+    let mut untested = platform.description().parsed_operations.clone();
+    for case in files.iter().flat_map(|file| &file.cases).filter(|case| case.rows.is_some()) {
+        untested.retain(|operation| Some(operation) != case.operation.as_ref());
+    }
+    if !untested.is_empty() {
+        let names = untested.join(", ");
+        note!("{} no case checks the rows of: {}", paint(DOUBTFUL, "warning:"), one_line(&names));
+    }
+}
+
+struct Bench<'a> {
+    platform: &'a Platform,
+    gate: Gate,
+    redactor: Redactor,
+    seed: u64,
+}
+
+impl Bench<'_> {
+    async fn run(&self, file: &CaseFile, case: &Case) -> Result<(), String> {
+        let (operation, release) = (case.operation(), file.release.as_deref());
+        if let Some(operation) = &operation {
+            let commands = self.platform.render(operation, release).await.map_err(|error| error.to_string())?;
+            if !commands.contains(&case.command) {
+                return Err(format!("`{operation}` is rendered as `{}`", commands.join("`, `")));
+            }
+        }
+        let command = match (self.gate.authorize(&case.command), case.outcome) {
+            (Err(_), Outcome::Refused) => return Ok(()),
+            (Ok(_), Outcome::Refused) => return Err("the gate should refuse it, but allows it".into()),
+            (authorized, _) => authorized.map_err(|refusal| format!("the gate refuses it: {refusal}"))?,
+        };
+        let text = self.redactor.redact(&self.through_terminal(file, command.line(), &case.output)?);
+        if let Some(position) = case.secrets.iter().position(|secret| !case.output.contains(secret)) {
+            return Err(format!("secret number {} is not in the output", position + 1));
+        }
+        if let Some(position) = case.secrets.iter().position(|secret| text.contains(secret)) {
+            return Err(format!("redaction leaves secret number {} in the text", position + 1));
+        }
+        let classified = self.platform.classify(command.line(), &text, &[]).await;
+        if classified.outcome != case.outcome {
+            let detail = classified.detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+            return Err(format!("the outcome is {}{detail}, not {}", classified.outcome, case.outcome));
+        }
+        if case.rows.is_none() && !case.partial {
+            return Ok(());
+        }
+        let parsed = match &operation {
+            Some(operation) => self.platform.parse(operation, &case.command, &text, release).await,
+            None => self.platform.parse_command(command.line(), &text, release).await,
+        };
+        let parsed = parsed.map_err(|error| format!("it gives no rows: {error}"))?;
+        match parsed.shortfall(&text).filter(|_| case.outcome != Outcome::Empty) {
+            Some(why) if !case.partial => Err(format!("its rows are partial: {why}")),
+            None if case.partial => Err("its rows should be partial, but pass as whole".into()),
+            _ => case.rows.as_deref().map_or(Ok(()), |expected| compare(expected, &parsed.rows)),
+        }
+    }
+
+    /// The text that the terminal takes for the reply, which must not depend on how the bytes arrive.
+    fn through_terminal(&self, file: &CaseFile, line: &str, output: &str) -> Result<String, String> {
+        let play = |prompt, seed| replay(self.gate.login().dialect(), prompt, line, output, seed);
+        let plain = || PLAIN_PROMPTS.into_iter().find(|prompt| play(prompt, self.seed).is_ok());
+        let prompt = file.prompt.as_deref().or_else(plain).ok_or("the file needs a `prompt` that the profile knows")?;
+        let mut texts = Vec::new();
+        for split in 0..SPLITS {
+            match play(prompt, self.seed.wrapping_add(split)).map_err(|error| format!("login fails: {error}"))? {
+                Reply { end: End::Complete, text, .. } => texts.push(text),
+                Reply { end, .. } => return Err(format!("the terminal does not find the reply's end: {end}")),
+            }
+        }
+        texts.dedup();
+        let [text] = texts.try_into().map_err(|_| "the terminal's text depends on how the reply is split")?;
+        Ok(text)
+    }
+}
+
+fn compare(expected: &[BTreeMap<String, Value>], rows: &[Row]) -> Result<(), String> {
+    if expected.len() != rows.len() {
+        return Err(format!("it gives {}, not {}", counted(rows.len(), "row"), expected.len()));
+    }
+    for (number, (expected, row)) in (1..).zip(expected.iter().zip(rows)) {
+        let kind = Value::from(row.kind.as_str());
+        for (name, wanted) in expected {
+            let found = if name == "kind" { Some(&kind) } else { row.values.get(name) };
+            if found != Some(wanted) {
+                let found = found.map_or("absent".into(), written);
+                return Err(format!("in row {number}, {name} is {found}, not {}", written(wanted)));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn written(value: &Value) -> String {
+    shorten(&serde_json::json!(value).to_string(), 120).into_owned()
+}
