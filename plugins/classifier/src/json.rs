@@ -94,6 +94,10 @@ impl<'a> Found<'a> {
         if key == "attributes" && value.as_object().is_some_and(|fields| fields.keys().all(|key| is_markup(key))) {
             return;
         }
+        if depth == 0 && value == true && ["NoSuch", "NotFound"].iter().any(|words| key.contains(words)) {
+            self.errors.push("no such thing");
+            return;
+        }
         if wording.is_heading_key(key) {
             self.headings += 1;
             return;

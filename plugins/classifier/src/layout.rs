@@ -41,7 +41,7 @@ pub fn parts(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Optio
             Part::Columns
         } else if previous == Some(Part::Columns) && continues_columns(line, &lines[at - 1], rule_within(2)) {
             Part::Columns
-        } else if holds_values(line.text) || in_table && !opens_table(&lines[at..]) {
+        } else if holds_values(line.text) || is_running_text(line.text) || in_table && !opens_table(&lines[at..]) {
             Part::Record
         } else {
             Part::Prose
@@ -52,17 +52,22 @@ pub fn parts(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Optio
             return None;
         }
     }
-    mark_preamble(&mut parts);
+    mark_preamble(&mut parts, lines);
     Some(parts)
 }
 
-fn mark_preamble(parts: &mut [Part]) {
+fn mark_preamble(parts: &mut [Part], lines: &[Line]) {
     let columns = parts.iter().position(|part| *part == Part::Columns);
-    // Without columns, only a title that is underlined heads what follows.
-    let underlined = || parts.get(1).filter(|part| **part == Part::Rule).map(|_| 1);
-    let Some(end) = columns.or_else(underlined) else { return };
+    // Where a message stands in the table's place, it has less room above it.
+    let says_none = parts.last() == Some(&Part::Message(Meaning::Empty))
+        && lines.last().is_some_and(|line| !line.text.split_whitespace().any(is_value));
+    let (end, most) = match columns {
+        Some(end) => (end, LONGEST_PREAMBLE),
+        None if says_none => (parts.len(), 1),
+        None => return,
+    };
     let above: Vec<&mut Part> = parts[..end].iter_mut().filter(|part| **part == Part::Record).collect();
-    if above.len() <= LONGEST_PREAMBLE {
+    if above.len() <= most {
         above.into_iter().for_each(|part| *part = Part::Preamble);
     }
 }
@@ -75,6 +80,11 @@ pub fn is_rule(text: &str) -> bool {
 pub fn holds_values(text: &str) -> bool {
     let labels_value = |mark| text.split_once(mark).is_some_and(|(_, value)| !value.trim().is_empty());
     text.split_whitespace().any(is_value) || labels_value(':') || labels_value('=') || cells(text).count() > 1
+}
+
+/// A title is neither in lower case nor several sentences.
+fn is_running_text(text: &str) -> bool {
+    text.starts_with(char::is_lowercase) && text.ends_with(['.', ',']) || text.contains(". ")
 }
 
 fn is_value(word: &str) -> bool {

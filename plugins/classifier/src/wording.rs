@@ -55,7 +55,7 @@ const SHELL: [(Meaning, &str); 7] = [
     (Meaning::Rejected, r"^[a-z/][\w/.-]*: (.*: )?(No such file or directory|Is a directory|Not a directory)\.?$"),
     (
         Meaning::Rejected,
-        r"^(Segmentation fault|Killed|Aborted|Bus error|Terminated)( \(core dumped\))?$|^Traceback \(most",
+        r"^(Segmentation fault|Killed|Aborted|Bus error|Terminated)( \(core dumped\))?$|^Unmatched \S+$|^Traceback \(most",
     ),
 ];
 
@@ -70,7 +70,7 @@ const ENGLISH: [(Meaning, &str); 17] = [
     ),
     (
         Meaning::Denied,
-        r"(insufficient|not enough|no|inadequate) (user )?(privilege|permission|right|access right)|(you|user( \S+)?|this (command|user)|the (command|user)|command)( is| are| do| does)? (not|n't) (authori[sz]ed|allowed|permitted|have)|(not authori[sz]ed|unauthori[sz]ed( command| user)?|(operation |command )?not (permitted|allowed))([.!]|$| to | for )",
+        r"(insufficient|not enough|no|inadequate) (user )?(privilege|permission|right|access right)|(you|user( \S+)?|this (command|user)|the (command|user)|command)( is| are| do| does)?( not|n't) (authori[sz]ed|allowed|permitted|have)|(not authori[sz]ed|unauthori[sz]ed( command| user)?|(operation |command )?not (permitted|allowed))([.!]|$| to | for )",
     ),
     (
         Meaning::Rejected,
@@ -118,13 +118,14 @@ const ENGLISH: [(Meaning, &str); 17] = [
     ),
     (
         Meaning::Empty,
-        r"(route|network|subnet|prefix|group|entry|entries|address|mac( address)?|records?|data|match(es)?)( \S+)? (was |is )?not found",
+        r"(\S+ )?(route|network|subnet|prefix|group|entry|entries|address|mac( address)?|records?|data|match(es)?)( \S+)? (was |is )?not found",
     ),
     (Meaning::Unclear, r"[^:=]{0,80}\bnot found\b[^:=]*$"),
 ];
 
-const ERROR_MARK: &str = r"(?i)^(%+ ?[a-z][a-z ]|%* ?(error|err|failure|fatal|minor|major|critical) ?[:!-] ?[^\d\s])";
-const TROUBLE: &str = r"(?i)^[^:=]{0,80}\b(can ?not|can't|could not|couldn't|unable to|failed|failure|try again|timed out|is busy|denied|refused|forbidden|prohibited|not (permitted|allowed|authori[sz]ed|valid)|invalid|an error|internal error)\b";
+const ERROR_MARK: &str =
+    r"(?i)^(%+ ?[a-z][\w']*(-[a-z][a-z]\w*)*[ :.]|%* ?(error|err|failure|fatal|minor|major|critical) ?[:!-] ?[^\d\s])";
+const TROUBLE: &str = r"(?i)^[^:=]{0,80}\b(can ?not|can't|could not|couldn't|unable to|failed|failure|try again|timed out|is busy|denied|refused|forbidden|prohibited|not (permitted|allowed|authori[sz]ed|valid)|invalid|an error|internal error|blocked by|restricted to|rejected|please|sorry|contact your|you|your|is not|are not|was not|isn't)\b";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -8,19 +8,19 @@ use super::Spans;
 
 /// Each capture group is hidden. The first of a pair is text without which the pattern cannot match, so that most
 /// patterns are never compiled.
-const FORMS: [(&str, &str); 20] = [
+const FORMS: [(&str, &str); 25] = [
     // Private keys, also when the reply was cut before their end.
     ("-----BEGIN", r"(?s)-----BEGIN [A-Z0-9 ]*(?:PRIVATE KEY|Static key V1)[A-Z ]*-----\s*(.*?)\s*(?:-----END |\z)"),
-    ("PRIVATE KEY-----", r"((?:^[ \t]*[A-Za-z0-9+/=]{4,}[ \t]*\r?\n)+)[ \t]*-----END [A-Z0-9 ]*PRIVATE KEY"),
+    ("PRIVATE KEY-----", r"^[ \t]*((?:[A-Za-z0-9+/=]{4,}\s+)*[A-Za-z0-9+/=]{4,})\s+-----END [A-Z0-9 ]*PRIVATE KEY"),
     // crypt(3) hashes, and the many vendors' forms that copy its look.
-    ("$", r#"(\$(?:\d{1,2}[a-z]?|g?y|apr1|aes\d*|sha\d+|md5|ar2|argon2\w*|pbkdf2[\w-]*|scrypt)\$[^\s"';<]{4,})"#),
+    ("$", r#"(\$(?:\d{1,2}[a-z]?|g?y|apr1|aes\d*|sha\d+|md5|ar2|argon2\w*|pbkdf2[\w-]*|scrypt)\$[^\s"';<:]{4,})"#),
     // Ciphertext between two equal marks, which may hold any character.
     ("%", r"(%\^%#\S*|%\$%\$\S*|%@%@\S*|@%@%\S*|%\+%#\S*|%#%#\S*)"),
     ("ENC ", r#"\bENC +([^\s"]{8,})"#),
     ("-AQ==", r"(-AQ==[A-Za-z0-9+/=]{8,})"),
     (" hash", r#"(?:"([^"\r\n]+)"|\b([A-Za-z0-9+/.]{16,}=*)) hash[23]?(?: |$)"#),
     ("SECRET-DATA", r#"(?:"([^"\r\n]*)"|([^\s"]+)); *## SECRET-DATA"#),
-    ("://", r"[A-Za-z]://[^\s/:@]*:([^\s/]+|[^\s/@\d][^\s@]*)@"),
+    ("://", r#"[A-Za-z]://[^\s/:@]*:([^\s/\d"][^\s"]*|[^\s/"]+)@"#),
     ("://", r"https?://([\w-]{20,})@"),
     ("://", r#"(?i)[?&](?:[\w-]*(?:password|passwd|pwd|secret|token|api_?key)|key|pass|sig)=([^\s&"']+)"#),
     ("uthorization", r"(?i)\bauthorization: *(?:basic|bearer|token) +([\w.~+/=-]+)"),
@@ -35,7 +35,7 @@ const FORMS: [(&str, &str); 20] = [
     // What the state of a first-hop protocol or a key chain shows.
     (
         "uthentication",
-        r#"(?i)\bauthentication(?: is)?,? (?:text|string|simple|plain-?text|md5|enabled)[^"\r\n]{0,24}"([^"\r\n]+)""#,
+        r#"(?i)\bauthentication(?: is)?,? (?:text|string|simple|plain-?text|md5|enabled)(?:[^"\r\n]{0,24}(?:string|text|key))?[ ,:]*"([^"\r\n]+)""#,
     ),
     (" -- text", r#" -- text (?:\d )?(?:"([^\r\n]*)"|(\S+))"#),
     (
@@ -44,6 +44,12 @@ const FORMS: [(&str, &str); 20] = [
     ),
     ("uthentication", r"\b(?:authentication text|text-authentication) (?:[07] )?([^\s,\x22]+)[ \t]*$"),
     ("ipsec spi", r"ipsec spi \d+ [^\r\n]*?\b([0-9A-Fa-f]{16,})\b(?:[^\r\n]*?\b([0-9A-Fa-f]{16,})\b)?"),
+    ("auth=key,", r"auth=key,(\S+)"),
+    // SNMP communities and passwords that stand by position.
+    ("rmon event", r"rmon event \d+ (?:log )?trap (\S+)"),
+    ("sink ", r"^[ \t]*(?:trap2?|inform)sink +\S+ +(\S+)"),
+    ("createUser", r#"createUser +\S+ +\S+ +"?([^\s"]+)"?(?: +\S+ +"?([^\s"]+))?"#),
+    ("community-map", r"\bcommunity-map +(\S+)"),
     ("security model", r"\buser: *(\S+)\s+security model: *v[12]"),
 ];
 

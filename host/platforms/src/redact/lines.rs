@@ -8,15 +8,20 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::forms::built_in;
-use super::vocabulary::{is_modifier, is_not_secret, is_trailer, makes_key_secret, means_clear_text, names_secret};
+use super::vocabulary::{
+    is_modifier, is_not_secret, is_setting, is_trailer, makes_key_secret, means_clear_text, names_secret,
+};
 use super::{Spans, shifted};
 
 /// How far a secret may stand from its keyword, and how many words it may have. It keeps the work linear.
 const REACH: usize = 12;
+const LONGEST_VALUE: usize = 1024;
 
 /// Most lines have none of these, and are passed over.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
-    built_in("(?i)pass|secret|pwd|psk|phash|key|communit|snmp|cipher|auth|token|cak|ascii-text|secname|md5")
+    built_in(
+        "(?i)pass|secret|pwd|psk|phash|key|communit|snmp|cipher|auth|token|cak|ascii-text|secname|md5|pmk|com2sec|read-access=",
+    )
 });
 
 #[derive(Debug, Clone)]
@@ -104,6 +109,7 @@ struct Line<'a> {
     block: Block,
     next: &'a str,
     about_snmp: bool,
+    lists_community: bool,
     about_keys: bool,
     about_authentication: bool,
 }
@@ -117,6 +123,7 @@ impl<'a> Line<'a> {
             block,
             next,
             about_snmp: block != Block::Other || lower.contains("snmp"),
+            lists_community: lower.contains("read-access="),
             about_keys: makes_key_secret(&lower),
             about_authentication: ["auth", "securityname", "privacy"].iter().any(|word| lower.contains(word)),
         }
@@ -129,6 +136,10 @@ impl<'a> Line<'a> {
     fn secret_after(&self, at: usize) -> Option<Range<usize>> {
         let word = &self.words[at];
         let before = at.checked_sub(1).map_or("", |before| self.word(before));
+        // A logged command may follow its label with no space.
+        if word.lower.rsplit_once(':').is_some_and(|(label, name)| label.ends_with("command") && names_secret(name)) {
+            return self.value(at, false);
+        }
         if let Some((name, _)) = word.lower.split_once('=').filter(|(name, _)| !name.is_empty()) {
             return self.assigned(word, name);
         }
@@ -142,7 +153,8 @@ impl<'a> Line<'a> {
             _ if word.quoted || self.text[word.span.end..].starts_with(';') => None,
             "password" if as_typed && matches!(self.word(at + 1), "manager" | "operator") => self.local_password(at),
             name if names_secret(name) && (as_typed || self.words.len() == at + 2 || self.is_quoted(at + 1)) => {
-                self.value(at, before != "ikev1" && self.is_configuration())
+                let free_text = ["password", "secret", "passphrase", "string"].iter().any(|end| name.ends_with(end));
+                self.value(at, free_text && self.is_configuration())
             }
             "key" if as_typed && before != "public" && (first || self.about_keys || self.word(at + 1) == "7") => {
                 self.value(at, false).filter(|span| !is_small_number(&self.text[span.clone()]))
@@ -160,7 +172,7 @@ impl<'a> Line<'a> {
                 self.community(at)
             }
             "name" if self.block == Block::Communities && before == "set" => self.value(at, false),
-            "host" if before == "snmp-server" => self.trap_community(at),
+            "host" if before.ends_with("snmp-server") => self.trap_community(at),
             _ => None,
         }
     }
@@ -172,7 +184,7 @@ impl<'a> Line<'a> {
             || name.starts_with("static-key-")
             || name == "key" && self.about_keys
             || name == "community" && self.about_snmp
-            || name == "name" && (self.block == Block::Communities || self.text.contains("read-access="));
+            || name == "name" && (self.block == Block::Communities || self.lists_community);
         let start = word.span.start + name.len() + 1;
         let value = &self.text[start..word.span.end];
         let inner = value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest));
@@ -199,16 +211,22 @@ impl<'a> Line<'a> {
             || label == "key" && names_secret(&format!("{before}{label}"))
             || label == "key" && (self.about_keys || at == 0 && self.word(at + 1).len() > 5 && self.words.len() == 2)
             || label == "string" && names_secret(&format!("{before}{label}"))
-            || before == "community" && matches!(label, "name" | "index" | "securityname" | "access")
+            || before == "community" && matches!(label, "name" | "index" | "securityname")
             || label == "community" && (self.about_snmp || self.words.len() <= at + 3);
         let after = self.words[at].span.start + label.len();
-        let rest = self.text[after..].trim_start_matches([' ', '\t', '.']).trim_start_matches([':', '=']).trim_start();
-        let value = rest.get(..rest.floor_char_boundary(4096))?.split("  ").next()?;
+        let rest = self
+            .text
+            .get(after..)
+            .filter(|_| secret)?
+            .trim_start_matches([' ', '\t', '.'])
+            .trim_start_matches([':', '='])
+            .trim_start();
+        let value = rest.get(..rest.floor_char_boundary(LONGEST_VALUE))?.split("  ").next()?;
         let first = value.split(' ').next()?.to_ascii_lowercase();
         let state = is_not_secret(&first) || label == "key" && is_small_number(first.trim_end_matches(','));
         let routing = label == "community" && !self.about_snmp && (at > 0 || is_routing_community(&first));
         let start = self.text.len() - rest.len();
-        (secret && !state && !routing).then_some(start..start + value.len())
+        (!state && !routing).then_some(start..start + value.len())
     }
 
     /// The secret after a keyword and its modifiers.
@@ -219,7 +237,12 @@ impl<'a> Line<'a> {
         }
         let value = self.words.get(at)?;
         let bare = at == keyword + 1 || self.word(at - 1) == "is";
-        if !value.quoted && (bare && is_not_secret(&value.lower) || value.lower == "{") {
+        let named = self.word(keyword) != "key" && self.word(at - 1) != "is";
+        let innocent = if named && self.is_configuration() { is_setting } else { is_not_secret };
+        let opens = matches!(value.lower.as_str(), "{" | "--" | "'")
+            || value.lower.starts_with("\"-----")
+            || value.lower == "(not";
+        if !value.quoted && (bare && innocent(&value.lower) || opens) {
             return None;
         }
         let key_follows =
@@ -228,7 +251,7 @@ impl<'a> Line<'a> {
             return None;
         }
         let spaced = !value.quoted && (means_clear_text(self.word(at - 1)) || bare && may_hold_spaces);
-        let ends = |word: &&Word| is_trailer(&word.lower) || word.lower.starts_with(['#', '{', '|']);
+        let ends = |word: &&Word| is_trailer(&word.lower) || word.lower.starts_with(['#', '{', '|', '\'']);
         let more = self.words[at + 1..].iter().take(if spaced { REACH } else { 0 }).take_while(|word| !ends(word));
         Some(value.span.start..more.last().unwrap_or(value).span.end)
     }
@@ -254,7 +277,7 @@ impl<'a> Line<'a> {
                 "ro" | "rw" | "r" | "rwa" | "authorization" | "access-permissions" | "version"
             )
         });
-        let lists = self.block == Block::Communities && self.text.contains("snmp");
+        let lists = self.block == Block::Communities && self.word(0) != "set";
         if self.word(at) == "com2sec" {
             return self.words.last().filter(|_| at == 0 && self.words.len() > 3).map(|word| word.span.clone());
         }
@@ -262,7 +285,10 @@ impl<'a> Line<'a> {
         let mut value = at + 1;
         while value < at + REACH
             && self.modifies(value)
-            && !matches!(self.word(value + 1), "operator" | "manager" | "restricted" | "unrestricted")
+            && !matches!(
+                self.word(value + 1),
+                "operator" | "manager" | "restricted" | "unrestricted" | "ro" | "rw" | "group"
+            )
         {
             value += 1;
         }
@@ -292,7 +318,7 @@ impl<'a> Line<'a> {
     /// `password manager user-name NAME sha1 HASH`.
     fn local_password(&self, at: usize) -> Option<Range<usize>> {
         let named = self.word(at + 2) == "user-name";
-        self.value(if named { at + 3 } else { at }, false)
+        self.value(if named { at + 3 } else { at + 1 }, false)
     }
 
     fn is_quoted(&self, at: usize) -> bool {

@@ -3,10 +3,10 @@
 /// A name that ends in one of these, once its separators are removed, names a secret.
 const SECRET_ENDINGS: &str = "
     password passwd passphrase passcode secret pwd psk phash keystring octetstring communitystring authpass privpass
-    authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey digestkey md5key
+    authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt pmk digestkey md5key
     serverkey secondarykey tertiarykey apikey secretkey accesskey wepkey wpakey masterkey setkey asciitext cak
     authstring authenticationstring authtoken apitoken accesstoken idtoken bearertoken rocommunity rwcommunity
-    rocommunity6 rwcommunity6 trapcommunity snmpcommunity";
+    readonlycommunity trapcommunity snmpcommunity";
 
 /// They say how the secret after them is written, or what it is for.
 const MODIFIERS: &str = "
@@ -14,7 +14,7 @@ const MODIFIERS: &str = "
     cmac-aes-128 des des56 enc encrypted hash hashed hex hexadecimal hmac-md5 hmac-sha-1 hmac-sha-256 hmac-sha1
     hmac-sha2-256 hmac-sha256 irreversible-cipher is key key-string level local manager md5 operator password pbkdf2
     plain plaintext read remote scrypt secret set-key sha sha-1 sha-224 sha-256 sha-384 sha-512 sha1 sha2 sha2-256
-    sha224 sha256 sha384 sha512 simple text type unencrypted value write pass-phrase";
+    sha224 sha256 sha384 sha512 simple text type unencrypted value write pass-phrase auth-pass priv-pass (encrypted):";
 
 /// After these, the secret is as it was typed and may hold spaces.
 const CLEAR_TEXT: &str = "0 clear cleartext plain plaintext simple unencrypted";
@@ -27,13 +27,18 @@ const TRAILERS: &str = "
 
 /// What follows the word `password` or `key` when no secret does.
 const NOT_SECRETS: &str = "
-    { } [ ] ]; - -- : = (none) <none> <not n/a accept-lifetime aging and are as at attempts auth authentication been but by
-    can cannot chain change changed complexity config-key configuration configured data disable disabled does
+    { } [ ] ]; - -- : = (none) (not <none> <not n/a accept-lifetime aging and are as at attempts auth authentication been but by
+    can cannot chain change changed complexity config-key configuration configured data defined disable disabled does
     empty enable enabled encryption error exchange expiration expire expired expires expiry failed failure false for found
     from generate generation has have history id if in incorrect invalid keyboard-interactive length lifetime
     max-length may min-length minimum-length mismatch mismatched missing must name no none not null of off on or pair
     policy prompt provided publickey pubkey-chain recovery required reset rollover secure-mode set should size
-    strength-check that the to true unknown unset used user-name using was which will with yes";
+    store strength-check that the to true unknown unset used user-name using was which will with yes";
+
+/// What follows it in configuration when no secret does.
+const SETTINGS: &str = "
+    { [ ] aging authentication complexity configuration-control encryption expiration history lifetime max-length
+    min-length minimum-length policy prompt recovery secure-mode strength-check";
 
 /// On a line with one of these, a bare `key` is a secret too.
 const KEY_CONTEXTS: &str =
@@ -45,9 +50,12 @@ fn has(list: &str, word: &str) -> bool {
 
 pub fn names_secret(name: &str) -> bool {
     let letters = name.to_ascii_lowercase().replace(['-', '_', ' '], "");
+    // A second password, or one for a level: `password2`, `auth-password-l1`.
+    let unnumbered = letters.trim_end_matches(|c: char| c.is_ascii_digit());
+    let letters = if unnumbered.len() < letters.len() { unnumbered.trim_end_matches('l') } else { unnumbered };
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '-')
         && !name.contains(['/', '"'])
-        && !letters.starts_with("no")
+        && !matches!(letters, "nopassword" | "nopasswd")
         && SECRET_ENDINGS.split_ascii_whitespace().any(|ending| letters.ends_with(ending))
 }
 
@@ -65,6 +73,11 @@ pub fn is_trailer(word: &str) -> bool {
 
 pub fn is_not_secret(word: &str) -> bool {
     has(NOT_SECRETS, word) || has(NOT_SECRETS, word.trim_end_matches(['.', ',', ';', ':', '!', ')']))
+}
+
+/// After a keyword in configuration, only these are not the secret: people do choose `none` and `changed`.
+pub fn is_setting(word: &str) -> bool {
+    has(SETTINGS, word)
 }
 
 pub fn makes_key_secret(line: &str) -> bool {
