@@ -37,9 +37,8 @@ pub fn parts(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Optio
             Part::Message(meaning)
         } else if is_legend(line, previous == Some(Part::Legend)) {
             Part::Legend
-        } else if names_columns(line.text, rule_within(1)) && (!in_table || line.after_blank && rule_within(2)) {
-            Part::Columns
-        } else if previous == Some(Part::Columns) && continues_columns(line, &lines[at - 1], rule_within(2)) {
+        } else if names_columns(line.text, rule_within(1)) && (!in_table || line.after_blank && rule_within(2))
+            || previous == Some(Part::Columns) && continues_columns(line, &lines[at - 1], rule_within(2)) {
             Part::Columns
         } else if holds_values(line.text) || is_running_text(line.text) || in_table && !opens_table(&lines[at..]) {
             Part::Record
@@ -60,7 +59,8 @@ fn mark_preamble(parts: &mut [Part], lines: &[Line]) {
     let columns = parts.iter().position(|part| *part == Part::Columns);
     // Where a message stands in the table's place, it has less room above it.
     let says_none = parts.last() == Some(&Part::Message(Meaning::Empty))
-        && lines.last().is_some_and(|line| !line.text.split_whitespace().any(is_value));
+        && lines.last().is_some_and(|line| !line.text.split_whitespace().any(is_value))
+        && lines.iter().all(|line| cells(line.text).count() == 1);
     let (end, most) = match columns {
         Some(end) => (end, LONGEST_PREAMBLE),
         None if says_none => (parts.len(), 1),

@@ -73,7 +73,8 @@ impl fmt::Display for Argument {
             Self::Mac => f.write_str("<mac>"),
             Self::Letters(letters) => write!(f, "<letters:{letters}>"),
             Self::Number => f.write_str("<number>"),
-            Self::Range { least, most, .. } => write!(f, "<{least}..{most}>"),
+            Self::Range { least, most, whole: true } => write!(f, "<{least}..{most}>"),
+            Self::Range { least, most, whole: false } => write!(f, "<{least:?}..{most:?}>"),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A command passes only where the platform's declaration, the site's policy and the host's own rules all agree.
 
 mod argument;
+mod exception;
 mod filter;
 mod grammar;
 mod host_rules;
@@ -10,18 +11,21 @@ mod login;
 mod notation;
 mod refusal;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
 use linesman_core::text::{one_line, shorten};
 use linesman_core::{Description, Digest, Policy};
 
+pub use exception::Exception;
 pub use filter::{FILTERS, Filter};
 use grammar::{Grammar, Match, Word};
 pub use login::AuthorizedLogin;
 pub use refusal::Refusal;
-pub use rules::{Exception, Rule, RuleKind};
-use rules::{Rules, may_mean};
+use rules::Rules;
+pub use rules::{Rule, RuleKind};
 
 /// Longer lines scroll or wrap on many devices, so that their echo cannot be checked.
 const LONGEST_LINE: usize = 240;
@@ -99,6 +103,11 @@ impl Gate {
         Ok(Self { rules, login, digest: Digest::of(inputs.to_string()) })
     }
 
+    /// Finds the mistakes in a site's policy without loading any platform.
+    pub fn check_policy(policy: &Policy) -> Result<(), GateError> {
+        Rules::compile(&Description::default(), policy).map(drop)
+    }
+
     pub fn authorize(&self, request: &str) -> Result<AuthorizedCommand, Refusal> {
         let parts = filter::split_pipes(one_printable_line(request)?);
         let (command, stages) = parts.split_first().unwrap_or((&"", &[]));
@@ -159,7 +168,8 @@ impl Gate {
                 RuleKind::Wrapped => format!("{head} {last} ...'"),
             }
         });
-        written.collect()
+        let terms = self.rules.terms.iter().map(|(name, term)| format!("where <{name}> is {term}"));
+        written.chain(terms).collect()
     }
 
     /// What the plugin declared as reads and the host's own rules struck out, each with the reason.
@@ -177,10 +187,7 @@ impl Gate {
             let option: Vec<&str> = bound.add.split_whitespace().collect();
             let mut words: Vec<&str> = found.words.iter().map(|word| word.text.as_str()).collect();
             let mut names = option.iter().take(1).copied().chain(bound.unless.iter().map(String::as_str));
-            // A name such as a VRF's may be spelled like the option, so only a keyword counts.
-            let keywords = found.words.iter().zip([""].into_iter().chain(words.iter().copied()));
-            let keywords: Vec<_> = keywords.filter(|(_, before)| !self.precedes_name(before)).collect();
-            if names.any(|name| keywords.iter().any(|(word, _)| is_option(word, name))) {
+            if names.any(|name| found.words.iter().any(|word| is_option(word, name))) {
                 continue;
             }
             let at = if bound.first { length } else { words.len() };
@@ -222,7 +229,7 @@ impl Gate {
             Ok(found) => found.words.clone(),
             Err(miss) => {
                 let rest = typed.iter().skip(miss.understood.len());
-                let rest = rest.map(|word| Word { text: (*word).to_owned(), declared: true });
+                let rest = rest.map(|word| Word { text: (*word).to_owned(), declared: word.len() < 3 });
                 miss.understood.iter().cloned().chain(rest).collect()
             }
         };
@@ -230,33 +237,11 @@ impl Gate {
             let reason = format!("`{verb}` can change the device or run something on it, and Linesman only reads");
             return Err(Refusal { reason, nearest: refusal::nearest(typed, self.rules(), 0.88) });
         }
-        if let Some(reason) = self.exception(&words, abbreviations) {
+        let refuses = |exception: &Exception| exception.refuses(&words, abbreviations, &self.rules.name_keywords);
+        if let Some(reason) = self.rules.exceptions.iter().find_map(refuses) {
             return Err(Refusal::because(reason));
         }
         result.map_err(|miss| Refusal::of_miss(&miss, typed, &self.rules.listed, |rule| self.is_offered(rule)))
-    }
-
-    fn exception(&self, words: &[Word], abbreviations: bool) -> Option<String> {
-        self.rules.exceptions.iter().find_map(|exception| {
-            let everywhere = exception.commands.0.is_empty().then_some(1);
-            let length = everywhere.or_else(|| exception.commands.matched(words, abbreviations))?;
-            if exception.words.is_empty() {
-                let by = if exception.from_site { "denied by this site's policy" } else { "refused" };
-                return Some(format!("`{}` is {by}: {}", join(words.get(..length)?), one_line(&exception.reason)));
-            }
-            words.windows(2).skip(length - 1).find_map(|pair| {
-                let shortened = abbreviations && !self.precedes_name(&pair[0].text);
-                let word = Word { declared: pair[1].declared || !shortened, ..pair[1].clone() };
-                let refused = exception.words.iter().find(|refused| may_mean(&word, refused, abbreviations))?;
-                let short =
-                    if word.text.len() < refused.len() { format!(" (as `{}`)", word.text) } else { String::new() };
-                Some(format!("`{}`{short} is refused: {}", one_line(refused), one_line(&exception.reason)))
-            })
-        })
-    }
-
-    fn precedes_name(&self, word: &str) -> bool {
-        self.rules.name_keywords.iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
     }
 
     fn is_offered(&self, rule: &Rule) -> bool {

@@ -1,6 +1,6 @@
 //! Reads the notation of families and shapes: `ping <unicast> [count <1..20> | df-bit]...`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::argument::Argument;
@@ -49,6 +49,58 @@ impl Pattern {
                 joined.take(most).collect()
             }),
         }
+    }
+
+    /// The first `length` words of its commands, with `None` for an argument.
+    pub fn beginnings(&self, length: usize) -> BTreeSet<Vec<Option<String>>> {
+        let followed = |heads: BTreeSet<Vec<Option<String>>>, part: &Self| {
+            let tails = part.beginnings(length);
+            let joined = heads.iter().flat_map(|head| {
+                let tails = tails.iter().take(if head.len() < length { tails.len() } else { 1 });
+                tails.map(move |tail| head.iter().chain(tail).take(length).cloned().collect())
+            });
+            joined.take(MOST_WORDS).collect::<BTreeSet<_>>()
+        };
+        match self {
+            Self::Word(slot) => [vec![slot.argument.is_none().then(|| slot.literal.clone())]].into(),
+            // What comes second may be the same again, which an argument stands for as well as anything.
+            Self::Repeat(inner) => {
+                let once = inner.beginnings(length);
+                let again: Vec<_> =
+                    once.iter().filter(|head| head.len() < length).map(|head| [&head[..], &[None]].concat()).collect();
+                once.into_iter().chain(again).collect()
+            }
+            Self::Choice(options) => options.iter().flat_map(|option| option.beginnings(length)).collect(),
+            Self::Sequence(parts) => parts.iter().fold([Vec::new()].into(), followed),
+        }
+    }
+
+    /// Alternatives need brackets unless they fill the brackets around them.
+    fn written(&self, enclosed: bool) -> String {
+        match self {
+            Self::Word(slot) => slot.to_string(),
+            Self::Repeat(inner) => match inner.written(false) {
+                text if text.contains(' ') && !text.ends_with([')', ']']) => format!("({text})..."),
+                text => format!("{text}..."),
+            },
+            Self::Sequence(parts) => {
+                parts.iter().map(|part| part.written(enclosed && parts.len() == 1)).collect::<Vec<_>>().join(" ")
+            }
+            Self::Choice(options) => match options.as_slice() {
+                [only] => only.written(enclosed),
+                [Self::Sequence(nothing), inner] if nothing.is_empty() => format!("[{}]", inner.written(true)),
+                _ => {
+                    let text = options.iter().map(|option| option.written(true)).collect::<Vec<_>>().join(" | ");
+                    if enclosed { text } else { format!("({text})") }
+                }
+            },
+        }
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written(true))
     }
 }
 

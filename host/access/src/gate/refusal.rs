@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use linesman_core::text::shorten;
+
 use super::grammar::{Miss, MissKind};
 use super::rules::{Rule, RuleKind};
 
 const OFFERS: usize = 3;
+const LONGEST_OFFER: usize = 400;
 const LONGEST_LIST: usize = 12;
 
 /// Nothing was sent.
@@ -67,7 +70,7 @@ pub(super) fn nearest<'a>(request: &[&str], rules: impl Iterator<Item = &'a Rule
         alike.fold(0.0, f64::max)
     };
     let likeness = |rule: &Rule| {
-        let words = rule.text.split(|c| " ()[]|'".contains(c));
+        let words = rule.pattern.split(|c| " ()[]|'".contains(c));
         let scores: Vec<f64> = words.filter(|word| !word.is_empty() && !word.contains('<')).map(best_for).collect();
         match (rule.kind, scores.as_slice()) {
             (RuleKind::Family, [verb, keywords @ ..]) => {
@@ -81,7 +84,7 @@ pub(super) fn nearest<'a>(request: &[&str], rules: impl Iterator<Item = &'a Rule
     };
     let mut scored: Vec<_> = rules.map(|rule| (likeness(rule), rule)).filter(|(score, _)| *score >= least).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(OFFERS).map(|(_, rule)| rule.text.clone()).collect()
+    scored.into_iter().take(OFFERS).map(|(_, rule)| shorten(&rule.pattern, LONGEST_OFFER).into_owned()).collect()
 }
 
 fn either(options: &[String]) -> String {

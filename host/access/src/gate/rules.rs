@@ -1,13 +1,15 @@
 //! Compiles a profile's command rules and a site's policy.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use linesman_core::description::commands::{Bound, CommandRules};
 use linesman_core::{Description, Policy};
 use serde::Serialize;
 
-use super::grammar::{Grammar, Word};
-use super::notation::{Pattern, Slot, keyword_lists};
+use super::exception::{Beginnings, Exception};
+use super::grammar::Grammar;
+use super::notation::{Pattern, Slot};
 use super::{GateError, host_rules};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(600);
@@ -19,7 +21,14 @@ const SAMPLES: usize = 200;
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Rule {
     pub kind: RuleKind,
+    /// As it was written, with a shape's terms by name.
+    #[serde(skip)]
     pub text: String,
+    /// With its terms spelled out.
+    pub pattern: String,
+    /// The ways in which it begins, as far as an AAA server needs to know. An argument is `None`.
+    #[serde(skip)]
+    pub beginnings: BTreeSet<Vec<Option<String>>>,
     /// The operator's reason, when the site added the rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site_reason: Option<String>,
@@ -35,19 +44,6 @@ pub enum RuleKind {
     Wrapped,
 }
 
-/// Something that the gate refuses although a rule covers it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Exception {
-    pub commands: Beginnings,
-    pub words: Vec<String>,
-    pub reason: String,
-    pub from_site: bool,
-}
-
-/// The ways in which some commands begin.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Beginnings(pub Vec<Vec<String>>);
-
 pub struct Wrapper {
     pub outer: Grammar,
     pub inner: Grammar,
@@ -57,6 +53,7 @@ pub struct Rules {
     pub abbreviations: bool,
     pub menu_paths: bool,
     pub name_keywords: Vec<String>,
+    pub terms: BTreeMap<String, String>,
     pub listed: Vec<Rule>,
     pub grammar: Grammar,
     pub wrappers: Vec<Wrapper>,
@@ -69,29 +66,22 @@ pub struct Rules {
     pub overruled: Vec<String>,
 }
 
-impl Beginnings {
-    fn parse(texts: &[String], place: &str) -> Result<Self, GateError> {
-        let lists = texts.iter().map(|text| keyword_lists(text).map_err(|why| GateError::new(place, text, why)));
-        Ok(Self(lists.collect::<Result<Vec<_>, _>>()?.concat()))
+impl Rule {
+    fn family(keywords: &[String]) -> Self {
+        let beginnings = [keywords.iter().cloned().map(Some).collect()].into();
+        Self {
+            kind: RuleKind::Family,
+            text: keywords.join(" "),
+            pattern: keywords.join(" "),
+            beginnings,
+            site_reason: None,
+        }
     }
 
-    /// How many words the longest matching beginning has.
-    pub fn matched(&self, words: &[Word], abbreviations: bool) -> Option<usize> {
-        let begins = |keywords: &&Vec<String>| {
-            keywords.len() <= words.len()
-                && keywords.iter().zip(words).all(|(keyword, word)| may_mean(word, keyword, abbreviations))
-        };
-        self.0.iter().filter(begins).map(Vec::len).max()
+    fn shape(text: &str, shape: &Pattern) -> Self {
+        let (text, pattern) = (single_spaced(text), shape.to_string());
+        Self { kind: RuleKind::Shape, text, pattern, beginnings: shape.beginnings(2), site_reason: None }
     }
-}
-
-/// Whether the device could take `word` for `keyword`.
-pub fn may_mean(word: &Word, keyword: &str, abbreviations: bool) -> bool {
-    if !abbreviations {
-        return word.text == keyword;
-    }
-    let compared = if word.declared { Some(keyword) } else { keyword.get(..word.text.len()) };
-    compared.is_some_and(|keyword| keyword.eq_ignore_ascii_case(&word.text))
 }
 
 impl Rules {
@@ -105,6 +95,7 @@ impl Rules {
             abbreviations: declared.abbreviations,
             menu_paths: declared.menu_paths,
             name_keywords: declared.name_keywords.clone(),
+            terms: declared.terms.iter().map(|(name, term)| (name.clone(), single_spaced(term))).collect(),
             listed: Vec::new(),
             grammar: Grammar::new(declared.abbreviations, &declared.extra_characters),
             wrappers: Vec::new(),
@@ -115,11 +106,11 @@ impl Rules {
             configuration: Beginnings::parse(&declared.configuration, "commands.configuration")?,
             overruled: Vec::new(),
         };
-        rules.add_reads(declared, &declared.families, &declared.shapes, None)?;
+        rules.add_reads(&declared.terms, &declared.families, &declared.shapes, None)?;
         rules.add_wrappers(declared)?;
         rules.add_details(declared)?;
         for allowance in &policy.allow {
-            rules.add_reads(declared, &allowance.families, &allowance.shapes, Some(&allowance.reason))?;
+            rules.add_reads(&BTreeMap::new(), &allowance.families, &allowance.shapes, Some(&allowance.reason))?;
         }
         for denial in &policy.deny {
             rules.add_denial(&denial.families, &denial.reason)?;
@@ -129,7 +120,7 @@ impl Rules {
 
     fn add_reads(
         &mut self,
-        declared: &CommandRules,
+        terms: &BTreeMap<String, String>,
         families: &[String],
         shapes: &[String],
         site_reason: Option<&String>,
@@ -141,18 +132,18 @@ impl Rules {
             match objection_to_family(&keywords) {
                 Some(why) => self.overrule(&place, &text, why, site_reason.is_some())?,
                 None => {
-                    let rule = self.list(RuleKind::Family, &text, site_reason)?;
+                    let rule = self.list(Rule::family(&keywords), site_reason)?;
                     self.grammar.add_family(&keywords, rule);
                 }
             }
         }
         let place = format!("{section}.shapes");
         for text in shapes {
-            let shape = Pattern::parse(text, &declared.terms).map_err(|why| GateError::new(&place, text, why))?;
+            let shape = Pattern::parse(text, terms).map_err(|why| GateError::new(&place, text, why))?;
             match shape.expansions(SAMPLES).iter().find_map(|slots| objection_to_shape(slots)) {
                 Some(why) => self.overrule(&place, text, why, site_reason.is_some())?,
                 None => {
-                    let rule = self.list(RuleKind::Shape, text, site_reason)?;
+                    let rule = self.list(Rule::shape(text, &shape), site_reason)?;
                     self.grammar.add_shape(&shape, rule);
                 }
             }
@@ -175,7 +166,11 @@ impl Rules {
                 let text = format!("{} '{}'", wrapper.shape, keywords.join(" "));
                 match objection_to_family(&keywords) {
                     Some(why) => self.overrule(PLACE, &text, why, false)?,
-                    None => inner.add_family(&keywords, self.list(RuleKind::Wrapped, &text, None)?),
+                    None => {
+                        let (pattern, kind) = (text.clone(), RuleKind::Wrapped);
+                        let rule = Rule { kind, pattern, ..Rule::shape(&text, &shape) };
+                        inner.add_family(&keywords, self.list(rule, None)?);
+                    }
                 }
             }
             self.wrappers.push(Wrapper { outer, inner });
@@ -220,12 +215,11 @@ impl Rules {
         Ok(())
     }
 
-    fn list(&mut self, kind: RuleKind, text: &str, site_reason: Option<&String>) -> Result<usize, GateError> {
+    fn list(&mut self, rule: Rule, site_reason: Option<&String>) -> Result<usize, GateError> {
         if self.grammar.size() + self.listed.len() > MOST_STATES {
-            return Err(GateError::new("commands", text, "there are too many families and shapes"));
+            return Err(GateError::new("commands", &rule.text, "there are too many families and shapes"));
         }
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        self.listed.push(Rule { kind, text, site_reason: site_reason.cloned() });
+        self.listed.push(Rule { site_reason: site_reason.cloned(), ..rule });
         Ok(self.listed.len() - 1)
     }
 
@@ -238,6 +232,10 @@ impl Rules {
         self.overruled.push(error.to_string());
         Ok(())
     }
+}
+
+fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn objection_to_write<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {

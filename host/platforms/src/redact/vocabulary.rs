@@ -3,7 +3,7 @@
 /// A name that ends in one of these, once its separators are removed, names a secret.
 const SECRET_ENDINGS: &str = "
     password passwd passphrase passcode secret pwd psk phash keystring octetstring communitystring authpass privpass
-    authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt pmk digestkey md5key
+    authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt fastopenkey pmk digestkey md5key
     serverkey secondarykey tertiarykey apikey secretkey accesskey wepkey wpakey masterkey setkey asciitext cak
     authstring authenticationstring authtoken apitoken accesstoken idtoken bearertoken rocommunity rwcommunity
     readonlycommunity trapcommunity snmpcommunity";
