@@ -13,7 +13,7 @@ const WRITE_VERBS: &str = "
 
 /// They do so as a command's first word.
 const WRITE_COMMANDS: &str = "
-    archive ash at awk bash busybox chmod chown cli-alias config connect cp crontab curl dash dd do doas ed enter env
+    archive ash at awk bash busybox chmod chown config connect cp crontab curl dash dd do doas ed enter env
     eval event expect find fnsysctl ftp guestshell ifdown ifup init insmod killall ksh less ln login logout lua
     modprobe monitor mount mv nano nc ncat nice nohup op passwd perl php pkill process python python2 python3 rlogin rm
     rmmod rsh rsync ruby scp script sed service sftp sh shell shred socat source ssh start-shell su system-view tar

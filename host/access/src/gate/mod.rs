@@ -235,7 +235,7 @@ impl Gate {
         };
         if let Some(verb) = host_rules::write_in(words.iter().map(|word| word.text.as_str())) {
             let reason = format!("`{verb}` can change the device or run something on it, and Linesman only reads");
-            return Err(Refusal { reason, nearest: refusal::nearest(typed, self.rules(), 0.88) });
+            return Err(Refusal { reason, nearest: refusal::nearest(typed, self.rules(), 0.8) });
         }
         let refuses = |exception: &Exception| exception.refuses(&words, abbreviations, &self.rules.name_keywords);
         if let Some(reason) = self.rules.exceptions.iter().find_map(refuses) {

@@ -47,7 +47,7 @@ impl Refusal {
         let request: Vec<&str> = request.chain(typed.iter().skip(miss.understood.len()).copied()).collect();
         let candidates = miss.rules.iter().filter_map(|&rule| rules.get(rule)).filter(|rule| offered(rule));
         let on_track = !so_far.is_empty() && miss.rules.len() <= LONGEST_LIST;
-        Self { reason, nearest: nearest(&request, candidates, if on_track { 0.0 } else { 0.75 }) }
+        Self { reason, nearest: nearest(&request, candidates, if on_track { 0.6 } else { 0.75 }) }
     }
 }
 
@@ -65,22 +65,17 @@ impl std::error::Error for Refusal {}
 
 /// The rules that share most with the request. Verbs count for little, so `clear arp` leads to `show arp`.
 pub(super) fn nearest<'a>(request: &[&str], rules: impl Iterator<Item = &'a Rule>, least: f64) -> Vec<String> {
-    let best_for = |keyword: &str| {
-        let alike = request.iter().map(|word| strsim::jaro_winkler(&word.to_ascii_lowercase(), keyword));
-        alike.fold(0.0, f64::max)
-    };
+    let request: Vec<String> = request.iter().map(|word| word.to_ascii_lowercase()).collect();
+    let best_for = |keyword: &&str| request.iter().map(|word| strsim::jaro_winkler(word, keyword)).fold(0.0, f64::max);
     let likeness = |rule: &Rule| {
-        let words = rule.pattern.split(|c| " ()[]|'".contains(c));
-        let scores: Vec<f64> = words.filter(|word| !word.is_empty() && !word.contains('<')).map(best_for).collect();
-        match (rule.kind, scores.as_slice()) {
-            (RuleKind::Family, [verb, keywords @ ..]) => {
-                0.1 * verb + 0.9 * keywords.iter().sum::<f64>() / keywords.len().max(1) as f64
-            }
-            _ => {
-                let shared = scores.iter().filter(|score| **score > 0.9).count();
-                (shared as f64 / request.len().clamp(1, 3) as f64).min(0.99)
-            }
+        let words: Vec<&str> = rule.pattern.split(|c| " ()[]|'".contains(c)).filter(|word| !word.is_empty()).collect();
+        if let (RuleKind::Family, [verb, keywords @ ..]) = (rule.kind, words.as_slice()) {
+            return 0.1 * best_for(verb).floor() + 0.9 * keywords.iter().map(best_for).sum::<f64>() / keywords.len().max(1) as f64;
         }
+        // A shape has too many optional words to be averaged, so it counts by how much of the request it knows.
+        let begun = rule.beginnings.iter().any(|words| words.first().and_then(Option::as_ref) == request.first());
+        let known = request.iter().filter(|word| words.contains(&word.as_str())).count();
+        if begun { 0.6 + 0.4 * known as f64 / request.len().max(1) as f64 } else { 0.0 }
     };
     let mut scored: Vec<_> = rules.map(|rule| (likeness(rule), rule)).filter(|(score, _)| *score >= least).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -22,10 +22,10 @@ fn a_write_that_is_declared_a_read_is_struck_out() {
 
 #[test]
 fn a_write_cannot_hide_in_an_argument_or_a_familys_tail() {
-    let gate = gate_of("[commands]\nfamilies = ['ip link']\nshapes = ['system <word>']", "").unwrap();
+    let gate = gate_of("[commands]\nfamilies = ['ip link']\nshapes = ['manage <word>']", "").unwrap();
     assert_eq!(decision(&gate, "ip link show"), "ip link show");
     assert!(decision(&gate, "ip link set eth0 down").starts_with("refused: `set` can change the device"));
-    assert!(decision(&gate, "system REBOOT").starts_with("refused: `reboot` can change the device"));
+    assert!(decision(&gate, "manage REBOOT").starts_with("refused: `reboot` can change the device"));
 }
 
 #[test]
