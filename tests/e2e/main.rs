@@ -12,5 +12,6 @@ mod jumps;
 mod lab;
 mod limits;
 mod plugins;
+mod policy;
 mod run;
 mod site;

@@ -47,9 +47,10 @@ async fn the_sites_policy_is_explained_and_exported() {
     let text = site.run(&["policy", "export"]).await.expect(0).stdout;
     assert!(text.contains("show voice  (added by this site: the voice gateways)"), "{text}");
     let tacacs = site.run(&["policy", "export", "--format", "tacacs"]).await.expect(0).stdout;
-    let place = |line: &str| tacacs.find(line).unwrap_or_else(|| panic!("no {line} in\n{tacacs}"));
-    assert!(place("cmd = show {") < place("deny \"^ip bgp( |$)\"") && place("deny \"^ip bgp") < place("permit \"^ip\""));
-    assert!(place("cmd = terminal {") < place("permit \"^length 0\""));
+    let block = |verb: &str| tacacs.split_once(&format!("cmd = {verb} {{")).unwrap().1.split('}').next().unwrap();
+    let (before_permit, _) = block("show").split_once("permit \"^ip\"").unwrap();
+    assert!(before_permit.contains("deny \"^ip bgp( |$)\""), "{tacacs}");
+    assert!(block("terminal").contains("permit \"^length 0\""), "{tacacs}");
 }
 
 #[tokio::test]

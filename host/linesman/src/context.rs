@@ -47,6 +47,7 @@ impl Context {
     pub fn load_site(&self) -> Result<(Site, Arc<Platforms>)> {
         let platforms = self.platforms()?;
         let site = Site::load(self.site_dir(), &*platforms.catalog())?;
+        crate::commands::policy::validate(&site.dir, &site.config.policy)?;
         site.warnings.iter().for_each(|warning| note!("{} {warning}", paint(DOUBTFUL, "warning:")));
         Ok((site, platforms))
     }

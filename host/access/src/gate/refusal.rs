@@ -70,7 +70,8 @@ pub(super) fn nearest<'a>(request: &[&str], rules: impl Iterator<Item = &'a Rule
     let likeness = |rule: &Rule| {
         let words: Vec<&str> = rule.pattern.split(|c| " ()[]|'".contains(c)).filter(|word| !word.is_empty()).collect();
         if let (RuleKind::Family, [verb, keywords @ ..]) = (rule.kind, words.as_slice()) {
-            return 0.1 * best_for(verb).floor() + 0.9 * keywords.iter().map(best_for).sum::<f64>() / keywords.len().max(1) as f64;
+            return 0.1 * best_for(verb).floor()
+                + 0.9 * keywords.iter().map(best_for).sum::<f64>() / keywords.len().max(1) as f64;
         }
         // A shape has too many optional words to be averaged, so it counts by how much of the request it knows.
         let begun = rule.beginnings.iter().any(|words| words.first().and_then(Option::as_ref) == request.first());

@@ -140,9 +140,9 @@ impl Handler for Client {
                 Ok(())
             }
             DisconnectReason::Error(error) => {
- self.inbox.mail().garbled = matches!(error, russh::Error::SshEncoding(_) | russh::Error::Utf8(_));
- Err(error)
-}
+                self.inbox.mail().garbled = matches!(error, russh::Error::SshEncoding(_) | russh::Error::Utf8(_));
+                Err(error)
+            }
         }
     }
 }

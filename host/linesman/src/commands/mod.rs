@@ -13,6 +13,7 @@ mod investigate;
 mod lab;
 mod model;
 mod plugin;
+pub mod policy;
 mod run;
 mod stop;
 
@@ -54,6 +55,10 @@ pub enum Command {
     #[command(subcommand)]
     Credential(credential::Credential),
 
+    /// Explain and export what may be sent to devices
+    #[command(subcommand)]
+    Policy(policy::Policy),
+
     /// Read, export and verify the evidence log
     #[command(subcommand)]
     Evidence(evidence::Evidence),
@@ -89,6 +94,7 @@ impl Command {
             Self::Model(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
             Self::Credential(command) => command.run(context).await,
+            Self::Policy(command) => command.run(context).await,
             Self::Evidence(command) => command.run(context).await,
             Self::Eval(command) => command.run(context).await,
             #[cfg(feature = "lab")]

@@ -65,9 +65,11 @@ impl Gates {
 
     async fn load(&self, platform: &str) -> Result<(Arc<Platform>, Gate)> {
         let known = self.catalog.resolve(platform).is_some();
-        let platform = self.catalog.load(platform).await.map_err(|error| if known { error.into() } else { usage(error) })?;
+        let platform =
+            self.catalog.load(platform).await.map_err(|error| if known { error.into() } else { usage(error) })?;
         let no_policy = linesman_core::Policy::default();
-        let gate = Gate::new(platform.description(), self.site.as_ref().map_or(&no_policy, |site| &site.config.policy))?;
+        let gate =
+            Gate::new(platform.description(), self.site.as_ref().map_or(&no_policy, |site| &site.config.policy))?;
         Ok((platform, gate))
     }
 
