@@ -143,11 +143,12 @@ fn stands_out(secret: &str) -> bool {
 
 /// The login, and a digest of all that went into it.
 fn read(credential: &Credential) -> Result<(Login, Digest), String> {
-    let secret = |source: &Option<SecretSource>| {
-        source.as_ref().map(SecretSource::read).transpose().map_err(|error| error.to_string())
+    let line = |source: &Option<SecretSource>| {
+        source.as_ref().map(SecretSource::read_line).transpose().map_err(|error| error.to_string())
     };
-    let (password, enable) = (secret(&credential.password)?, secret(&credential.enable)?);
-    let (key_text, passphrase) = (secret(&credential.key)?, secret(&credential.passphrase)?);
+    let (password, enable) = (line(&credential.password)?, line(&credential.enable)?);
+    let key_text = credential.key.as_ref().map(SecretSource::read).transpose().map_err(|error| error.to_string())?;
+    let passphrase = line(&credential.passphrase)?;
     let certificate = credential.certificate.as_ref().map(|path| {
         linesman_site::text::read(path)
             .map_err(|error| format!("the certificate {} cannot be read: {error}", path.display()))

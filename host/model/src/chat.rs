@@ -87,7 +87,7 @@ impl ToolCall {
 }
 
 impl ChatRequest {
-    /// A guess at the prompt's size that errs on the high side. [`crate::Usage`] has the truth afterwards.
+    /// A guess at the prompt's size that is usually a little high. [`crate::Usage`] has the truth afterwards.
     pub fn estimated_tokens(&self) -> usize {
         let call = |call: &ToolCall| estimate_tokens(&call.name) + estimate_tokens(&call.arguments) + FRAMING_TOKENS;
         let message = |message: &Message| match message {
@@ -110,7 +110,7 @@ impl ChatRequest {
 const FRAMING_TOKENS: usize = 8;
 
 /// A guess that suits device output: many tokenizers spend a token on each digit, so "four characters a token"
-/// is out by a factor of three on a routing table.
+/// can count under half of a table.
 pub fn estimate_tokens(text: &str) -> usize {
     let kind = |byte: &u8| (byte.is_ascii_alphabetic(), *byte == b' ', byte.is_ascii_punctuation());
     let runs = text.as_bytes().chunk_by(|a, b| kind(a) == kind(b));

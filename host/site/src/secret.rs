@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use secrecy::SecretString;
 use secrecy::zeroize::Zeroizing;
+use secrecy::{ExposeSecret, SecretString};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
 use crate::text;
@@ -53,6 +53,17 @@ impl SecretSource {
             "" => Err(fail("gives an empty secret".into())),
             secret => Ok(secret.into()),
         }
+    }
+
+    /// Like [`Self::read`], for a password. A password manager may print notes after it, and sending those would
+    /// count as a failed login.
+    pub fn read_line(&self) -> Result<SecretString, SecretError> {
+        let secret = self.read()?;
+        if secret.expose_secret().contains('\n') {
+            let problem = "gives several lines; make it give the password alone".into();
+            return Err(SecretError { source_name: self.to_string(), problem });
+        }
+        Ok(secret)
     }
 
     pub(crate) fn anchor(&mut self, site_dir: &Path) {
@@ -153,8 +164,6 @@ impl<'de> Visitor<'de> for SourceVisitor {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
-
     use super::*;
 
     fn shell(script: &str) -> Vec<String> {
@@ -177,6 +186,12 @@ mod tests {
         let error = source.read().unwrap_err().to_string();
         assert_eq!(error, "the command sh failed (exit status: 3); run it yourself to see why");
         assert!(!format!("{source:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn a_password_followed_by_notes_is_not_a_password() {
+        let source = SecretSource::Command { words: shell("echo hunter2; echo user: noc"), dir: ".".into() };
+        assert!(source.read_line().unwrap_err().to_string().starts_with("the command sh gives several lines"));
     }
 
     #[test]

@@ -16,18 +16,19 @@ const MISTAKES_SHOWN: usize = 10;
 pub(crate) const COLUMNS: &[Column] = &[
     Column { name: "name", required: true, headings: &[
         "name", "devicename", "device", "sysname", "systemname", "nodename", "switchname", "routername", "caption",
-        "hostname", "host",
+        "hostname", "host", "node", "router", "switch",
     ] },
     Column { name: "host", required: true, headings: &[
         "host", "managementip", "managementipaddress", "managementaddress", "mgmtip", "mgmtipaddress", "mgmtaddress",
+        "mgmtaddr", "managementipv4", "mgmtipv4", "deviceipaddress", "deviceaddress", "sshhost", "hostnameip", "hostorip",
         "ipaddress", "ip", "ipaddr", "hostip", "hostaddress", "deviceip", "primaryip", "primaryipv4", "primaryip4",
         "ipv4address", "ipv4", "ipv6address", "ipv6", "ansiblehost", "fqdn", "dnsname", "hostname", "address",
     ] },
     Column { name: "platform", required: true, headings: &[
         "platform", "os", "networkos", "nos", "operatingsystem", "ostype", "ansiblenetworkos", "driver", "devicetype",
-        "type", "vendor",
+        "platformname", "platformos", "osname", "deviceos", "vendoros", "type", "vendor", "model",
     ] },
-    Column { name: "port", required: false, headings: &["port", "sshport", "tcpport", "portnumber", "ansibleport"] },
+    Column { name: "port", required: false, headings: &["port", "sshport", "tcpport", "portnumber", "portno", "ansibleport"] },
     Column { name: "node", required: false, headings: &["node"] },
     Column { name: "version", required: false, headings: &[
         "version", "osversion", "softwareversion", "swversion", "release", "firmware", "firmwareversion",

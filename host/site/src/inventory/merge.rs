@@ -1,5 +1,6 @@
 //! Adds devices to inventory.csv, and keeps its comments, its order and the operator's own columns.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -60,10 +61,11 @@ impl Merge {
             }
             row
         };
+        let updated: HashMap<_, _> = having(Change::Updated).map(|it| (it.name.to_lowercase(), it)).collect();
         let mut edits = Vec::new();
         for row in &table.rows {
             let name = table.cell(row, "name").unwrap_or_default().to_lowercase();
-            if let Some(device) = having(Change::Updated).find(|device| device.name.to_lowercase() == name) {
+            if let Some(device) = updated.get(&name) {
                 edits.push((row.bytes.clone(), filled(row.cells.clone(), &cells(device)[1..4])));
             }
         }

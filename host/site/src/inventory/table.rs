@@ -41,7 +41,7 @@ impl<'a> Table<'a> {
         let width = table.header.cells.len();
         for record in records(text, table.delimiter).filter(|record| record.line > table.header.line) {
             let wrong = |message: String| Err(SiteError::at(file, record.line, message));
-            if record.unclosed_quote {
+            if record.unclosed_quote || table.swallows_a_row(&record) {
                 return wrong("a quote opens here and never closes; close it or remove it".into());
             }
             if table.is_comment(&record) || record.cells.iter().all(String::is_empty) || table.repeats_header(&record) {
@@ -87,7 +87,7 @@ impl<'a> Table<'a> {
             ));
         }
         for heading in table.positions.iter().flatten().map(|&position| &table.header.cells[position]) {
-            if table.header.cells.iter().filter(|other| folded(other) == folded(heading)).count() > 1 {
+            if table.header.cells.iter().filter(|other| heading_key(other) == heading_key(heading)).count() > 1 {
                 return wrong(format!("two columns are headed {heading:?}; rename or remove one"));
             }
         }
@@ -111,7 +111,9 @@ impl<'a> Table<'a> {
             _ if ["password", "secret"].iter().any(|word| folded(heading).contains(word)) => {
                 Some("secrets belong under [credentials] in site.toml, so remove it".to_owned())
             }
-            Some(name) if heading.len().abs_diff(name.len()) <= 2 => Some(format!("did you mean {name:?}?")),
+            Some(name) if heading.len().abs_diff(name.len()) <= 2 || folded(heading).ends_with(name) => {
+                Some(format!("did you mean {name:?}?"))
+            }
             _ => None,
         };
         let warn = |heading| {
@@ -130,6 +132,12 @@ impl<'a> Table<'a> {
         headings.filter(|(at, _)| !self.positions.contains(&Some(*at))).map(|(_, heading)| heading.as_str())
     }
 
+    /// Two quotes that each never close pair up, and the rows between them become part of one cell.
+    fn swallows_a_row(&self, record: &Record) -> bool {
+        let is_row = |line: &str| line.matches(char::from(self.delimiter)).count() + 1 >= self.header.cells.len();
+        record.cells.iter().any(|cell| cell.lines().skip(1).any(is_row))
+    }
+
     fn repeats_header(&self, record: &Record) -> bool {
         record.cells.len() > 1 && self.header.cells.starts_with(&record.cells)
     }
@@ -137,7 +145,8 @@ impl<'a> Table<'a> {
     /// In a first column of the operator's own, `#12` is an asset number and not a comment.
     fn is_comment(&self, record: &Record) -> bool {
         let numbered = || record.cells.len() > 1 && record.cells[0][1..].starts_with(|c: char| c.is_ascii_digit());
-        record.starts_with_hash() && (self.positions.contains(&Some(0)) || !numbered())
+        let code_fence = record.cells.len() == 1 && record.cells[0].starts_with("```");
+        code_fence || (record.starts_with_hash() && (self.positions.contains(&Some(0)) || !numbered()))
     }
 }
 
@@ -150,13 +159,19 @@ impl Record {
 /// Gives each column its most telling heading. Where two want the same one, as name and host may both want
 /// "Hostname", the earlier column keeps it.
 fn positions(cells: &[String], columns: &[Column]) -> Vec<Option<usize>> {
-    let cells: Vec<String> = cells.iter().map(|cell| folded(cell)).collect();
+    let cells: Vec<String> = cells.iter().map(|cell| heading_key(cell)).collect();
     let mut chosen: Vec<Option<usize>> = Vec::new();
     for column in columns {
         let mut choices = column.headings.iter().filter_map(|heading| cells.iter().position(|cell| cell == heading));
         chosen.push(choices.find(|position| !chosen.contains(&Some(*position))));
     }
     chosen
+}
+
+/// "Port (SSH)" is the port, but "Port (console)" is not.
+fn heading_key(heading: &str) -> String {
+    let is_remark = |text: &str| ["ssh", "tcp", "mgmt", "management", "required", "optional"].contains(&&*folded(text));
+    folded(heading.split_once('(').filter(|(_, remark)| is_remark(remark)).map_or(heading, |(heading, _)| heading))
 }
 
 fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
@@ -193,7 +208,9 @@ pub(crate) fn survives_a_cell(text: &str) -> bool {
 }
 
 /// A cell without padding, invisible characters, or what a spreadsheet adds to keep it from being a number.
+/// Accents are composed, since a Mac may save them as separate characters.
 fn cleaned(cell: &str) -> String {
+    let cell = icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(cell);
     let cell = cell.replace(['\u{200b}', '\u{200e}', '\u{200f}', '\u{feff}', '\u{1a}'], "").replace('\u{a0}', " ");
     let cell = cell.trim();
     let enclosed = |open: &str, close: char| cell.strip_prefix(open)?.strip_suffix(close);

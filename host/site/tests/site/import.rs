@@ -63,7 +63,7 @@ r[01:02].example.net:2222 ansible_password="hunter2 #x" role='"core router"' # a
 r3 ansible_host="{{ lookup('env', 'hunter2') }}"
 r4 ansible_password='hunter2
 [edge]
-r02.example.net
+r02.example.net:99
 e1 ansible_host=192.0.2.1 ansible_connection=netconf ansible_port=830
 [routers:children]
 core

@@ -30,6 +30,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
         format!("Routers, by name; host list\nExported 1 May,,,\n\n{clean}name,host,platform,port\n# r3,gone\n"),
         format!("# name,host,platform\n{clean}"),
         format!("#{clean}"),
+        format!("```csv\n{clean}```\n"),
+        clean.replace('ü', "u\u{308}").replace("port", "Port (SSH)"),
         "#,Hostname,IP Address,OS,Vendor,SSH Port,Notes\n#1,zürich-1,192.0.2.1/24,Cisco IOS,Cisco,N/A,\"two\nlines\"\n\
          #2, \"r2\",2001:DB8:0::2/64,JUNOS,Juniper,2222.0,19\" rack\n"
             .to_owned(),
@@ -56,6 +58,7 @@ fn a_mistake_names_its_line_and_the_remedy() {
         ("r1,192.0.2.256,ios", "line 2: the host is not a valid IPv4 address"),
         ("r1,h,ios,22,,a,b", "line 2: this row has 7 cells but the header has 6"),
         ("r1,h,ios,22,,\"open\nr2,h,ios", "line 2: a quote opens here and never closes"),
+        ("r1,h,ios,,,\"open\nr2,h,ios,,,\"open too", "line 2: a quote opens here"),
         ("r\x1b[2J,h,ios", "line 2: a name has 1 to 128 characters"),
         ("r1,h,ios,,hunter2", "line 2: unknown credential; site.toml defines none"),
     ];

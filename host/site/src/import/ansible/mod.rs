@@ -87,10 +87,11 @@ impl Inventory {
         for name in names {
             let index = *self.host_index.entry(name.clone()).or_insert(self.hosts.len());
             if index == self.hosts.len() {
-                self.hosts.push(Host { name, variables: Variables::new(), groups: BTreeSet::new() });
+                // Ansible ignores a port on any later mention of the host.
+                let variables = port.iter().map(|&port| ("ansible_port".to_owned(), port.into())).collect();
+                self.hosts.push(Host { name, variables, groups: BTreeSet::new() });
             }
             let host = &mut self.hosts[index];
-            host.variables.extend(port.map(|port| ("ansible_port".to_owned(), port.into())));
             host.variables.extend(variables.clone());
             host.groups.insert(group.to_owned());
         }

@@ -25,7 +25,12 @@ pub(super) fn expand(pattern: &str) -> Result<(Vec<String>, Option<u16>), String
         names = names.iter().flat_map(|name| values.iter().map(move |value| format!("{name}{head}{value}"))).collect();
         rest = tail;
     }
-    Ok((names.into_iter().map(|name| name + rest).collect(), port))
+    let names: Vec<String> = names.into_iter().map(|name| name + rest).collect();
+    // Such a line may be another tool's, with a password among its fields, and must not become a name.
+    if names.iter().any(|name| name.contains(':') && !is_ipv6(name)) {
+        return Err("a host is written NAME or NAME:PORT".into());
+    }
+    Ok((names, port))
 }
 
 fn range(inside: &str) -> Option<Vec<String>> {
@@ -57,7 +62,16 @@ mod tests {
         assert_eq!(names("[a:b]-[9:10].net:2222"), Ok(("a-9.net a-10.net b-9.net b-10.net".into(), Some(2222))));
         assert_eq!(names("2001:db8::1"), Ok(("2001:db8::1".into(), None)));
         assert_eq!(names("[2001:db8::1]:830"), Ok(("2001:db8::1".into(), Some(830))));
-        for wrong in ["r[5:1]", "r[1:5:0]", "r[1-5]", "r[c:a]", "r[1:4000000000]", "r[1:999][1:999]", "r[1"] {
+        for wrong in [
+            "r[5:1]",
+            "r[1:5:0]",
+            "r[1-5]",
+            "r[c:a]",
+            "r[1:4000000000]",
+            "r[1:999][1:999]",
+            "r[1",
+            "r1:ios:noc:secret:22",
+        ] {
             assert!(expand(wrong).is_err(), "{wrong}");
         }
     }
