@@ -22,7 +22,7 @@ pub(crate) fn absent(subject: &str, sources: &[Source], extent: &Extent) -> Resu
     for &source in sources {
         let Source { evidence, command, .. } = source;
         require_success(source)?;
-        if command.contains('|') {
+        if command.split('|').skip(1).any(|pipe| !only_formats(pipe)) {
             return Err(format!("{evidence} is filtered, so it is not the whole reply; run it without the pipe").into());
         }
         if asks_for_another(&wanted, command) {
@@ -51,6 +51,12 @@ pub(crate) fn absent(subject: &str, sources: &[Source], extent: &Extent) -> Resu
         }
     }
     Ok(Proof { excerpt: Vec::new(), rise: None })
+}
+
+/// A pipe such as `| json` writes the same reply in another way, and leaves nothing out.
+fn only_formats(pipe: &str) -> bool {
+    const WORDS: [&str; 9] = ["as", "display", "inheritance", "json", "json-pretty", "native", "set", "table", "xml"];
+    pipe.split_whitespace().all(|word| WORDS.contains(&word))
 }
 
 /// A lookup of one address is no list of the others.
