@@ -4,6 +4,9 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
+const LANS: [Ipv4Net; 2] =
+    [Ipv4Net::new_assert(Ipv4Addr::new(10, 1, 0, 1), 24), Ipv4Net::new_assert(Ipv4Addr::new(10, 2, 0, 1), 24)];
+
 #[derive(Debug, Clone, Default)]
 pub struct Network {
     pub routers: Vec<Router>,
@@ -55,6 +58,7 @@ pub struct Ospf {
 #[derive(Debug, Clone)]
 pub struct Bgp {
     pub asn: u32,
+    /// With none, BGP does not run.
     pub peers: Vec<Peer>,
     /// Originated while the routing table holds them.
     pub networks: Vec<Ipv4Net>,
@@ -77,8 +81,21 @@ impl Network {
         let edge_b = network.add_router("edge-b", edge_b, 64_602);
         network.connect(edge_a, core_a);
         network.connect(core_a, edge_b);
-        network.add_lan(edge_a, Ipv4Net::new_assert(Ipv4Addr::new(10, 1, 0, 1), 24));
-        network.add_lan(edge_b, Ipv4Net::new_assert(Ipv4Addr::new(10, 2, 0, 1), 24));
+        network.add_lan(edge_a, LANS[0]);
+        network.add_lan(edge_b, LANS[1]);
+        network
+    }
+
+    /// `edge-a` and `edge-b` with the same LANs, joined by OSPF alone.
+    pub fn one_site([edge_a, edge_b]: [Vendor; 2]) -> Self {
+        let mut network = Self::default();
+        let routers =
+            [("edge-a", edge_a), ("edge-b", edge_b)].map(|(name, vendor)| network.add_router(name, vendor, 0));
+        network.connect(routers[0], routers[1]);
+        for (router, lan) in routers.into_iter().zip(LANS) {
+            network.add_port(router, lan, Some(Ospf::PASSIVE));
+            network.routers[router].bgp.peers.clear();
+        }
         network
     }
 
@@ -91,8 +108,7 @@ impl Network {
             other.bgp.peers.push(Peer { address: id, local_address: other.id(), remote_as: asn });
         }
         let name_of_loopback = if vendor == Vendor::Junos { "lo0" } else { "Loopback0" };
-        let loopback =
-            Interface::new(name_of_loopback.into(), id.into(), Some(Ospf { passive: true, ..Ospf::BACKBONE }));
+        let loopback = Interface::new(name_of_loopback.into(), id.into(), Some(Ospf::PASSIVE));
         let bgp = Bgp { asn, peers, networks: vec![id.into()] };
         self.routers.push(Router { name: name.into(), vendor, interfaces: vec![loopback], bgp });
         self.routers.len() - 1
@@ -160,6 +176,7 @@ impl Interface {
 
 impl Ospf {
     pub const BACKBONE: Self = Self { area: 0, hello_seconds: 10, passive: false };
+    pub const PASSIVE: Self = Self { passive: true, ..Self::BACKBONE };
     /// Of every link.
     pub const COST: u32 = 10;
 

@@ -16,6 +16,7 @@ pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
         None => words.to_vec(),
     };
     Some(match without_vrf.as_slice() {
+        ["show", "ip", "bgp", ..] if view.sessions().is_empty() => "% BGP inactive".into(),
         ["show", topic @ .., "|", "json"] => {
             let mut printer = Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(b"    "));
             model(view, topic)?.serialize(&mut printer).ok()?;

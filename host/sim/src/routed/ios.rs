@@ -33,6 +33,7 @@ pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
         ["show", "ip", "ospf", "interface", name @ ..] => each(view.ports_named(name)?, |port| {
             port.config.ospf.map(|ospf| ospf_interface(port, ospf)).unwrap_or_default()
         }),
+        ["show", "ip", "bgp", ..] if view.sessions().is_empty() => "% BGP not active".into(),
         ["show", "ip", "bgp", "summary"] => bgp_summary(view),
         ["show", "ip", "bgp", "neighbors", neighbor, "advertised-routes"] => {
             advertised(view, view.sessions_named(&[neighbor]).first()?)

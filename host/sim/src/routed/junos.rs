@@ -10,6 +10,7 @@ use super::state::{Port, Protocol, Route, View, narrow};
 pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
     Some(match words {
         ["show", "version"] => format!("Hostname: {}\nModel: vmx\nJunos: 22.4R2.8", view.router().name),
+        ["show", "bgp", ..] if view.sessions().is_empty() => "BGP is not running".into(),
         ["show", topic @ .., "|", "display", "json"] => print(&model(view, topic)?, 0),
         ["ping", options @ ..] => ping(&view.probe(options)?),
         ["traceroute", options @ ..] => {

@@ -79,3 +79,53 @@ fn reply(view: View<'_>, line: &str) -> String {
         Vendor::Junos => junos::reply(view, &words).unwrap_or_else(|| "syntax error, expecting <command>.".into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use super::bgp::Status;
+    use super::forward::Fate;
+    use super::*;
+
+    const EDGE_B: usize = 2;
+    const LAN_A: Ipv4Addr = Ipv4Addr::new(10, 1, 0, 1);
+    const LAN_B: Ipv4Addr = Ipv4Addr::new(10, 2, 0, 1);
+
+    fn network() -> Network {
+        Network::two_sites([Vendor::Eos, Vendor::Ios, Vendor::Junos])
+    }
+
+    #[test]
+    fn every_fault_cuts_the_sites_apart_and_shows_in_the_sessions() {
+        use Status::{Established, ReceivedBadAs, SentBadAs, Unreachable};
+        assert_eq!(State::new(network()).view(0).round_trip(LAN_A, LAN_B), Fate::Answered(EDGE_B));
+        let wrong_as = |router, peer| Fault::WrongRemoteAs { router, peer, remote_as: 9 };
+        for (fault, sessions_of_core) in [
+            (Fault::ShutPort { router: "core-a", port: 2 }, [Established(0), Unreachable]),
+            (Fault::CutCable { router: "edge-b", port: 1 }, [Established(0), Unreachable]),
+            (Fault::OspfArea { router: "edge-a", port: 1, area: 7 }, [Unreachable, Established(EDGE_B)]),
+            (Fault::OspfHello { router: "core-a", port: 1, seconds: 1 }, [Unreachable, Established(EDGE_B)]),
+            (wrong_as("core-a", "edge-b"), [Established(0), SentBadAs]),
+            (wrong_as("edge-b", "core-a"), [Established(0), ReceivedBadAs]),
+        ] {
+            let state = State::new(network().with(&fault).unwrap());
+            assert_eq!(state.view(0).round_trip(LAN_A, LAN_B), Fate::NoRoute, "{fault:?}");
+            let statuses: Vec<_> = state.view(1).sessions().iter().map(|session| session.status).collect();
+            assert_eq!(statuses, sessions_of_core, "{fault:?}");
+        }
+    }
+
+    #[test]
+    fn a_ping_needs_the_way_back() {
+        let unannounced = "ping 10.2.0.1";
+        assert!(network().reply("edge-a", unannounced).unwrap().contains(" 0 received"));
+        assert!(network().reply("edge-a", "ping 10.2.0.1 source 10.1.0.1").unwrap().contains(" 5 received"));
+    }
+
+    #[test]
+    fn a_fault_on_nothing_is_an_error() {
+        assert!(network().with(&Fault::OspfArea { router: "core-a", port: 2, area: 1 }).is_err());
+        assert!(network().with(&Fault::ShutPort { router: "core-z", port: 1 }).is_err());
+    }
+}

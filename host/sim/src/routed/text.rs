@@ -42,7 +42,8 @@ pub fn running_config(view: View<'_>) -> String {
             bgp.extend([format!("{neighbor} update-source Loopback0"), format!("{neighbor} next-hop-self")]);
         }
     }
-    blocks.extend([("router ospf 1".into(), ospf), (format!("router bgp {}", router.bgp.asn), bgp)]);
+    blocks.push(("router ospf 1".into(), ospf));
+    blocks.extend((!view.sessions().is_empty()).then(|| (format!("router bgp {}", router.bgp.asn), bgp)));
     let indent = if is_ios { " " } else { "   " };
     let block = |(heading, lines): (String, Vec<String>)| {
         format!("{heading}\n{}!\n", each(lines, |line| format!("{indent}{line}\n")))
