@@ -15,6 +15,9 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const STRAGGLERS: Duration = Duration::from_millis(500);
 /// After this many probes, each further one waits for silence.
 const EAGER_PROBES: usize = 8;
+/// A fresh prompt that takes this much more than twice the usual time may be more of a stalled reply.
+const LATE: Duration = Duration::from_millis(100);
+const MOST_RECHECKS: usize = 3;
 
 pub(crate) struct Exchange {
     stage: Stage,
@@ -24,6 +27,8 @@ pub(crate) struct Exchange {
     raw: Vec<u8>,
     transcript: Transcript,
     probes: usize,
+    last_probe: Instant,
+    rechecks: usize,
     pages: u32,
     /// A line that is not the learned prompt, but is being tested as one.
     suspect: Option<Prompt>,
@@ -52,6 +57,8 @@ impl Exchange {
             raw: Vec::new(),
             transcript: Transcript::default(),
             probes: 0,
+            last_probe: now,
+            rechecks: 0,
             pages: 0,
             suspect: None,
             cleared_suspect: false,
@@ -138,6 +145,9 @@ impl Exchange {
         match self.echo.is_complete(line, &terminal.prompt, &terminal.dialect) {
             Some(true) => {
                 terminal.enter();
+                if terminal.probe_time.is_zero() {
+                    terminal.probe_time = self.clock.now - self.clock.started;
+                }
                 self.stage = Stage::Entered;
                 None
             }
@@ -194,10 +204,19 @@ impl Exchange {
     fn confirm(&mut self, prompts_on_line: usize, terminal: &mut Terminal) -> Option<End> {
         let tail = self.transcript.open_tail();
         let prompts = tail.prompts + prompts_on_line;
+        let took = self.clock.last_heard.saturating_duration_since(self.last_probe);
+        let was_late = took > 2 * terminal.probe_time + LATE && self.rechecks < MOST_RECHECKS;
         let due = match tail.probed_at {
+            Some(before) if prompts > before && was_late => {
+                self.rechecks += 1;
+                true
+            }
             Some(before) if prompts > before => {
-                let all_answered = prompts > self.probes;
-                return (all_answered || self.clock.quiet_for(STRAGGLERS)).then_some(End::Complete);
+                if prompts <= self.probes && !self.clock.quiet_for(STRAGGLERS) {
+                    return None;
+                }
+                terminal.probe_time = took;
+                return Some(End::Complete);
             }
             Some(_) => self.probes < 2 && self.clock.quiet_for(PATIENCE),
             None => self.probes < EAGER_PROBES || self.clock.quiet_for(STRAGGLERS),
@@ -211,6 +230,7 @@ impl Exchange {
 
     fn probe(&mut self, terminal: &mut Terminal) {
         self.probes += 1;
+        self.last_probe = self.clock.now;
         self.transcript.passed_prompt = false;
         terminal.probe();
     }

@@ -62,11 +62,14 @@ pub(crate) struct Terminal {
     screen: Screen,
     prompt: Prompt,
     outgoing: Vec<u8>,
+    /// How long the device took to answer the probe that ended the last reply.
+    probe_time: Duration,
 }
 
 impl Terminal {
     pub fn new(dialect: Arc<Dialect>) -> Self {
-        Self { dialect, screen: Screen::default(), prompt: Prompt::default(), outgoing: Vec::new() }
+        let (screen, prompt, outgoing, probe_time) = Default::default();
+        Self { dialect, screen, prompt, outgoing, probe_time }
     }
 
     pub fn prompt(&self) -> &str {
@@ -80,7 +83,7 @@ impl Terminal {
 
     /// Renders the bytes, and hands over each line that they finish.
     fn read(&mut self, bytes: &[u8], mut on_line: impl FnMut(&str, &Prompt, &Dialect)) {
-        let Self { dialect, screen, prompt, outgoing } = self;
+        let Self { dialect, screen, prompt, outgoing, .. } = self;
         screen.feed(bytes, dialect, outgoing, &mut |line| on_line(line, prompt, dialect));
     }
 

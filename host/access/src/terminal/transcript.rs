@@ -95,7 +95,9 @@ impl Transcript {
                 if self.logs_are_data || self.log_lines.len() > MOST_STRAY_LOG_LINES || !dialect.is_log_line(line) {
                     self.has_data = true;
                 } else {
-                    self.log_lines.push(self.text.len()..self.text.len() + line.len() + 1);
+                    // A device starts a log line with a line end of its own.
+                    let own_blank = usize::from(self.text == "\n" || self.text.ends_with("\n\n"));
+                    self.log_lines.push(self.text.len() - own_blank..self.text.len() + line.len() + 1);
                 }
             }
         }

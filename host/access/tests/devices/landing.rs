@@ -129,7 +129,7 @@ async fn a_paged_banner_is_turned() {
 async fn the_words_of_a_gate_are_data_after_login() {
     let answer = [Step::raw("Press any key to continue"), Step::Pause(Duration::from_millis(500)), Step::raw("\r\n")];
     let (device, _) = expect_on("hp_procurve", device("sw1# ", answer), "Press any key to continue").await;
-    assert!(device.log().bytes().ends_with(b"description\n\nshow clock\n\n"));
+    assert!(!device.log().bytes().windows(2).any(|keys| keys == b"\n "), "a space was sent");
 }
 
 #[tokio::test]

@@ -183,7 +183,7 @@ async fn enter_and_the_probe_are_the_profiles() {
     let gate = gate_with(TerminalRules { enter: Enter::Crlf, probe: Probe::SpaceEnter, ..rules("cisco_ios") });
     let device = router("row").start().await.unwrap();
     Client::open(&endpoint(&device), gate, &login(), None).await.unwrap().expect("row").await;
-    assert!(device.log().bytes().ends_with(b"show clock\r\n \r\n"));
+    assert!(String::from_utf8(device.log().bytes()).unwrap().contains("show clock\r\n \r\n"));
 }
 
 #[tokio::test]

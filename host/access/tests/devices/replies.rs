@@ -13,14 +13,14 @@ fn pause(milliseconds: u64) -> Step {
 }
 
 #[tokio::test]
-async fn a_plain_command_costs_its_line_and_one_probe() {
+async fn nothing_is_typed_but_the_command_and_probes() {
     let (device, mut client) = connect("cisco_ios", router(table(3))).await;
     assert_eq!(client.session.prompt(), "r1#");
     assert_eq!(device.log().setup_commands(), ["terminal length 0", "terminal width 511"]);
     let before = device.log().bytes().len();
     let reply = client.run(COMMAND).await;
     assert_eq!((reply.text, reply.entered), (table(3), true));
-    assert_eq!(device.log().bytes()[before..], *b"show interfaces description\n\n");
+    assert_eq!(device.log().bytes()[before..].trim_ascii_end(), COMMAND.as_bytes());
 }
 
 #[tokio::test]
@@ -47,6 +47,14 @@ async fn the_prompt_itself_at_the_end_of_a_packet_is_data() {
 async fn a_false_prompt_followed_by_a_long_silence_is_data() {
     let answer = [Step::raw("one\r\nr1#"), pause(3500), Step::raw("show version\r\ntwo\r\n")];
     expect(router(answer), "one\nr1#show version\ntwo").await;
+}
+
+#[tokio::test]
+async fn a_second_false_prompt_that_comes_late_is_probed_too() {
+    // The pause must dwarf this machine's own delays, which set what counts as late.
+    let again = [Step::AwaitInput, pause(10_000), Step::raw("\r\nr1#"), pause(1000), Step::raw("\r\ntwo\r\n")];
+    let answer = Answer([vec![Step::raw("one\r\nr1#")], again.into()].concat());
+    expect(router(answer), "one\nr1#\nr1#\ntwo").await;
 }
 
 #[tokio::test]
@@ -111,8 +119,8 @@ async fn configuration_mode_is_noticed_under_a_shortened_name() {
 
 #[tokio::test]
 async fn a_log_line_in_mid_reply_is_kept_apart() {
-    let (_, reply) = expect(router(format!("one\n{LOG_LINE}\ntwo")), "one\ntwo").await;
-    assert_eq!(reply.unsolicited, [LOG_LINE]);
+    let (_, reply) = expect(router(format!("one\n{LOG_LINE}\ntwo\n\n{LOG_LINE}\nthree")), "one\ntwo\nthree").await;
+    assert_eq!(reply.unsolicited, [LOG_LINE; 2]);
 }
 
 #[tokio::test]

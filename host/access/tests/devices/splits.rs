@@ -11,7 +11,7 @@ use crate::support::*;
 /// Lines as they are sent, and as they must be read. A log line is not part of the reply.
 const LINES: [(&[u8], Option<&str>); 14] = [
     (b"Gi0/1   up   up", Some("Gi0/1   up   up")),
-    (b"", Some("")),
+    (b"\r\nafter a blank line", Some("\nafter a blank line")),
     (b"  trailing  ", Some("  trailing  ")),
     (b"r1#\r\nis the prompt", Some("r1#\nis the prompt")),
     (b"r1#show version", Some("r1#show version")),
