@@ -19,6 +19,7 @@ mod reader;
 pub mod ssh;
 mod stop;
 pub mod terminal;
+mod transcribe;
 mod trust;
 
 pub use access::Access;
@@ -27,4 +28,5 @@ pub use checkup::{Checkup, Step, StepStatus};
 pub use credentials::{CredentialStatus, Credentials};
 pub use reader::{FILTERED, Reader};
 pub use stop::StopSwitch;
+pub use transcribe::{TranscribedReply, Transcript};
 pub use trust::{Host, KeyStatus, SeenKey, Sighting};

@@ -14,6 +14,8 @@ use crate::{Error, Mistake, files};
 #[serde(deny_unknown_fields)]
 pub struct CaseFile {
     pub source: Source,
+    /// Which platform a transcript was recorded on, for whoever reads it.
+    pub platform: Option<String>,
     pub release: Option<String>,
     pub prompt: Option<String>,
     #[serde(rename = "case")]
@@ -43,6 +45,8 @@ pub struct Case {
     pub arguments: BTreeMap<String, Value>,
     #[serde(default)]
     pub output: String,
+    /// What the device sent, from the echo to the prompt, with `\r`, `\\` and `\xNN` escapes. It must give `output`.
+    pub wire: Option<String>,
     /// Whether the parser must say that rows may be missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
@@ -58,7 +62,7 @@ pub struct Case {
 impl Case {
     pub fn new(command: String, outcome: Outcome, output: String) -> Self {
         let (operation, arguments, partial, secrets, rows, place) = Default::default();
-        Self { command, outcome, operation, arguments, output, partial, secrets, rows, place }
+        Self { command, outcome, operation, arguments, output, wire: None, partial, secrets, rows, place }
     }
 
     pub fn operation(&self) -> Option<Operation> {

@@ -228,3 +228,15 @@ fn explain(error: russh::Error, notice: &str) -> OpenError {
         other => OpenError::Handshake(other.to_string()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_window_is_large_and_keepalives_can_be_turned_off() {
+        let usual = Endpoint::new("127.0.0.1", 22, Vec::new());
+        assert_eq!((usual.config().window_size, usual.config().keepalive_interval), (2 << 20, Some(KEEPALIVE_EVERY)));
+        assert_eq!(Endpoint { keepalive: false, ..usual }.config().keepalive_interval, None);
+    }
+}

@@ -15,6 +15,7 @@ mod replay;
 mod reply;
 mod screen;
 mod transcript;
+pub mod wire_text;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

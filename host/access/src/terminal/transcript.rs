@@ -30,6 +30,7 @@ pub(super) struct Tail {
     pub probed_at: Option<usize>,
     /// The lines above the latest prompt that belong to it.
     pub headers: Vec<String>,
+    most_headers: usize,
     /// Log lines or a broadcast have come since the latest prompt.
     pub interrupted: bool,
     in_broadcast: bool,
@@ -79,7 +80,7 @@ impl Transcript {
         if prompts > 0 && (rest.is_empty() || aside) {
             let tail = self.open_tail();
             tail.prompts += prompts;
-            tail.headers.clear();
+            tail.most_headers = tail.most_headers.max(std::mem::take(&mut tail.headers).len());
             (tail.interrupted, tail.in_broadcast) = (false, false);
         }
         match &mut self.tail {
@@ -119,7 +120,7 @@ impl Transcript {
             }
         }
         let mut text = without_blank_end(&self.text);
-        for _ in &tail.headers {
+        for _ in 0..tail.most_headers.max(tail.headers.len()) {
             let (before, last) = text.rsplit_once('\n').unwrap_or(("", text));
             if prompt.is_header(last, dialect) {
                 text = without_blank_end(before);

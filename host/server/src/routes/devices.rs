@@ -7,6 +7,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::stream::{FuturesUnordered, StreamExt, TryStreamExt};
+use linesman_access::Transcript;
 pub use linesman_access::{CredentialStatus, Host};
 use linesman_store::{Entry, Header, RecordKind};
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ pub const SCAN: &str = "/host-keys/scan";
 pub const HOST_KEYS: &str = "/host-keys";
 /// Takes [`CheckUp`], and streams a `Checkup` for each device.
 pub const CHECK: &str = "/devices/check";
+/// Takes [`Recording`], and answers a `Transcript`.
+pub const RECORD: &str = "/devices/record";
 pub const CREDENTIALS: &str = "/credentials";
 /// Takes [`Reset`].
 pub const RESET: &str = "/credentials/reset";
@@ -56,6 +59,12 @@ pub struct CheckUp {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct Recording {
+    pub device: String,
+    pub commands: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Reset {
     pub name: String,
 }
@@ -65,6 +74,7 @@ pub(super) fn routes() -> Routes {
         .route(SCAN, post(scan))
         .route(HOST_KEYS, post(pin))
         .route(CHECK, post(check_up))
+        .route(RECORD, post(record))
         .route(CREDENTIALS, get(credentials))
         .route(RESET, post(reset))
 }
@@ -94,6 +104,21 @@ async fn check_up(
     let checkups: FuturesUnordered<_> =
         owner.site.inventory.select_or_all(&devices)?.into_iter().map(check_up).collect();
     Ok(lines::respond(checkups.err_into()))
+}
+
+async fn record(
+    State(owner): State<Arc<Owner>>,
+    caller: Caller,
+    Json(Recording { device, commands }): Json<Recording>,
+) -> Result<Json<Transcript>, Problem> {
+    owner
+        .access
+        .credentials()
+        .require_any(&[owner.site.inventory.require(&device)?])
+        .await
+        .map_err(Problem::bad_request)?;
+    let transcript = owner.access.reader().transcribe(&device, &commands, &caller.request("device record")).await?;
+    transcript.map(Json).map_err(|why| Problem::conflict(format!("{device}: {why}")))
 }
 
 async fn credentials(State(owner): State<Arc<Owner>>) -> Json<Items<CredentialStatus>> {

@@ -3,6 +3,7 @@
 mod check;
 mod import;
 mod list;
+mod record;
 mod trust;
 
 use clap::Subcommand;
@@ -24,6 +25,9 @@ pub enum Device {
 
     /// Test reach, host key, login, prompt, privilege, platform and clock
     Check(check::Check),
+
+    /// Save a redacted transcript that replays as a test, for a bug report
+    Record(record::Record),
 }
 
 impl Device {
@@ -32,6 +36,7 @@ impl Device {
             Self::List(command) => command.run(context),
             Self::Import(command) => command.run(context),
             Self::Trust(command) => command.run(context).await,
+            Self::Record(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,
         }
     }

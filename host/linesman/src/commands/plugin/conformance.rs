@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use linesman_access::gate::Gate;
-use linesman_access::terminal::{End, Reply, replay};
+use linesman_access::terminal::{End, replay, replay_wire, wire_text};
 use linesman_core::text::{counted, one_line, shorten};
 use linesman_core::{Outcome, Policy, Row, Value};
 use linesman_platforms::cases::{Case, CaseFile};
@@ -105,7 +105,18 @@ impl Bench<'_> {
             (Ok(_), Outcome::Refused) => return Err("the gate should refuse it, but allows it".into()),
             (authorized, _) => authorized.map_err(|refusal| format!("the gate refuses it: {refusal}"))?,
         };
-        let text = self.redactor.redact(&self.through_terminal(file, command.line(), &case.output)?);
+        let (text, end) = self.through_terminal(file, command.line(), case)?;
+        let text = self.redactor.redact(&text);
+        if case.wire.is_some() {
+            same_lines(&self.redactor.redact(&case.output), &text)?;
+        }
+        // Bytes hold neither the pauses nor the hang-up that tell one way of being cut short from another.
+        match (end, matches!(case.outcome, Outcome::Timeout | Outcome::Disconnected | Outcome::Truncated)) {
+            (End::Complete, false) => {}
+            (End::Complete, true) => return Err(format!("the reply passes as whole, not as {}", case.outcome)),
+            (_, true) => return Ok(()),
+            (end, false) => return Err(format!("the terminal does not find the reply's end: {end}")),
+        }
         if let Some(position) = case.secrets.iter().position(|secret| !case.output.contains(secret)) {
             return Err(format!("secret number {} is not in the output", position + 1));
         }
@@ -133,21 +144,34 @@ impl Bench<'_> {
     }
 
     /// The text that the terminal takes for the reply, which must not depend on how the bytes arrive.
-    fn through_terminal(&self, file: &CaseFile, line: &str, output: &str) -> Result<String, String> {
-        let play = |prompt, seed| replay(self.gate.login().dialect(), prompt, line, output, seed);
+    fn through_terminal(&self, file: &CaseFile, line: &str, case: &Case) -> Result<(String, End), String> {
+        let decode = |wire| wire_text::decode(wire).ok_or(r"in `wire`, a backslash must start \r, \\ or \xNN");
+        let (dialect, wire) = (self.gate.login().dialect(), case.wire.as_deref().map(decode).transpose()?);
+        let play = |prompt, seed| match &wire {
+            Some(wire) => replay_wire(dialect, prompt, line, wire, seed),
+            None => replay(dialect, prompt, line, &case.output, seed),
+        };
         let plain = || PLAIN_PROMPTS.into_iter().find(|prompt| play(prompt, self.seed).is_ok());
         let prompt = file.prompt.as_deref().or_else(plain).ok_or("the file needs a `prompt` that the profile knows")?;
         let mut texts = Vec::new();
         for split in 0..SPLITS {
-            match play(prompt, self.seed.wrapping_add(split)).map_err(|error| format!("login fails: {error}"))? {
-                Reply { end: End::Complete, text, .. } => texts.push(text),
-                Reply { end, .. } => return Err(format!("the terminal does not find the reply's end: {end}")),
-            }
+            let reply = play(prompt, self.seed.wrapping_add(split)).map_err(|error| format!("login fails: {error}"))?;
+            texts.push((reply.text, reply.end));
         }
         texts.dedup();
         let [text] = texts.try_into().map_err(|_| "the terminal's text depends on how the reply is split")?;
         Ok(text)
     }
+}
+
+fn same_lines(expected: &str, found: &str) -> Result<(), String> {
+    let (mut expected, mut found) = (expected.trim_end().lines(), found.trim_end().lines());
+    let pairs = std::iter::repeat_with(|| (expected.next(), found.next())).take_while(|pair| *pair != (None, None));
+    let Some((number, (expected, found))) = (1..).zip(pairs).find(|(_, (expected, found))| expected != found) else {
+        return Ok(());
+    };
+    let shown = |line: Option<&str>| line.map_or("absent".into(), |line| format!("{:?}", shorten(line, 120)));
+    Err(format!("line {number} of the reply is {}, not {}", shown(found), shown(expected)))
 }
 
 fn compare(expected: &[BTreeMap<String, Value>], rows: &[Row]) -> Result<(), String> {

@@ -70,6 +70,7 @@ impl Try {
             let (path, saved) = (self.new_file(), counted(cases.len(), "case"));
             CaseFile {
                 source: cases::Source::Live,
+                platform: None,
                 release: device.version,
                 prompt: Some(prompt).filter(|it| !it.is_empty()),
                 cases,
