@@ -140,7 +140,10 @@ impl Grammar {
     fn completions(&self, live: &[usize], typed: &str) -> Vec<String> {
         let typed = typed.to_ascii_lowercase();
         let keywords = self.slots(live).filter(|slot| self.abbreviations && slot.argument.is_none());
-        let longer = keywords.map(|slot| &slot.literal).filter(|word| word.to_ascii_lowercase().starts_with(&typed));
+        // `ip` is a word of its own. Reading it as `ipv6` would answer another question.
+        let completes =
+            |word: &&String| word.to_ascii_lowercase().strip_prefix(&typed).is_some_and(|rest| rest != "v6");
+        let longer = keywords.map(|slot| &slot.literal).filter(completes);
         longer.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 

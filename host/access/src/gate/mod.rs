@@ -205,7 +205,14 @@ impl Gate {
         let (outer, quoted) = command.split_at(quote);
         let typed: Vec<&str> = outer.split_whitespace().collect();
         let Some(wrapper) = self.rules.wrappers.iter().find(|wrapper| wrapper.outer.read(&typed).is_ok()) else {
-            return Err(Refusal::because("quotes are never sent in this command; write its words plainly"));
+            let program =
+                |rule: &&Rule| typed.iter().any(|word| word.len() > 2 && rule.text.contains(&format!("{word} -")));
+            let wrapped = self.rules().filter(|rule| rule.kind == RuleKind::Wrapped).find(program);
+            let reason = "quotes are never sent in this command; write its words plainly".to_owned();
+            return Err(wrapped.map_or(Refusal::because(reason), |rule| Refusal {
+                reason: "the words before the quotes fit no allowed command".into(),
+                nearest: vec![rule.text.clone()],
+            }));
         };
         let (mark, rest) = quoted.split_at(1);
         let inner = rest.strip_suffix(mark).filter(|inner| !inner.contains(['\'', '"']));
@@ -235,9 +242,15 @@ impl Gate {
         };
         if let Some(verb) = host_rules::write_in(words.iter().map(|word| word.text.as_str())) {
             let reason = format!("`{verb}` can change the device or run something on it, and Linesman only reads");
-            return Err(Refusal { reason, nearest: refusal::nearest(typed, self.rules(), 0.8) });
+            return Err(Refusal { reason, nearest: refusal::nearest(typed, self.rules(), 0.79) });
         }
-        let refuses = |exception: &Exception| exception.refuses(&words, abbreviations, &self.rules.name_keywords);
+        // A profile may refuse a spelling that would be expanded to something that nobody means by it.
+        let unexpanded = words.iter().take(1).map(|verb| verb.text.as_str()).chain(typed.iter().skip(1).copied());
+        let unexpanded: Vec<Word> = unexpanded.map(|text| Word { text: text.to_owned(), declared: true }).collect();
+        let refuses = |exception: &Exception| {
+            let reason = |words: &[Word]| exception.refuses(words, abbreviations, &self.rules.name_keywords);
+            reason(&words).or_else(|| reason(&unexpanded))
+        };
         if let Some(reason) = self.rules.exceptions.iter().find_map(refuses) {
             return Err(Refusal::because(reason));
         }

@@ -2,13 +2,11 @@
 
 use std::fmt;
 
-use linesman_core::text::shorten;
-
 use super::grammar::{Miss, MissKind};
 use super::rules::{Rule, RuleKind};
 
 const OFFERS: usize = 3;
-const LONGEST_OFFER: usize = 400;
+const LONGEST_OFFER: usize = 160;
 const LONGEST_LIST: usize = 12;
 
 /// Nothing was sent.
@@ -40,6 +38,13 @@ impl Refusal {
                 Some(word) => format!("after `{so_far}` comes {}, not `{word}`", either(slots)),
                 None => format!("after `{so_far}` comes {}", either(slots)),
             },
+            (MissKind::Expected(slots), Some(word)) if slots.iter().any(|slot| slot.starts_with('<')) => {
+                let arguments = slots.iter().filter(|slot| slot.starts_with('<')).cloned();
+                format!(
+                    "after `{so_far}` comes {}, not `{word}`",
+                    either(&arguments.chain(["an option".into()]).collect::<Vec<_>>())
+                )
+            }
             (_, Some(word)) => format!("no allowed command begins with `{}`", format!("{so_far} {word}").trim_start()),
             (_, None) => format!("`{so_far}` is not a whole command"),
         };
@@ -66,21 +71,23 @@ impl std::error::Error for Refusal {}
 /// The rules that share most with the request. Verbs count for little, so `clear arp` leads to `show arp`.
 pub(super) fn nearest<'a>(request: &[&str], rules: impl Iterator<Item = &'a Rule>, least: f64) -> Vec<String> {
     let request: Vec<String> = request.iter().map(|word| word.to_ascii_lowercase()).collect();
-    let best_for = |keyword: &&str| request.iter().map(|word| strsim::jaro_winkler(word, keyword)).fold(0.0, f64::max);
+    let subjects = &request[usize::from(request.len() > 1)..];
+    let best_for = |keyword: &&str| subjects.iter().map(|word| strsim::jaro_winkler(word, keyword)).fold(0.0, f64::max);
     let likeness = |rule: &Rule| {
         let words: Vec<&str> = rule.pattern.split(|c| " ()[]|'".contains(c)).filter(|word| !word.is_empty()).collect();
         if let (RuleKind::Family, [verb, keywords @ ..]) = (rule.kind, words.as_slice()) {
-            return 0.1 * best_for(verb).floor()
+            return (if request.first().is_some_and(|first| first == verb) { 0.1 } else { 0.0 })
                 + 0.9 * keywords.iter().map(best_for).sum::<f64>() / keywords.len().max(1) as f64;
         }
         // A shape has too many optional words to be averaged, so it counts by how much of the request it knows.
         let begun = rule.beginnings.iter().any(|words| words.first().and_then(Option::as_ref) == request.first());
-        let known = request.iter().filter(|word| words.contains(&word.as_str())).count();
-        if begun { 0.6 + 0.4 * known as f64 / request.len().max(1) as f64 } else { 0.0 }
+        let known = subjects.iter().filter(|word| words.contains(&word.as_str())).count();
+        if begun { 0.6 + 0.4 * known.min(2) as f64 / 2.0 } else { 0.0 }
     };
     let mut scored: Vec<_> = rules.map(|rule| (likeness(rule), rule)).filter(|(score, _)| *score >= least).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(OFFERS).map(|(_, rule)| shorten(&rule.pattern, LONGEST_OFFER).into_owned()).collect()
+    let written = |rule: &Rule| if rule.pattern.len() <= LONGEST_OFFER { &rule.pattern } else { &rule.text }.clone();
+    scored.into_iter().take(OFFERS).map(|(_, rule)| written(rule)).collect()
 }
 
 fn either(options: &[String]) -> String {
