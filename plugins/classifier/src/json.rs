@@ -47,7 +47,7 @@ fn of_documents(documents: &[Value], wording: &Wording, of_message: impl Fn(&str
             Verdict::Data if found.warned => Verdict::Unclear,
             verdict => verdict,
         },
-        (false, None) if found.headings > 0 && found.empty_lists == 0 => Verdict::Data,
+        (false, None) if found.empty_lists == 0 && (found.headings == 1 || found.zeros > 0) => Verdict::Data,
         (false, None) => Verdict::Empty,
     }
 }
@@ -56,6 +56,8 @@ fn of_documents(documents: &[Value], wording: &Wording, of_message: impl Fn(&str
 struct Found<'a> {
     values: usize,
     headings: usize,
+    /// Totals of nothing, which stand beside an empty list.
+    zeros: usize,
     empty_lists: usize,
     warned: bool,
     errors: Vec<&'a str>,
@@ -98,8 +100,14 @@ impl<'a> Found<'a> {
             self.errors.push("no such thing");
             return;
         }
+        // Configuration comes as keys, with nothing under them.
+        self.values += usize::from(key.contains(' ') && place == Place::Records && value.is_null());
+        if value == 0 && names_total(key) {
+            self.zeros += 1;
+            return;
+        }
         if wording.is_heading_key(key) {
-            self.headings += 1;
+            self.headings += value.as_object().map_or(1, serde_json::Map::len);
             return;
         }
         // Deeper down, a field named `errors` is a counter or part of a record.
@@ -112,6 +120,11 @@ impl<'a> Found<'a> {
         };
         self.visit(value, place, depth + 1, wording);
     }
+}
+
+fn names_total(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    key.contains("total") || key.contains("entries") || key.starts_with("num")
 }
 
 fn is_markup(key: &str) -> bool {

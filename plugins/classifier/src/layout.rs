@@ -38,7 +38,8 @@ pub fn parts(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Optio
         } else if is_legend(line, previous == Some(Part::Legend)) {
             Part::Legend
         } else if names_columns(line.text, rule_within(1)) && (!in_table || line.after_blank && rule_within(2))
-            || previous == Some(Part::Columns) && continues_columns(line, &lines[at - 1], rule_within(2)) {
+            || previous == Some(Part::Columns) && continues_columns(line, &lines[at - 1], rule_within(2))
+        {
             Part::Columns
         } else if holds_values(line.text) || is_running_text(line.text) || in_table && !opens_table(&lines[at..]) {
             Part::Record
@@ -107,19 +108,31 @@ fn names_columns(text: &str, underlined: bool) -> bool {
     !pairs
         && !text.split_whitespace().any(is_value)
         && count >= if underlined { 2 } else { 3 }
-        && capitalised * 3 > count * 2
+        && (capitalised * 3 > count * 2 || reads_as_columns(text))
+}
+
+/// Whether most of its words are such as name columns, and not such as fill them.
+fn reads_as_columns(text: &str) -> bool {
+    const NAMES: &str = "addr address age count delay dst expires flags gateway hardware id interface label local mac \
+        metric mode name neighbor next hop offset outgoing peer port prefix prio protocol remote source src state status \
+        switched time ttl tunnel type uptime user vlan vrf";
+    let words: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 1).collect();
+    let known = words.iter().filter(|word| NAMES.split(' ').any(|name| name.eq_ignore_ascii_case(word))).count();
+    known > 1 && known * 3 >= words.len() * 2
 }
 
 /// Column names often take two or three lines.
 fn continues_columns(line: &Line, above: &Line, underlined: bool) -> bool {
     let units = line.text.starts_with('(') && line.indent > above.indent;
-    !line.after_blank && !line.text.split_whitespace().any(is_value) && (underlined || units)
+    !line.after_blank
+        && !line.text.split_whitespace().any(is_value)
+        && (underlined || units || reads_as_columns(line.text))
 }
 
 /// Whether these lines begin with the title of another table.
 fn opens_table(lines: &[Line]) -> bool {
     let mut below = lines.iter().skip(1).skip_while(|line| is_rule(line.text));
-    lines[0].text.contains(' ') && below.next().is_some_and(|line| names_columns(line.text, false))
+    lines[0].text.contains(' ') && below.next().map_or(lines[0].after_blank, |line| names_columns(line.text, false))
 }
 
 fn is_legend(line: &Line, after_legend: bool) -> bool {
