@@ -9,8 +9,9 @@ use regex::bytes::Regex;
 
 use super::forms::built_in;
 use super::vocabulary::{
-    is_modifier, is_not_secret, is_setting, is_trailer, makes_key_secret, means_clear_text, names_secret,
+    is_english, is_modifier, is_not_secret, is_setting, is_trailer, makes_key_secret, means_clear_text, names_secret,
 };
+use super::words::{Word, is_small_number, words};
 use super::{Spans, shifted};
 
 /// How far a secret may stand from its keyword, and how many words it may have. It keeps the work linear.
@@ -23,14 +24,6 @@ static HINT: LazyLock<Regex> = LazyLock::new(|| {
         "(?i)pass|secret|pwd|psk|phash|key|communit|snmp|cipher|auth|token|cak|ascii-text|secname|md5|pmk|com2sec|read-access=",
     )
 });
-
-#[derive(Debug, Clone)]
-struct Word {
-    /// Without its quotes, or a closing semicolon.
-    span: Range<usize>,
-    lower: String,
-    quoted: bool,
-}
 
 pub fn find(text: &str, spans: &mut Spans) {
     if !HINT.is_match(text.as_bytes()) {
@@ -245,12 +238,17 @@ impl<'a> Line<'a> {
         if !value.quoted && (bare && innocent(&value.lower) || opens) {
             return None;
         }
+        let in_sentence = self.in_sentence(keyword);
+        let ordinary = value.lower.trim_end_matches(['.', ',', '?']).chars().all(char::is_alphabetic);
+        if at == keyword + 1 && in_sentence && ordinary && !value.quoted {
+            return None;
+        }
         let key_follows =
             matches!(value.lower.as_str(), "address" | "hostname") && self.word(keyword) == "pre-shared-key";
         if key_follows {
             return None;
         }
-        let spaced = !value.quoted && (means_clear_text(self.word(at - 1)) || bare && may_hold_spaces);
+        let spaced = !value.quoted && (means_clear_text(self.word(at - 1)) || bare && may_hold_spaces && !in_sentence);
         let ends = |word: &&Word| is_trailer(&word.lower) || word.lower.starts_with(['#', '{', '|', '\'']);
         let more = self.words[at + 1..].iter().take(if spaced { REACH } else { 0 }).take_while(|word| !ends(word));
         Some(value.span.start..more.last().unwrap_or(value).span.end)
@@ -330,58 +328,16 @@ impl<'a> Line<'a> {
         self.text.trim_start().starts_with(|c: char| c.is_ascii_lowercase()) && !self.word(0).ends_with(':')
     }
 
+    /// An account may be named `a`, so the word after `user` does not count.
+    fn in_sentence(&self, at: usize) -> bool {
+        let is_name =
+            |at: usize| at > 0 && matches!(self.word(at - 1), "user" | "username" | "local-user" | "neighbor");
+        (at.saturating_sub(REACH)..at).any(|before| is_english(self.word(before)) && !is_name(before))
+    }
+
     fn is_snmp_user(&self) -> bool {
         self.about_snmp && self.words.iter().take(REACH).any(|word| word.lower.ends_with("user"))
     }
-}
-
-/// Splits at spaces outside double quotes.
-fn words(line: &str) -> Vec<Word> {
-    let bytes = line.as_bytes();
-    let last_quote = line.rfind('"').unwrap_or(0);
-    let mut words = Vec::new();
-    let mut at = 0;
-    while at < bytes.len() {
-        let start = at;
-        let mut in_quotes = false;
-        while at < bytes.len() && (in_quotes || !bytes[at].is_ascii_whitespace()) {
-            let opens = at < last_quote && (at == start || bytes[at - 1] == b'=');
-            if bytes[at] == b'"' && (at == start || bytes[at - 1] != b'\\') {
-                in_quotes = !in_quotes && opens;
-            }
-            at += 1;
-        }
-        let text = line[start..at].strip_suffix(';').unwrap_or(&line[start..at]);
-        let inner =
-            ['"', '\''].iter().find_map(|mark| text.trim_end_matches(',').strip_prefix(*mark)?.strip_suffix(*mark));
-        match inner {
-            // A logged command is often quoted whole, and holds secrets of its own.
-            Some(inner) if inner.contains(' ') && !words.last().is_some_and(|word: &Word| announces(&word.lower)) => {
-                let shift = |word: Word| Word { span: shifted(word.span, start + 1), ..word };
-                words.extend(self::words(&inner.replace('"', "'")).into_iter().map(shift));
-            }
-            Some(inner) => words.push(Word {
-                span: start + 1..start + 1 + inner.len(),
-                lower: inner.to_ascii_lowercase(),
-                quoted: true,
-            }),
-            None if text.is_empty() => {}
-            None => {
-                words.push(Word { span: start..start + text.len(), lower: text.to_ascii_lowercase(), quoted: false })
-            }
-        }
-        at += 1;
-    }
-    words
-}
-
-fn announces(word: &str) -> bool {
-    names_secret(word) || is_modifier(word) || is_small_number(word) || matches!(word, "community" | "name")
-}
-
-/// A key's number, not a key.
-fn is_small_number(word: &str) -> bool {
-    word.len() <= 4 && word.bytes().all(|b| b.is_ascii_digit())
 }
 
 fn is_routing_community(word: &str) -> bool {

@@ -6,6 +6,7 @@ mod forms;
 mod json;
 mod lines;
 mod vocabulary;
+mod words;
 
 use std::ops::Range;
 
@@ -13,16 +14,13 @@ use regex::{Regex, RegexBuilder};
 
 /// What stands in a secret's place.
 pub const MARKER: &str = "<redacted>";
-/// A shorter known secret is hidden only as a whole word, since it may be part of ordinary ones.
-const DISTINCTIVE_LENGTH: usize = 8;
 
 type Spans = Vec<Range<usize>>;
 
-/// Has no `Debug`, since it may hold known secrets.
+/// Has no `Debug`, since a site's pattern may be a secret itself.
 #[derive(Clone, Default)]
 pub struct Redactor {
     patterns: Vec<Regex>,
-    known: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -42,14 +40,7 @@ impl Redactor {
                 PatternError { pattern: pattern.clone(), why }
             })
         };
-        Ok(Self { patterns: platform.iter().chain(site).map(compile).collect::<Result<_, _>>()?, known: Vec::new() })
-    }
-
-    /// Also hides these very strings, such as the site's own passwords, wherever they stand.
-    #[must_use]
-    pub fn with_known<'a>(mut self, secrets: impl IntoIterator<Item = &'a str>) -> Self {
-        self.known.extend(secrets.into_iter().filter(|secret| !secret.trim().is_empty()).map(str::to_owned));
-        self
+        Ok(Self { patterns: platform.iter().chain(site).map(compile).collect::<Result<_, _>>()? })
     }
 
     /// JSON stays valid JSON.
@@ -69,10 +60,6 @@ impl Redactor {
         forms::find(text, &mut spans);
         lines::find(text, &mut spans);
         self.patterns.iter().for_each(|pattern| captured(pattern, text, &mut spans));
-        for secret in &self.known {
-            let found = text.match_indices(secret).map(|(at, _)| at..at + secret.len());
-            spans.extend(found.filter(|span| secret.len() >= DISTINCTIVE_LENGTH || is_whole_word(text, span)));
-        }
         spans
     }
 }
@@ -82,11 +69,6 @@ fn captured(pattern: &Regex, text: &str, spans: &mut Spans) {
     for captures in pattern.captures_iter(text) {
         spans.extend(captures.iter().skip(skipped).flatten().map(|group| group.range()));
     }
-}
-
-fn is_whole_word(text: &str, span: &Range<usize>) -> bool {
-    let joins = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-    !text[..span.start].ends_with(joins) && !text[span.end..].starts_with(joins)
 }
 
 fn shifted(span: Range<usize>, by: usize) -> Range<usize> {

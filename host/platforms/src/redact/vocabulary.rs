@@ -28,17 +28,17 @@ const TRAILERS: &str = "
 /// What follows the word `password` or `key` when no secret does.
 const NOT_SECRETS: &str = "
     { } [ ] ]; - -- : = (none) (not <none> <not n/a accept-lifetime aging and are as at attempts auth authentication been but by
-    can cannot chain change changed complexity config-key configuration configured data defined disable disabled does
+    can cannot chain change changed complexity config-key configuration configured data defined different differs disable disabled does
     empty enable enabled encryption error exchange expiration expire expired expires expiry failed failure false for found
     from generate generation has have history id if in incorrect invalid keyboard-interactive length lifetime
     max-length may min-length minimum-length mismatch mismatched missing must name no none not null of off on or pair
     policy prompt provided publickey pubkey-chain recovery required reset rollover secure-mode set should size
-    store strength-check that the to true unknown unset used user-name using was which will with yes";
+    store strength-check that the to true unknown unset used user-name using was which will with wrong yes";
 
 /// What follows it in configuration when no secret does.
 const SETTINGS: &str = "
     { [ ] aging authentication complexity configuration-control encryption expiration history lifetime max-length
-    min-length minimum-length policy prompt recovery secure-mode strength-check";
+    min-length minimum-length mismatch missing differs policy prompt recovery secure-mode strength-check";
 
 /// On a line with one of these, a bare `key` is a secret too.
 const KEY_CONTEXTS: &str =
@@ -78,6 +78,11 @@ pub fn is_not_secret(word: &str) -> bool {
 /// After a keyword in configuration, only these are not the secret: people do choose `none` and `changed`.
 pub fn is_setting(word: &str) -> bool {
     has(SETTINGS, word)
+}
+
+/// Whether a word marks a sentence, in which `password` is only a noun.
+pub fn is_english(word: &str) -> bool {
+    has("a an the is are has have its both same whether which that of", word)
 }
 
 pub fn makes_key_secret(line: &str) -> bool {
