@@ -3,7 +3,7 @@
 /// A name that ends in one of these, once its separators are removed, names a secret.
 const SECRET_ENDINGS: &str = "
     password passwd passphrase passcode secret pwd psk phash keystring octetstring communitystring authpass privpass
-    authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt fastopenkey pmk digestkey md5key
+    authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt fastopenkey pacopaque pmk digestkey md5key
     serverkey secondarykey tertiarykey apikey secretkey accesskey wepkey wpakey masterkey setkey asciitext cak
     authstring authenticationstring authtoken apitoken accesstoken idtoken bearertoken rocommunity rwcommunity
     readonlycommunity trapcommunity snmpcommunity";
@@ -53,7 +53,7 @@ pub fn names_secret(name: &str) -> bool {
     // A second password, or one for a level: `password2`, `auth-password-l1`.
     let unnumbered = letters.trim_end_matches(|c: char| c.is_ascii_digit());
     let letters = if unnumbered.len() < letters.len() { unnumbered.trim_end_matches('l') } else { unnumbered };
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '-')
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '-' || c == '_')
         && !name.contains(['/', '"'])
         && !matches!(letters, "nopassword" | "nopasswd")
         && SECRET_ENDINGS.split_ascii_whitespace().any(|ending| letters.ends_with(ending))
