@@ -13,6 +13,6 @@ mod lab;
 mod limits;
 mod plugins;
 mod policy;
-mod record;
 mod run;
 mod site;
+mod terminal;

@@ -12,6 +12,7 @@ use crate::Reader;
 use crate::access::{Rules, Target};
 use crate::exchange::Exchange;
 use crate::failure::{Failure, Stage};
+use crate::terminal::{Landing, SetupReply};
 
 /// Beyond this, log lines of two devices can be read in the wrong order.
 const TOLERATED_OFFSET_SECONDS: i64 = 5;
@@ -64,14 +65,20 @@ impl Reader {
         let (device, rules) = (&target.device, self.rules_of(&target.device).await?);
         let mut steps = match self.log_in(&target, &rules, request).await? {
             Err(failure) => failed_opening(&failure),
-            Ok((prompt, privileged)) => {
+            Ok((prompt, landing)) => {
                 let facts = self.collect(&device.name, &Operation::new("facts"), request).await?;
                 let clock = self.collect(&device.name, &Operation::new("clock"), request).await?;
-                let passed = [&format!("{} port {}", device.host, device.port), "pinned", "accepted", &prompt];
+                let passed = [&format!("{} port {}", device.host, device.port), "pinned", "accepted"];
                 let passed =
                     Checkup::STEPS.iter().zip(passed).map(|(name, seen)| Step::new(name, StepStatus::Ok, seen));
+                let prompt = self.prompt_step(&rules, prompt, &landing).await;
                 passed
-                    .chain([privilege(privileged), self.platform_match(&rules, &facts).await, clock_offset(&clock)])
+                    .chain([
+                        prompt,
+                        privilege(landing.privileged),
+                        self.platform_match(&rules, &facts).await,
+                        clock_offset(&clock),
+                    ])
                     .collect()
             }
         };
@@ -90,20 +97,32 @@ impl Reader {
         })
     }
 
-    /// The prompt, and whether it shows privilege.
+    /// The prompt, and what else the login showed.
     async fn log_in(
         &self,
         target: &Arc<Target>,
         rules: &Arc<Rules>,
         request: &Request,
-    ) -> Result<Result<(String, Option<bool>), Failure>, Halt> {
+    ) -> Result<Result<(String, Landing), Failure>, Halt> {
         let device = &target.device;
         self.announce(Some(device), format!("To {}, the platform's login steps\n", device.name), request).await?;
         let exchange = Exchange { reader: self, target, rules, deadline: None };
         let reserve = Duration::from_secs(2);
-        Ok(exchange
-            .inspect(reserve, |open| (open.session.prompt().to_owned(), open.session.landing().privileged))
-            .await)
+        Ok(exchange.inspect(reserve, |open| (open.session.prompt().to_owned(), open.session.landing().clone())).await)
+    }
+
+    /// A profile may try the setup commands of several CLIs, so some rejections are to be expected.
+    async fn prompt_step(&self, rules: &Rules, prompt: String, landing: &Landing) -> Step {
+        let mut all_rejected = !landing.setup.is_empty();
+        for SetupReply { command, text } in &landing.setup {
+            let (text, denials) = (self.redact(rules, text), &self.shared.site.config.policy.denied_replies);
+            all_rejected &= rules.platform.classify(command, &text, denials).await.outcome == Outcome::Rejected;
+        }
+        if !all_rejected {
+            return Step::new("prompt", StepStatus::Ok, prompt);
+        }
+        Step::new("prompt", StepStatus::Warning, format!("{prompt}, but the setup commands were rejected"))
+            .remedy("long replies will be read page by page; allow the login steps that `linesman policy export` lists")
     }
 
     async fn platform_match(&self, rules: &Rules, facts: &Collection) -> Step {

@@ -1,10 +1,10 @@
-//! `device record`.
+//! What `device record` and `device check` show of a terminal.
 
 use std::path::Path;
 
 use linesman_sim::{Answers, Device, Pager, Step};
 
-use crate::support::{FAST, Ran, TestSite, linesman};
+use crate::support::{FAST, Ran, TestSite, ios_answers, linesman};
 
 async fn replay(cases: &Path) -> Ran {
     let profile = concat!(env!("CARGO_MANIFEST_DIR"), "/../../platform-profiles/cisco_ios");
@@ -46,4 +46,14 @@ async fn a_refused_command_is_neither_sent_nor_saved() {
     let file = site.dir().join("report.toml");
     let ran = site.run(&["device", "record", "r1", "reload", "--out", file.to_str().unwrap()]).await.expect(1);
     assert!(ran.stdout.contains("not saved") && !file.exists() && device.log().commands().is_empty());
+}
+
+#[tokio::test]
+async fn a_check_warns_of_rejected_setup_commands() {
+    let device = Device::new("r1#", ios_answers()).start().await.unwrap();
+    let site = TestSite::of(&[("r1", "cisco_ios", &device)], FAST).await;
+    let prompt_status = async || site.run(&["device", "check", "--json"]).await.expect(0).json()[0]["steps"][3].clone();
+    assert_eq!(prompt_status().await["status"], "ok");
+    device.reconfigure(|device| device.setup_rejection = Some("Command authorization failed.".into()));
+    assert_eq!(prompt_status().await["detail"], "r1#, but the setup commands were rejected");
 }
