@@ -13,6 +13,7 @@ use linesman_access::terminal::{End, Secret};
 use linesman_core::description::terminal::SessionMode;
 use linesman_core::description::{CommandRules, TerminalRules};
 use linesman_core::{Description, Policy};
+use linesman_sim::USERNAME;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
@@ -292,28 +293,55 @@ async fn an_ssh_banner_is_passed_unless_it_is_not_utf8_which_the_error_says() {
     assert!(error.to_string().contains("banner is not UTF-8"), "{error}");
 }
 
-#[tokio::test]
-#[ignore = "needs dropbear-bin and user namespaces"]
-async fn dropbear_takes_a_key_and_refuses_a_wrong_password() {
-    let keys = host_and_user();
-    keys.run("dropbearconvert", &["openssh", "dropbear", "host", "host.dropbear"]);
-    // Dropbear reads keys only from the home folder, so it gets a private passwd file that names this one.
+/// Runs a server that alone sees the simulator's account, with its home in the folder of keys.
+async fn serve_private_account(keys: &Arc<Keys>, server: &str) -> Server {
+    const HASH_OF_PASSWORD: &str =
+        "$6$linesman$7S3eEgc70uTOvjUZYRb45RHh10cOPevnf80WJcCcFzCpES7gvFBs7H9zLkjxsqhKGANLreQhZCK7fExqOqB/l/";
+    // A server that is not really root cannot change its user, so it must be that user already.
+    let (id, namespaces, become_user) = match own_name().as_str() {
+        "root" => (0, "-m", ""),
+        _ => (1000, "-Urm", "unshare -U --map-user=1000 --map-group=1000"),
+    };
     let home = keys.0.path().to_owned();
-    std::fs::write(keys.path("passwd"), format!("root:*:0:0::{}:/bin/sh\n", home.display())).unwrap();
+    let accounts =
+        format!("{USERNAME}:{HASH_OF_PASSWORD}:{id}:{id}::{}:/bin/sh\nsshd:*:99:99::/:/bin/false\n", home.display());
+    std::fs::write(keys.path("passwd"), accounts).unwrap();
     keys.run("install", &["-D", "-m", "600", "authorized_keys", ".ssh/authorized_keys"]);
     keys.run("chmod", &["-R", "go-rwx", "."]);
-    let start = format!(
-        "mount --bind passwd /etc/passwd && exec /usr/sbin/dropbear -i -r host.dropbear -c {}",
-        shell(&keys).display()
-    );
-    let namespaces = if own_name() == "root" { "-m" } else { "-Urm" };
-    let server = Server::start(keys.host_key("host"), move || {
-        let mut dropbear = Command::new("unshare");
-        dropbear.args([namespaces, "sh", "-c", &start]).current_dir(&home);
-        dropbear
+    // With no tty group, a server gives the terminal to the user's own group, the only one in a user namespace.
+    let start =
+        format!("mount --bind passwd /etc/passwd && mount --bind /dev/null /etc/group && exec {become_user} {server}");
+    Server::start(keys.host_key("host"), move || {
+        let mut unshare = Command::new("unshare");
+        unshare.args([namespaces, "sh", "-c", &start]).current_dir(&home);
+        unshare
     })
-    .await;
-    server.accepts(&Login { username: "root".into(), ..keys.login("user", None, None) }).await;
-    let wrong = Connection::open(&server.endpoint, &Login::with_password("root", "wrong"), None, None).await;
+    .await
+}
+
+async fn takes_a_key_and_only_the_right_password(server: Server, keys: &Keys) {
+    server.accepts(&Login { username: USERNAME.into(), ..keys.login("user", None, None) }).await;
+    server.accepts(&login()).await;
+    let wrong = Connection::open(&server.endpoint, &Login::with_password(USERNAME, "wrong"), None, None).await;
     assert_eq!(wrong.err().unwrap().refused(), Some(Secret::Ssh));
+}
+
+#[tokio::test]
+#[ignore = "needs openssh-server, and root or user namespaces"]
+async fn openssh_takes_only_the_right_password() {
+    let keys = host_and_user();
+    let _ = std::fs::create_dir_all("/run/sshd");
+    let settings = format!("PermitRootLogin yes\nStrictModes no\nForceCommand {}\n", shell(&keys).display());
+    std::fs::write(keys.path("config"), settings).unwrap();
+    let server = serve_private_account(&keys, r#"/usr/sbin/sshd -i -e -f config -h "$PWD/host""#).await;
+    takes_a_key_and_only_the_right_password(server, &keys).await;
+}
+
+#[tokio::test]
+#[ignore = "needs dropbear-bin, and root or user namespaces"]
+async fn dropbear_takes_a_key_and_only_the_right_password() {
+    let keys = host_and_user();
+    keys.run("dropbearconvert", &["openssh", "dropbear", "host", "host.dropbear"]);
+    let dropbear = format!("/usr/sbin/dropbear -i -r host.dropbear -c {}", shell(&keys).display());
+    takes_a_key_and_only_the_right_password(serve_private_account(&keys, &dropbear).await, &keys).await;
 }
