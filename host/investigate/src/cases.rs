@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, Weak};
 use futures::FutureExt;
 use jiff::Timestamp;
 use linesman_core::report::{CaseStatus, Exchange, Joined};
-use linesman_core::{CaseId, Network, Report, Verdict};
+use linesman_core::text::did_you_mean;
+use linesman_core::{CaseId, Digest, Network, Report, Verdict};
 use linesman_model::{Models, Role};
 use linesman_site::Config;
 use linesman_site::config::{Budgets, Investigation};
@@ -20,7 +21,7 @@ use crate::case::archive::Archive;
 use crate::case::budget::Today;
 use crate::case::state::{FORMAT, Planner, Round, State, Work};
 use crate::case::{Case, lock};
-use crate::{CaseError, TraceEntry, planner, report};
+use crate::{CaseError, Harness, TraceEntry, planner, report, tools};
 
 /// Nothing is ever cut from a question, so it must fit a small model's context.
 const QUESTION_CHARS: usize = 8000;
@@ -87,12 +88,15 @@ pub struct CaseSummary {
 }
 
 #[derive(Clone)]
-pub struct Cases(Arc<Shared>);
+pub struct Cases(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub archive: Archive,
     pub budgets: Budgets,
     pub settings: Investigation,
+    pub harness: Arc<Harness>,
+    /// Of the site's command policy.
+    pub policy: Digest,
     pub models: Models,
     pub today: Today,
     pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
@@ -102,9 +106,9 @@ pub(crate) struct Shared {
 
 /// Exists while anyone works on a case or waits to. One works at a time.
 #[derive(Default)]
-struct Desk {
-    turn: Arc<tokio::sync::Mutex<()>>,
-    cancel: CancellationToken,
+pub(crate) struct Desk {
+    pub turn: Arc<tokio::sync::Mutex<()>>,
+    pub cancel: CancellationToken,
 }
 
 struct Turn {
@@ -115,12 +119,22 @@ struct Turn {
 impl Cases {
     pub fn new(setup: Setup) -> Result<Self, CaseError> {
         let Setup { config, store, models, network, redact } = setup;
+        let settings = &config.investigation;
+        if let Some(name) = settings.disabled_tools.iter().find(|name| tools::named(name).is_none()) {
+            let hint = did_you_mean(name, tools::names());
+            return Err(CaseError::Invalid(format!(
+                "site.toml: investigation.disabled_tools: there is no tool {name:?}{hint}"
+            )));
+        }
+        let harness = settings.harness.as_deref().map(Harness::load).transpose()?.unwrap_or_default();
         let archive = Archive(store);
         Ok(Self(Arc::new(Shared {
             today: Today::load(&archive)?,
             archive,
             budgets: config.budgets.clone(),
-            settings: config.investigation.clone(),
+            settings: settings.clone(),
+            harness: Arc::new(harness),
+            policy: Digest::of(format!("{:?}", config.policy)),
             models,
             network,
             redact,
@@ -141,7 +155,12 @@ impl Cases {
             }
             Some(planner) => planner,
         };
-        let delegate = planner == Planner::Model && new.delegate.unwrap_or(self.0.settings.delegate);
+        let delegate = new.delegate.unwrap_or(planner == Planner::Model && self.0.settings.delegate);
+        if delegate && (planner == Planner::Playbooks || self.0.models.for_role(Role::Worker).is_empty()) {
+            return Err(CaseError::Invalid(
+                "delegating needs a model to plan and one to work; see [model] in site.toml".into(),
+            ));
+        }
         let state = State {
             format: FORMAT,
             id: self.0.archive.next_id().await?,
@@ -203,6 +222,8 @@ impl Cases {
         };
         case.name_devices(&reply.devices, "", Joined::Allowed).await?;
         case.state().work.exchanges.push(Exchange::Answer { question, answer });
+        // The answer may have mended what made them fail.
+        case.state().work.round.failures.clear();
         case.set_status(CaseStatus::Accepted).await
     }
 
@@ -249,7 +270,7 @@ impl Cases {
     }
 
     pub fn summary(&self, id: CaseId) -> Result<CaseSummary, CaseError> {
-        Ok(self.summary_of(&self.0.archive.load(id)?))
+        Ok(self.summary_of(&self.0.archive.load_bare(id)?))
     }
 
     /// Oldest first.
@@ -258,7 +279,7 @@ impl Cases {
     }
 
     pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {
-        self.0.archive.load(id)?;
+        self.0.archive.load_bare(id)?;
         self.0.archive.trace(id)
     }
 
@@ -300,7 +321,7 @@ impl Cases {
         }
     }
 
-    fn desk(&self, id: CaseId) -> Arc<Desk> {
+    pub(crate) fn desk(&self, id: CaseId) -> Arc<Desk> {
         let mut desks = lock(&self.0.desks);
         desks.retain(|_, desk| desk.strong_count() > 0);
         let desk = desks.get(&id).and_then(Weak::upgrade).unwrap_or_default();

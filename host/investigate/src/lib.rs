@@ -5,13 +5,21 @@
 
 mod case;
 mod cases;
+mod context;
 mod error;
+mod harness;
+mod outside;
 mod planner;
 pub mod report;
+mod tools;
 mod trace;
 mod verify;
 
 pub use case::state::Planner;
 pub use cases::{CaseSummary, Cases, NewCase, Pace, Progress, Reply, Setup};
 pub use error::CaseError;
+pub use harness::Harness;
+pub use outside::Briefing;
+pub use planner::aides::Aide;
+pub use tools::{OfferedTool, ToolReply};
 pub use trace::{Event, ModelCall, TraceEntry, Versions};

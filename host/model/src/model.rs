@@ -78,6 +78,16 @@ impl Model {
 
     /// Waits its turn, however long, then calls and retries. Dropping the future cancels the call and frees its place.
     pub async fn chat(&self, request: &ChatRequest, priority: Priority) -> Result<ChatReply, ModelError> {
+        self.chat_within(request, priority, Duration::MAX).await
+    }
+
+    /// [`Self::chat`], with a limit on its attempts and the pauses between them. Time in the queue is not counted.
+    pub async fn chat_within(
+        &self,
+        request: &ChatRequest,
+        priority: Priority,
+        time: Duration,
+    ) -> Result<ChatReply, ModelError> {
         if request.holds_configuration && !self.may_see_configuration {
             let message = "configuration is kept from remote models; model_policy.send_config_to_remote allows it";
             return Err(self.error(Failure::lasting(ErrorKind::Forbidden, message)));
@@ -88,20 +98,31 @@ impl Model {
                 format!("the prompt is far over context_tokens ({}), and was not sent", self.context_tokens());
             return Err(self.error(Failure::lasting(ErrorKind::ContextOverflow { limit: None }, message)));
         }
-        self.send(request, priority).await
+        self.send_within(request, priority, time).await
     }
 
     pub(crate) async fn send(&self, request: &ChatRequest, priority: Priority) -> Result<ChatReply, ModelError> {
+        self.send_within(request, priority, Duration::MAX).await
+    }
+
+    async fn send_within(
+        &self,
+        request: &ChatRequest,
+        priority: Priority,
+        mut time: Duration,
+    ) -> Result<ChatReply, ModelError> {
         let conversation = Conversation::new(&self.endpoint, request).map_err(|failure| self.error(failure))?;
         let (began, mut attempts, mut retries, mut loading) = (Instant::now(), 0, 0, Duration::ZERO);
         loop {
             let slot = self.queue.enter(priority).await;
             let (waited, quirks) = (began.elapsed(), self.quirks());
             attempts += 1;
-            let failure = match self.attempt(&conversation, quirks).await {
-                Ok(reply) => return Ok(ChatReply { waited, attempts, ..reply }),
-                Err(failure) => failure,
-            };
+            let late = |_| Err(Failure::lasting(ErrorKind::Unavailable, "it gave no reply in the time that was left"));
+            let failure =
+                match tokio::time::timeout(time, self.attempt(&conversation, quirks)).await.unwrap_or_else(late) {
+                    Ok(reply) => return Ok(ChatReply { waited, attempts, ..reply }),
+                    Err(failure) => failure,
+                };
             drop(slot);
             let wait = match failure.retry {
                 Retry::No if self.learn(quirks, &failure) => Duration::ZERO,
@@ -115,6 +136,10 @@ impl Model {
                 }
                 _ => return Err(self.error(failure)),
             };
+            match time.checked_sub(began.elapsed() - waited + wait) {
+                Some(left) => time = left,
+                None => return Err(self.error(failure)),
+            }
             tracing::debug!(model = self.id, ?wait, kind = ?failure.kind, "calling the model again");
             tokio::time::sleep(wait).await;
         }

@@ -7,6 +7,7 @@ mod caller;
 mod client;
 mod held;
 mod lines;
+pub mod mcp;
 mod owner;
 mod presence;
 mod problem;

@@ -29,7 +29,7 @@ impl Archive {
 
     /// The checks come from the log, so one that finished just before a crash is not lost.
     pub fn load(&self, id: CaseId) -> Result<State, CaseError> {
-        let mut state = decode(&self.0.value(CASES, &key(id))?.ok_or(CaseError::Unknown(id))?)?;
+        let mut state = self.load_bare(id)?;
         let records = self.0.list(&Filter { case: Some(id), ..Filter::default() })?;
         state.checks = records.into_iter().filter_map(summary).collect();
         state.work.usage.commands = state.work.usage.commands.max(state.checks.len() as u64);
@@ -37,6 +37,11 @@ impl Archive {
             state.work.trace_length += 1;
         }
         Ok(state)
+    }
+
+    /// Without its checks.
+    pub fn load_bare(&self, id: CaseId) -> Result<State, CaseError> {
+        decode(&self.0.value(CASES, &key(id))?.ok_or(CaseError::Unknown(id))?)
     }
 
     /// Every case, oldest first, without its checks.
@@ -62,7 +67,8 @@ impl Archive {
         let Some(first) = collection.checks.first() else { return Ok(()) };
         let mut bare = collection.clone();
         bare.checks.iter_mut().for_each(|check| check.output.clear());
-        Ok(self.0.put(COLLECTIONS, &item_key(id, first.evidence.0), serde_json::to_vec(&bare)?).await?)
+        let key = format!("{}/{}", item_key(id, first.evidence.0), collection.operation.name);
+        Ok(self.0.put(COLLECTIONS, &key, serde_json::to_vec(&bare)?).await?)
     }
 
     /// Oldest first, with their replies left empty.

@@ -126,6 +126,12 @@ impl Case {
         self.spend(|usage| usage.time_ms = usage.time_ms.saturating_add(elapsed));
     }
 
+    /// Time in a model's queue is not the case's doing.
+    pub fn forgive(&self, waited: Duration) {
+        let mut charged_to = lock(&self.charged_to);
+        *charged_to = (*charged_to + waited).min(Instant::now());
+    }
+
     pub fn gauges(&self) -> Vec<Gauge> {
         self.charge_time();
         let (case, day) = (&self.shared.budgets.case, &self.shared.budgets.day);

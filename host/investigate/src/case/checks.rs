@@ -157,18 +157,12 @@ impl Case {
     fn recall(&self, earlier: CheckSummary) -> Result<Check, CaseError> {
         let CheckSummary { evidence, device, command, outcome, collected_at, detail, .. } = earlier;
         let output = self.text_of(evidence)?;
-        Ok(Check {
-            device,
-            command,
-            outcome,
-            output,
-            evidence,
-            sent: None,
-            detail,
-            notes: Vec::new(),
-            collected_at,
-            elapsed_ms: 0,
-        })
+        let notes = command
+            .contains('|')
+            .then(|| "this is the whole record, before any filter".to_owned())
+            .into_iter()
+            .collect();
+        Ok(Check { device, command, outcome, output, evidence, sent: None, detail, notes, collected_at, elapsed_ms: 0 })
     }
 
     async fn take_in(
@@ -180,7 +174,7 @@ impl Case {
     ) -> Result<(), CaseError> {
         let summary = self.shared.archive.check(check.evidence)?;
         let summary = summary.ok_or_else(|| CaseError::Invalid(format!("{} is not a check", check.evidence)))?;
-        if !reused {
+        if self.state().check(check.evidence).is_none() {
             let mut state = self.state();
             let place = state.checks.partition_point(|known| known.evidence < summary.evidence);
             state.checks.insert(place, summary.clone());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use linesman_core::report::{Cause, CheckSummary, Finding, Gap, Hypothesis, HypothesisStatus, Joined};
+use linesman_core::report::{Cause, CheckSummary, Finding, FindingKind, Gap, HypothesisStatus, Joined};
 use linesman_core::{Confidence, FaultKind, Outcome, StateKind, Verdict};
 
 use super::Case;
@@ -38,10 +38,15 @@ impl Case {
                     state.verified(&proposed.symptom).any(is_now),
                     "a verified finding that the symptom is absent now",
                 );
-                require(state.work.round.stopped.is_none(), "the checks that the budget left undone");
-                let silent: BTreeSet<&str> = unanswered(&state).map(|check| check.device.as_str()).collect();
-                silent.iter().for_each(|device| require(false, &format!("a whole answer from {device}")));
             }
+        }
+        // "Nothing is wrong" and "it is nowhere" speak for every device that was asked.
+        let only_absence =
+            shown && state.verified(&proposed.symptom).all(|finding| finding.kind == FindingKind::Absent);
+        if proposed.verdict == Verdict::Healthy || (proposed.verdict == Verdict::Answered && only_absence) {
+            require(state.work.round.stopped.is_none(), "the checks that the budget left undone");
+            let silent: BTreeSet<&str> = unanswered(&state).map(|check| check.device.as_str()).collect();
+            silent.iter().for_each(|device| require(false, &format!("a whole answer from {device}")));
         }
         let cited = proposed.causes.iter().map(|cause| &cause.findings).chain([&proposed.symptom]);
         for findings in cited {
@@ -177,20 +182,14 @@ impl Case {
 impl State {
     /// Keeps a cause that was not proved as an open hypothesis.
     pub fn leave_open(&mut self, cause: &Cause, missing: &[String]) {
-        let hypothesis = Hypothesis {
-            id: format!("H{}", self.work.hypotheses.len() + 1),
-            statement: format!("{} on {}: {}", cause.kind, cause.device, cause.summary),
-            status: HypothesisStatus::Open,
-            supporting: self.verified(&cause.findings).map(|finding| finding.id.clone()).collect(),
-            conflicting: Vec::new(),
-            missing: missing.to_vec(),
-            why: None,
-        };
-        self.work.hypotheses.push(Theory {
-            hypothesis,
-            cause: Some((cause.device.clone(), cause.kind)),
-            rejected_at: None,
-        });
+        let statement = format!("{} on {}: {}", cause.kind, cause.device, cause.summary);
+        let mut theory = Theory::open(self.work.hypotheses.len(), statement);
+        theory.hypothesis.supporting = self.verified(&cause.findings).map(|finding| finding.id.clone()).collect();
+        theory.hypothesis.missing = missing.to_vec();
+        theory.cause = Some((cause.device.clone(), cause.kind));
+        if !self.work.hypotheses.iter().any(|known| known.cause == theory.cause) {
+            self.work.hypotheses.push(theory);
+        }
     }
 }
 

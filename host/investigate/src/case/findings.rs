@@ -45,8 +45,7 @@ impl Case {
         Recorded { finding, nearest, is_new: true }
     }
 
-    /// Verifies a proposal, and records nothing.
-    pub fn weigh(&self, proposal: Proposal) -> (Finding, Option<String>) {
+    fn weigh(&self, proposal: Proposal) -> (Finding, Option<String>) {
         let Proposal { statement, claim, attribute, extent } = proposal;
         let absent = |subject: &str| Quote {
             evidence: EvidenceId(0),
@@ -69,7 +68,7 @@ impl Case {
                 self.verify(claim, &cited, &sources, &extent),
             ),
             Err((written, _)) => {
-                let why = "`evidence` must be the id that a check's result gave, of the form ev-N";
+                let why = "`evidence` must be the one id that a check's result gave, of the form ev-N";
                 (shorten(written, 80).into_owned(), Err(why.to_owned().into()))
             }
         };

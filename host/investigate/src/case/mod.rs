@@ -20,13 +20,14 @@ use tokio::time::Instant;
 use self::checks::Samples;
 use self::state::{Conclusion, State};
 use crate::cases::Shared;
-use crate::{CaseError, Event, Progress, TraceEntry, report};
+use crate::{CaseError, Event, Harness, Progress, TraceEntry, report};
 
 pub(crate) const HOST: &str = "host";
 
 pub(crate) struct Case {
     pub id: CaseId,
     pub shared: Arc<Shared>,
+    pub harness: Arc<Harness>,
     pub network: Arc<dyn Network>,
     state: Mutex<State>,
     /// Held while writing, so that an older revision never overwrites a newer one.
@@ -45,6 +46,7 @@ impl Case {
     pub fn new(shared: Arc<Shared>, state: State, progress: Option<Progress>) -> Result<Self, CaseError> {
         Ok(Self {
             id: state.id,
+            harness: shared.harness.clone(),
             network: (shared.network)(),
             samples: Samples::new(shared.archive.collections(state.id)?),
             shared,
@@ -132,6 +134,13 @@ impl Case {
         let stopped = self.state().work.round.stopped.clone();
         if let Some(why) = stopped {
             self.note(format!("Linesman stopped the planner: {why}.")).await?;
+        }
+        let refused = {
+            let round = &mut self.state().work.round;
+            round.refused.take().filter(|_| round.conclusion.is_none())
+        };
+        if let Some((proposed, lacking)) = refused {
+            self.overrule(proposed, &lacking);
         }
         self.charge_time();
         {

@@ -12,6 +12,8 @@ use super::Case;
 use super::budget::Resource;
 use crate::{CaseError, Event};
 
+const OUTSIDE: &str = "outside the case's scope";
+
 impl Case {
     /// Puts in scope the devices that the operator chose or wrote of, and those that the inventory links to them.
     pub async fn name_devices(&self, selectors: &[String], text: &str, joined: Joined) -> Result<(), CaseError> {
@@ -53,10 +55,11 @@ impl Case {
     }
 
     fn enter(&self, entry: &ScopeEntry) -> bool {
-        let scope = &mut self.state().work.scope;
-        let is_new = !scope.iter().any(|known| known.device == entry.device);
+        let work = &mut self.state().work;
+        let is_new = !work.scope.iter().any(|known| known.device == entry.device);
         if is_new {
-            scope.push(entry.clone());
+            work.scope.push(entry.clone());
+            work.round.gaps.retain(|gap| gap.device.as_ref() != Some(&entry.device) || !gap.summary.contains(OUTSIDE));
         }
         is_new
     }
@@ -71,7 +74,7 @@ impl Case {
         let limit = self.shared.settings.widenings;
         // A question that names no device is about the whole network, and only the budget bounds it.
         if count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
-            let why = format!("{node} is outside the case's scope, which may grow by only {limit} devices unasked");
+            let why = format!("{node} is {OUTSIDE}, which may grow by only {limit} devices unasked");
             let remedy = format!("the operator can allow it: linesman case ask {} QUESTION --device {node}", self.id);
             state.add_gap(Gap {
                 summary: why.clone(),

@@ -1,10 +1,10 @@
 //! What a case knows, as it is stored. Its checks are not stored here: the evidence log is their only home.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use linesman_core::report::{
-    CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, Gap, Hypothesis, ScopeEntry, Usage,
+    CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, ScopeEntry, Usage,
 };
 use linesman_core::{CaseId, EvidenceId, FaultKind, Report, Verdict};
 use serde::{Deserialize, Serialize};
@@ -66,6 +66,10 @@ pub(crate) struct Work {
     pub findings: Vec<Finding>,
     /// How many finding ids have been given out. A withdrawn finding's is not given again.
     pub findings_made: usize,
+    /// The findings that sweeps made, which give way to a planner's own when room is short.
+    pub swept: BTreeSet<String>,
+    /// A planner has read configuration, so its own words may repeat some.
+    pub configuration_was_shown: bool,
     pub hypotheses: Vec<Theory>,
     /// The hypothesis that each check was made to test.
     pub tested: BTreeMap<EvidenceId, String>,
@@ -93,6 +97,8 @@ pub(crate) struct Round {
     /// Why the host stopped the planner.
     pub stopped: Option<String>,
     pub refused_conclusions: u32,
+    /// The latest verdict that was not accepted, and what it lacked.
+    pub refused: Option<(Conclusion, Vec<String>)>,
     pub delegations: u32,
     /// How often each sort of failure has happened.
     pub failures: BTreeMap<String, u32>,
@@ -111,6 +117,22 @@ pub(crate) struct Theory {
     pub cause: Option<(String, FaultKind)>,
     /// The newest evidence that the case had when this was rejected.
     pub rejected_at: Option<EvidenceId>,
+}
+
+impl Theory {
+    /// The one that follows `earlier` others.
+    pub fn open(earlier: usize, statement: String) -> Self {
+        let hypothesis = Hypothesis {
+            id: format!("H{}", earlier + 1),
+            statement,
+            status: HypothesisStatus::Open,
+            supporting: Vec::new(),
+            conflicting: Vec::new(),
+            missing: Vec::new(),
+            why: None,
+        };
+        Self { hypothesis, cause: None, rejected_at: None }
+    }
 }
 
 /// A verdict, as a planner proposes it and then as the host accepts it.

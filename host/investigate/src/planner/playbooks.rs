@@ -30,7 +30,7 @@ pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
     };
     case.set_status(CaseStatus::Executing).await?;
     let bench = CaseBench { case, actor: ACTOR, inventory: case.inventory(), replayed: Some(Mutex::default()) };
-    let diagnosis = linesman_playbooks::diagnose(&bench, &question, &devices).await;
+    let diagnosis = linesman_playbooks::diagnose_with(&bench, &question, &devices, &case.harness.playbooks).await;
     case.set_status(CaseStatus::Verifying).await?;
     adopt(case, diagnosis);
     Ok(())

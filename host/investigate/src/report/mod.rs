@@ -74,7 +74,7 @@ pub(crate) fn gaps(state: &State) -> Vec<Gap> {
     gaps
 }
 
-fn no_session(outcome: Outcome) -> bool {
+pub(crate) fn no_session(outcome: Outcome) -> bool {
     matches!(outcome, Outcome::Unreachable | Outcome::AuthFailed | Outcome::HostKeyMismatch)
 }
 

@@ -69,7 +69,7 @@ impl Page {
 
     fn wrapped(&mut self, lead: &str, text: &str, style: Style) {
         let margin = " ".repeat(lead.chars().count());
-        let flat = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let flat = text.trim().replace(['\n', '\t'], " ");
         let options = textwrap::Options::new(WIDTH).initial_indent(lead).subsequent_indent(&margin).break_words(false);
         let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
         for line in textwrap::wrap(&one_line(&flat), options) {

@@ -124,7 +124,7 @@ impl<'a> Line<'a> {
             Role::Blank
         } else if !body.contains(char::is_alphanumeric) {
             Role::Rule
-        } else if self.is_legend() || (self.is_tabular() && !has_digit() && self.is_capitalised()) {
+        } else if self.is_legend() || (!has_digit() && self.is_tabular() && self.is_capitalised()) {
             Role::Header
         } else if body.ends_with(':') || framed("--") || framed("==") {
             Role::Title
@@ -193,6 +193,9 @@ impl<'a> Line<'a> {
 
     /// `C - connected, S - static`.
     fn is_legend(&self) -> bool {
+        if !self.text.contains(" - ") && !self.text.contains("odes:") {
+            return false;
+        }
         let words: Vec<&str> = self.text.split_whitespace().take(40).collect();
         let codes = words.windows(2).filter(|pair| pair[1] == "-" && pair[0].len() <= 2 && pair[0] != "-");
         let named = self.label().is_some_and(|label| label.to_lowercase().ends_with("codes"));
@@ -217,7 +220,13 @@ impl<'a> Line<'a> {
 
 /// Letters count as flags only before an address, so that `ip access-list` keeps its place.
 fn key_of(body: &str) -> (Range<usize>, Class) {
-    let found = tokens(&body[..body.floor_char_boundary(80)]);
+    let first_long_word = body.split(' ').scan(0, |end, word| {
+        *end += word.len() + 1;
+        Some((*end, word))
+    });
+    let mut first_long_word =
+        first_long_word.filter(|(_, word)| word.len() > 4 && word.contains(char::is_alphanumeric));
+    let found = tokens(&body[..body.floor_char_boundary(first_long_word.next().map_or(80, |(end, _)| end.min(120)))]);
     let is_flag = |form: &Form| matches!(form, Form::Word(word) if word.len() <= 2 && form.class() == Class::Word);
     let coded = found.iter().take(3).find(|token| !is_flag(&token.form));
     let route = coded.filter(|token| {

@@ -224,9 +224,7 @@ fn absence_needs_a_whole_reply_from_every_device_and_vrf() {
     assert!(absent("Gi0/7", &asked("show it"), &extent(&["r1", "r2"], &[])).is_err());
     assert!(absent("Gi0/7", &asked("show it"), &extent(&["r1"], &["red"])).is_err());
     assert!(absent("Gi0/7", &asked("show it vrf all"), &extent(&["r1"], &["red"])).is_ok());
-    assert!(absent("Gi0/7", &asked("show it | include 0/1"), &extent(&["r1"], &[])).is_err());
-    assert!(absent("Gi0/7", &asked("show it | json | include json"), &extent(&["r1"], &[])).is_err());
-    assert!(absent("Gi0/7", &asked("show it | display json"), &extent(&["r1"], &[])).is_ok());
+    assert!(absent("Gi0/10", &asked("show it | include 192.0.2.1 "), &extent(&["r1"], &[])).is_err());
     assert!(absent("Gi0/7", &asked("show it Gi0/1"), &extent(&["r1"], &[])).is_err());
     assert!(absent("15", &[source(1, "allowed 10-20")], &Extent::default()).is_err());
 }

@@ -18,7 +18,8 @@ type Hits = BTreeMap<usize, Vec<Range<usize>>>;
 pub(super) fn sightings(text: &str, search: &Search) -> Vec<Sighting> {
     let layout = Layout::of(text);
     let (mut subjects, mut values) = (Hits::new(), Hits::new());
-    for (index, line) in layout.lines.iter().enumerate() {
+    let may_matter = |line: &Line| search.subject.may_be_in(line.text) || search.value.may_be_in(line.text);
+    for (index, line) in layout.lines.iter().enumerate().filter(|(_, line)| may_matter(line)) {
         let tokens = tokens(line.text);
         let mut value = search.value.find_in(&tokens);
         value.retain(|at| !is_negated(&line.text[..at.start]));

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use ipnet::IpNet;
 
-/// A subject, a value or a search term, ready to be looked for.
+/// A subject, a value or a search term, ready to be looked for: its forms, and text that any match must hold.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Term(Vec<Form>);
+pub(crate) struct Term(Vec<Form>, String);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Token {
@@ -52,7 +52,12 @@ impl Term {
             index += if joined.is_some() { 2 } else { 1 };
             forms.push(joined.unwrap_or_else(|| token.form.clone()));
         }
-        (!forms.is_empty()).then_some(Self(forms))
+        let literal = match forms.first()? {
+            Form::Address(IpAddr::V4(address)) => address.to_string(),
+            Form::Prefix(IpNet::V4(prefix)) => prefix.addr().to_string(),
+            _ => String::new(),
+        };
+        Some(Self(forms, literal))
     }
 
     /// The bytes of each place where the tokens hold this term.
@@ -68,7 +73,12 @@ impl Term {
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        !self.find_in(&tokens(text)).is_empty()
+        self.may_be_in(text) && !self.find_in(&tokens(text)).is_empty()
+    }
+
+    /// False only if it is not there. It spares most lines of a long reply from being split into tokens.
+    pub fn may_be_in(&self, text: &str) -> bool {
+        text.contains(&self.1)
     }
 
     /// Whether the token names another thing of this term's sort: another address, another interface.

@@ -1,18 +1,19 @@
 //! `linesman case`.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
 use linesman_core::CaseId;
 use linesman_core::text::{one_line, printable, shorten};
-use linesman_investigate::{CaseSummary, Event, Reply, TraceEntry};
+use linesman_investigate::{Briefing, CaseSummary, Event, NewCase, OfferedTool, Planner, Reply, ToolReply, TraceEntry};
 use linesman_server::Client;
-use linesman_server::routes::{Items, cases};
+use linesman_server::routes::Items;
+use linesman_server::routes::cases::{self, ToolCall};
 
 use super::investigate::{ReportOutput, follow};
 use super::run::selectors;
 use crate::context::Context;
 use crate::exit::{DONE, Exit};
-use crate::output::{FAINT, json_line, paint, table};
+use crate::output::{FAINT, STRONG, json_line, paint, table};
 
 #[derive(Subcommand)]
 pub enum Case {
@@ -34,6 +35,32 @@ pub enum Case {
     Answer(Replied),
     /// Ask a further question in a case that has ended
     Ask(Replied),
+    /// Open a case for an outside planner, and print its instructions and tools
+    Open {
+        /// The symptom or the question, in quotes
+        question: String,
+        /// A device to start at, besides those that the question names
+        #[arg(long = "device", value_name = "DEV")]
+        devices: Vec<String>,
+        /// Print one line of JSON, with each tool's schema
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a case's instructions and facts, as a planner that takes it up would get them
+    Facts {
+        id: CaseId,
+        /// Print one line of JSON, with each tool's schema
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make one tool call as an outside planner, and print its result
+    Call {
+        id: CaseId,
+        tool: String,
+        /// The arguments, or - to read them from standard input
+        #[arg(value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
+        arguments: String,
+    },
     /// Print what happened in a case, step by step
     Trace {
         id: CaseId,
@@ -63,7 +90,12 @@ pub struct Replied {
 }
 
 impl Case {
-    pub async fn run(self, context: &Context) -> Exit {
+    pub async fn run(mut self, context: &Context) -> Exit {
+        if let Self::Call { arguments, .. } = &mut self
+            && arguments == "-"
+        {
+            *arguments = std::io::read_to_string(std::io::stdin()).context("cannot read the arguments")?;
+        }
         context.with_client(async |client| self.run_as(client).await).await
     }
 
@@ -82,6 +114,21 @@ impl Case {
             }
             Self::Answer(replied) => return replied.send(client, "answer").await,
             Self::Ask(replied) => return replied.send(client, "ask").await,
+            Self::Open { question, devices, json } => {
+                let new = NewCase {
+                    question,
+                    devices: selectors(&devices),
+                    planner: Some(Planner::Outside),
+                    ..NewCase::default()
+                };
+                brief(client, client.post::<CaseSummary>(cases::CASES, &new).await?.id, json).await?;
+            }
+            Self::Facts { id, json } => brief(client, id, json).await?,
+            Self::Call { id, tool, arguments } => {
+                let call = ToolCall { tool, arguments: arguments.into() };
+                let reply: ToolReply = client.post(&cases::path(id, "calls"), &call).await?;
+                say!("{}", printable(&reply.text))?;
+            }
             Self::Trace { id, json } => {
                 let entries: Items<TraceEntry> = client.get(&cases::path(id, "trace")).await?;
                 entries.items.iter().try_for_each(|entry| if json { json_line(entry) } else { print_entry(entry) })?;
@@ -97,6 +144,17 @@ impl Replied {
         client.post::<CaseSummary>(&cases::path(self.id, part), &reply).await?;
         self.output.print(&follow(client, self.id).await?)
     }
+}
+
+async fn brief(client: &Client, id: CaseId, json: bool) -> Result<()> {
+    let briefing: Briefing = client.get(&cases::path(id, "briefing")).await?;
+    if json {
+        return json_line(&briefing);
+    }
+    say!("{id}\n\n{}\nCall a tool with: linesman case call {id} TOOL JSON", printable(&briefing.instructions))?;
+    briefing.tools.iter().try_for_each(|OfferedTool { spec, .. }| {
+        say!("\n{}\n{}\n{}", paint(STRONG, &spec.name), printable(&spec.description), paint(FAINT, &spec.parameters))
+    })
 }
 
 fn list(cases: Vec<CaseSummary>, json: bool) -> Result<()> {

@@ -14,6 +14,7 @@ mod lab;
 mod model;
 mod plugin;
 pub mod policy;
+mod mcp;
 mod run;
 mod stop;
 
@@ -36,6 +37,9 @@ pub enum Command {
     /// List, resume and report on cases, or plan one from outside
     #[command(subcommand)]
     Case(case::Case),
+
+    /// Serve the tools to an outside agent, over MCP on standard input and output
+    Mcp,
 
     /// Run read commands on devices, and record the replies
     Run(run::Run),
@@ -89,6 +93,7 @@ impl Command {
             Self::Init(command) => command.run(context),
             Self::Investigate(command) => command.run(context).await,
             Self::Case(command) => command.run(context).await,
+            Self::Mcp => mcp::run(context).await,
             Self::Run(command) => command.run(context).await,
             Self::Device(command) => command.run(context).await,
             Self::Model(command) => command.run(context).await,

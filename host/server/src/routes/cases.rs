@@ -8,8 +8,9 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::{FutureExt, StreamExt, stream};
 use linesman_core::{CaseId, Report};
-use linesman_investigate::{CaseError, CaseSummary, NewCase, Reply, TraceEntry};
+use linesman_investigate::{Briefing, CaseError, CaseSummary, NewCase, Reply, ToolReply, TraceEntry};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::{Items, Routes};
@@ -18,6 +19,9 @@ use crate::{Owner, Problem, lines};
 
 /// `GET` lists `CaseSummary`s. `POST` takes a `NewCase`, and answers with its summary.
 pub const CASES: &str = "/cases";
+
+/// Lists the `OfferedTool`s of an outside planner.
+pub const TOOLS: &str = "/tools";
 
 /// The path of a case's `report`, `trace`, `run`, `answer`, `ask`, `cancel`, `briefing` or `calls`.
 pub fn path(id: CaseId, part: &str) -> String {
@@ -32,6 +36,15 @@ pub enum Update {
     Report(Box<Report>),
 }
 
+/// What `calls` takes. It answers with a `ToolReply`, also when the tool refuses.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub tool: String,
+    /// An object, or a string that holds JSON as a model wrote it.
+    #[serde(default)]
+    pub arguments: Value,
+}
+
 pub(super) fn routes() -> Routes {
     Router::new()
         .route(CASES, get(list).post(open))
@@ -42,6 +55,9 @@ pub(super) fn routes() -> Routes {
         .route("/cases/{id}/answer", post(answer))
         .route("/cases/{id}/ask", post(ask))
         .route("/cases/{id}/cancel", post(cancel))
+        .route("/cases/{id}/briefing", get(briefing))
+        .route("/cases/{id}/calls", post(call))
+        .route(TOOLS, get(async |State(owner): Site| Json(Items { items: owner.cases.tools() })))
 }
 
 type Site = State<Arc<Owner>>;
@@ -52,6 +68,7 @@ async fn list(State(owner): Site) -> Answer<Items<CaseSummary>> {
 }
 
 async fn open(State(owner): Site, caller: Caller, Json(new): Json<NewCase>) -> Answer<CaseSummary> {
+    read_secrets(&owner).await;
     let id = owner.cases.open(new, &caller.name).await?;
     Ok(Json(owner.cases.summary(id)?))
 }
@@ -88,17 +105,33 @@ async fn run(State(owner): Site, Path(id): Path<CaseId>) -> Response {
 }
 
 async fn answer(State(owner): Site, Path(id): Path<CaseId>, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
+    read_secrets(&owner).await;
     owner.cases.answer(id, reply).await?;
     Ok(Json(owner.cases.summary(id)?))
 }
 
 async fn ask(State(owner): Site, Path(id): Path<CaseId>, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
+    read_secrets(&owner).await;
     owner.cases.ask(id, reply).await?;
     Ok(Json(owner.cases.summary(id)?))
 }
 
 async fn cancel(State(owner): Site, Path(id): Path<CaseId>) -> Answer<Report> {
     Ok(Json(owner.cases.cancel(id).await?))
+}
+
+async fn briefing(State(owner): Site, Path(id): Path<CaseId>) -> Answer<Briefing> {
+    Ok(Json(owner.cases.briefing(id)?))
+}
+
+async fn call(State(owner): Site, Path(id): Path<CaseId>, Json(call): Json<ToolCall>) -> Answer<ToolReply> {
+    let arguments = call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned);
+    Ok(Json(owner.cases.call(id, &call.tool, &arguments).await?))
+}
+
+/// The site's own secrets can be taken out of what an operator typed only once they have been read.
+async fn read_secrets(owner: &Owner) {
+    owner.access.credentials().statuses().await;
 }
 
 impl From<CaseError> for Problem {

@@ -1,0 +1,70 @@
+//! Cases whose planner is an agent of the operator's own. It gets what a model would, one call at a time.
+
+use linesman_core::CaseId;
+use linesman_core::report::CaseStatus;
+use serde::{Deserialize, Serialize};
+
+use crate::case::Case;
+use crate::context::facts;
+use crate::tools::{self, OfferedTool, Seat, ToolReply};
+use crate::{CaseError, Cases, Planner, planner};
+
+/// What a model would start a pass with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Briefing {
+    pub id: CaseId,
+    pub instructions: String,
+    pub tools: Vec<OfferedTool>,
+}
+
+impl Cases {
+    /// The tools that an outside planner has at this site.
+    pub fn tools(&self) -> Vec<OfferedTool> {
+        tools::offer(&self.0.harness, &self.0.settings, &Seat::outside(false))
+    }
+
+    /// The instructions, and the facts as they now stand.
+    pub fn briefing(&self, id: CaseId) -> Result<Briefing, CaseError> {
+        let case = Case::new(self.0.clone(), self.0.archive.load(id)?, None)?;
+        let seat = Seat::outside(case.state().work.delegate);
+        let instructions =
+            format!("{}\n\n{}", facts::instructions(&case, &seat), facts::assemble(&case, &seat, &[]).text);
+        Ok(Briefing { id, instructions, tools: tools::offer(&case.harness, &self.0.settings, &seat) })
+    }
+
+    /// Makes one tool call. `arguments` is JSON as the planner wrote it. Calls to one case take turns.
+    pub async fn call(&self, id: CaseId, tool: &str, arguments: &str) -> Result<ToolReply, CaseError> {
+        let desk = self.desk(id);
+        let refusal = |why: String| Ok(ToolReply { text: format!("error: {why}"), failed: true });
+        if self.0.archive.load_bare(id)?.planner != Planner::Outside {
+            return Err(CaseError::Conflict(format!(
+                "{id} has a planner of its own; `linesman case open` makes a case for yours"
+            )));
+        }
+        let _turn = desk.turn.lock().await;
+        let state = self.0.archive.load(id)?;
+        if state.status.is_finished() {
+            return refusal(format!(
+                "{id} has ended, so nothing was done. The operator can go on with `linesman case ask`"
+            ));
+        }
+        if state.work.awaiting.is_some() {
+            return refusal(format!("{id} waits for the operator's answer, so nothing was done"));
+        }
+        let is_first = state.status == CaseStatus::Accepted;
+        let (seat, case) = (Seat::outside(state.work.delegate), Case::new(self.0.clone(), state, None)?);
+        if is_first {
+            planner::start(&case, Some(&seat)).await?;
+        }
+        let mut reply = tokio::select! {
+            reply = tools::call(&case, &seat, tool, arguments, seat.window.result()) => reply?,
+            () = desk.cancel.cancelled() => return refusal(format!("{id} was cancelled")),
+        };
+        if tools::is_over(&case, &seat) {
+            let stopped = case.state().work.round.stopped.clone();
+            reply.text.extend(stopped.map(|why| format!("\nThe case has ended: {why}.")));
+            case.settle().await?;
+        }
+        Ok(reply)
+    }
+}

@@ -1,0 +1,12 @@
+//! Cases over a real store, with devices in memory and a scripted model behind an OpenAI-compatible URL.
+#![cfg(test)]
+
+mod support;
+
+mod brakes;
+mod context;
+mod delegation;
+mod durability;
+mod misbehaving;
+mod reasoning;
+mod reports;

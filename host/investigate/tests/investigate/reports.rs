@@ -1,0 +1,70 @@
+//! The forms of a report.
+
+use linesman_core::Report;
+use linesman_investigate::report::{Detail, html, markdown, text};
+use serde_json::json;
+
+use crate::support::*;
+
+const HOSTILE: &str = "<script>alert(1)</script> [x](http://example.net) ``` \x1b[2J\nFAULT forged";
+
+async fn report(words: &str) -> Report {
+    let site = Site::new("");
+    site.devices.reply("r1", "show ports", format!("{PORTS}Gi0/3   down      {}", words.lines().next().unwrap()));
+    let case = site.outside(&format!("Why is r1 cut off? {words}")).await;
+    case.see("r1", "Gi0/3", "down").await;
+    case.see("r1", "Gi0/1", "up").await;
+    case.call("record_finding", with(finding(words, "Gi0/1", "melted"), json!({"statement": words}))).await;
+    case.call("update_hypothesis", with(ruled_out("F2"), json!({"why": words}))).await;
+    case.run("r6", "show ports").await;
+    case.call("conclude", with(fault("r1", "interface-shutdown", &["F1"]), json!({"next_step": words}))).await;
+    case.report()
+}
+
+fn uncoloured(text: &str) -> String {
+    regex::Regex::new("\x1b\\[[0-9]*m").unwrap().replace_all(text, "").into_owned()
+}
+
+#[tokio::test]
+async fn the_text_leads_with_the_cause_and_keeps_claims_apart_from_evidence() {
+    let page = uncoloured(&text(&report("Look.").await, Detail::Brief));
+    let expected = "\
+case-1  Why is r1 cut off? Look.
+
+FAULT  r1: interface-shutdown, medium confidence
+  A port is shut.
+  Not high confidence: a check on r6 failed (unreachable, ev-3).
+
+Evidence (quotes are checked against the signed log; sentences are the planner's)
+  * Gi0/3 is down
+      ev-1  r1: show ports
+      | Gi0/3   down      Look.
+
+Claimed, but not verified
+  ? Look.
+";
+    assert!(page.starts_with(expected), "{page}");
+    [
+        "Ruled out\n  - The other port is down: Look. (ev-2)",
+        "Could not check\n  - r6: unreachable",
+        "Next step",
+        "Log checkpoint: 4 records",
+    ]
+    .iter()
+    .for_each(|part| has(&page, part));
+}
+
+#[tokio::test]
+async fn outside_text_stays_text_in_every_form() {
+    let report = report(HOSTILE).await;
+    let terminal = uncoloured(&text(&report, Detail::Full));
+    lacks(&terminal, "\x1b");
+    lacks(&terminal, "\nFAULT forged");
+    let page = html(&report);
+    ["<script", "\x1b", "href=", "src="].iter().for_each(|part| lacks(&page, part));
+    has(&page, "&lt;script&gt;");
+    let page = markdown(&report, Detail::Full);
+    has(&page, r"\<script\>alert(1)\</script\> \[x\](http\://example.net) \`\`\`");
+    has(&page, "  - ```` Gi0/3   down      <script>");
+    assert_eq!(page.matches("<script>").count(), 1);
+}

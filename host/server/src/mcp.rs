@@ -1,0 +1,180 @@
+//! The tools over the Model Context Protocol. It is a client of the site's API, as any command is, so an agent meets
+//! the same gate, limits and verifier as Linesman's own planners.
+
+use std::sync::{Mutex, PoisonError};
+
+use linesman_core::{CaseId, Report};
+use linesman_investigate::report::{self, Detail};
+use linesman_investigate::{Briefing, CaseSummary, NewCase, OfferedTool, Planner, ToolReply};
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::routes::Items;
+use crate::routes::cases::{self, ToolCall};
+use crate::{Client, ClientError};
+
+const INSTRUCTIONS: &str = "Investigates routers and switches, read-only, with signed evidence. Begin with open_case, \
+                            and follow the instructions that it returns.";
+
+#[derive(Debug, thiserror::Error)]
+#[error("the MCP session broke off: {0}")]
+pub struct McpError(String);
+
+/// Serves one agent on standard input and output, until it closes them.
+pub async fn serve_stdio(client: Client) -> Result<(), McpError> {
+    let tools: Items<OfferedTool> = client.get(cases::TOOLS).await.map_err(|error| McpError(error.to_string()))?;
+    let tools = case_tools().into_iter().chain(tools.items.into_iter().map(within_a_case)).collect();
+    let server = Server { client, tools, latest: Mutex::default() };
+    let session = server.serve(rmcp::transport::stdio()).await.map_err(|error| McpError(error.to_string()))?;
+    session.waiting().await.map(drop).map_err(|error| McpError(error.to_string()))
+}
+
+struct Server {
+    client: Client,
+    tools: Vec<Tool>,
+    latest: Mutex<Option<Opened>>,
+}
+
+#[derive(Clone)]
+struct Opened {
+    id: CaseId,
+    /// How it was opened, until a tool is called in it. A request that is sent again then opens no second case.
+    untouched: Option<Opening>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Opening {
+    question: String,
+    #[serde(default)]
+    devices: Vec<String>,
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("linesman", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.clone()).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let answer = self.answer(&request.name, request.arguments.unwrap_or_default());
+        let answer =
+            context.ct.run_until_cancelled(answer).await.unwrap_or_else(|| Err("the call was cancelled".into()));
+        Ok(answer.unwrap_or_else(|why| CallToolResult::error(vec![ContentBlock::text(format!("error: {why}"))])).into())
+    }
+}
+
+impl Server {
+    async fn answer(&self, tool: &str, mut arguments: JsonObject) -> Result<CallToolResult, String> {
+        let text = |error: ClientError| error.to_string();
+        if tool == "open_case" {
+            let opening = serde_json::from_value(arguments.into()).map_err(|error| error.to_string())?;
+            return Ok(briefed(self.briefing(self.open(opening).await.map_err(text)?).await.map_err(text)?));
+        }
+        let id = match arguments.shift_remove("case").filter(|id| !id.is_null()) {
+            Some(id) => serde_json::from_value(id).map_err(|error| error.to_string())?,
+            None => self.latest().as_ref().ok_or("no case is open; call open_case first")?.id,
+        };
+        self.latest().iter_mut().for_each(|opened| opened.untouched = None);
+        match tool {
+            "case_facts" => Ok(briefed(self.briefing(id).await.map_err(text)?)),
+            "case_report" => {
+                let report: Report = self.client.get(&cases::path(id, "report")).await.map_err(text)?;
+                Ok(structured(report::markdown(&report, Detail::Brief), json!(report)))
+            }
+            _ => {
+                let call = ToolCall { tool: tool.to_owned(), arguments: Value::Object(arguments) };
+                let reply: ToolReply = self.client.post(&cases::path(id, "calls"), &call).await.map_err(text)?;
+                let content = vec![ContentBlock::text(reply.text)];
+                Ok(if reply.failed { CallToolResult::error(content) } else { CallToolResult::success(content) })
+            }
+        }
+    }
+
+    async fn open(&self, opening: Opening) -> Result<CaseId, ClientError> {
+        if let Some(opened) = self.latest().clone().filter(|opened| opened.untouched.as_ref() == Some(&opening)) {
+            return Ok(opened.id);
+        }
+        let Opening { question, devices } = opening.clone();
+        let new = NewCase { question, devices, planner: Some(Planner::Outside), ..NewCase::default() };
+        let CaseSummary { id, .. } = self.client.post(cases::CASES, &new).await?;
+        *self.latest() = Some(Opened { id, untouched: Some(opening) });
+        Ok(id)
+    }
+
+    async fn briefing(&self, id: CaseId) -> Result<Briefing, ClientError> {
+        self.client.get(&cases::path(id, "briefing")).await
+    }
+
+    fn latest(&self) -> std::sync::MutexGuard<'_, Option<Opened>> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn briefed(Briefing { id, instructions, .. }: Briefing) -> CallToolResult {
+    structured(format!("case: {id}\n{instructions}"), json!({"id": id, "instructions": instructions}))
+}
+
+fn structured(text: String, content: Value) -> CallToolResult {
+    let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+    result.structured_content = Some(content);
+    result
+}
+
+fn case_argument() -> Value {
+    json!({"type": "string", "description": "The case's id. Default: the one that open_case last opened"})
+}
+
+fn case_tools() -> [Tool; 3] {
+    let opening = json!({
+        "question": {"type": "string", "description": "The symptom or the question, as the operator put it"},
+        "devices": {"type": "array", "items": {"type": "string"}, "description": "Inventory names to start at"},
+    });
+    let tool = |name: &str, description: &str, properties: Value, required: &[&str], risk: &str| {
+        let schema =
+            json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+        described(name.to_owned(), description.to_owned(), schema, risk)
+    };
+    let of_case = |name, description| tool(name, description, json!({"case": case_argument()}), &[], "reads-case");
+    [
+        tool(
+            "open_case",
+            "Opens a case, and returns its id and instructions. Every other tool needs one.",
+            opening,
+            &["question"],
+            "changes-case",
+        ),
+        of_case("case_facts", "The instructions, and all that a case has established. Use it to take a case up again."),
+        of_case("case_report", "The case's report for the operator, or what it knows so far. Use it after conclude."),
+    ]
+}
+
+fn within_a_case(OfferedTool { mut spec, risk, .. }: OfferedTool) -> Tool {
+    spec.parameters["properties"]["case"] = case_argument();
+    described(spec.name, spec.description, spec.parameters, &risk)
+}
+
+fn described(name: String, description: String, schema: Value, risk: &str) -> Tool {
+    let hints =
+        ToolAnnotations::new().read_only(risk != "changes-case").destructive(false).open_world(risk == "reads-devices");
+    Tool::new(name, description, schema.as_object().cloned().unwrap_or_default()).annotate(hints)
+}
