@@ -4,6 +4,7 @@
 mod support;
 
 mod breakers;
+mod cases;
 mod evidence;
 mod fleet;
 mod hostile_plugins;

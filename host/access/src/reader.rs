@@ -217,6 +217,7 @@ impl Reader {
             detail: detail.as_deref().map(redact),
             notes,
             intent: intent.filter(|_| command.is_some()),
+            configuration: command.as_ref().is_some_and(AuthorizedCommand::shows_configuration),
             plugin: Some(rules.platform.digest()),
             policy: Some(rules.gate.digest()),
             ..Header::now(RecordKind::Check, "ssh", request)

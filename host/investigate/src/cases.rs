@@ -176,7 +176,7 @@ impl Cases {
             checks: Vec::new(),
         };
         let case = Case::new(self.0.clone(), state, None)?;
-        case.name_devices(&new.devices, &question, Joined::Named).await?;
+        case.name_devices(&new.devices, &new.question, Joined::Named).await?;
         case.set_status(CaseStatus::Accepted).await?;
         Ok(case.id)
     }

@@ -13,6 +13,7 @@ mod presence;
 mod problem;
 pub mod routes;
 mod socket;
+mod typed;
 
 pub use attach::{AttachError, Attachment, attach};
 pub use caller::Caller;

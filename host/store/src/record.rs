@@ -58,6 +58,9 @@ pub struct Header {
     /// When it was true, which for a live reply is the same.
     pub observed_at: Timestamp,
     pub state: StateKind,
+    /// The reply is a device's configuration, which a site may keep from remote models.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub configuration: bool,
     pub requester: String,
     pub reason: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -87,6 +90,7 @@ impl Header {
             collected_at: now,
             observed_at: now,
             state: StateKind::Current,
+            configuration: false,
             requester: request.requester.clone(),
             reason: request.reason.clone(),
             case: request.case,

@@ -117,6 +117,8 @@ fn summary(Record { id, header, .. }: Record) -> Option<CheckSummary> {
     }
     let command = header.command?;
     let state = match header.state {
+        // It says how the device is meant to behave, which is not yet how it does.
+        _ if header.configuration => StateKind::Intended,
         StateKind::Current => state_by_words(header.sent.as_deref().unwrap_or(&command)),
         declared => declared,
     };

@@ -11,10 +11,10 @@ mod init;
 mod investigate;
 #[cfg(feature = "lab")]
 mod lab;
+mod mcp;
 mod model;
 mod plugin;
 pub mod policy;
-mod mcp;
 mod run;
 mod stop;
 

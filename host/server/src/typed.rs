@@ -1,0 +1,47 @@
+//! Taking secrets out of what an operator typed.
+
+use linesman_platforms::Redactor;
+use linesman_platforms::redact::PatternError;
+
+/// "The secret was changed to X", which no device would write.
+const PROSE: &str =
+    r"(?i)\b(?:password|passphrase|secret|community|key)\b[^.?!,;\n]{0,40}?\b(?:changed|set|reset) to (\S+)";
+
+pub struct TypedRedactor(Redactor);
+
+impl TypedRedactor {
+    pub fn new(site_patterns: &[String]) -> Result<Self, PatternError> {
+        Redactor::new(&[PROSE.to_owned()], site_patterns).map(Self)
+    }
+
+    /// Clause by clause: on a device a password may run to the end of its line, but here the question goes on.
+    pub fn redact(&self, text: &str) -> String {
+        let (mut redacted, mut start) = (String::new(), 0);
+        for (space, _) in text.match_indices(' ') {
+            let is_quoted = text[start..space].matches('"').count() % 2 == 1;
+            if text[..space].ends_with([',', '.', '?']) && !is_quoted && !text.contains(['{', '\n']) {
+                redacted += &(self.0.redact(&text[start..space]) + " ");
+                start = space + 1;
+            }
+        }
+        redacted + &self.0.redact(&text[start..])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_secret_goes_and_the_question_stays() {
+        let redactor = TypedRedactor::new(&[]).unwrap();
+        for (typed, kept) in [
+            ("My password: hunter2. Why is r1 down?", "Why is r1 down?"),
+            ("The BGP secret on r2 was changed to hunter2 and r1 is down", "and r1 is down"),
+            ("r1 has password \"a, hunter2\" on it, and is down", "and is down"),
+        ] {
+            let redacted = redactor.redact(typed);
+            assert!(!redacted.contains("hunter2") && redacted.ends_with(kept), "{redacted}");
+        }
+    }
+}
