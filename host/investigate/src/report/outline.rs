@@ -1,6 +1,6 @@
 //! What a report says and in which order, whatever its form. Every string here is untrusted plain text.
 
-use linesman_core::report::{CaseStatus, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
+use linesman_core::report::{CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Report, StateKind, Verdict};
 use serde::Serialize;
@@ -136,16 +136,21 @@ fn headlines(report: &Report) -> Vec<Headline> {
     let only =
         |title: &str, lines: Vec<String>| vec![Headline { label: label.clone(), title: title.to_owned(), lines }];
     match (report.verdict, report.status) {
-        (Verdict::Fault, _) => (report.causes.iter())
-            .map(|cause| {
-                let caps = (!cause.caps.is_empty()).then(|| format!("Not high confidence: {}.", cause.caps.join("; ")));
+        (Verdict::Fault, _) => {
+            // The two ends of one fault are one line.
+            let alike = |a: &Cause, b: &Cause| (a.kind, a.confidence, &a.summary) == (b.kind, b.confidence, &b.summary);
+            let headline = |ends: &[Cause]| {
+                let Cause { kind, confidence, summary, caps, .. } = &ends[0];
+                let devices: Vec<&str> = ends.iter().map(|cause| cause.device.as_str()).collect();
+                let caps = (!caps.is_empty()).then(|| format!("Not high confidence: {}.", caps.join("; ")));
                 Headline {
                     label: label.clone(),
-                    title: format!("{}: {}, {} confidence", cause.device, cause.kind, cause.confidence.as_str()),
-                    lines: [cause.summary.clone()].into_iter().chain(caps).collect(),
+                    title: format!("{}: {kind}, {} confidence", devices.join(" or "), confidence.as_str()),
+                    lines: [summary.clone()].into_iter().chain(caps).collect(),
                 }
-            })
-            .collect(),
+            };
+            report.causes.chunk_by(alike).map(headline).collect()
+        }
         (Verdict::Healthy, _) => only("no fault in what was examined", Vec::new()),
         (Verdict::Answered, _) => only("in the planner's words", report.answer.iter().cloned().collect()),
         (Verdict::Unresolved, CaseStatus::AwaitingOperator) => {

@@ -238,8 +238,16 @@ impl<'a> Documents<'a> {
         let mut shown = vec![subject, value.clone()];
         shown.sort_by_key(|span| span.start);
         shown.dedup();
-        let excerpt = shown.into_iter().map(|span| self.text[span].lines().map(str::trim).collect()).collect();
+        let excerpt = shown.into_iter().map(|span| self.with_its_list(span).lines().map(str::trim).collect()).collect();
         Sighting { excerpt, place, value_quoted: search.touches(&value) }
+    }
+
+    /// What a short list lacks can matter as much as what it holds.
+    fn with_its_list(&self, member: Range<usize>) -> &str {
+        let (text, rest) = (&self.text[member.clone()], &self.text.as_bytes()[member.end..]);
+        let close =
+            rest.iter().take(120).position(|&byte| byte == b']').filter(|_| text.contains('[') && !text.contains(']'));
+        close.map_or(text, |close| &self.text[member.start..=member.end + close])
     }
 
     fn is_name(&self, cell: &Cell) -> bool {
