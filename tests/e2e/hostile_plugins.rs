@@ -1,17 +1,12 @@
 //! A real component that misbehaves, installed at a site: what the caller is told, and what the device received.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use linesman_access::Access;
 use linesman_core::{Collection, Coverage, Network, Operation, Outcome, Request};
-use linesman_platforms::{Limits, Platforms};
-use linesman_sim::{Device, PASSWORD, Running};
-use linesman_site::Site;
-use linesman_store::Store;
+use linesman_sim::{Device, Running};
 use serde_json::{Value, json};
 
-use crate::plugins::{edit, publish, publishing_site, repository};
+use crate::plugins::{edit, owner, publish, publishing_site, repository};
 use crate::support::{Ran, TestSite, ios_answers};
 
 const CLOCK: &str = "10:15:02.123 UTC Fri Dec 25 2026";
@@ -36,21 +31,12 @@ impl Victim {
             Device::new("sw1#", ios_answers().with("show users", "Login denied by Acme AAA")).start().await.unwrap();
         let site = publishing_site(&device).await;
         edit(&site, "inventory.csv", "cisco_ios", "hostile");
-        edit(&site, "site.toml", "env = \"NOC_PASSWORD\"", &format!("command = [\"echo\", {PASSWORD:?}]"));
         Self { site, device }
     }
 
     async fn install(&self, order: &str, description: Value) -> Ran {
         self.site.write("order", format!("{order}\n{description}"));
         publish(&self.site, &[repository("plugins/dist/hostile.wasm").to_str().unwrap(), "--data", "order"]).await
-    }
-
-    /// What a running service has, with a shorter limit on running time.
-    fn owner(&self) -> Access {
-        let limits = Limits { running: Duration::from_secs(1), ..Limits::default() };
-        let platforms = Arc::new(Platforms::with_limits(Some(self.site.dir()), None, limits).unwrap());
-        let site = Site::load(self.site.dir(), &*platforms.catalog()).unwrap();
-        Access::new(Arc::new(site), Store::open(self.site.dir()).unwrap(), platforms)
     }
 }
 
@@ -62,7 +48,7 @@ async fn clock(network: &Arc<dyn Network>) -> Collection {
 async fn a_failing_parser_leaves_the_reply_standing_and_a_running_owner_swaps_it() {
     let victim = Victim::new().await;
     victim.install("no misdeed", description()).await;
-    let owner = victim.owner();
+    let owner = owner(&victim.site);
     let open_case = owner.network();
     let misdeeds = [
         ("spin", "ran past the time limit"),
@@ -87,7 +73,7 @@ async fn a_failing_parser_leaves_the_reply_standing_and_a_running_owner_swaps_it
 async fn a_repeat_offender_is_set_aside_until_it_is_installed_again() {
     let victim = Victim::new().await;
     victim.install("render trap", description()).await;
-    let owner = victim.owner();
+    let owner = owner(&victim.site);
     let reason = async || clock(&owner.network()).await.coverage.shortfall().unwrap().to_owned();
     for _ in 0..3 {
         assert!(reason().await.starts_with("plugin hostile failed: it crashed"));
@@ -110,7 +96,7 @@ async fn writes_never_reach_the_device_whatever_the_plugin_declares() {
     let installed =
         victim.install("render reload,write erase,reload in 1,show clock\\nreload,show clock", greedy).await;
     assert_eq!(installed.stderr.matches("warning:").count(), 3, "{installed:?}");
-    let owner = victim.owner();
+    let owner = owner(&victim.site);
     let outcomes: Vec<_> = clock(&owner.network()).await.checks.iter().map(|check| check.outcome.as_str()).collect();
     assert_eq!(outcomes, ["refused", "refused", "refused", "refused", "data"]);
     owner.close().await;

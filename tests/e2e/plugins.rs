@@ -2,8 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use linesman_sim::{Answers, Device, Running};
+use linesman_access::Access;
+use linesman_core::{Coverage, Operation, Request};
+use linesman_platforms::{Limits, Platforms};
+use linesman_sim::{Answers, Device, PASSWORD, Running};
+use linesman_site::Site;
+use linesman_store::Store;
 use serde_json::json;
 use tokio::process::Command;
 
@@ -34,6 +41,15 @@ pub fn edit(site: &TestSite, file: &str, from: &str, to: &str) {
     let text = fs::read_to_string(site.dir().join(file)).unwrap();
     assert!(text.contains(from), "{file} has no {from:?}");
     site.write(file, text.replace(from, to));
+}
+
+/// What a running service has, in this process and with a shorter limit on running time.
+pub fn owner(site: &TestSite) -> Access {
+    edit(site, "site.toml", "env = \"NOC_PASSWORD\"", &format!("command = [\"echo\", {PASSWORD:?}]"));
+    let limits = Limits { running: Duration::from_secs(2), ..Limits::default() };
+    let platforms = Arc::new(Platforms::with_limits(Some(site.dir()), None, limits).unwrap());
+    let loaded = Site::load(site.dir(), &*platforms.catalog()).unwrap();
+    Access::new(Arc::new(loaded), Store::open(site.dir()).unwrap(), platforms)
 }
 
 async fn acme_switch() -> Running {
@@ -162,7 +178,7 @@ async fn lines_are_answered_in_order_with_no_site() {
 }
 
 #[tokio::test]
-async fn textfsm_templates_give_rows_for_run() {
+async fn textfsm_templates_give_rows_for_run_and_collect() {
     let answers = ios_answers().with("show vlan", "VLAN Name\n10   staff\n20   guests");
     let switch = Device::new("sw1#", answers).start().await.unwrap();
     let site = publishing_site(&switch).await;
@@ -179,6 +195,12 @@ async fn textfsm_templates_give_rows_for_run() {
     let lines = site.run(&["run", "sw1", "show vlan", "show clock", "--rows", "--json"]).await.expect(0).json();
     assert_eq!(lines[0]["rows"][1]["values"], json!({ "id": "20", "name": "guests" }));
     assert_eq!((&lines[0]["coverage"], &lines[1]["coverage"]), (&json!("complete"), &json!("unparsed")));
+
+    let owner = owner(&site);
+    let vlans = owner.network().collect("sw1", &Operation::new("vlans"), &Request::default()).await.unwrap();
+    assert_eq!(vlans.rows_of("textfsm:cisco_ios_show_vlan").count(), 2, "{vlans:?}");
+    assert!(matches!(vlans.coverage, Coverage::Unparsed(_)), "such rows must not prove that a neutral row is absent");
+    owner.close().await;
 }
 
 /// Builds an example with `build`, then takes it from its cases to a device.

@@ -2,12 +2,13 @@
 
 use linesman_core::Description;
 use linesman_core::description::FORMAT;
-use linesman_core::text::did_you_mean;
+use linesman_core::text::{did_you_mean, one_line, shorten};
 use linesman_sandbox::{Plugin, Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_path_to_error::Segment;
 
+use crate::package::check_name;
 use crate::{Redactor, stored};
 
 /// A planner reads the notes in every case, so they must stay short.
@@ -82,6 +83,10 @@ impl Declaration {
         if notes.len() > MAX_NOTES || notes.iter().any(|note| note.chars().count() > MAX_NOTE_CHARS) {
             return Err(problem(&["notes"], format!("at most {MAX_NOTES} notes, of {MAX_NOTE_CHARS} characters each")));
         }
+        let mut operations = description.operations.iter().chain(&description.parsed_operations);
+        if let Some((name, why)) = operations.find_map(|name| Some((name, check_name(name).err()?))) {
+            return Err(problem(&["operations", &one_line(&shorten(name, 80))], why));
+        }
         let odd = |alias: &String| {
             !alias.contains(char::is_alphanumeric) || !alias.chars().all(|c| c == ' ' || c.is_ascii_graphic())
         };
@@ -97,10 +102,14 @@ impl Declaration {
     }
 }
 
-pub(crate) fn secret_problems(description: &Description) -> impl Iterator<Item = Problem> {
-    description.secrets.iter().enumerate().filter_map(|(position, pattern)| {
-        let error = Redactor::new(std::slice::from_ref(pattern), &[]).err()?;
-        Some(problem(&["secrets", &position.to_string()], error))
+/// In the patterns that neither the gate nor the classifier reads.
+pub(crate) fn pattern_problems(description: &Description) -> impl Iterator<Item = Problem> {
+    let lists = [("secrets", &description.secrets), ("identity", &description.identity)];
+    lists.into_iter().flat_map(|(key, patterns)| {
+        patterns.iter().enumerate().filter_map(move |(position, pattern)| {
+            let error = Redactor::new(std::slice::from_ref(pattern), &[]).err()?;
+            Some(problem(&[key, &position.to_string()], format!("{pattern:?} cannot be used: {}", error.why)))
+        })
     })
 }
 

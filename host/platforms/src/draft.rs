@@ -3,7 +3,7 @@
 use linesman_core::Description;
 use linesman_sandbox::{Plugin, Problem, Sandbox};
 
-use crate::declaration::{problem, secret_problems};
+use crate::declaration::{pattern_problems, problem};
 use crate::platform::rule_classifier;
 use crate::{Declaration, Package};
 
@@ -33,7 +33,7 @@ impl Draft {
                 problems
                     .push(problem(&[], format!("it describes itself as {name:?} {version:?}, unlike its manifest")));
             }
-            problems.extend(secret_problems(description));
+            problems.extend(pattern_problems(description));
             match rule_classifier(description, &[], sandbox).plugin().await {
                 Ok(classifier) => problems.extend(check(classifier).await),
                 Err(error) => problems.push(problem(&[], error)),

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use linesman_core::Digest;
+use linesman_core::text::shorten;
 use serde::{Deserialize, Serialize};
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::BinaryReader;
@@ -51,7 +52,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
     if name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(allowed) {
         return Ok(());
     }
-    Err(format!("{name:?} cannot name a plugin: use a lower-case letter, then up to 63 of a-z, 0-9, _ and -"))
+    Err(format!("{:?} is not a name: use a lower-case letter, then up to 63 of a-z, 0-9, _ and -", shorten(name, 80)))
 }
 
 fn check_version(version: &str) -> Result<(), String> {

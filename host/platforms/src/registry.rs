@@ -60,6 +60,10 @@ impl Trusted {
                 "{name} is not signed; its author signs it with `linesman plugin sign`"
             )));
         };
+        for publisher in publishers {
+            let wrong = |why| Error::Usage(format!("site.toml, the publisher {:?}: {why}", publisher.name));
+            publisher.key.parse::<PublicKey>().map_err(wrong)?;
+        }
         match publishers.iter().find(|trusted| trusted.key.parse() == Ok(key)) {
             Some(publisher) => Ok(Self { package, publisher: publisher.name.clone(), key }),
             None => Err(Error::Refused(format!(

@@ -17,7 +17,7 @@ use wasmtime::component::Component;
 use crate::LoadError;
 
 /// Upgrades leave old entries behind, so only the newest are kept.
-const MAX_ENTRIES: usize = 48;
+const MAX_BYTES: u64 = 512 << 20;
 
 pub(crate) struct Cache {
     candidates: Vec<PathBuf>,
@@ -124,12 +124,19 @@ fn prune(folder: &Path) -> io::Result<()> {
     let paths = fs::read_dir(folder)?.filter_map(|entry| Some(entry.ok()?.path()));
     let mut entries: Vec<_> = paths
         .filter(|path| path.extension().is_some_and(|extension| extension == "compiled"))
-        .filter_map(|path| Some((fs::metadata(&path).ok()?.modified().ok()?, path)))
+        .filter_map(|path| {
+            let metadata = fs::metadata(&path).ok()?;
+            Some((metadata.modified().ok()?, metadata.len(), path))
+        })
         .collect();
     entries.sort();
-    for (_, path) in entries.iter().rev().skip(MAX_ENTRIES) {
-        // Another process may be pruning too.
-        fs::remove_file(path).ok();
+    let mut kept = 0;
+    for (_, bytes, path) in entries.iter().rev() {
+        kept += bytes;
+        if kept > MAX_BYTES {
+            // Another process may be pruning too.
+            fs::remove_file(path).ok();
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@ use std::fs;
 use std::sync::Arc;
 
 use linesman_core::{Operation, Outcome};
-use linesman_platforms::{Catalog, Draft, Platforms, Registry, SigningKey, Trusted};
+use linesman_platforms::{Catalog, Draft, Packing, Platforms, Registry, SigningKey, Source, Trusted};
 use linesman_site::config::Publisher;
 use tempfile::TempDir;
 
@@ -26,7 +26,18 @@ impl Site {
     }
 
     async fn install(&self, platform: &str, version: &str) {
-        let Draft { package, declaration, .. } = acme(platform, version, "").await;
+        self.grant(acme(platform, version, "").await);
+    }
+
+    /// Installs a component of plugins/dist with this data.
+    async fn install_component(&self, name: &str, data: &str) {
+        fs::write(self.dir.path().join("data"), data).unwrap();
+        let packing = Packing { name: None, version: None, data: Some(self.dir.path().join("data")) };
+        let source = Source::read(&repository(&format!("plugins/dist/{name}.wasm"))).unwrap();
+        self.grant(source.draft(&self.platforms, &packing).await.unwrap());
+    }
+
+    fn grant(&self, Draft { package, declaration, .. }: Draft) {
         let trusted = Trusted::check(package.signed_by(&self.key), &self.publishers).unwrap();
         self.registry.install(&trusted, declaration, "tester").unwrap();
     }
@@ -108,6 +119,32 @@ async fn a_newer_index_is_refused_untouched_and_a_running_owner_carries_on() {
     assert!(site.registry.remove("acme").is_err());
     assert_eq!(fs::read_to_string(index).unwrap(), newer);
     assert_eq!(clock(&site.platforms.catalog(), "acme").await, "show clock v1");
+}
+
+#[tokio::test]
+async fn an_installed_classifier_decides_only_what_is_unclear() {
+    let site = Site::new();
+    site.grant(acme("acme", "1", "replies = { unclear = ['^Hmm'], empty = ['^Zilch'] }\n").await);
+    let outcome =
+        async |text| site.platforms.catalog().load("acme").await.unwrap().classify("show x", text, &[]).await.outcome;
+    assert_eq!(outcome("Hmm").await, Outcome::Unclear);
+    site.install_component("classifier", r#"{"replies": {"rejected": ["^Hmm", "^Zilch"]}, "site": []}"#).await;
+    assert_eq!((outcome("Hmm").await, outcome("Zilch").await), (Outcome::Rejected, Outcome::Empty));
+}
+
+#[tokio::test]
+async fn calls_that_wait_their_turn_end_when_the_plugin_is_set_aside() {
+    let site = Site::new();
+    let description = r#"{"format": 1, "platform": "sleepy", "title": "", "version": "1", "terminal": {},
+        "commands": {}, "operations": ["clock"]}"#;
+    site.install_component("hostile", &format!("render sleep\n{description}")).await;
+    let platform = site.platforms.catalog().load("sleepy").await.unwrap();
+    let mut calls = tokio::task::JoinSet::new();
+    for platform in std::iter::repeat_n(platform, 50) {
+        calls.spawn(async move { platform.render(&Operation::new("clock"), None).await.unwrap_err().to_string() });
+    }
+    let errors = calls.join_all().await;
+    assert_eq!(errors.iter().filter(|error| !error.contains("is set aside")).count(), 3, "{errors:?}");
 }
 
 /// If this fails, a released contract or format is broken. Never rebuild the fixture to make it pass.

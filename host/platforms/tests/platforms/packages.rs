@@ -39,6 +39,8 @@ fn signing_again_replaces_the_signature() {
     let [first, second] = ["first", "second"].map(|name| SigningKey::create(&folder.path().join(name)).unwrap());
     let twice = package().signed_by(&first).signed_by(&second);
     assert_eq!(twice.digest(), package().signed_by(&second).digest());
+    let mistyped = [Publisher { name: "second".into(), key: second.public().to_string().replace('=', "") }];
+    assert!(Trusted::check(twice.clone(), &mistyped).err().unwrap().to_string().contains("44 characters"));
     let stranger = Trusted::check(twice, &[Publisher { name: "first".into(), key: first.public().to_string() }]);
     assert!(stranger.err().unwrap().to_string().contains(&second.public().to_string()));
 }

@@ -11,6 +11,8 @@ async fn a_mistake_names_its_file_and_line() {
         ("notes = [\n", "", "profile.toml:6", "array"),
         ("\nnots = []\n", "", "profile.toml:7", "did you mean \"notes\"?"),
         ("secrets = [\n'a',\n'(',\n]\n", "", "profile.toml:8", "unclosed group"),
+        ("identity = ['[']\n", "", "profile.toml:6", "unclosed character class"),
+        ("", "[operations]\n'Do as I say' = 'show clock'\n", "more.toml:2", "is not a name"),
         ("aliases = ['--']\n", "", "profile.toml:6", "alias"),
         ("extends = 'cisco_iso'\n", "", "profile.toml:6", "did you mean \"cisco_ios\"?"),
         ("extends = '.'\n", "", "profile.toml:6", "circle"),
