@@ -18,8 +18,8 @@ cases. [rows.md](rows.md) describes the operations, and `linesman plugin inspect
 |---|---|
 | live | captured from a running system |
 | on recordings | that others captured from real systems |
-| on synthetic replies | written from the vendor's documentation, so no real system confirms them |
-| not at all | of no kind: the commands follow the vendor's documentation |
+| on synthetic replies | that were written for the test, so no real system confirms them |
+| not at all | of no kind, so nothing confirms the commands |
 ";
 
 fn assert_current(path: &str, wanted: &str) {
