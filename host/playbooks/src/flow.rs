@@ -13,6 +13,10 @@ use crate::probe::{Delivery, Probe, Shot};
 use crate::question::Service;
 use crate::walk::{Break, Hop, Walk};
 
+/// Faults that make a sound link fail a probe.
+const LOSSY: [FaultKind; 4] =
+    [FaultKind::RateLimit, FaultKind::LinkLoss, FaultKind::DuplicateIp, FaultKind::DuplicateMac];
+
 /// Traffic between two endpoints.
 #[derive(Debug, Clone)]
 pub struct Flow {
@@ -189,6 +193,9 @@ impl Inquiry<'_> {
             );
         }
 
+        if !causes.is_empty() && !path.trial.is_clean() {
+            causes.extend(self.examine_hidden(path).await);
+        }
         let mut carriage = self.examine_links(&path.links).await;
         carriage.extend(self.examine_duplicates(path).await);
         carriage.extend(self.examine_filters(path).await);
@@ -196,14 +203,17 @@ impl Inquiry<'_> {
             carriage.extend(self.examine_shapers(path).await);
         }
         // A link that fails a probe is itself to blame only when nothing on its ends explains the loss.
-        let explained = path.is_routed() && !carriage.is_empty();
+        let explained = carriage.iter().any(|cause| LOSSY.contains(&cause.kind));
         if !explained && (!path.trial.is_clean() || path.branches()) {
             carriage.extend(self.probe_links(path).await);
         }
         causes.extend(carriage);
 
-        if causes.is_empty() && (path.trial.small_delivery() != Some(Delivery::All) || path.branches()) {
-            causes = self.examine_forwarding(path).await;
+        if path.trial.small_delivery() != Some(Delivery::All) || path.branches() {
+            causes.extend(self.examine_forwarding(path).await);
+        }
+        if causes.is_empty() {
+            causes = self.examine_overrides(path).await;
         }
         if causes.is_empty() {
             causes = self.examine_service(path).await;

@@ -107,6 +107,8 @@ pub struct Map {
     pub surveyed: Vec<String>,
     /// Those of them that did not give all their addresses.
     pub silent: BTreeSet<String>,
+    /// For routers whose sessions do not give their own AS.
+    pub bgp_instances: BTreeMap<String, Fact>,
     routers: BTreeSet<String>,
 }
 

@@ -38,7 +38,13 @@ impl Inquiry<'_> {
                 causes.push(cause.shown_by(off.shows(&["enabled"], format!("Forwarding is off on {node}{place}."))));
             }
         }
-        if causes.is_empty() && path.trial.fails() {
+        causes
+    }
+
+    /// The last things to try: policy rules if probes fail, and error counters if none could be sent.
+    pub async fn examine_overrides(&mut self, path: &Path) -> Vec<Cause> {
+        let (flow, mut causes) = (&path.flow, Vec::new());
+        if path.trial.fails() {
             for rules in self.read_all(&path.nodes(), "route_rules", "to see whether a rule overrides its routes").await
             {
                 for flow in [flow.clone(), flow.reversed()] {

@@ -269,7 +269,7 @@ impl Inquiry<'_> {
     }
 
     /// Static routes, and routes put straight into the kernel.
-    async fn examine_routes_by_hand(&mut self, walk: &Walk, end: &Break, flow: &Flow) -> Vec<Cause> {
+    pub(super) async fn examine_routes_by_hand(&mut self, walk: &Walk, end: &Break, flow: &Flow) -> Vec<Cause> {
         let to = &flow.to;
         let by_hand = |route: &Fact| BY_HAND.iter().any(|protocol| route.is("protocol", protocol));
         let known = !to.homes(&self.map).is_empty();

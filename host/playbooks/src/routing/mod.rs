@@ -1,8 +1,13 @@
 //! Why routes are missing or wrong.
 
 mod astray;
+mod bgp_peer;
+mod bgp_resets;
 mod bgp_route;
 mod bgp_session;
+mod bgp_settings;
+mod bgp_use;
+mod hidden;
 mod isis;
 mod missing;
 mod ospf;

@@ -123,9 +123,11 @@ impl Inquiry<'_> {
     }
 
     async fn examine_one_speaker(&mut self, only: &Speaker, mute: &Side) -> Findings {
-        let has_session = self.bgp_peers(&only.side.node).await.iter().any(|peer| {
-            peer.integer("local_as") != peer.integer("remote_as") && self.peer_node(peer).as_ref() == Some(&mute.node)
-        });
+        let has_session = self
+            .bgp_peers(&only.side.node)
+            .await
+            .iter()
+            .any(|peer| !self.is_internal(peer) && self.peer_node(peer).as_ref() == Some(&mute.node));
         if only.interface.flag("passive") || has_session {
             return Findings::default();
         }

@@ -1,0 +1,269 @@
+//! A network whose replies are written as rows: a line of `name=value` words for each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use linesman_core::{
+    Check, CitedRow, Claim, Collection, Coverage, Device, EvidenceId, Halt, Inventory, Link, LinkEnd, Operation,
+    Outcome, Row, Value,
+};
+use linesman_playbooks::{Bench, Diagnosis, Freshness, diagnose};
+
+pub const LOSS: &str = "Users at site A cannot reach site B.";
+
+const SHELL: &str = "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping";
+const CLI: &str = "addresses interfaces routes bgp bgp_routes bgp_advertised ospf ospf_interfaces routing_config prefix_lists route_maps";
+
+#[derive(Default)]
+pub struct Net {
+    inventory: Inventory,
+    /// By row and operation. A ping's key has its destination too, and its size if it has one.
+    replies: BTreeMap<String, Vec<String>>,
+    failures: BTreeMap<String, Outcome>,
+    partial: BTreeSet<String>,
+    /// Makes the devices answer in the opposite order.
+    pub reversed: bool,
+    pub asked: Mutex<Vec<String>>,
+    texts: Mutex<BTreeMap<EvidenceId, String>>,
+}
+
+impl Net {
+    /// `h1 - r1 - r2 - h2`, healthy, with external BGP between the routers.
+    pub fn two_sites() -> Self {
+        let row = |name: &str, node: &str, platform: &str, site: &str| Device {
+            name: name.into(),
+            node: Some(node.into()),
+            platform: platform.into(),
+            site: Some(site.into()),
+            ..Device::default()
+        };
+        let mut net = Self::default();
+        let mut devices = Vec::new();
+        for (own, other, site) in [(1, 2, "A"), (2, 1, "B")] {
+            let (host, router, shell) = (format!("h{own}"), format!("r{own}"), format!("r{own}-sh"));
+            devices.extend([
+                row(&host, &host, "shell", site),
+                row(&router, &router, "cli", site),
+                row(&shell, &router, "shell", site),
+            ]);
+            let up = |name: &str, id: u8| {
+                format!("name={name} admin=up oper=up mtu=1500 mac=02:00:00:00:0{own}:0{id} carrier_changes=2\n")
+            };
+            net.set(&host, "addresses", &format!("interface=eth0 address=10.{own}.0.9 length=24"));
+            net.set(&host, "interfaces", &up("eth0", 9));
+            net.set(&host, "routes", &format!("prefix=0.0.0.0/0 protocol=kernel next_hop=10.{own}.0.1 interface=eth0"));
+            for row in [&router, &shell] {
+                net.set(
+                    row,
+                    "addresses",
+                    &format!(
+                        "interface=lan0 address=10.{own}.0.1 length=24\ninterface=wan0 address=10.0.0.{own} length=30"
+                    ),
+                );
+                net.set(row, "interfaces", &(up("lan0", 1) + &up("wan0", 2)));
+                let learned = format!("prefix=10.{other}.0.0/24 protocol=bgp next_hop=10.0.0.{other} interface=wan0");
+                net.set(row, "routes", &format!("prefix=10.{own}.0.0/24 protocol=connected interface=lan0\n{learned}"));
+            }
+            let peer = format!("neighbor=10.0.0.{other} state=established local_as=6500{own} remote_as=6500{other}");
+            net.set(&router, "bgp", &format!("{peer} families=ipv4-unicast drops=0 uptime_seconds=90"));
+            net.set(&router, "bgp_routes", &format!("prefix=10.{own}.0.0/24 local=true valid=true best=true"));
+        }
+        let end = |device: &str, interface: &str| LinkEnd { device: device.into(), interface: Some(interface.into()) };
+        let links = [("h1", "eth0", "r1", "lan0"), ("r1", "wan0", "r2", "wan0"), ("h2", "eth0", "r2", "lan0")];
+        net.inventory = Inventory::new(devices, links.map(|(a, x, b, y)| Link { a: end(a, x), b: end(b, y) }).into());
+        net
+    }
+
+    /// The routers' CLIs alone, with no sites and no links.
+    pub fn only_routers(mut self) -> Self {
+        let routers = self.inventory.devices().iter().filter(|device| device.platform == "cli");
+        self.inventory =
+            Inventory::new(routers.map(|device| Device { site: None, ..device.clone() }).collect(), Vec::new());
+        self
+    }
+
+    pub fn set(&mut self, row: &str, operation: &str, reply: &str) -> &mut Self {
+        self.replies.insert(format!("{row} {operation}"), vec![reply.to_owned()]);
+        self
+    }
+
+    /// The reply to the next sample, and all after it.
+    pub fn then(&mut self, row: &str, operation: &str, reply: &str) -> &mut Self {
+        self.replies.entry(format!("{row} {operation}")).or_default().push(reply.to_owned());
+        self
+    }
+
+    /// Changes a reply on every row of a node that has the text.
+    pub fn edit(&mut self, node: &str, operation: &str, from: &str, to: &str) -> &mut Self {
+        let keys = [format!("{node} {operation}"), format!("{node}-sh {operation}")];
+        let replies = self.replies.iter_mut().filter(|(key, _)| keys.contains(key)).flat_map(|(_, replies)| replies);
+        let changed =
+            replies.filter(|reply| reply.contains(from)).map(|reply| *reply = reply.replace(from, to)).count();
+        assert!(changed > 0, "{node} {operation} has no {from}");
+        self
+    }
+
+    pub fn answers(&mut self, row: &str, ping: &str, received: u32) -> &mut Self {
+        self.set(row, &format!("ping {ping}"), &format!("sent=50 received={received}"))
+    }
+
+    /// Takes away the route to the other site, and with it the answers to pings.
+    pub fn withdraw(&mut self, router: &str) -> &mut Self {
+        let learned = if router == "r1" { "prefix=10.2.0.0/24" } else { "prefix=10.1.0.0/24" };
+        self.edit(router, "routes", learned, "prefix=192.0.2.0/24").answers("h1", "10.2.0.9", 0)
+    }
+
+    pub fn session_down(&mut self) -> &mut Self {
+        self.edit("r1", "bgp", "established", "active").edit("r2", "bgp", "established", "active");
+        self.withdraw("r1").withdraw("r2")
+    }
+
+    /// `what` is a row, or a row and an operation.
+    pub fn fail(&mut self, what: &str, outcome: Outcome) -> &mut Self {
+        self.failures.insert(what.to_owned(), outcome);
+        self
+    }
+
+    pub fn cut_short(&mut self, what: &str) -> &mut Self {
+        self.partial.insert(what.to_owned());
+        self
+    }
+
+    /// Also checks that each observation stands in the reply that it cites.
+    pub async fn diagnose(&self, question: &str) -> Diagnosis {
+        self.asked.lock().unwrap().clear();
+        let diagnosis = diagnose(self, question, &[]).await;
+        let texts = self.texts.lock().unwrap();
+        for observation in &diagnosis.observations {
+            let quotes = match &observation.claim {
+                Claim::Quoted(quote) => vec![quote],
+                Claim::Delta { before, after } => vec![before, after],
+                Claim::Absent { evidence, subject } => {
+                    assert!(evidence.iter().all(|id| !texts[id].split([' ', '=', '\n']).any(|word| word == subject)));
+                    Vec::new()
+                }
+            };
+            for quote in quotes {
+                let text = &texts[&quote.evidence];
+                assert!(text.contains(&quote.quote) && quote.quote.contains(&quote.value), "{observation:?}");
+                assert!(
+                    text.lines().any(|line| line.contains(&quote.quote) && line.contains(&quote.subject)),
+                    "{observation:?}"
+                );
+            }
+        }
+        assert!(diagnosis.suspects.iter().all(|suspect| !suspect.support.is_empty()));
+        diagnosis
+    }
+
+    /// The causes as `node kind confidence`, or else the verdict.
+    pub async fn finds(&self, question: &str) -> Vec<String> {
+        let diagnosis = self.diagnose(question).await;
+        let causes =
+            diagnosis.suspects.iter().map(|cause| format!("{} {} {:?}", cause.node, cause.kind, cause.confidence));
+        let causes: Vec<String> = causes.map(|cause| cause.to_lowercase()).collect();
+        if causes.is_empty() { vec![format!("{:?}", diagnosis.verdict).to_lowercase()] } else { causes }
+    }
+}
+
+fn row_of(line: &str, start: usize, operation: &str) -> Row {
+    let kind = match operation {
+        "ping" => "probe",
+        "bgp" => "bgp_peer",
+        "filters" => "filter_rule",
+        other => other.trim_end_matches('s'),
+    };
+    let mut row = Row {
+        kind: kind.into(),
+        values: BTreeMap::new(),
+        span: start..start + line.len(),
+        value_spans: BTreeMap::new(),
+    };
+    let mut at = start;
+    for word in line.split(' ') {
+        if let Some((name, text)) = word.split_once('=') {
+            let value = text.parse().map(Value::Integer).or(text.parse().map(Value::Boolean)).unwrap_or(text.into());
+            row.values.insert(name.into(), value);
+            row.value_spans.insert(name.into(), at + name.len() + 1..at + word.len());
+        }
+        at += word.len() + 1;
+    }
+    row
+}
+
+#[async_trait]
+impl Bench for Net {
+    fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+
+    async fn has_rows(&self, device: &str, operation: &str) -> bool {
+        let operations = if self.inventory.get(device).unwrap().platform == "cli" { CLI } else { SHELL };
+        operations.split(' ').any(|known| known == operation)
+    }
+
+    async fn collect(
+        &self,
+        device: &str,
+        operation: &Operation,
+        _: &str,
+        _: Freshness,
+    ) -> Result<Arc<Collection>, Halt> {
+        let place = self.inventory.devices().iter().position(|row| row.name == device).unwrap();
+        for _ in 0..if self.reversed { 10 - place } else { place } {
+            tokio::task::yield_now().await;
+        }
+        let target = ["destination", "size"].iter().filter_map(|name| operation.arguments.get(*name));
+        let key = target.fold(format!("{device} {}", operation.name), |key, value| format!("{key} {value}"));
+        let sample = {
+            let mut asked = self.asked.lock().unwrap();
+            asked.push(key.clone());
+            asked.iter().filter(|earlier| **earlier == key).count() - 1
+        };
+        let usual = if operation.name == "ping" { "sent=50 received=50" } else { "" };
+        let failure = self.failures.get(device).or(self.failures.get(&key)).copied();
+        let samples = self.replies.get(&key).and_then(|samples| samples.get(sample).or(samples.last()));
+        let output = if failure.is_some() { "" } else { samples.map_or(usual, String::as_str) }.to_owned();
+
+        // An id that does not depend on who answers first.
+        let id = format!("{key} {sample}")
+            .bytes()
+            .fold(0_u64, |hash, byte| hash.wrapping_mul(131).wrapping_add(byte.into()));
+        let evidence = EvidenceId(id);
+        self.texts.lock().unwrap().insert(evidence, output.clone());
+        let mut rows = Vec::new();
+        let mut start = 0;
+        for line in output.lines() {
+            rows.push(CitedRow { evidence, row: row_of(line, start, &operation.name) });
+            start += line.len() + 1;
+        }
+        let coverage = match failure {
+            Some(outcome) => Coverage::Failed(outcome.to_string()),
+            None if self.partial.contains(&key) => Coverage::Partial("some lines were not understood".into()),
+            None => Coverage::Complete,
+        };
+        let check = Check {
+            device: device.into(),
+            command: operation.to_string(),
+            outcome: failure.unwrap_or(Outcome::Data),
+            output,
+            evidence,
+            sent: None,
+            detail: None,
+            notes: Vec::new(),
+            collected_at: jiff::Timestamp::UNIX_EPOCH,
+            elapsed_ms: 0,
+        };
+        Ok(Arc::new(Collection {
+            device: device.into(),
+            operation: operation.clone(),
+            checks: vec![check],
+            rows,
+            coverage,
+        }))
+    }
+
+    async fn pause(&self, _: Duration) {}
+}

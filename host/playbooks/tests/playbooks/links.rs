@@ -1,0 +1,87 @@
+//! Links, loss and addressing.
+
+use crate::bench::{LOSS, Net};
+
+const WAN_UP: &str = "name=wan0 admin=up oper=up";
+
+#[tokio::test]
+async fn a_cut_cable_names_both_ends_and_not_the_session_that_fell_with_it() {
+    let mut net = Net::two_sites();
+    net.session_down();
+    for router in ["r1", "r2"] {
+        net.edit(router, "interfaces", WAN_UP, "name=wan0 admin=up oper=down");
+    }
+    assert_eq!(net.finds(LOSS).await, ["r1 link-down medium", "r2 link-down medium"]);
+
+    net.edit("r2", "interfaces", "name=wan0 admin=up", "name=wan0 admin=down");
+    assert_eq!(net.finds(LOSS).await, ["r2 interface-shutdown high"]);
+}
+
+#[tokio::test]
+async fn loss_is_traced_to_the_link_whose_own_probe_loses() {
+    let mut net = Net::two_sites();
+    net.answers("h1", "10.2.0.9", 35).answers("r1-sh", "10.0.0.2", 37);
+    assert_eq!(net.finds(LOSS).await, ["r1 link-loss medium", "r2 link-loss medium"]);
+}
+
+#[tokio::test]
+async fn one_lost_packet_is_not_loss_unless_it_happens_again() {
+    let mut net = Net::two_sites();
+    net.answers("h1", "10.2.0.9", 49).then("h1", "ping 10.2.0.9", "sent=50 received=50");
+    assert_eq!(net.finds(LOSS).await, ["healthy"]);
+    net.answers("h1", "10.2.0.9", 49);
+    assert_eq!(net.finds(LOSS).await, ["unresolved"]);
+}
+
+#[tokio::test]
+async fn a_shaper_counts_only_if_it_is_slow_or_dropping_now() {
+    let mut net = Net::two_sites();
+    net.set("r1-sh", "shapers", "interface=wan0 type=tbf rate_bps=500000000 drops=9000");
+    assert_eq!(net.finds(LOSS).await, ["healthy"]);
+
+    net.answers("h1", "10.2.0.9 1500", 5).set("r1-sh", "shapers", "interface=wan0 type=tbf rate_bps=64000 drops=45");
+    net.then("r1-sh", "shapers", "interface=wan0 type=tbf rate_bps=64000 drops=90");
+    assert_eq!(net.finds(LOSS).await, ["r1 rate-limit high"]);
+}
+
+#[tokio::test]
+async fn the_end_whose_mtu_no_other_link_has_is_the_wrong_one() {
+    let mut net = Net::two_sites();
+    net.edit("r2", "interfaces", &format!("{WAN_UP} mtu=1500"), &format!("{WAN_UP} mtu=1300"));
+    net.answers("h1", "10.2.0.9 1500", 0).answers("r1-sh", "10.0.0.2 1500", 0);
+    assert_eq!(net.finds(LOSS).await, ["r2 mtu-mismatch high"]);
+}
+
+#[tokio::test]
+async fn old_flaps_explain_only_a_symptom_that_came_and_went() {
+    let mut net = Net::two_sites();
+    net.edit("r1", "interfaces", "01:02 carrier_changes=2", "01:02 carrier_changes=8");
+    assert_eq!(net.finds(LOSS).await, ["healthy"]);
+    let flapping = ["r1 link-flapping medium", "r2 link-flapping medium"];
+    assert_eq!(net.finds("Site A lost site B ten minutes ago").await, flapping);
+
+    net.then("r1-sh", "interfaces", &format!("{WAN_UP} carrier_changes=10"));
+    assert_eq!(net.finds(LOSS).await, flapping);
+}
+
+#[tokio::test]
+async fn a_gateway_that_nobody_has_may_be_either_ends_mistake() {
+    let mut net = Net::two_sites();
+    net.edit("h1", "routes", "10.1.0.1", "10.1.0.254").answers("h1", "10.2.0.9", 0);
+    assert_eq!(net.finds(LOSS).await, ["h1 wrong-gateway medium", "r1 wrong-address low"]);
+}
+
+#[tokio::test]
+async fn a_host_outside_its_gateways_subnet_has_the_wrong_address() {
+    let mut net = Net::two_sites();
+    net.edit("h1", "addresses", "10.1.0.9", "10.7.0.9").answers("h1", "10.2.0.9", 0);
+    assert_eq!(net.finds(LOSS).await, ["h1 wrong-address high"]);
+}
+
+#[tokio::test]
+async fn a_named_interface_is_examined_even_when_abbreviated() {
+    let mut net = Net::two_sites();
+    net.edit("r1", "interfaces", WAN_UP, "name=wan0 admin=down oper=down");
+    assert_eq!(net.finds("What is wrong with r1 Wa0?").await, ["r1 interface-shutdown high"]);
+    assert_eq!(net.finds("What is wrong with r1 lan0?").await, ["healthy"]);
+}

@@ -1,0 +1,9 @@
+//! The procedures on small networks held in memory. All replies here are synthetic.
+#![cfg(test)]
+
+mod bench;
+mod filters;
+mod honesty;
+mod links;
+mod routing;
+mod sweeps;

@@ -1,0 +1,126 @@
+//! Missing and wrong routes.
+
+use crate::bench::{LOSS, Net};
+
+fn with_list(entries: &str) -> Net {
+    let mut net = Net::two_sites();
+    net.withdraw("r1").edit("r1", "bgp", "drops=0", "drops=0 prefix_list_in=IN").set("r1", "prefix_lists", entries);
+    net.set("r2", "bgp_advertised", "prefix=10.2.0.0/24 next_hop=10.0.0.2");
+    net
+}
+
+fn with_ospf(first: &str, second: &str) -> Net {
+    let mut net = Net::two_sites();
+    net.withdraw("r1").withdraw("r2");
+    for (router, id, own) in [("r1", 1, first), ("r2", 2, second)] {
+        net.set(router, "bgp", "");
+        net.set(router, "ospf_interfaces", &format!("interface=wan0 address=10.0.0.{id} router_id=1.1.1.{id} {own}"));
+    }
+    net
+}
+
+#[tokio::test]
+async fn a_wrong_as_is_certain_only_when_another_session_vouches_for_the_real_one() {
+    let mut net = Net::two_sites();
+    net.session_down().edit("r1", "bgp", "remote_as=65002", "remote_as=65099");
+    assert_eq!(net.finds(LOSS).await, ["r1 bgp-as-mismatch medium", "r2 bgp-as-mismatch low"]);
+
+    net.edit(
+        "r2",
+        "bgp",
+        "seconds=90",
+        "seconds=90\nneighbor=192.0.2.1 state=established local_as=65002 remote_as=64999",
+    );
+    assert_eq!(net.finds(LOSS).await, ["r1 bgp-as-mismatch high"]);
+}
+
+#[tokio::test]
+async fn a_prefix_list_is_run_in_order_with_its_lengths() {
+    let deny = "name=IN sequence=5 action=deny prefix=10.2.0.0/16";
+    let permit = "name=IN sequence=10 action=permit prefix=0.0.0.0/0 le=32";
+    assert_eq!(with_list(&format!("{permit}\n{deny} le=24")).finds(LOSS).await, ["r1 prefix-list high"]);
+    assert_eq!(with_list(&format!("{deny}\n{permit}")).finds(LOSS).await, ["unresolved"]);
+    assert_eq!(with_list(&format!("{deny} ge=25\n{permit}")).finds(LOSS).await, ["unresolved"]);
+    assert_eq!(with_list(deny).finds(LOSS).await, ["r1 prefix-list medium"]);
+}
+
+#[tokio::test]
+async fn finds_a_fault_in_each_direction() {
+    let mut net = with_list("name=IN sequence=5 action=deny prefix=10.2.0.0/24");
+    net.withdraw("r2").set("r1", "bgp_routes", "");
+    assert_eq!(net.finds(LOSS).await, ["r1 prefix-list high", "r1 bgp-missing-advertisement high"]);
+}
+
+#[tokio::test]
+async fn finds_a_fault_that_another_hides() {
+    let mut net = with_list("name=IN sequence=5 action=deny prefix=10.2.0.0/24");
+    net.withdraw("r2").edit("r1", "bgp", "established", "active").edit(
+        "r2",
+        "bgp",
+        "established",
+        "idle shutdown=true",
+    );
+    assert_eq!(net.finds(LOSS).await, ["r2 bgp-neighbor-shutdown high", "r1 prefix-list medium"]);
+}
+
+#[tokio::test]
+async fn where_nothing_shows_which_end_is_wrong_both_are_named() {
+    let net = with_ospf("area=0.0.0.0", "area=0.0.0.7");
+    assert_eq!(net.finds(LOSS).await, ["r1 ospf-area-mismatch medium", "r2 ospf-area-mismatch medium"]);
+}
+
+#[tokio::test]
+async fn a_third_router_on_the_segment_shows_which_end_is_wrong() {
+    let mut net = with_ospf("area=0.0.0.0 hello_seconds=10", "area=0.0.0.0 hello_seconds=5");
+    net.set("r1", "ospf", "router_id=1.1.1.3 address=10.0.0.3 interface=wan0 state=full");
+    assert_eq!(net.finds(LOSS).await, ["r2 ospf-timer-mismatch high"]);
+}
+
+#[tokio::test]
+async fn a_summary_that_discards_is_not_blamed_for_a_missing_route() {
+    let mut net = Net::two_sites();
+    net.session_down().edit("r2", "bgp", "drops=0", "drops=0 shutdown=true");
+    net.edit("r1", "routes", "lan0\n", "lan0\nprefix=10.0.0.0/8 protocol=static discard=true\n");
+    assert_eq!(net.finds(LOSS).await, ["r2 bgp-neighbor-shutdown high"]);
+}
+
+#[tokio::test]
+async fn a_static_route_that_displaces_a_learned_one_is_the_cause() {
+    for (route, found) in [
+        ("discard=true", "r1 static-blackhole high"),
+        ("next_hop=10.1.0.77 interface=lan0", "r1 wrong-static-route medium"),
+    ] {
+        let mut net = Net::two_sites();
+        net.edit("r1", "routes", "lan0\n", &format!("lan0\nprefix=10.2.0.0/25 protocol=static {route}\n"));
+        assert_eq!(net.answers("h1", "10.2.0.9", 0).finds(LOSS).await, [found]);
+    }
+}
+
+#[tokio::test]
+async fn a_kernel_that_lacks_the_routing_tables_route_is_the_cause() {
+    let mut net = Net::two_sites();
+    net.set("r1-sh", "routes", "prefix=10.1.0.0/24 protocol=connected interface=lan0").answers("h1", "10.2.0.9", 0);
+    assert_eq!(net.finds(LOSS).await, ["r1 kernel-route-mismatch high"]);
+}
+
+#[tokio::test]
+async fn a_session_that_keeps_resetting_is_blamed_on_the_end_that_orders_it() {
+    let mut net = Net::two_sites();
+    net.edit("r1", "bgp", "drops=0", "drops=9 reset_cause=admin reset_by=peer").edit("r2", "bgp", "drops=0", "drops=9");
+    let question = "Every few minutes site A loses site B";
+    assert_eq!(net.finds(question).await, ["r2 bgp-session-flapping medium", "r1 bgp-session-flapping low"]);
+
+    for router in ["r1", "r2"] {
+        net.edit(router, "bgp", "seconds=90", "seconds=900000");
+    }
+    assert_eq!(net.finds(question).await, ["healthy"]);
+}
+
+#[tokio::test]
+async fn routing_faults_are_found_with_no_hosts_sites_links_or_probes() {
+    let mut net = Net::two_sites().only_routers();
+    net.session_down().edit("r1", "bgp", "drops=0", "drops=0 shutdown=true");
+    for question in ["r2 cannot reach 10.1.0.0/24", "r1 cannot reach r2", "Something is wrong"] {
+        assert_eq!(net.finds(question).await, ["r1 bgp-neighbor-shutdown high"], "{question}");
+    }
+}
