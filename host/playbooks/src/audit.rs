@@ -1,5 +1,6 @@
 //! Examining nodes for their own sake, when the question names no traffic to follow.
 
+use linesman_core::text::counted;
 use linesman_core::{Confidence, FaultKind};
 
 use crate::cause::{Cause, capped};
@@ -19,35 +20,32 @@ impl Inquiry<'_> {
     /// State, MTU and loss of each link.
     pub async fn audit_links(&mut self, links: &[Link]) -> Vec<Cause> {
         self.examine_links(links).await;
-        let mut causes = Vec::new();
+        self.rule_out_links(links, "among those examined").await;
         self.probe_ahead(links).await;
+        let mut causes = Vec::new();
         for link in links {
             let mut found = self.examine_carriage(link).await.0;
             if found.is_empty() {
                 found = capped(self.examine_mtu(link, &[]).await, Confidence::Medium);
             }
-            // A host that is switched off is no fault of the network.
-            let is_access = |cause: &Cause| {
-                cause.kind == FaultKind::LinkDown
-                    && !(self.map.is_router(&link.near.node) && self.map.is_router(&link.far.node))
-            };
-            let named = [&link.near.node, &link.far.node].iter().any(|node| {
-                self.question.places.iter().any(|place| place.node() == Some(node) && !self.map.is_router(node))
-            });
-            if found.iter().any(is_access)
-                && !named
-                && self.switches_under(link).len() == 1
-                && found.iter().all(|cause| !self.map.is_router(&cause.node))
-            {
+            if self.is_host_switched_off(&found) {
                 self.asides.extend(found.into_iter().take(1));
             } else {
                 causes.extend(found);
             }
         }
         if !links.is_empty() {
-            self.looked_at(format!("the state, MTU and loss of {}", linesman_core::text::counted(links.len(), "link")));
+            self.looked_at(format!("the state, MTU and loss of {}", counted(links.len(), "link")));
         }
         causes
+    }
+
+    /// A dark port between a switch and a host that nobody asked about is no fault of the network.
+    fn is_host_switched_off(&self, causes: &[Cause]) -> bool {
+        let named = |node: &str| self.question.places.iter().any(|place| place.node() == Some(node));
+        let is_unnamed_host = |node: &str| !named(node) && self.map.cables_of(node).len() == 1;
+        causes.iter().all(|cause| cause.kind == FaultKind::LinkDown && !self.map.is_router(&cause.node))
+            && causes.iter().any(|cause| is_unnamed_host(&cause.node))
     }
 
     /// The adjacencies and sessions of `routers`, with those neighbours that `matter`.

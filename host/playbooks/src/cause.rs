@@ -36,6 +36,22 @@ impl Cause {
         if certain { self } else { self.at_most(Confidence::Medium) }
     }
 
+    /// Whether a sound network may well be set up so, to keep some traffic apart.
+    pub fn may_be_intended(&self) -> bool {
+        use FaultKind::*;
+        matches!(
+            self.kind,
+            PrefixList
+                | RouteMap
+                | BgpMissingAdvertisement
+                | OspfAreaRange
+                | OspfNotEnabled
+                | IsisNotEnabled
+                | FilterTraffic
+                | FilterIcmp
+        )
+    }
+
     /// The same fault, which either of two nodes may hold. `self` names the first.
     pub fn shared_with(self, second: &str, blame: Blame) -> Vec<Self> {
         let other = Self { node: second.to_owned(), ..self.clone() };

@@ -5,7 +5,7 @@ use linesman_core::{Confidence, Verdict};
 
 use crate::cause::{Cause, ranked};
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, listed};
+use crate::inquiry::{Inquiry, distinct};
 use crate::{Diagnosis, Observation, Suspect, Theory};
 
 /// More than this many theories of each status would bury the cause.
@@ -40,6 +40,7 @@ pub fn conclude(mut inquiry: Inquiry<'_>, trace: Trace) -> Diagnosis {
         asides.splice(0..0, causes.drain(..));
     }
     asides.retain(|aside| !causes.iter().any(|cause| cause.kind == aside.kind && cause.node == aside.node));
+    asides.retain(|aside| causes.is_empty() || aside.confidence > Confidence::Low);
     let verdict = match causes.is_empty() {
         false => Verdict::Fault,
         true if trace.failing || inquiry.in_doubt || trace.symptom.is_empty() => Verdict::Unresolved,
@@ -103,7 +104,7 @@ fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], inquiry: &Inq
     match verdict {
         Verdict::Fault => {
             let likely = causes.iter().filter(|cause| cause.confidence > Confidence::Low);
-            let steps = crate::inquiry::distinct(likely.map(|cause| cause.next_step.as_str()));
+            let steps = distinct(likely.map(|cause| cause.next_step.as_str()));
             Some(steps[..steps.len().min(2)].join(" "))
         }
         Verdict::Healthy => Some(
@@ -111,9 +112,8 @@ fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], inquiry: &Inq
         ),
         _ => {
             let remedy = inquiry.gaps.iter().find_map(|gap| gap.remedy.clone());
-            let examined = (!inquiry.examined.is_empty())
-                .then(|| format!("Look beyond what was examined: {}.", listed(&inquiry.examined)));
-            remedy.or(asides.first().map(|aside| aside.next_step.clone())).or(examined)
+            let capture = "Capture the traffic at each hop of the path, to see where it stops.";
+            remedy.or(asides.first().map(|aside| aside.next_step.clone())).or(Some(capture.to_owned()))
         }
     }
 }

@@ -96,6 +96,7 @@ pub fn endpoints_among(nodes: &[String], map: &Map, ipv6: bool) -> Vec<Endpoint>
         false if !map.members(port).is_empty() => 0,
         false if !port.is_single() && map.ports_of(&port.node).all(|own| map.members(own).is_empty()) => 0,
         _ if port.is_single() => 2,
+        _ if port.dialled => 4,
         _ if map.members(port).iter().any(|member| map.is_router(&member.node)) => 3,
         _ if port.net.max_prefix_len() - port.net.prefix_len() <= 2 => 3,
         _ => 1,

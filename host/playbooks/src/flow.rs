@@ -74,6 +74,10 @@ impl Trial {
         self.small.is_some() && !self.is_clean()
     }
 
+    pub fn loses_some(&self) -> bool {
+        [&self.small, &self.large].into_iter().flatten().any(|probe| probe.delivery == Delivery::Some)
+    }
+
     pub fn small_delivery(&self) -> Option<Delivery> {
         self.small.as_ref().map(|probe| probe.delivery)
     }
@@ -105,7 +109,8 @@ impl Inquiry<'_> {
             let Some(sender) = flow.from.sender(&self.map) else { continue };
             let source = (self.map.ports_of(&sender.node).filter(|port| port.is_routable()).count() > 1)
                 .then(|| sender.address());
-            let shot = Shot { node: sender.node.clone(), source, destination: flow.to.address, size: None };
+            let shot =
+                Shot { node: sender.node.clone(), source, destination: flow.to.address, size: None, long: false };
             trial.small = self.probe(shot.clone(), "to reproduce the symptom").await;
             if trial.is_clean() {
                 let shot = Shot { size: Some(self.settings.full_size), ..shot };
@@ -133,7 +138,7 @@ impl Inquiry<'_> {
             let mut symptom = path.trial.observed();
             if symptom.is_empty() {
                 let walks = [(&path.forward, &flow.to), (&path.back, &flow.from)];
-                symptom = walks.iter().filter_map(|(walk, to)| walk_observed(walk, to)).collect();
+                symptom = walks.iter().filter_map(|(walk, to)| walk.observed(to)).collect();
             }
             let broken =
                 |walk: &Walk| walk.breaks.iter().any(|end| !matches!(end, Break::Unread(_) | Break::Leaves(_)));
@@ -197,6 +202,7 @@ impl Inquiry<'_> {
             causes.extend(self.examine_hidden(path).await);
         }
         let mut carriage = self.examine_links(&path.links).await;
+        self.rule_out_links(&path.links, &format!("between {} and {}", flow.from.name(), flow.to.name())).await;
         carriage.extend(self.examine_duplicates(path).await);
         carriage.extend(self.examine_filters(path).await);
         if path.is_routed() {
@@ -264,7 +270,14 @@ impl Inquiry<'_> {
             self.unread.iter().filter(|(who, _)| who == node).map(|(_, operation)| operation.replace('_', " "));
         let unread: Vec<String> = unread.collect();
         self.gaps.retain(|gap| gap.device.as_deref() != Some(node) || !gap.summary.starts_with("Could not read"));
-        if self.map.silent.contains(node) {
+        if self.map.unparsed.contains(node) {
+            let remedy = format!("Read {node} with `linesman run`, or configure a model, which needs no parsers.");
+            self.gap(
+                Some(node),
+                format!("{node} could not be examined: its platform has no parsers for the playbooks."),
+                Some(remedy),
+            );
+        } else if self.map.silent.contains(node) {
             let remedy =
                 format!("Restore access to {node} (`linesman device check {node}`), or examine it from its console.");
             self.gap(Some(node), format!("{node} could not be examined, and the fault may be there."), Some(remedy));
@@ -272,17 +285,6 @@ impl Inquiry<'_> {
             let remedy = format!("Allow those reads on {node}, or make them by hand.");
             self.gap(Some(node), format!("Could not read {} on {node}.", listed(&unread)), Some(remedy));
         }
-    }
-}
-
-/// What a walk shows of the symptom when no probe could be sent.
-fn walk_observed(walk: &Walk, to: &Endpoint) -> Option<Observation> {
-    match walk.breaks.first() {
-        Some(Break::NoRoute(table)) => table.lacks(to.prefix, format!("{} has no route to {}.", table.node, to.prefix)),
-        Some(Break::Discard(route)) => {
-            route.shows(&["discard"], format!("{} discards {}.", route.node, route.word("prefix")))
-        }
-        _ => walk.hops.first()?.observed(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use linesman_core::{Device, LinkEnd};
 
 use crate::Observation;
 use crate::inquiry::{Inquiry, distinct};
@@ -18,6 +19,8 @@ pub struct Port {
     pub net: IpNet,
     /// On an out-of-band network, which carries none of the traffic in question.
     pub management: bool,
+    /// Linesman logs in by it.
+    pub dialled: bool,
     fact: Fact,
 }
 
@@ -105,8 +108,10 @@ pub struct Map {
     pub cables: Vec<Link>,
     /// The nodes asked for their addresses, in the order asked.
     pub surveyed: Vec<String>,
-    /// Those of them that did not give all their addresses.
+    /// Those of them that did not give their addresses.
     pub silent: BTreeSet<String>,
+    /// Those of the silent whose platform gives no rows.
+    pub unparsed: BTreeSet<String>,
     /// For routers whose sessions do not give their own AS.
     pub bgp_instances: BTreeMap<String, Fact>,
     routers: BTreeSet<String>,
@@ -115,6 +120,11 @@ pub struct Map {
 impl Map {
     pub fn is_router(&self, node: &str) -> bool {
         self.routers.contains(node)
+    }
+
+    /// Whether it is there to pass traffic on, with or without a routing protocol.
+    pub fn joins_subnets(&self, node: &str) -> bool {
+        self.is_router(node) || distinct(self.links_of(node).into_iter().map(|link| link.near)).len() > 1
     }
 
     pub fn routers(&self) -> Vec<String> {
@@ -236,7 +246,7 @@ impl Inquiry<'_> {
     /// Maps a small inventory whole, and a large one outward from `seeds` by cable, then by site.
     pub async fn survey(&mut self, seeds: &[String]) {
         let inventory = self.bench.inventory();
-        let side = |end: &linesman_core::LinkEnd| {
+        let side = |end: &LinkEnd| {
             let node = inventory.get(&end.device).or_else(|| inventory.rows_of(&end.device).next())?.node().to_owned();
             Some(Side { node, interface: end.interface.clone()? })
         };
@@ -282,10 +292,17 @@ impl Inquiry<'_> {
             }
             if !reading.has_answer() {
                 self.map.silent.insert(reading.node.clone());
+                if !self.offers(&reading.node, "addresses").await {
+                    self.map.unparsed.insert(reading.node.clone());
+                }
             }
             let ports: Vec<Port> = reading.facts().into_iter().filter_map(port_of).collect();
-            let marked: Vec<bool> = ports.iter().map(|port| self.is_management(port, &ports)).collect();
-            self.map.ports.extend(ports.into_iter().zip(marked).map(|(port, management)| Port { management, ..port }));
+            for port in &ports {
+                let dialled =
+                    self.bench.inventory().rows_of(&port.node).any(|row| row.host.parse() == Ok(port.address()));
+                let management = dialled && self.is_out_of_band(port, &ports);
+                self.map.ports.push(Port { dialled, management, ..port.clone() });
+            }
             self.map.surveyed.push(reading.node);
         }
     }
@@ -311,13 +328,12 @@ impl Inquiry<'_> {
         self.learn_addresses(&beside).await;
     }
 
-    /// The address that Linesman dials, on a subnet where it dials others too, of a node that has more.
-    fn is_management(&self, port: &Port, siblings: &[Port]) -> bool {
+    /// Whether Linesman dials many devices on this port's subnet, and the node has other addresses.
+    fn is_out_of_band(&self, port: &Port, siblings: &[Port]) -> bool {
         let devices = self.bench.inventory().devices();
-        let dialled = devices.iter().filter_map(|row| Some((row.node(), row.host.parse::<IpAddr>().ok()?)));
-        let here: Vec<(&str, IpAddr)> = dialled.filter(|(_, host)| port.net.contains(host)).collect();
-        here.contains(&(port.node.as_str(), port.address()))
-            && here.iter().any(|(node, _)| *node != port.node)
+        let is_here = |row: &&Device| row.host.parse::<IpAddr>().is_ok_and(|host| port.net.contains(&host));
+        let here: Vec<&Device> = devices.iter().filter(is_here).collect();
+        here.iter().any(|row| row.node() != port.node)
             && siblings.iter().any(|other| other.interface != port.interface && other.is_routable())
             && (here.len() * 2 > devices.len() || here.len() > 8)
     }
@@ -329,5 +345,12 @@ fn port_of(fact: Fact) -> Option<Port> {
         Some(length) => IpNet::new(address, u8::try_from(length).ok()?).ok()?,
         None => address.into(),
     };
-    Some(Port { node: fact.node.clone(), interface: fact.text("interface")?.to_owned(), net, management: false, fact })
+    Some(Port {
+        node: fact.node.clone(),
+        interface: fact.text("interface")?.to_owned(),
+        net,
+        management: false,
+        dialled: false,
+        fact,
+    })
 }

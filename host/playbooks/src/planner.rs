@@ -253,10 +253,11 @@ impl Inquiry<'_> {
         endpoints.sort_by_key(|endpoint| !nodes.iter().any(|node| endpoint.is_on(node)));
         let flows = endpoints.iter().skip(1).map(|to| Flow::new(endpoints[0].clone(), to.clone()));
         let mut trace = self.examine_flows(flows.collect()).await;
-        // Nobody said that these subnets are meant to reach each other.
-        let by_design = [FaultKind::PrefixList, FaultKind::RouteMap, FaultKind::FilterTraffic, FaultKind::FilterIcmp];
-        let (policy, faults): (Vec<Cause>, Vec<Cause>) =
-            trace.causes.into_iter().partition(|cause| by_design.contains(&cause.kind));
+        // Nobody said that these subnets are meant to reach each other, though hosts usually are.
+        let (mut policy, faults): (Vec<Cause>, Vec<Cause>) = trace.causes.into_iter().partition(Cause::may_be_intended);
+        if endpoints.iter().any(|endpoint| endpoint.guessed) {
+            self.asides.append(&mut policy);
+        }
         trace.causes = causes.into_iter().chain(faults).chain(capped(policy, Confidence::Medium)).collect();
         for node in &nodes {
             self.admit_unread(node);

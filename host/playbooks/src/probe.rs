@@ -15,6 +15,8 @@ pub struct Shot {
     pub destination: IpAddr,
     /// Sent with "don't fragment". Absent for the platform's small default.
     pub size: Option<u32>,
+    /// Twice the packets, for loss that is too light to show every time.
+    pub long: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -94,7 +96,7 @@ impl Inquiry<'_> {
     pub fn ping_ask(&self, shot: &Shot) -> Ask {
         let mut ping = Operation::new("ping")
             .with("destination", shot.destination.to_string())
-            .with("count", i64::from(self.settings.probe_packets));
+            .with("count", i64::from(self.settings.probe_packets) * if shot.long { 2 } else { 1 });
         if let Some(source) = shot.source {
             ping = ping.with("source", source.to_string());
         }

@@ -110,14 +110,14 @@ impl Fact {
         let text = &self.collection.check(evidence)?.output;
         let others = || self.values.keys().map(String::as_str);
         let value = values.iter().copied().chain(others()).find_map(|name| self.locate(text, name))?;
-        let subjects = subjects_of(&self.kind).iter().copied().chain(others());
+        let subjects = subjects_of(&self.kind, values).iter().copied().chain(others());
         let subject = subjects
             .filter_map(|name| self.locate(text, name))
             .find(|subject| text[subject.clone()] != text[value.clone()])
             .or_else(|| first_word_of_line(text, &value))?;
         Some(Quote {
             evidence,
-            quote: excerpt(text, &subject, &value).to_owned(),
+            quote: excerpt(text, &value).to_owned(),
             subject: text[subject].to_owned(),
             value: text[value].to_owned(),
         })
@@ -144,13 +144,17 @@ pub fn parse_prefix(text: &str) -> Option<IpNet> {
 }
 
 /// The values that say what a row of this kind is about, best first.
-fn subjects_of(kind: &str) -> &'static [&'static str] {
+fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
     match kind {
+        // An error stands on a line of its own, apart from the summary that names the destination.
+        "probe" if values.contains(&"mtu") => &["error", "error_from"],
+
         "interface" | "prefix_list_entry" | "route_map_entry" | "daemon" => &["name"],
         "route" | "bgp_route" | "bgp_advertised" => &["prefix"],
         "bgp_peer" => &["neighbor"],
         "probe" => &["destination", "sent"],
         "arp" => &["address"],
+        "socket" => &["port", "state"],
         "ospf_neighbor" => &["router_id"],
         "setting" => &["neighbor", "interface", "area", "name"],
         "filter_rule" => &["destination_port", "icmp_type", "destination", "source", "protocol", "chain"],
@@ -184,18 +188,15 @@ fn first_word_of_line(text: &str, value: &Range<usize>) -> Option<Range<usize>> 
     Some(start..start + word.len())
 }
 
-/// The value's line, or as much of it as reads well, with the subject if that is near.
-fn excerpt<'a>(text: &'a str, subject: &Range<usize>, value: &Range<usize>) -> &'a str {
-    let both = subject.start.min(value.start)..subject.end.max(value.end);
+/// The value's line if that reads well, or else the value and its label.
+fn excerpt<'a>(text: &'a str, value: &Range<usize>) -> &'a str {
     let line = line_around(text, value);
-    if line.len() <= READABLE_BYTES {
+    if line.len() <= READABLE_BYTES && !text[line.clone()].contains("\":") {
         return text[line].trim();
     }
-    if both.len() <= READABLE_BYTES && line.start <= both.start && both.end <= line.end {
-        return &text[both];
-    }
-    let lead_in = text[line.start..value.start].rmatch_indices([' ', ',', '{']).nth(1);
-    text[lead_in.map_or(line.start, |(index, _)| line.start + index + 1)..value.end].trim()
+    let before = &text[line.start..value.start];
+    let label = before.trim_end().rfind([' ', ',', '{']).map_or(0, |separator| separator + 1);
+    text[line.start + label..value.end].trim()
 }
 
 #[cfg(test)]
@@ -213,7 +214,8 @@ mod tests {
     fn a_long_line_is_cut_to_the_value_and_its_label() {
         let text = format!("eth0 {} mtu 1400 state UP", "flag ".repeat(40));
         let value = text.find("1400").unwrap();
-        assert_eq!(excerpt(&text, &(0..4), &(value..value + 4)), "mtu 1400");
-        assert_eq!(excerpt("a\n  mtu 1400 up\nb", &(0..1), &(8..12)), "mtu 1400 up");
+        assert_eq!(excerpt(&text, &(value..value + 4)), "mtu 1400");
+        assert_eq!(excerpt("a\n  mtu 1400 up\nb", &(8..12)), "mtu 1400 up");
+        assert_eq!(excerpt(r#"{"up":1,"mtu":1400}"#, &(14..18)), r#""mtu":1400"#);
     }
 }

@@ -41,6 +41,17 @@ pub enum Break {
 }
 
 impl Break {
+    pub fn observed(&self, to: &Endpoint) -> Option<Observation> {
+        match self {
+            Self::NoRoute(table) => table.lacks(to.prefix, format!("{} has no route to {}.", table.node, to.prefix)),
+            Self::Discard(route) => {
+                route.shows(&["discard"], format!("{} discards {}.", route.node, route.word("prefix")))
+            }
+            Self::Leaves(hop) => hop.observed(),
+            _ => None,
+        }
+    }
+
     pub fn nodes(&self) -> Vec<String> {
         match self {
             Self::NoRoute(reading) => vec![reading.node.clone()],
@@ -75,6 +86,11 @@ impl Hop {
 impl Walk {
     pub fn arrives(&self) -> bool {
         self.breaks.is_empty()
+    }
+
+    /// Where it breaks, or else how it starts.
+    pub fn observed(&self, to: &Endpoint) -> Option<Observation> {
+        self.breaks.first().and_then(|end| end.observed(to)).or_else(|| self.hops.first()?.observed())
     }
 
     pub fn branches(&self) -> bool {

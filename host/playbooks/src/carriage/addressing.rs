@@ -2,10 +2,11 @@
 
 use linesman_core::{Confidence, FaultKind};
 
+use crate::Observation;
 use crate::cause::{Blame, Cause, End};
 use crate::inquiry::{Inquiry, listed};
 use crate::map::{Link, Port, Side};
-use crate::reading::Reading;
+use crate::reading::{Fact, Reading};
 use crate::walk::Hop;
 
 impl Inquiry<'_> {
@@ -70,6 +71,9 @@ impl Inquiry<'_> {
         if [&link.near, &link.far].iter().any(|side| self.map.silent.contains(&side.node)) {
             return Vec::new();
         }
+        let up = self.interface(&link.near).await.filter(|end| end.is("oper", "up"));
+        let rival = format!("A link that is down between {} and {}", link.near.node, link.far.node);
+        self.rule_out(rival, up.as_ref().and_then(super::link::state_of));
         let (near, far) = match (near, far) {
             (Some(near), Some(far)) if !near.meets(&far) && !near.is_single() && !far.is_single() => (near, far),
             (Some(port), None) | (None, Some(port)) if !port.is_single() => {
@@ -95,6 +99,7 @@ impl Inquiry<'_> {
         };
         let company = End::lacking(!self.map.members(&near).is_empty(), !self.map.members(&far).is_empty());
         let expected = End::lacking(self.expects(&near, &far).await, self.expects(&far, &near).await);
+        let announced = End::lacking(self.is_announced(&near, &far).await, self.is_announced(&far, &near).await);
         let blame = match (company, expected) {
             (Some(end), _) => Blame::Sure(end, format!("The others there are in {}.", end.of(&far, &near).subnet())),
             (_, Some(end)) => {
@@ -105,7 +110,9 @@ impl Inquiry<'_> {
                 );
                 Blame::Sure(end, why)
             }
-            _ => Blame::Either,
+            _ => announced.map_or(Blame::Either, |end| {
+                Blame::Likely(end, format!("The subnet that is announced is {}.", end.of(&far, &near).subnet()))
+            }),
         };
         let summary =
             format!("{} has {} and {} has {}, which are different subnets.", link.near, near.net, link.far, far.net);
@@ -166,7 +173,12 @@ impl Inquiry<'_> {
     }
 
     /// A host that has no route, or sends the traffic to something that is not its router.
-    pub async fn examine_gateway(&mut self, host: &Port, table: &Reading, hop: Option<&Hop>) -> Vec<Cause> {
+    pub async fn examine_gateway(
+        &mut self,
+        host: &Port,
+        no_route: Option<Observation>,
+        hop: Option<&Hop>,
+    ) -> Vec<Cause> {
         let attachment = self.examine_attachment(host).await;
         if !attachment.is_empty() {
             return attachment.into_iter().map(|cause| cause.shown_by(hop.and_then(Hop::observed))).collect();
@@ -183,17 +195,22 @@ impl Inquiry<'_> {
         let next = format!("Point the default route of {} at {}.", host.node, router.address());
         let Some(hop) = hop else {
             let summary = format!("{} has no gateway. Its subnet's router is {real}.", host.node);
-            let lacks =
-                table.lacks(router.address(), format!("{} has no route through {}.", host.node, router.address()));
+
             return vec![
                 Cause::new(&host.node, FaultKind::WrongGateway, summary, next)
-                    .shown_by(lacks)
+                    .shown_by(no_route)
                     .shown_by(router.observed()),
             ];
         };
         let arp = self.read(&host.node, "arp", "to see whether its gateway answers").await;
         let entry = arp.facts().into_iter().find(|entry| entry.address("address") == Some(hop.next));
-        if hop.to.is_none() && entry.as_ref().is_some_and(|entry| entry.is("state", "reachable")) {
+        // Something that the inventory lacks may answer for the address, as a virtual router does.
+        let routers_mac =
+            self.interface(&router.side()).await.and_then(|interface| interface.text("mac").map(str::to_owned));
+        let answered = |entry: &Fact| {
+            entry.is("state", "reachable") || entry.text("mac").is_some_and(|mac| Some(mac) != routers_mac.as_deref())
+        };
+        if hop.to.is_none() && entry.as_ref().is_some_and(answered) {
             return Vec::new();
         }
         let mut gateways = Vec::new();

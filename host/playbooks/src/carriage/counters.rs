@@ -38,38 +38,49 @@ impl Inquiry<'_> {
 
         let mut causes = Vec::new();
         for shaper in shapers {
-            let (node, interface) = (&shaper.node, shaper.word("interface"));
-            let rate = shaper.integer("rate_bps");
-            let slow = rate.is_some_and(|rate| rate < self.settings.slow_bits_per_second);
-            let mut dropping = None;
-            if let Some(shot) = failed.filter(|_| shaper.integer("drops").is_some_and(|drops| drops > 0)) {
-                self.ask(self.ping_ask(shot).afresh(), "to load the shaper between two readings").await;
-                let again =
-                    self.ask(Ask::new(node, Operation::new("shapers")).afresh(), "to see whether its drops rise").await;
-                let same =
-                    |after: &Fact| after.is("interface", &interface) && after.text("type") == shaper.text("type");
-                let after = again
-                    .facts()
-                    .into_iter()
-                    .find(same)
-                    .filter(|after| after.integer("drops") > shaper.integer("drops"));
-                let statement = format!("The queue on {node} {interface} dropped more while the probe ran.");
-                dropping = after.and_then(|after| shaper.rose_to(&after, "drops", statement));
-            }
-            if !slow && dropping.is_none() {
-                continue;
-            }
-            let limit = rate.map(|rate| format!(" to {}", bit_rate(rate))).unwrap_or_default();
-            let and_drops = if dropping.is_some() { ", and is dropping it" } else { "" };
-            let summary = format!("A shaper on {node} {interface} limits the traffic{limit}{and_drops}.");
-            let next = format!("Raise or remove the limit on {node} {interface}, if it is not meant to be there.");
-            let sure = slow && dropping.is_some();
-            let shown = shaper.shows(&["rate_bps", "type"], format!("{node} {interface} is shaped{limit}."));
-            causes.push(
-                Cause::new(node, FaultKind::RateLimit, summary, next).shown_by(shown).shown_by(dropping).sure_if(sure),
-            );
+            causes.extend(self.examine_shaper(shaper, failed).await);
         }
         causes
+    }
+
+    async fn examine_shaper(&mut self, queue: Fact, failed: Option<&Shot>) -> Option<Cause> {
+        let (node, interface) = (&queue.node, queue.word("interface"));
+        let busy =
+            ["drops", "overlimits"].into_iter().find(|counter| queue.integer(counter).is_some_and(|count| count > 0));
+        let mut shaper = queue.clone();
+        if queue.integer("rate_bps").is_none() && busy.is_some() {
+            // Some platforms list the rates of classes only for one interface at a time.
+            let ask = Ask::new(node, Operation::new("shapers").with("interface", interface.as_str()));
+            let classes = self.ask(ask, "to see the rates of its classes").await.facts();
+            let in_use = |class: &Fact| {
+                class.integer("rate_bps").is_some() && busy.and_then(|counter| class.integer(counter)) > Some(0)
+            };
+            shaper = classes.into_iter().find(in_use).unwrap_or(shaper);
+        }
+        let rate = shaper.integer("rate_bps");
+        let slow = rate.is_some_and(|rate| rate < self.settings.slow_bits_per_second);
+        let mut holding = None;
+        if let (Some(shot), Some(counter)) = (failed, busy.filter(|counter| slow || *counter == "drops")) {
+            self.ask(self.ping_ask(shot).afresh(), "to load the shaper between two readings").await;
+            let again =
+                self.ask(Ask::new(node, Operation::new("shapers")).afresh(), "to see whether its drops rise").await;
+            let same = |after: &Fact| after.is("interface", &interface) && after.text("type") == queue.text("type");
+            let after =
+                again.facts().into_iter().find(same).filter(|after| after.integer(counter) > queue.integer(counter));
+            let verb = if counter == "drops" { "dropped" } else { "held back" };
+            let statement = format!("The queue on {node} {interface} {verb} more while the probe ran.");
+            holding = after.and_then(|after| queue.rose_to(&after, counter, statement));
+        }
+        if !slow && holding.is_none() {
+            return None;
+        }
+        let limit = rate.map(|rate| format!(" to {}", bit_rate(rate))).unwrap_or_default();
+        let and_full = if holding.is_some() { ", and the probes fill it" } else { "" };
+        let summary = format!("A shaper on {node} {interface} limits the traffic{limit}{and_full}.");
+        let next = format!("Raise or remove the limit on {node} {interface}, if it is not meant to be there.");
+        let sure = slow && holding.is_some();
+        let shown = shaper.shows(&["rate_bps", "type"], format!("{node} {interface} is shaped{limit}."));
+        Some(Cause::new(node, FaultKind::RateLimit, summary, next).shown_by(shown).shown_by(holding).sure_if(sure))
     }
 
     /// Reads the nodes' counters, waits, and reads them again.

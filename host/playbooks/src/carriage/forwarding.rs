@@ -11,8 +11,11 @@ use crate::walk::{covering_routes, route_ask};
 impl Inquiry<'_> {
     pub async fn examine_forwarding(&mut self, path: &Path) -> Vec<Cause> {
         let flow = &path.flow;
-        let transit: Vec<String> =
-            path.nodes().into_iter().filter(|node| !flow.from.is_on(node) && !flow.to.is_on(node)).collect();
+        let transit: Vec<String> = path
+            .nodes()
+            .into_iter()
+            .filter(|node| !flow.from.is_on(node) && !flow.to.is_on(node) && self.map.joins_subnets(node))
+            .collect();
         let family = if flow.to.address.is_ipv6() { "ipv6" } else { "ipv4" };
         let mut causes = Vec::new();
         for reading in self.read_all(&transit, "forwarding", "to see whether it forwards packets").await {
@@ -108,10 +111,7 @@ impl Inquiry<'_> {
     pub async fn listens(&mut self, node: &str, port: u16) -> (Reading, Option<Fact>) {
         let sockets = self.read(node, "sockets", "to see whether the service listens").await;
         let local_only = |socket: &Fact| socket.address("address").is_some_and(|address| address.is_loopback());
-        let socket = sockets
-            .facts()
-            .into_iter()
-            .find(|socket| socket.integer("port") == Some(port.into()) && !local_only(socket));
+        let socket = sockets.facts().into_iter().find(|socket| is_listening(socket, port) && !local_only(socket));
         (sockets, socket)
     }
 
@@ -127,11 +127,16 @@ impl Inquiry<'_> {
                     socket.shows(&["port"], format!("{node} listens on {name}.")),
                 );
             } else if sockets.is_complete() {
-                let local =
-                    sockets.facts().into_iter().find(|socket| socket.integer("port") == Some(service.port.into()));
+                let local = sockets.facts().into_iter().find(|socket| is_listening(socket, service.port));
                 let shown = match local {
                     Some(socket) => socket.shows(&["address"], format!("{node} listens on {name} only for itself.")),
-                    None => sockets.lacks(service.port, format!("{node} has no socket on {name}.")),
+                    None => sockets.lacks(service.port, format!("{node} has no socket on {name}.")).or_else(|| {
+                        let old = sockets
+                            .facts()
+                            .into_iter()
+                            .find(|socket| socket.integer("port") == Some(service.port.into()))?;
+                        old.shows(&["state"], format!("On {name}, {node} has only what is left of old connections."))
+                    }),
                 };
                 let summary = format!("Nothing on {node} listens for others on {name}.");
                 let cause = Cause::new(
@@ -155,4 +160,8 @@ impl Inquiry<'_> {
         );
         Vec::new()
     }
+}
+
+fn is_listening(socket: &Fact, port: u16) -> bool {
+    socket.integer("port") == Some(port.into()) && socket.text("state").is_none_or(|state| state == "listen")
 }

@@ -18,7 +18,6 @@ impl Inquiry<'_> {
         let nodes = distinct(cables.iter().flat_map(|cable| [cable.near.node.clone(), cable.far.node.clone()]));
         self.read_all(&nodes, "interfaces", "to see the state of its links").await;
         let mut causes = Vec::new();
-        let mut up = Vec::new();
         for cable in &cables {
             let key = format!("cable {}", cable.key());
             if !self.verdicts.contains_key(&key) {
@@ -26,19 +25,29 @@ impl Inquiry<'_> {
                 self.verdicts.insert(key.clone(), found);
             }
             causes.extend(self.verdicts[&key].iter().cloned());
-            if self.map.is_router(&cable.near.node) && self.map.is_router(&cable.far.node) {
-                up.extend(
-                    self.interface(&cable.near)
-                        .await
-                        .filter(|fact| fact.is("oper", "up"))
-                        .and_then(|fact| state_of(&fact)),
-                );
-            }
-        }
-        if causes.is_empty() && !up.is_empty() {
-            self.rule_out("A link that is down on the way".to_owned(), up.into_iter().take(2));
         }
         causes
+    }
+
+    /// Whether examining the link's state has found a fault.
+    pub fn is_faulty(&self, link: &Link) -> bool {
+        let found = |cable: &Link| self.verdicts.get(&format!("cable {}", cable.key()));
+        self.cables_under(link).iter().any(|cable| found(cable).is_some_and(|causes| !causes.is_empty()))
+    }
+
+    /// Records that the links are up, or all but those at fault. `place` completes "a link that is down".
+    pub async fn rule_out_links(&mut self, links: &[Link], place: &str) {
+        let sound: Vec<&Link> = links.iter().filter(|link| !self.is_faulty(link)).collect();
+        let mut up = Vec::new();
+        for link in &sound {
+            let ends = [self.interface(&link.near).await, self.interface(&link.far).await];
+            match ends.iter().flatten().find(|end| end.is("oper", "up")) {
+                Some(end) => up.extend(state_of(end)),
+                None => return,
+            }
+        }
+        let which = if sound.len() == links.len() { "A" } else { "Another" };
+        self.rule_out(format!("{which} link that is down {place}"), up.into_iter().take(4));
     }
 
     /// The cables that make up a link: itself, unless the inventory shows switches or a bridge on the way.

@@ -7,20 +7,27 @@ use crate::Observation;
 use crate::cause::{Blame, Cause, End};
 use crate::flow::Path;
 use crate::inquiry::{Inquiry, distinct};
-use crate::map::Link;
+use crate::map::{Link, Port};
 use crate::probe::{Delivery, Probe, Shot};
 
 impl Inquiry<'_> {
     pub async fn probe_links(&mut self, path: &Path) -> Vec<Cause> {
+        let causes = self.probe_each_link(path, false).await;
+        if causes.is_empty() && path.trial.loses_some() && path.is_routed() {
+            return self.probe_each_link(path, true).await;
+        }
+        causes
+    }
+
+    async fn probe_each_link(&mut self, path: &Path, long: bool) -> Vec<Cause> {
         let only_large = path.trial.small_delivery() == Some(Delivery::All);
         let size = only_large.then_some(self.settings.full_size);
         let mut shots = Vec::new();
         for link in &path.links {
-            let known = self.cables_under(link).iter().any(|cable| {
-                self.verdicts.get(&format!("cable {}", cable.key())).is_some_and(|causes| !causes.is_empty())
-            });
-            if !known && let Some(shot) = self.shot_across(link, size).await {
-                shots.push((link.clone(), shot));
+            if !self.is_faulty(link)
+                && let Some(shot) = self.shot_across(link, size).await
+            {
+                shots.push((link.clone(), Shot { long, ..shot }));
             }
         }
         let probes = self
@@ -34,12 +41,12 @@ impl Inquiry<'_> {
             match probe.delivery {
                 Delivery::All => clean.push((link, probe)),
                 _ if only_large => causes.extend(self.explain_large_loss(link, &probe, path).await),
-                // Where routes are missing, silence between two neighbours was looked into with their adjacency.
+
                 Delivery::Some => causes.extend(self.explain_loss(link, &probe).await),
                 _ => causes.extend(self.examine_segment(link, &probe).await),
             }
         }
-        if !clean.is_empty() && path.is_routed() {
+        if path.is_routed() && (long || !causes.is_empty() || !path.trial.loses_some()) {
             let which = if clean.len() == shots.len() { "any one link" } else { "the other links" };
             let evidence: Vec<Observation> = clean.iter().filter_map(|(_, probe)| probe.observed()).take(4).collect();
             self.rule_out(format!("Loss on {which} of the path"), evidence);
@@ -83,7 +90,13 @@ impl Inquiry<'_> {
                 && !self.map.silent.contains(&link.near.node)
                 && self.offers(&link.near.node, "ping").await
             {
-                return Some(Shot { node: link.near.node, source: None, destination: far.address(), size });
+                return Some(Shot {
+                    node: link.near.node,
+                    source: None,
+                    destination: far.address(),
+                    size,
+                    long: false,
+                });
             }
         }
         None
@@ -106,7 +119,7 @@ impl Inquiry<'_> {
             format!("Check the cable, optics and anything between {link}; move traffic off the link if you can.");
         let mut cause = Cause::new(&link.near.node, FaultKind::LinkLoss, summary, next).shown_by(probe.observed());
         for side in [&link.near, &link.far] {
-            cause = cause.shown_by(self.interface(side).await.as_ref().and_then(super::link::state_of));
+            cause = cause.shown_by(self.map.port_at(side).and_then(Port::observed));
         }
         cause.shared_with(&link.far.node, Blame::Either)
     }

@@ -34,6 +34,9 @@ impl Inquiry<'_> {
         let mut causes = Vec::new();
         for side in sides.iter().filter(|side| **side != link.near && **side != link.far) {
             causes.extend(self.stray_port(side).await);
+            if let Some(bridge) = self.interface(side).await.and_then(|port| port.text("master").map(str::to_owned)) {
+                causes.extend(self.examine_lone_interface(&Side { node: side.node.clone(), interface: bridge }).await);
+            }
         }
         if self.map.cables.iter().any(|cable| cables.contains(cable)) {
             return causes;

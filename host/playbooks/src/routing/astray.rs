@@ -7,6 +7,7 @@ use crate::cause::{Cause, capped};
 use crate::endpoint::Endpoint;
 use crate::flow::{Flow, Trial};
 use crate::inquiry::{Inquiry, Plane, distinct, listed};
+use crate::map::Port;
 use crate::reading::Fact;
 use crate::walk::{Break, Hop, Walk, best_routes, covering_routes, length_of, route_ask};
 
@@ -27,7 +28,7 @@ impl Inquiry<'_> {
         }
         let mut causes = Vec::new();
         for end in breaks {
-            let shown = break_observed(end, &flow.to);
+            let shown = end.observed(&flow.to);
             self.note(shown.clone());
             let mut found = self.examine_hijack(walk, end, &flow.to).await;
             if found.is_empty() {
@@ -49,11 +50,7 @@ impl Inquiry<'_> {
             return Vec::new();
         };
         let hop = walk.hops.first();
-        let passes_on = |node: &str| {
-            self.map.is_router(node)
-                || self.map.silent.contains(node)
-                || distinct(self.map.links_of(node).into_iter().map(|link| link.near)).len() > 1
-        };
+        let passes_on = |node: &str| self.map.joins_subnets(node) || self.map.silent.contains(node);
         let fine = match hop {
             Some(hop) => {
                 hop.to.as_ref().is_some_and(|to| flow.to.is_on(&to.node) || passes_on(&to.node))
@@ -64,8 +61,7 @@ impl Inquiry<'_> {
         if fine || hop.is_some_and(|hop| length_of(&hop.route) > 0 && !hop.is_direct()) {
             return Vec::new();
         }
-        let table = self.ask(route_ask(&host.node, flow.to.address, Plane::Forwarding), "to see its gateway").await;
-        self.examine_gateway(host, &table, hop).await
+        self.examine_gateway(host, walk.breaks.first().and_then(|end| end.observed(&flow.to)), hop).await
     }
 
     async fn examine_break(&mut self, end: &Break, flow: &Flow) -> Vec<Cause> {
@@ -130,8 +126,12 @@ impl Inquiry<'_> {
 
     /// A router that draws the traffic to itself by announcing a prefix that lives elsewhere.
     async fn examine_hijack(&mut self, walk: &Walk, end: &Break, to: &Endpoint) -> Vec<Cause> {
-        let rightful: Vec<String> =
-            self.map.gateways(to.address).iter().filter(|g| g.subnet() == to.prefix).map(|g| g.node.clone()).collect();
+        let at_home = |port: &&Port| self.map.is_router(&port.node) && port.subnet() == to.prefix;
+        let mut homes: Vec<Port> = self.map.ports.iter().filter(at_home).cloned().collect();
+        if homes.iter().any(|port| to.is_on(&port.node)) && to.prefix.prefix_len() == to.prefix.max_prefix_len() {
+            homes.retain(|port| to.is_on(&port.node));
+        }
+        let rightful: Vec<String> = homes.iter().map(|port| port.node.clone()).collect();
         for node in end.nodes().into_iter().filter(|node| !rightful.is_empty() && !rightful.contains(node)) {
             let draws = |hop: &&Hop| hop.route.is("protocol", "bgp") && length_of(&hop.route) >= to.prefix.prefix_len();
             let Some(drawn) =
@@ -164,13 +164,12 @@ impl Inquiry<'_> {
                 listed(&rightful)
             );
             let next = format!("Withdraw {prefix} on {node}, and filter it where it is received.");
-            let home =
-                self.map.gateways(to.address).into_iter().find(|g| g.node == rightful[0]).and_then(|g| g.observed());
+
             return vec![
                 Cause::new(&node, FaultKind::BgpHijack, summary, next)
                     .shown_by(own.shows(&["local"], format!("{node} originates {prefix} in BGP.")))
                     .shown_by(drawn.observed())
-                    .shown_by(home)
+                    .shown_by(homes[0].observed())
                     .sure_if(announced && own_as != their_as),
             ];
         }
@@ -360,15 +359,4 @@ fn blackhole(route: &Fact, to: &Endpoint) -> Cause {
     let summary = format!("A static route on {node} discards {prefix}, which holds {}.", to.address);
     let next = format!("Remove the discard route for {prefix} on {node}, unless it is meant to block that traffic.");
     Cause::new(node, FaultKind::StaticBlackhole, summary, next)
-}
-
-fn break_observed(end: &Break, to: &Endpoint) -> Option<Observation> {
-    match end {
-        Break::NoRoute(table) => table.lacks(to.prefix, format!("{} has no route to {}.", table.node, to.prefix)),
-        Break::Discard(route) => {
-            route.shows(&["discard"], format!("{} discards {}.", route.node, route.word("prefix")))
-        }
-        Break::Leaves(hop) => hop.observed(),
-        _ => None,
-    }
 }

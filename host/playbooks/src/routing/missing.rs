@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use linesman_core::{Confidence, FaultKind};
+use linesman_core::Confidence;
 
 use super::Findings;
 use crate::cause::{Cause, capped};
@@ -36,6 +36,10 @@ impl Inquiry<'_> {
             return at_home;
         }
         let (lacking, holders) = self.divide(blind, to).await;
+        let discarding = self.examine_discards(&lacking[1..], &holders, flow).await;
+        if !discarding.is_empty() {
+            return discarding;
+        }
         let mut crossings = self.crossings(blind, &lacking, &holders, to).await;
         crossings.sort_by_key(|crossing| crossing.length);
         if crossings.is_empty() {
@@ -74,17 +78,27 @@ impl Inquiry<'_> {
             }
         }
         // Policy may hide an address that Linesman chose on purpose.
-        let policy = [
-            FaultKind::PrefixList,
-            FaultKind::RouteMap,
-            FaultKind::BgpMissingAdvertisement,
-            FaultKind::OspfNotEnabled,
-            FaultKind::IsisNotEnabled,
-            FaultKind::OspfAreaRange,
-        ];
-        let temper =
-            |cause: Cause| if to.guessed && policy.contains(&cause.kind) { cause.sure_if(false) } else { cause };
+        let temper = |cause: Cause| if to.guessed && cause.may_be_intended() { cause.sure_if(false) } else { cause };
         causes.into_iter().map(temper).collect()
+    }
+
+    /// A router that gets the route and discards its traffic may pass it on to nobody, so that no walk comes there.
+    async fn examine_discards(&mut self, lacking: &[String], holders: &[String], flow: &Flow) -> Vec<Cause> {
+        let mut causes = Vec::new();
+        for node in lacking {
+            if self.map.links_of(node).iter().any(|link| holders.contains(&link.far.node)) {
+                let table = self.ask(route_ask(node, flow.to.address, Plane::Forwarding), "to see its route").await;
+                let routes = best_routes(&table, flow.to.address);
+                let learned =
+                    |route: &&Fact| route.is("protocol", "bgp") && length_of(route) >= flow.to.prefix.prefix_len();
+                if let Some(route) = routes.iter().filter(learned).find(|route| route.flag("discard")) {
+                    let shown = route.shows(&["discard"], format!("{node} discards {}.", route.word("prefix")));
+                    let found = self.examine_bgp_discard(route, &flow.to).await;
+                    causes.extend(found.into_iter().map(|cause| cause.shown_by(shown.clone())));
+                }
+            }
+        }
+        causes
     }
 
     /// A subnet whose link is down or misnumbered is withdrawn everywhere, which is only a consequence.

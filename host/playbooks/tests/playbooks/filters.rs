@@ -58,5 +58,8 @@ async fn the_kind_follows_from_what_the_rule_picks() {
 
 #[tokio::test]
 async fn a_port_that_nothing_listens_on_is_the_servers_fault() {
-    assert_eq!(Net::two_sites().finds(PORT).await, ["h2 service-down high"]);
+    let mut net = Net::two_sites();
+    for sockets in ["", "address=10.2.0.9 port=8080 state=time-wait", "address=127.0.0.1 port=8080 state=listen"] {
+        assert_eq!(net.set("h2", "sockets", sockets).finds(PORT).await, ["h2 service-down high"], "{sockets}");
+    }
 }

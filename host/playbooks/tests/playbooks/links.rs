@@ -25,6 +25,30 @@ async fn loss_is_traced_to_the_link_whose_own_probe_loses() {
 }
 
 #[tokio::test]
+async fn light_loss_that_the_first_probes_miss_is_looked_for_again() {
+    let mut net = Net::two_sites();
+    net.answers("h1", "10.2.0.9", 48).answers("r1-sh", "10.0.0.2", 50).then(
+        "r1-sh",
+        "ping 10.0.0.2",
+        "sent=100 received=96",
+    );
+    assert_eq!(net.finds(LOSS).await, ["r1 link-loss medium", "r2 link-loss medium"]);
+}
+
+#[tokio::test]
+async fn a_gateway_that_a_virtual_router_answers_for_is_not_wrong() {
+    let mut net = Net::two_sites();
+    net.edit("h1", "routes", "10.1.0.1", "10.1.0.254").set(
+        "h1",
+        "arp",
+        "address=10.1.0.254 mac=00:00:5e:00:01:01 state=stale",
+    );
+    assert_eq!(net.finds(LOSS).await, ["healthy"]);
+    net.withdraw("r1").set("r2", "bgp_routes", "");
+    assert_eq!(net.finds(LOSS).await, ["r2 bgp-missing-advertisement high"]);
+}
+
+#[tokio::test]
 async fn one_lost_packet_is_not_loss_unless_it_happens_again() {
     let mut net = Net::two_sites();
     net.answers("h1", "10.2.0.9", 49).then("h1", "ping 10.2.0.9", "sent=50 received=50");

@@ -97,6 +97,16 @@ async fn a_static_route_that_displaces_a_learned_one_is_the_cause() {
 }
 
 #[tokio::test]
+async fn a_blackhole_community_is_traced_to_the_route_map_that_sets_it() {
+    let mut net = Net::two_sites();
+    net.edit("r1", "routes", "next_hop=10.0.0.2 interface=wan0", "discard=true").answers("h1", "10.2.0.9", 0);
+    net.set("r1", "bgp_routes", "prefix=10.2.0.0/24 peer=10.0.0.2 best=true communities=65535:666");
+    net.edit("r2", "bgp", "drops=0", "drops=0 route_map_out=OUT");
+    net.set("r2", "route_maps", "name=OUT sequence=10 action=permit set_community=blackhole");
+    assert_eq!(net.finds(LOSS).await, ["r2 bgp-blackhole-community high"]);
+}
+
+#[tokio::test]
 async fn a_kernel_that_lacks_the_routing_tables_route_is_the_cause() {
     let mut net = Net::two_sites();
     net.set("r1-sh", "routes", "prefix=10.1.0.0/24 protocol=connected interface=lan0").answers("h1", "10.2.0.9", 0);
