@@ -5,12 +5,15 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ipnet::IpNet;
-use linesman_core::{Claim, Collection, Coverage, Quote, Row};
+use linesman_core::{Check, Claim, Collection, Coverage, Outcome, Quote, Row};
 
 use crate::Observation;
 
 /// A quote longer than this is cut down to the words around its value.
 const READABLE_BYTES: usize = 160;
+
+/// How the classifier begins its reason for a command whose feature does not run.
+const FEATURE_OFF: &str = "not available";
 
 /// One operation on one node. It holds nothing when the node could not be asked.
 #[derive(Debug, Clone)]
@@ -42,6 +45,17 @@ impl Reading {
         self.collection
             .as_ref()
             .is_some_and(|collection| matches!(collection.coverage, Coverage::Complete | Coverage::Partial(_)))
+    }
+
+    /// Whether the device said that the feature is off.
+    pub fn is_switched_off(&self) -> bool {
+        let says_so = |check: &Check| {
+            check.outcome == Outcome::Rejected
+                && check.detail.as_deref().is_some_and(|why| why.starts_with(FEATURE_OFF))
+        };
+        self.collection
+            .as_ref()
+            .is_some_and(|collection| !collection.checks.is_empty() && collection.checks.iter().all(says_so))
     }
 
     /// That the replies never mention `subject`, if they are whole and that is so.
@@ -151,11 +165,13 @@ fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
 
         "interface" | "prefix_list_entry" | "route_map_entry" | "daemon" => &["name"],
         "route" | "bgp_route" | "bgp_advertised" => &["prefix"],
+        // A router's own AS may stand apart from the lines about its peer.
+        "bgp_peer" if values.contains(&"local_as") => &["local_router_id", "neighbor"],
         "bgp_peer" => &["neighbor"],
         "probe" => &["destination", "sent"],
         "arp" => &["address"],
         "socket" => &["port", "state"],
-        "ospf_neighbor" => &["router_id"],
+        "ospf_neighbor" | "bgp_instance" => &["router_id"],
         "setting" => &["neighbor", "interface", "area", "name"],
         "filter_rule" => &["destination_port", "icmp_type", "destination", "source", "protocol", "chain"],
         "route_rule" => &["destination", "source", "priority"],

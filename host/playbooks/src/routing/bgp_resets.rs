@@ -21,13 +21,13 @@ impl Inquiry<'_> {
                 speakers.push(router.clone());
             }
         }
+        self.read_all(&speakers, "bgp", "to see whether its sessions are steady").await;
+        let mut peers = Vec::new();
+        for speaker in &speakers {
+            peers.extend(self.read_protocol(speaker, "bgp", "bgp").await.facts());
+        }
         let (mut causes, mut pairs) = (Vec::new(), Vec::new());
-        for peer in self
-            .read_all(&speakers, "bgp", "to see whether its sessions are steady")
-            .await
-            .iter()
-            .flat_map(|reading| reading.facts())
-        {
+        for peer in peers {
             let far = self.peer_node(&peer).unwrap_or(peer.word("neighbor"));
             let young = peer.integer("uptime_seconds").is_none_or(|uptime| uptime < self.settings.recent_seconds);
             let drops = peer.integer("drops").unwrap_or(0);

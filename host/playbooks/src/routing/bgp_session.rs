@@ -94,7 +94,7 @@ impl Inquiry<'_> {
     }
 
     async fn examine_both_ends(&mut self, session: &Session) -> Vec<Cause> {
-        let mut causes = self.examine_families(session).await;
+        let mut causes = self.examine_families(session);
         if session.near.is("state", "established") && session.far.is("state", "established") {
             return causes;
         }
@@ -106,8 +106,17 @@ impl Inquiry<'_> {
             let states = session.states();
             return causes.into_iter().map(|cause| cause.shown_by(states.iter().take(1).cloned())).collect();
         }
-        let expected = format!("{} expects the AS that {} has.", session.near.node, session.far.node);
-        self.rule_out(format!("A wrong AS between {}", session.names()), session.near.shows(&["remote_as"], expected));
+        if session
+            .ends()
+            .iter()
+            .all(|(peer, far)| peer.integer("remote_as").is_some() && self.own_as_in(far).integer("local_as").is_some())
+        {
+            let expected = format!("{} expects the AS that {} has.", session.near.node, session.far.node);
+            self.rule_out(
+                format!("A wrong AS between {}", session.names()),
+                session.near.shows(&["remote_as"], expected),
+            );
+        }
 
         let (causes, carries) = self.examine_transport(session).await;
         if !causes.is_empty() {

@@ -9,17 +9,15 @@ use crate::inquiry::Inquiry;
 use crate::reading::Fact;
 
 impl Inquiry<'_> {
-    pub(super) async fn examine_families(&mut self, session: &Session) -> Vec<Cause> {
+    pub(super) fn examine_families(&self, session: &Session) -> Vec<Cause> {
         let family = "ipv4-unicast";
         let has = |peer: &Fact| peer.list("families").iter().any(|active| active == family);
         let Some(end) = End::lacking(has(&session.near), has(&session.far)) else { return Vec::new() };
         let (without, with) = (end.of(&session.near, &session.far), end.of(&session.far, &session.near));
-        // Some platforms list only what was negotiated, or nothing while the session is down.
-        let lists_own = !with.is("state", "established")
-            || self.bgp_peers(&without.node).await.iter().any(|peer| !peer.list("families").is_empty());
         let told = [without, with].iter().any(|peer| peer.is("reset_cause", "no-family"));
-        let sure = told || with.is("state", "established") || self.bgp_peers(&without.node).await.iter().any(has);
-        if !lists_own && without.integer("prefixes_received").is_some() {
+        // Many platforms list no families while a session is down, and some never do.
+        let has_routes = without.integer("prefixes_received").is_some_and(|count| count > 0);
+        if has_routes || (without.list("families").is_empty() && (!told || without.is("state", "established"))) {
             return Vec::new();
         }
         let (node, neighbor) = (&without.node, without.word("neighbor"));
@@ -31,7 +29,7 @@ impl Inquiry<'_> {
             format!("Activate IPv4 unicast for {neighbor} on {node}."),
         );
         let active = with.shows(&["families"], format!("{} has IPv4 unicast active for {node}.", with.node));
-        vec![cause.shown_by(last_reset(without).filter(|_| told).or(state_of(without))).shown_by(active).sure_if(sure)]
+        vec![cause.shown_by(last_reset(without).filter(|_| told).or(state_of(without))).shown_by(active)]
     }
 
     /// `peer` expects an AS of `far`.

@@ -77,7 +77,13 @@ impl Inquiry<'_> {
         if !self.runs(node, protocol).await {
             return Reading { node: node.to_owned(), collection: None };
         }
-        self.read(node, operation, &format!("to compare its {} with its neighbours'", protocol_name(protocol))).await
+        let reason = format!("to compare its {} with its neighbours'", protocol_name(protocol));
+        let reading = self.read(node, operation, &reason).await;
+        // A platform that lists no daemons says only in this way that it does not run the protocol.
+        if reading.is_switched_off() {
+            self.unread.remove(&(node.to_owned(), operation.to_owned()));
+        }
+        reading
     }
 
     async fn settings_of(&mut self, node: &str, protocol: &str) -> Settings {

@@ -56,6 +56,15 @@ impl Speaker {
         })
     }
 
+    /// The value on its other interfaces. Only one with a neighbour says anything of timers and the like.
+    fn usual(&self, value: &str) -> Vec<String> {
+        let works = |name: &str| {
+            self.neighbors.iter().any(|neighbor| neighbor.is("interface", name) && neighbor.is("state", "full"))
+        };
+        let comparable = |other: &&Fact| value == "area" || (value != "area_type" && works(&other.word("interface")));
+        self.others.iter().filter(comparable).map(|other| other.word(value)).collect()
+    }
+
     fn shows(&self, value: &str, noun: &str) -> Option<Observation> {
         self.interface
             .shows(&[value, "area"], format!("The OSPF {noun} of {} is {}.", self.side, self.interface.word(value)))
@@ -182,13 +191,7 @@ impl Inquiry<'_> {
             if first == second || unknown || follows {
                 continue;
             }
-            let comparable = |other: &&Fact| match *value {
-                "area" => true,
-                "area_type" => false,
-                _ => !other.flag("passive") && !other.is("network_type", "loopback"),
-            };
-            let witnesses: Vec<String> =
-                near.others.iter().chain(&far.others).filter(comparable).map(|other| other.word(value)).collect();
+            let witnesses = [near.usual(value), far.usual(value)].concat();
             let vouched = End::lacking(near.is_vouched_for(far, value), far.is_vouched_for(near, value));
             let blame = match (vouched, End::odd_one(&first, &second, &witnesses)) {
                 (Some(end), _) => {

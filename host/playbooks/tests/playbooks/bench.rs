@@ -251,7 +251,7 @@ impl Bench for Net {
             output,
             evidence,
             sent: None,
-            detail: None,
+            detail: (failure == Some(Outcome::Rejected)).then(|| "not available: the feature is off".into()),
             notes: Vec::new(),
             collected_at: jiff::Timestamp::UNIX_EPOCH,
             elapsed_ms: 0,

@@ -1,5 +1,7 @@
 //! Missing and wrong routes.
 
+use linesman_core::Outcome;
+
 use crate::bench::{LOSS, Net};
 
 fn with_list(entries: &str) -> Net {
@@ -104,6 +106,22 @@ async fn a_blackhole_community_is_traced_to_the_route_map_that_sets_it() {
     net.edit("r2", "bgp", "drops=0", "drops=0 route_map_out=OUT");
     net.set("r2", "route_maps", "name=OUT sequence=10 action=permit set_community=blackhole");
     assert_eq!(net.finds(LOSS).await, ["r2 bgp-blackhole-community high"]);
+}
+
+#[tokio::test]
+async fn a_peer_that_lists_no_family_while_down_is_not_blamed_for_it() {
+    let mut net = Net::two_sites();
+    net.session_down().edit("r2", "bgp", "families=ipv4-unicast ", "");
+    assert_eq!(net.finds(LOSS).await, ["unresolved"]);
+    net.edit("r2", "bgp", "drops=0", "drops=0 reset_cause=no-family");
+    assert_eq!(net.finds(LOSS).await, ["r2 bgp-address-family high"]);
+}
+
+#[tokio::test]
+async fn a_router_that_does_not_run_bgp_is_no_gap() {
+    let mut net = Net::two_sites();
+    net.fail("r1 bgp", Outcome::Rejected).fail("r2 bgp", Outcome::Rejected);
+    assert_eq!(net.finds(LOSS).await, ["healthy"]);
 }
 
 #[tokio::test]
