@@ -80,6 +80,15 @@ fault_kinds! {
     BridgePortMissing "bridge-port-missing" "a port is not in its bridge",
     WrongStaticArp "wrong-static-arp" "a static ARP entry holds the wrong MAC address",
     ServiceDown "service-down" "nothing listens on a service's port",
+    VlanNotOnTrunk "vlan-not-on-trunk" "one end of a trunk does not allow a VLAN",
+    NativeVlanMismatch "native-vlan-mismatch" "the ends of a trunk have different native VLANs",
+    PortErrorDisabled "port-error-disabled" "a switch has disabled a port after an error",
+    LagMemberSuspended "lag-member-suspended" "a member of a LAG has carrier but is not bundled",
+    DualActiveGateway "dual-active-gateway" "two routers are active for one HSRP or VRRP address",
+    SpanningTreeChurn "spanning-tree-churn" "a port keeps causing spanning-tree topology changes",
+    PhysicalErrors "physical-errors" "frames arrive damaged on a link",
+    RouteTargetMismatch "route-target-mismatch" "a VRF imports or exports the wrong route target",
+    VniMismatch "vni-mismatch" "switches map a VLAN or VRF to different VNIs",
     Other "other" "none of the kinds above",
 }
 
