@@ -5,6 +5,7 @@ mod support;
 
 mod breakers;
 mod cases;
+mod contexts;
 mod evidence;
 mod fleet;
 mod hostile_plugins;

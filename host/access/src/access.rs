@@ -129,8 +129,7 @@ impl Shared {
         let device = self.site.inventory.require(name)?;
         let new = || {
             let settings = self.site.settings_for(device);
-            let (limits, turns) =
-                (self.limits.of_device(&device.name, &settings), Slots::new(settings.limits.sessions));
+            let (limits, turns) = (self.limits.of_device(device, &settings), Slots::new(settings.limits.sessions));
             Arc::new(Target { device: device.clone(), settings, limits, turns, pool: Pool::default() })
         };
         Ok(locked(&self.targets).entry(device.name.clone()).or_insert_with(new).clone())

@@ -7,15 +7,15 @@ use linesman_core::Outcome;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::Reader;
 use crate::access::{Rules, Target};
 use crate::dial::Dial;
-use crate::failure::Failure;
+use crate::failure::{Failure, Stage};
 use crate::gate::AuthorizedCommand;
 use crate::limits::{Slot, spend};
 use crate::pool::{Open, SETTLE};
 use crate::ssh::Endpoint;
 use crate::terminal::{Caps, End, Reply};
+use crate::{Reader, contexts};
 
 /// The pause before each retry of a connection, which jitter moves by up to half either way.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1500)];
@@ -127,7 +127,8 @@ impl Exchange<'_> {
         match dial.device(login, via, &|| dialling.store(true, Ordering::Relaxed)).await {
             Ok(session) => {
                 let (plugin, traffic) = (self.rules.platform.digest(), traffic.clone());
-                Ok(Open { session, plugin, opened_at: Instant::now(), traffic, _jump: jump, room })
+                let open = Open { session, plugin, opened_at: Instant::now(), traffic, leave: None, _jump: jump, room };
+                self.enter_context(open).await
             }
             Err(failure) => {
                 let dialled = dialling.load(Ordering::Relaxed);
@@ -135,6 +136,18 @@ impl Exchange<'_> {
                     sleep(SETTLE).await;
                 }
                 Err(Failure { dialled, ..failure })
+            }
+        }
+    }
+
+    async fn enter_context(&self, mut open: Open) -> Result<Open, Failure> {
+        let Some(name) = &self.target.device.context else { return Ok(open) };
+        let timeout = self.target.settings.limits.command_timeout;
+        match contexts::enter(&mut open.session, self.rules.gate.login(), name, timeout).await {
+            Ok(steps) => Ok(Open { leave: Some((steps, self.reader.shared.stop.clone())), ..open }),
+            Err(why) => {
+                open.close().await;
+                Err(Failure { stage: Stage::Prompt, dialled: true, ..Failure::new(Outcome::Unreachable, why) })
             }
         }
     }

@@ -6,6 +6,7 @@ mod access;
 mod breaker;
 mod checkup;
 mod collect;
+mod contexts;
 mod credentials;
 mod dial;
 mod exchange;

@@ -10,9 +10,11 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Shared, locked};
+use crate::gate::AuthorizedStep;
 use crate::jumps::Hop;
 use crate::limits::{Flow, Slot};
 use crate::ssh::Session;
+use crate::{StopSwitch, contexts};
 
 /// After this long, a busy session gives its room to another case that is waiting.
 const FAIR_SHARE: Duration = Duration::from_secs(5);
@@ -27,13 +29,18 @@ pub(crate) struct Open {
     pub plugin: Digest,
     pub opened_at: Instant,
     pub traffic: CancellationToken,
+    /// The steps out of its context, and the switch that forbids even those.
+    pub leave: Option<(Vec<AuthorizedStep>, StopSwitch)>,
     pub _jump: Option<Arc<Hop>>,
     /// Last, so that it is given back only after the connection is gone. The first is the device's own.
     pub room: Vec<Slot>,
 }
 
 impl Open {
-    pub async fn close(self) {
+    pub async fn close(mut self) {
+        if let Some((steps, _)) = self.leave.as_ref().filter(|(_, stop)| stop.engaged().is_none()) {
+            contexts::leave(&mut self.session, steps).await;
+        }
         let was_cut = !self.session.is_usable();
         self.session.close().await;
         if was_cut {

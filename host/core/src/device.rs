@@ -17,6 +17,9 @@ pub struct Device {
     /// Joins rows that are one box, such as a router's CLI and its shell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// The virtual firewall or switch within the box that this row reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     /// The software release, which selects a profile's variants.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,

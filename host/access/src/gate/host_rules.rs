@@ -44,6 +44,8 @@ const SESSION_SETTINGS: [&str; 9] = [
     "set length",
     "set terminal",
 ];
+/// Runs of steps that only choose what later commands read, though they begin with a write verb.
+const CONTEXT_SELECTIONS: [&[&str]; 3] = [&["config global"], &["config vdom"], &["config vdom", "edit {context}"]];
 const SESSION_VARIABLES: &str = "COLUMNS LANG LC_ALL LINES PAGER SYSTEMD_COLORS SYSTEMD_PAGER TERM VTYSH_PAGER";
 
 fn has(list: &str, word: &str) -> bool {
@@ -99,6 +101,12 @@ pub fn write_in_login(words: &[&str]) -> Option<String> {
         return None;
     }
     write_in(words.iter().copied()).or_else(|| (words.first() == Some(&"export")).then(|| "export".into()))
+}
+
+/// Whether the last of these steps ends a run that only selects a context.
+pub fn selects_context(steps: &[String]) -> bool {
+    let steps: Vec<&str> = steps.iter().map(String::as_str).collect();
+    CONTEXT_SELECTIONS.iter().any(|run| steps.ends_with(run))
 }
 
 /// The acting pipe stage that `word` names or is short for.

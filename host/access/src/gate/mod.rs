@@ -3,6 +3,7 @@
 //! A command passes only where the platform's declaration, the site's policy and the host's own rules all agree.
 
 mod argument;
+mod context;
 mod exception;
 mod filter;
 mod grammar;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use linesman_core::text::{one_line, shorten};
 use linesman_core::{Description, Digest, Policy};
 
+pub use context::{AuthorizedContexts, AuthorizedStep};
 pub use exception::Exception;
 pub use filter::{FILTERS, Filter};
 use grammar::{Grammar, Match, Word};

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use linesman_core::Device;
 use linesman_site::config::SharedLimits;
 use linesman_site::{DeviceSettings, Site};
 
@@ -47,7 +48,12 @@ impl Limits {
         Self { site, logins_at_once, scopes: Mutex::default(), inherited: inherited.unwrap_or_default() }
     }
 
-    pub fn of_device(&self, name: &str, settings: &DeviceSettings) -> Applying {
+    pub fn of_device(&self, device: &Device, settings: &DeviceSettings) -> Applying {
+        // Rows for the contexts of one box press on the same box.
+        let name = match device.context {
+            Some(_) => format!("{}:{}:{}", settings.jump.as_deref().unwrap_or_default(), device.host, device.port),
+            None => device.name.clone(),
+        };
         let config = &self.site.config;
         let own = SharedLimits {
             sessions: Some(settings.limits.sessions),

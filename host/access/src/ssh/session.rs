@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::client::{ChannelMail, IDLE_ROOM};
 use super::{Connection, Login, OpenError};
-use crate::gate::{AuthorizedCommand, AuthorizedLogin};
+use crate::gate::{AuthorizedCommand, AuthorizedLogin, AuthorizedStep};
 use crate::terminal::{
     Caps, Dialect, Dialogue, End, Exchange, Exec, Interruption, Landing, LoginDialogue, LoginError, Reply, Terminal,
     TerminalSecrets,
@@ -47,6 +47,15 @@ impl Session {
     /// Whatever happens, the reply holds what arrived. If it is not whole, or if this future is dropped, the connection
     /// is closed.
     pub async fn run(&mut self, command: &AuthorizedCommand, caps: Caps, cancel: &CancellationToken) -> Reply {
+        self.send(command.line(), false, caps, cancel).await
+    }
+
+    /// Like [`Self::run`], but the session goes on at whatever command prompt the step leads to.
+    pub async fn step(&mut self, step: &AuthorizedStep, caps: Caps, cancel: &CancellationToken) -> Reply {
+        self.send(step.line(), true, caps, cancel).await
+    }
+
+    async fn send(&mut self, line: &str, may_change_prompt: bool, caps: Caps, cancel: &CancellationToken) -> Reply {
         if cancel.is_cancelled() {
             return Reply::unsent(End::Cancelled);
         }
@@ -56,13 +65,13 @@ impl Session {
         self.usable = false;
         let session = CloseUnlessUsable(self);
         let reply = if session.0.is_exec() {
-            session.0.execute(command.line(), caps, cancel).await
+            session.0.execute(line, caps, cancel).await
         } else {
             session.0.make_room(caps.bytes);
-            session.0.drive(Exchange::new(command.line(), caps, Instant::now().into_std()), cancel).await
+            session.0.drive(Exchange::new(line, caps, Instant::now().into_std()), cancel).await
         };
         session.0.make_room(IDLE_ROOM);
-        session.0.usable = reply.end == End::Complete && reply.new_prompt.is_none();
+        session.0.usable = reply.end == End::Complete && (may_change_prompt || reply.new_prompt.is_none());
         if !session.0.usable {
             session.0.connection.close().await;
         }

@@ -1,7 +1,7 @@
 //! How a platform's terminal behaves: prompts, pagers and login steps.
 //!
-//! The only free text that these rules can send is `setup`, `enable.command` and `username_suffix`, which the gate
-//! checks. Every other answer is a [`Keystroke`] from a closed list, and none of those says yes.
+//! The only free text that these rules can send is `setup`, `enable.command`, `contexts` and `username_suffix`, which
+//! the gate checks. Every other answer is a [`Keystroke`] from a closed list, and none of those says yes.
 
 use std::time::Duration;
 
@@ -42,6 +42,9 @@ pub struct TerminalRules {
     pub enable: Option<Enable>,
     /// Commands to run after login. They must affect this session alone. The device may reject them.
     pub setup: Vec<String>,
+    /// For a device that holds several virtual ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contexts: Option<Contexts>,
     /// Pagers, on top of the host's own `--More--`.
     pub pagers: Vec<Pager>,
     /// A reply with more pages than this is cut short.
@@ -100,6 +103,7 @@ impl Default for TerminalRules {
             terminal_login: None,
             enable: None,
             setup: Vec::new(),
+            contexts: None,
             pagers: Vec::new(),
             max_pages: 10_000,
             command_questions: Vec::new(),
@@ -125,6 +129,30 @@ impl TerminalRules {
     pub fn login_commands(&self) -> impl Iterator<Item = &str> {
         self.enable.iter().map(|enable| &enable.command).chain(&self.setup).map(String::as_str)
     }
+
+    /// Every line that entering and leaving a context can send, with a placeholder for its name.
+    pub fn context_commands(&self) -> impl Iterator<Item = &str> {
+        self.contexts.iter().flat_map(|steps| [&steps.list, &steps.enter, &steps.leave]).flatten().map(String::as_str)
+    }
+}
+
+/// Fixed steps into and out of a context. They are taken only for an inventory row that names one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Contexts {
+    /// Steps whose replies list the contexts.
+    pub list: Vec<String>,
+    /// A pattern that is searched for in those replies. Its one group is a context's name.
+    pub listed: String,
+    /// Steps that enter one, with `{context}` for a name that was listed. The prompt must then show the name.
+    pub enter: Vec<String>,
+    /// Steps that are taken before the connection is closed.
+    #[serde(default)]
+    pub leave: Vec<String>,
+}
+
+impl Contexts {
+    pub const NAME: &str = "{context}";
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -30,6 +30,7 @@ pub(crate) const COLUMNS: &[Column] = &[
     ] },
     Column { name: "port", required: false, headings: &["port", "sshport", "tcpport", "portnumber", "portno", "ansibleport"] },
     Column { name: "node", required: false, headings: &["node"] },
+    Column { name: "context", required: false, headings: &["context", "vdom", "securitycontext"] },
     Column { name: "version", required: false, headings: &[
         "version", "osversion", "softwareversion", "swversion", "release", "firmware", "firmwareversion",
     ] },
@@ -86,6 +87,7 @@ fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIn
         port: port.unwrap_or(SSH_PORT),
         platform: platforms.require(required("platform")?)?.to_owned(),
         node: optional("node").map(checked_name).transpose()?,
+        context: label("context"),
         version: label("version"),
         site: label("site"),
         role: label("role"),

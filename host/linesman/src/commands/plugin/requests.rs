@@ -9,11 +9,12 @@ use serde_json::Value as Json;
 use crate::output::{BAD, GOOD, STRONG, paint};
 
 /// The settings that can make Linesman type something or tell a planner something, and how each is introduced.
-const SHOWN_AT_FIRST: [(&str, &str); 14] = [
+const SHOWN_AT_FIRST: [(&str, &str); 15] = [
     ("terminal.username_suffix", "Added to the user name"),
     ("terminal.login_questions", "Answers at login"),
     ("terminal.enable", "To gain privilege"),
     ("terminal.setup", "Commands at each login"),
+    ("terminal.contexts", "To list, enter and leave contexts"),
     ("terminal.command_questions", "Answers during a command"),
     ("commands.families", "Read commands, which plain words may follow"),
     ("commands.shapes", "Read commands, as whole shapes"),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use linesman_access::gate::{Exception, Gate, RuleKind};
-use linesman_core::description::terminal::Keystroke;
+use linesman_core::description::terminal::{Contexts, Keystroke};
 use linesman_core::text::one_line;
 use linesman_platforms::Platform;
 use serde_json::json;
@@ -65,6 +65,7 @@ fn print_json(platform: &Platform, gate: &Gate) -> Result<()> {
         "plugin": platform.digest(),
         "policy": gate.digest(),
         "login": gate.login().rules().login_commands().collect::<Vec<_>>(),
+        "contexts": gate.login().rules().context_commands().collect::<Vec<_>>(),
         "keys": keys(gate),
         "rules": gate.rules().collect::<Vec<_>>(),
         "suffixes": gate.suffixes(),
@@ -84,6 +85,7 @@ fn print_text(platform: &Platform, gate: &Gate) -> Result<()> {
     };
     for (heading, lines) in [
         ("At login", gate.login().rules().login_commands().map(str::to_owned).collect()),
+        ("For a row that names a context", gate.login().rules().context_commands().map(str::to_owned).collect()),
         ("Keys, for pagers and declared questions", vec![keys(gate).join(", ")]),
         ("Families, which plain words may follow", rules(|kind| kind != RuleKind::Shape)),
         ("Whole commands", rules(|kind| kind == RuleKind::Shape)),
@@ -119,8 +121,9 @@ fn describe(exception: &Exception) -> String {
 
 /// A device reports a command to its AAA server spelled out in full, so a keyword matches by its beginning.
 fn print_tacacs(platform: &Platform, gate: &Gate) -> Result<()> {
-    let login = gate.login().rules().login_commands();
-    let login: Vec<Vec<_>> = login.map(|line| line.split(' ').map(|word| Some(word.to_owned())).collect()).collect();
+    let login = gate.login().rules().login_commands().chain(gate.login().rules().context_commands());
+    let keyword = |word: &str| (word != Contexts::NAME).then(|| word.to_owned());
+    let login: Vec<Vec<_>> = login.map(|line| line.split(' ').map(keyword).collect()).collect();
     let mut commands: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for words in gate.rules().flat_map(|rule| &rule.beginnings).chain(&login) {
         let Some((Some(verb), rest)) = words.split_first() else { continue };
