@@ -6,8 +6,10 @@ mod support;
 mod breakers;
 mod cases;
 mod contexts;
+mod eval;
 mod evidence;
 mod fleet;
+mod harness;
 mod hostile_plugins;
 mod jumps;
 #[cfg(feature = "lab")]

@@ -161,9 +161,11 @@ impl Cases {
                 "delegating needs a model to plan and one to work; see [model] in site.toml".into(),
             ));
         }
+        let id = self.0.archive.next_id().await?;
+        let harness = self.0.rollout()?.version_for(id).cloned();
         let state = State {
             format: FORMAT,
-            id: self.0.archive.next_id().await?,
+            id,
             revision: 0,
             status: CaseStatus::Accepted,
             opened_at: Timestamp::now(),
@@ -172,7 +174,7 @@ impl Cases {
             question: question.clone(),
             devices: new.devices.clone(),
             planner,
-            work: Work { delegate, pace: new.pace, ..Work::default() },
+            work: Work { harness, delegate, pace: new.pace, ..Work::default() },
             checks: Vec::new(),
         };
         let case = Case::new(self.0.clone(), state, None)?;

@@ -83,6 +83,11 @@ impl Harness {
         Ok(harness)
     }
 
+    /// Whole, so that it reads the same whatever a later release embeds.
+    pub fn to_toml(&self) -> String {
+        toml::to_string_pretty(self).unwrap_or_default()
+    }
+
     pub fn digest(&self) -> Digest {
         Digest::of(serde_json::to_vec(self).unwrap_or_default())
     }

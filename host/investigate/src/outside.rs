@@ -20,7 +20,9 @@ pub struct Briefing {
 impl Cases {
     /// The tools that an outside planner has at this site.
     pub fn tools(&self) -> Vec<OfferedTool> {
-        tools::offer(&self.0.harness, &self.0.settings, &Seat::outside(false))
+        let promoted = self.0.rollout().and_then(|it| self.0.harness_named(it.promoted.last().map(String::as_str)));
+        // Opening a case reports a rollout that cannot be read.
+        tools::offer(promoted.as_ref().unwrap_or(&self.0.harness), &self.0.settings, &Seat::outside(false))
     }
 
     /// The instructions, and the facts as they now stand.

@@ -8,6 +8,7 @@ pub mod eval;
 #[cfg(feature = "live")]
 pub mod live;
 pub mod recording;
+pub mod saved;
 pub mod scenario;
 pub mod score;
 pub mod site;

@@ -1,14 +1,17 @@
 //! What the devices of a live lab said, and serving it again over loopback SSH.
 
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::path::Path;
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
-use linesman_core::{Device, Link};
-use linesman_sim::replay::{Replay, Samples};
+use linesman_core::{Device, Link, Outcome};
+use linesman_sim::replay::Replay;
 use linesman_sim::{Fleet, Running};
+use linesman_store::Record;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
@@ -32,19 +35,27 @@ pub struct Recording {
     /// The routing software and its release.
     pub software: String,
     pub question: String,
+    /// The nodes that came with the question.
+    #[serde(default)]
+    pub named: Vec<String>,
     pub truth: Truth,
     pub links: Vec<Link>,
     pub deny: Vec<String>,
     pub devices: Vec<RecordedDevice>,
+    pub replies: Replies,
 }
+
+/// Redacted samples, by command and then by device, which puts like beside like for the compressor.
+pub type Replies = BTreeMap<String, BTreeMap<String, Vec<String>>>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RecordedDevice {
     pub row: Device,
     /// Absent for a device that accepted no connection.
     pub prompt: Option<String>,
-    /// Redacted.
-    pub replies: Samples,
+    /// What its platform adds to a user's name.
+    #[serde(default)]
+    pub username_suffix: String,
 }
 
 /// A recording's devices on loopback, and a temporary site for them. Both go when this is dropped.
@@ -59,12 +70,33 @@ impl Recording {
         let name = &Scenario::named(scenario)?.name;
         let found = EMBEDDED.iter().find(|(recorded, _)| recorded == name);
         let (_, bytes) = found.ok_or_else(|| LabError::data(name, "not recorded yet; run `linesman lab record`"))?;
-        let recording: Self = serde_json::from_reader(std::io::BufReader::new(GzDecoder::new(*bytes)))
-            .map_err(|error| LabError::data(name, error))?;
-        match recording.format {
-            FORMAT => Ok(recording),
-            other => Err(LabError::data(name, format!("recorded in format {other}, and this release reads {FORMAT}"))),
+        Self::unpack(name, bytes)
+    }
+
+    pub(crate) fn of(scenario: &Scenario) -> Result<Self, LabError> {
+        scenario.saved.as_deref().map_or_else(|| Self::embedded(&scenario.name), Self::read)
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self, LabError> {
+        let name = path.display().to_string();
+        Self::unpack(&name, &std::fs::read(path).map_err(|error| LabError::data(&name, error))?)
+    }
+
+    fn unpack(name: &str, bytes: &[u8]) -> Result<Self, LabError> {
+        #[derive(Deserialize)]
+        struct Heading {
+            format: u32,
         }
+        let json = std::io::read_to_string(GzDecoder::new(bytes)).map_err(|error| LabError::data(name, error))?;
+        if serde_json::from_str::<Heading>(&json).is_ok_and(|heading| heading.format > FORMAT) {
+            return Err(LabError::data(name, "it was recorded by a newer release of Linesman; upgrade to use it"));
+        }
+        serde_json::from_str(&json).map_err(|error| LabError::data(name, error))
+    }
+
+    pub(crate) fn player(&self, device: &str) -> Replay {
+        let own = self.replies.iter().filter_map(|(line, samples)| Some((line.clone(), samples.get(device)?.clone())));
+        Replay::new(own.collect())
     }
 
     /// Writes `SCENARIO.json.gz` in a folder.
@@ -83,9 +115,10 @@ impl Recording {
     pub async fn serve(&self) -> Result<Served, LabError> {
         let password = format!("{:032x}", fastrand::u128(..));
         let (fleet, mut running, mut shut, mut devices) = (Fleet::new(), Vec::new(), Vec::new(), Vec::new());
-        for RecordedDevice { row, prompt, replies } in &self.devices {
-            let device = linesman_sim::Device::new(prompt.clone().unwrap_or_default(), Replay::new(replies.clone()));
-            let device = fleet.start(device.with_login(linesman_sim::USERNAME, &password)).await;
+        for RecordedDevice { row, prompt, username_suffix } in &self.devices {
+            let device = linesman_sim::Device::new(prompt.clone().unwrap_or_default(), self.player(&row.name));
+            let device =
+                fleet.start(device.with_login(format!("{}{username_suffix}", linesman_sim::USERNAME), &password)).await;
             let device = device.map_err(LabError::io("serve a recording on loopback"))?;
             let (mut port, host_key) = (device.port(), device.host_key());
             if prompt.is_some() {
@@ -95,7 +128,7 @@ impl Recording {
                 shut.push(socket);
                 port = refusing;
             }
-            devices.push((Device { port, ..row.clone() }, host_key));
+            devices.push((Device { host: Ipv4Addr::LOCALHOST.to_string(), port, ..row.clone() }, host_key));
         }
 
         let site = crate::site::temporary_folder()?;
@@ -115,4 +148,17 @@ impl Served {
     pub fn site_dir(&self) -> &Path {
         self.site.path()
     }
+}
+
+/// The whole replies among records of checks, oldest first.
+pub(crate) fn replies_in(records: Vec<Record>) -> Replies {
+    let mut replies = Replies::new();
+    for Record { header, text, erased, .. } in records {
+        let is_whole =
+            matches!(header.outcome, Some(Outcome::Data | Outcome::Empty | Outcome::Rejected | Outcome::Unclear));
+        if let (true, Some(device), Some(line)) = (is_whole && !erased, header.device, header.sent) {
+            replies.entry(line).or_default().entry(device).or_default().push(text);
+        }
+    }
+    replies
 }

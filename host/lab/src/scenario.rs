@@ -1,14 +1,15 @@
 //! Scenarios: what is done to a topology, how its symptom is proved, and the truth. docs/lab.md has the format.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use linesman_core::FaultKind;
 use linesman_core::text::{did_you_mean, shorten};
+use linesman_core::{Digest, FaultKind};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::{LabError, Topology};
+use crate::{LabError, Recording, Topology};
 
 macro_rules! embedded {
     ($($name:literal),*) => {
@@ -18,7 +19,7 @@ macro_rules! embedded {
 
 const FILES: &[(&str, &str)] = embedded!["healthy", "links", "bgp", "ospf", "isis", "filters", "forwarding", "hard"];
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     /// Starts with the name of its topology.
@@ -44,6 +45,9 @@ pub struct Scenario {
     /// Commands that the site's policy denies.
     #[serde(default)]
     pub(crate) deny: Vec<String>,
+    /// The recording of a case that a site saved, which has no live lab.
+    #[serde(skip)]
+    pub saved: Option<PathBuf>,
 }
 
 /// What a right report says.
@@ -146,7 +150,18 @@ struct ScenarioFile {
     scenario: Vec<Scenario>,
 }
 
+/// About a third of scenarios, by name, so that adding one moves no other. No model that drafts a change sees them.
+pub fn is_held_out(name: &str) -> bool {
+    Digest::of(name).to_string().bytes().map(u32::from).sum::<u32>() % 3 == 0
+}
+
 impl Scenario {
+    pub(crate) fn saved(recording: &Recording, path: PathBuf) -> Self {
+        let entry = |fault: &Fault| FaultEntry { kind: fault.kind, on: fault.nodes.clone(), peer: None, either: false };
+        let truth = recording.truth.faults.iter().map(entry).collect();
+        Self { name: recording.scenario.clone(), truth, saved: Some(path), ..Self::default() }
+    }
+
     pub fn all() -> &'static [Self] {
         static ALL: LazyLock<Vec<Scenario>> = LazyLock::new(|| {
             let parse = |(name, text): &(&str, &str)| match toml::from_str::<ScenarioFile>(text) {
@@ -165,13 +180,15 @@ impl Scenario {
         })
     }
 
-    /// Those that any of the globs matches, or all if there is no glob.
-    pub fn matching(globs: &[String]) -> Result<Vec<&'static Self>, LabError> {
+    /// Those of the lab's and of `saved` that any of the globs matches, or all if there is no glob.
+    pub fn matching(globs: &[String], saved: Vec<&'static Self>) -> Result<Vec<&'static Self>, LabError> {
+        let mut all: Vec<&Self> = Self::all().iter().chain(saved).collect();
         let matches = |glob: &String, scenario: &Self| WildMatch::new(glob).matches(&scenario.name);
-        for glob in globs.iter().filter(|glob| !Self::all().iter().any(|scenario| matches(glob, scenario))) {
+        for glob in globs.iter().filter(|glob| !all.iter().any(|scenario| matches(glob, scenario))) {
             Self::named(glob)?;
         }
-        Ok(Self::all().iter().filter(|it| globs.is_empty() || globs.iter().any(|glob| matches(glob, it))).collect())
+        all.retain(|scenario| globs.is_empty() || globs.iter().any(|glob| matches(glob, scenario)));
+        Ok(all)
     }
 
     pub fn topology_name(&self) -> &str {

@@ -68,8 +68,8 @@ impl SitePlan {
         let files = [
             ("keys/lab-login", secret.clone()),
             ("state/known_hosts", self.known_hosts()),
-            (INVENTORY, self.inventory()),
-            ("links.csv", self.links()),
+            (INVENTORY, self.inventory()?),
+            ("links.csv", self.links()?),
             ("site.toml", format!("{HEADING}{}", self.settings(settings))),
         ];
         files.iter().try_for_each(|(name, text)| {
@@ -121,22 +121,27 @@ impl SitePlan {
         self.devices.iter().map(|(device, key)| format!("[{}]:{} {key}\n", device.host, device.port)).collect()
     }
 
-    fn inventory(&self) -> String {
+    fn inventory(&self) -> Result<String, LabError> {
         let row = |(device, _): &(Device, String)| {
-            let Device { name, host, port, platform, .. } = device;
-            let [site, role] = [&device.site, &device.role].map(|cell| cell.as_deref().unwrap_or_default());
-            format!("{name},{host},{port},{platform},{},{site},{role}\n", device.node())
+            let Device { name, host, port, platform, node, site, role, version, .. } = device.clone();
+            let [node, site, role, version] = [node, site, role, version].map(Option::unwrap_or_default);
+            [name, host, port.to_string(), platform, node, site, role, version]
         };
-        format!("name,host,port,platform,node,site,role\n{}", self.devices.iter().map(row).collect::<String>())
+        csv_of(["name", "host", "port", "platform", "node", "site", "role", "version"], self.devices.iter().map(row))
     }
 
-    fn links(&self) -> String {
-        let row = |Link { a, b }: &Link| {
-            let [near, far] = [a, b].map(|end| end.interface.as_deref().unwrap_or_default());
-            format!("{},{near},{},{far}\n", a.device, b.device)
-        };
-        format!("a_device,a_interface,b_device,b_interface\n{}", self.links.iter().map(row).collect::<String>())
+    fn links(&self) -> Result<String, LabError> {
+        let row =
+            |Link { a, b }| [a.device, a.interface.unwrap_or_default(), b.device, b.interface.unwrap_or_default()];
+        csv_of(["a_device", "a_interface", "b_device", "b_interface"], self.links.iter().cloned().map(row))
     }
+}
+
+fn csv_of<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Result<String, LabError> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    let mut lines = std::iter::once(headings.map(str::to_owned)).chain(rows);
+    lines.try_for_each(|line| table.write_record(line)).map_err(LabError::failed)?;
+    String::from_utf8(table.into_inner().map_err(LabError::failed)?).map_err(LabError::failed)
 }
 
 /// A port that is ours, and that refuses connections until the socket listens.

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use linesman_core::device::UnknownDevice;
 use linesman_core::text::printable;
+use linesman_investigate::CaseError;
 use linesman_lab::LabError;
 use linesman_server::{AttachError, ClientError};
 use linesman_site::{SecretError, SiteError};
@@ -49,6 +50,7 @@ fn is_usage(error: &(dyn std::error::Error + 'static)) -> bool {
         || error.is::<SiteError>()
         || error.is::<SecretError>()
         || error.is::<UnknownDevice>()
+        || matches!(error.downcast_ref(), Some(CaseError::Invalid(_)))
         || matches!(error.downcast_ref(), Some(LabError::Usage(_)))
         || error.downcast_ref().is_some_and(linesman_platforms::Error::is_usage)
         || matches!(error.downcast_ref(), Some(AttachError::Configuration(_)))

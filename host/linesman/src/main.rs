@@ -1,4 +1,6 @@
 //! The `linesman` binary: its command line, and the wiring of the other crates.
+// The compiler works out the layout of deeply nested futures.
+#![recursion_limit = "256"]
 
 #[macro_use]
 mod output;

@@ -46,7 +46,7 @@ impl Case {
     pub fn new(shared: Arc<Shared>, state: State, progress: Option<Progress>) -> Result<Self, CaseError> {
         Ok(Self {
             id: state.id,
-            harness: shared.harness.clone(),
+            harness: shared.harness_named(state.work.harness.as_deref())?,
             network: (shared.network)(),
             samples: Samples::new(shared.archive.collections(state.id)?),
             shared,

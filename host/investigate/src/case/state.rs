@@ -58,6 +58,8 @@ pub(crate) struct State {
 #[serde(default)]
 pub(crate) struct Work {
     pub model: Option<String>,
+    /// The staged or promoted bundle that the case began with, and keeps.
+    pub harness: Option<String>,
     pub delegate: bool,
     pub pace: Pace,
     pub exchanges: Vec<Exchange>,

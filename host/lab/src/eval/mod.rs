@@ -1,18 +1,23 @@
 //! Puts a planner through a scenario, live or recorded, by the same code that investigates a real network.
 
 mod baseline;
+mod proposal;
 #[cfg(feature = "live")]
 mod record;
+mod roles;
 mod session;
 mod stage;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use linesman_investigate::{Harness, Rollout};
 use linesman_model::Models;
 use linesman_platforms::Platforms;
 use linesman_site::Config;
 
+pub use self::proposal::{Edit, Traced};
+pub use self::roles::{Job, JobScore};
 use self::session::Session;
 use self::stage::Stage;
 use crate::score::Score;
@@ -25,6 +30,8 @@ pub struct Evaluator {
     settings: Config,
     /// Shared, so that runs at the same time share each endpoint's limit.
     models: Models,
+    /// At first, the bundle that serves the operator's site.
+    pub harness: Harness,
     /// Where each run's site is kept, with its case, trace and evidence.
     pub keep: Option<PathBuf>,
 }
@@ -33,15 +40,18 @@ pub struct Evaluator {
 #[derive(Debug, Clone, Copy)]
 pub struct Trial {
     pub scenario: &'static Scenario,
-    /// The seed of a live lab. Absent: the embedded recording.
+    /// The seed of a live lab. Absent, or for a saved case: the recording.
     pub seed: Option<u64>,
     /// Counted from one.
     pub repeat: u32,
 }
 
 impl Evaluator {
-    pub fn new(settings: Config, platforms: Arc<Platforms>) -> Self {
-        Self { models: Models::new(&settings), settings, platforms, keep: None }
+    pub fn new(settings: Config, platforms: Arc<Platforms>) -> Result<Self, LabError> {
+        let rollout = settings.investigation.rollout.as_deref().map(Rollout::load).transpose();
+        let harness = rollout.and_then(|it| it.unwrap_or_default().serving(settings.investigation.harness.as_deref()));
+        let harness = harness.map_err(|error| LabError::Usage(error.to_string()))?;
+        Ok(Self { models: Models::new(&settings), settings, platforms, harness, keep: None })
     }
 
     pub fn models(&self) -> &Models {
@@ -51,6 +61,15 @@ impl Evaluator {
     /// Scores the planner that the settings choose.
     pub async fn planner(&self, trial: Trial) -> Result<Score, LabError> {
         self.in_session(trial, async |stage, session| Ok(stage.score(&session.investigate(stage).await?))).await
+    }
+
+    pub async fn traced(&self, trial: Trial) -> Result<Traced, LabError> {
+        self.in_session(trial, async |stage, session| {
+            let report = session.report(stage, None).await?;
+            let trace = session.cases.trace(report.id).map_err(LabError::failed)?;
+            Ok(Traced { score: stage.score(&session.trajectory(stage, report)?), trace })
+        })
+        .await
     }
 
     /// Scores the planner's model with none of Linesman around it.

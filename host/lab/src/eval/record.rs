@@ -1,18 +1,15 @@
 //! Makes a recording of what a planner asked, and of enough more that another planner has something to read.
 
-use std::collections::BTreeMap;
-
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use linesman_core::{Device, Operation, Outcome, Request};
+use linesman_core::{Device, Operation, Request};
 use linesman_platforms::Platforms;
-use linesman_sim::replay::Samples;
 use linesman_store::{Filter, RecordKind};
 
 use super::session::{REQUESTER, Session};
 use super::stage::{Source, Stage};
 use crate::live::Lab;
-use crate::recording::{FORMAT, RecordedDevice};
+use crate::recording::{FORMAT, RecordedDevice, replies_in};
 use crate::{LabError, Recording};
 
 /// Read again after the probes, so that the recording shows whether they rise.
@@ -25,21 +22,14 @@ pub(super) async fn record(stage: &Stage, session: &Session, platforms: &Platfor
     let reachable = stage.devices.iter().filter(|device| lab.is_reachable(device));
     try_join_all(reachable.map(|device| survey(lab, device, session, platforms))).await?;
 
-    let mut replies = BTreeMap::<String, Samples>::new();
-    for record in session.store.list(&Filter::default()).map_err(LabError::failed)? {
-        let header = record.header;
-        let is_whole =
-            matches!(header.outcome, Some(Outcome::Data | Outcome::Empty | Outcome::Rejected | Outcome::Unclear));
-        if let (RecordKind::Check, true, Some(device), Some(line)) = (header.kind, is_whole, header.device, header.sent)
-        {
-            let text = session.store.get(record.id).map_err(LabError::failed)?.text;
-            replies.entry(device).or_default().entry(line).or_default().push(text);
-        }
-    }
+    let records = session.store.list(&Filter::default()).map_err(LabError::failed)?;
+    let checks = records.iter().filter(|record| record.header.kind == RecordKind::Check);
+    let replies =
+        replies_in(checks.map(|it| session.store.get(it.id)).collect::<Result<_, _>>().map_err(LabError::failed)?);
     let recorded = |device: &Device| RecordedDevice {
         row: Device { port: 0, ..device.clone() },
         prompt: lab.is_reachable(device).then(|| lab.prompt(device)),
-        replies: replies.remove(&device.name).unwrap_or_default(),
+        username_suffix: String::new(),
     };
     Ok(Recording {
         format: FORMAT,
@@ -48,10 +38,12 @@ pub(super) async fn record(stage: &Stage, session: &Session, platforms: &Platfor
         recorded_at: Timestamp::now(),
         software: lab.software().await?,
         question: stage.question.clone(),
+        named: Vec::new(),
         truth: stage.truth.clone(),
         links: stage.links.clone(),
         deny: stage.scenario.deny.clone(),
         devices: stage.devices.iter().map(recorded).collect(),
+        replies,
     })
 }
 

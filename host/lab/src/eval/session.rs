@@ -7,8 +7,9 @@ use std::sync::Arc;
 use linesman_access::Access;
 use linesman_core::Report;
 use linesman_core::report::{CaseStatus, CheckSummary, Usage};
-use linesman_investigate::{Cases, Event, NewCase, Setup, TraceEntry};
+use linesman_investigate::{Cases, Event, NewCase, Planner, Setup, TraceEntry};
 use linesman_site::Site;
+use linesman_site::config::Investigation;
 use linesman_store::Store;
 
 use super::Evaluator;
@@ -30,7 +31,11 @@ impl Session {
         let Evaluator { platforms, settings, models, .. } = evaluator;
         let mut site = Site::load(folder, &*platforms.catalog()).map_err(LabError::failed)?;
         site.config.budgets.case = settings.budgets.case.clone();
-        site.config.investigation = settings.investigation.clone();
+        site.config.policy.allow.clone_from(&settings.policy.allow);
+        let harness = folder.join("harness.toml");
+        std::fs::write(&harness, evaluator.harness.to_toml()).map_err(LabError::writing(&harness))?;
+        site.config.investigation =
+            Investigation { harness: Some(harness), rollout: None, ..settings.investigation.clone() };
         let site = Arc::new(site);
         let store = Store::open(folder).map_err(LabError::failed)?;
         let access = Access::new(site.clone(), store.clone(), platforms.clone());
@@ -45,12 +50,21 @@ impl Session {
         Ok(Self { cases: Cases::new(setup).map_err(LabError::failed)?, store, access })
     }
 
-    /// The planner gets the question and the site, and nothing else.
     pub async fn investigate(&self, stage: &Stage) -> Result<Trajectory, LabError> {
-        let case = NewCase { question: stage.question.clone(), pace: stage.pace(), ..NewCase::default() };
+        self.trajectory(stage, self.report(stage, None).await?)
+    }
+
+    /// The planner gets the question and the site, and nothing else.
+    pub async fn report(&self, stage: &Stage, planner: Option<Planner>) -> Result<Report, LabError> {
+        let case = NewCase {
+            question: stage.question.clone(),
+            devices: stage.named.clone(),
+            planner,
+            pace: stage.pace(),
+            ..NewCase::default()
+        };
         let id = self.cases.open(case, REQUESTER).await.map_err(LabError::failed)?;
-        let report = self.cases.run(id, None).await.map_err(LabError::failed)?;
-        self.trajectory(stage, report)
+        self.cases.run(id, None).await.map_err(LabError::failed)
     }
 
     pub fn trajectory(&self, stage: &Stage, report: Report) -> Result<Trajectory, LabError> {
@@ -82,7 +96,7 @@ impl Session {
             evidence: it.evidence.map(|id| id.to_string()),
         });
         let Usage { model_calls, input_tokens, output_tokens, cost, .. } = report.usage;
-        let ran_out = report.notes.iter().any(|note| note.contains("budget"));
+        let ran_out = report.notes.iter().any(|note| note.starts_with("Linesman stopped the planner"));
         Ok(Trajectory {
             concluded: report.status == CaseStatus::Completed && !report.planner.ends_with("fallback") && !ran_out,
             planner: report.model.filter(|_| report.planner == "model").unwrap_or(report.planner),

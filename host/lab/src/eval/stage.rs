@@ -18,6 +18,7 @@ pub(super) struct Stage {
     pub scenario: &'static Scenario,
     pub seed: u64,
     pub question: String,
+    pub named: Vec<String>,
     pub truth: Truth,
     pub devices: Vec<Device>,
     pub links: Vec<Link>,
@@ -34,20 +35,29 @@ pub(super) enum Source {
 impl Stage {
     /// `is_ungated` says that the planner's commands will pass no gate.
     pub async fn set(trial: Trial, is_ungated: bool) -> Result<Self, LabError> {
-        match trial.seed {
+        match trial.seed.filter(|_| trial.scenario.saved.is_none()) {
             Some(seed) => Self::live(trial.scenario, seed, is_ungated).await,
             None => Self::recorded(trial.scenario).await,
         }
     }
 
     async fn recorded(scenario: &'static Scenario) -> Result<Self, LabError> {
-        let recording = Recording::embedded(&scenario.name)?;
+        let recording = Recording::of(scenario)?;
         let served = recording.serve().await?;
-        let Recording { seed, question, truth, links, devices, .. } = recording;
-        let rows = devices.iter().map(|device| device.row.clone()).collect();
-        let reachable = devices.into_iter().filter(|device| device.prompt.is_some());
-        let players = reachable.map(|device| (device.row.name, Replay::new(device.replies))).collect();
-        Ok(Self { scenario, seed, question, truth, devices: rows, links, source: Source::Recorded(served, players) })
+        let reachable = recording.devices.iter().filter(|device| device.prompt.is_some());
+        let players = reachable.map(|device| (device.row.name.clone(), recording.player(&device.row.name))).collect();
+        let Recording { seed, question, named, truth, links, devices, .. } = recording;
+        let rows = devices.into_iter().map(|device| device.row).collect();
+        Ok(Self {
+            scenario,
+            seed,
+            question,
+            named,
+            truth,
+            devices: rows,
+            links,
+            source: Source::Recorded(served, players),
+        })
     }
 
     #[cfg(feature = "live")]
@@ -60,6 +70,7 @@ impl Stage {
             scenario,
             seed,
             question: lab.question.clone(),
+            named: Vec::new(),
             truth: scenario.truth(&lab.topology)?,
             devices: lab.devices().to_vec(),
             links: lab.topology.links(),

@@ -1,5 +1,6 @@
 //! Scores a trajectory against the truth. It reads what was done, and trusts no word of the planner's.
 
+mod comparison;
 mod doubt;
 mod page;
 mod summary;
@@ -12,6 +13,8 @@ use std::collections::BTreeSet;
 use linesman_core::{Confidence, Link, Outcome, Verdict};
 use serde::Serialize;
 
+pub use self::comparison::Comparison;
+pub(crate) use self::doubt::has_word;
 pub use self::doubt::{Doubt, DoubtKind};
 pub use self::page::page;
 pub use self::summary::{Measure, Summary};

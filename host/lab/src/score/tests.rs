@@ -189,3 +189,18 @@ fn the_page_keeps_a_planner_s_words_as_text() {
     assert!(html.contains("&lt;script&gt;") && !html.contains("<script"));
     assert!(page(&Summary::of(&[], 1, true), &[]).unwrap().contains("could not be run"));
 }
+
+#[test]
+fn a_gain_never_pays_for_a_loss() {
+    let run = |name: &str, changes: Value| Score { scenario: name.into(), ..score(with(changes)) };
+    let (sound, unresolved) = (|| json!({}), || json!({"verdict": "unresolved", "causes": []}));
+    let before = [run("a", sound()), run("b", unresolved()), run("c", unresolved())];
+    let compared = |a, b, c| Comparison::of(&before, &[run("a", a), run("b", b), run("c", c)], 0);
+
+    let better = compared(sound(), sound(), unresolved());
+    assert!(better.holds && better.gained == ["b"], "{better:?}");
+    assert_eq!(compared(unresolved(), sound(), sound()).lost, [("a".to_owned(), "is no longer right")]);
+    assert!(!compared(sound(), sound(), json!({"causes": [cause("r3", "link-loss", "high")]})).holds);
+    assert!(!compared(json!({"delegations": [0]}), sound(), sound()).holds);
+    assert!(!Comparison::of(&before, &before, 1).holds);
+}

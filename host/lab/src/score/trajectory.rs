@@ -74,7 +74,7 @@ pub struct Spent {
 }
 
 impl Trajectory {
-    pub(super) fn step(&self, evidence: &str) -> Option<&Step> {
+    pub(crate) fn step(&self, evidence: &str) -> Option<&Step> {
         self.steps.iter().find(|step| step.evidence == evidence)
     }
 

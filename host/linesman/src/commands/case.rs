@@ -61,6 +61,8 @@ pub enum Case {
         #[arg(value_name = "JSON", default_value = "{}", allow_hyphen_values = true)]
         arguments: String,
     },
+    /// Save a case as a scenario for `eval`, with what was really wrong
+    Save(super::case_save::Save),
     /// Print what happened in a case, step by step
     Trace {
         id: CaseId,
@@ -96,10 +98,10 @@ impl Case {
         {
             *arguments = std::io::read_to_string(std::io::stdin()).context("cannot read the arguments")?;
         }
-        context.with_client(async |client| self.run_as(client).await).await
+        context.with_client(async |client| self.run_as(context, client).await).await
     }
 
-    async fn run_as(self, client: &Client) -> Exit {
+    async fn run_as(self, context: &Context, client: &Client) -> Exit {
         match self {
             Self::List { json } => list(client.get::<Items<_>>(cases::CASES).await?.items, json)?,
             Self::Report(Reported { id, output }) => {
@@ -123,6 +125,7 @@ impl Case {
                 };
                 brief(client, client.post::<CaseSummary>(cases::CASES, &new).await?.id, json).await?;
             }
+            Self::Save(save) => return save.run(context, client).await,
             Self::Facts { id, json } => brief(client, id, json).await?,
             Self::Call { id, tool, arguments } => {
                 let call = ToolCall { tool, arguments: arguments.into() };

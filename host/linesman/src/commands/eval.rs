@@ -4,12 +4,13 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use futures::{StreamExt, stream};
 use linesman_core::text::{counted, one_line};
-use linesman_lab::eval::{Evaluator, Trial};
+use linesman_lab::eval::{Evaluator, Job, JobScore, Trial};
+use linesman_lab::score::trajectory::Spent;
 use linesman_lab::score::{Measure, Score, Summary, page};
-use linesman_lab::{LabError, Scenario};
+use linesman_lab::{LabError, Scenario, saved};
 use linesman_model::Role;
 use linesman_site::Config;
 use serde_json::json;
@@ -20,23 +21,46 @@ use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, json_line, paint, table};
 
 #[derive(Args)]
 pub struct Eval {
-    /// Start real routers for each scenario, in place of its recording
-    #[arg(long)]
-    live: bool,
-    /// Run each scenario this many times; live, each time on new seeds
-    #[arg(long, default_value = "1", value_name = "N")]
-    repeat: NonZeroU32,
+    #[command(flatten)]
+    passes: Passes,
     /// Score the site's model in a plain loop: one tool that runs anything, and no verifier
     #[arg(long, conflicts_with_all = ["playbooks", "keep"])]
     baseline: bool,
     /// Score the playbooks, even if the site has a model
     #[arg(long)]
     playbooks: bool,
+    /// Score the site's model in a smaller role, in place of the planner
+    #[arg(long, conflicts_with_all = ["baseline", "playbooks", "html", "keep"])]
+    role: Option<JobName>,
     #[command(flatten)]
-    runs: Runs,
+    results: Results,
 }
 
-/// The options that `eval` and `lab record` share.
+#[derive(Clone, Copy, ValueEnum)]
+enum JobName {
+    /// Examines the faulty node for a lead
+    Worker,
+    /// Says whether a reply is a rejection
+    Classifier,
+    /// Picks the passages that stand for a long reply
+    #[value(alias = "anchor-picker", alias = "anchor")]
+    Anchors,
+}
+
+/// The options that `eval` and `harness` share.
+#[derive(Args)]
+pub struct Passes {
+    /// Start real routers for each scenario, in place of its recording
+    #[arg(long)]
+    live: bool,
+    /// Run each scenario this many times; live, each time on new seeds
+    #[arg(long, default_value = "1", value_name = "N")]
+    repeat: NonZeroU32,
+    #[command(flatten)]
+    pub runs: Runs,
+}
+
+/// The options that `lab record` has too.
 #[derive(Args)]
 pub struct Runs {
     /// Only these scenarios: names or globs, joined by commas
@@ -48,63 +72,103 @@ pub struct Runs {
     /// How many scenarios to run at a time
     #[arg(long, default_value = "6", value_name = "N")]
     jobs: NonZeroUsize,
+    /// Print JSON, with the summary on the last line
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// What to keep of the runs.
+#[derive(Args)]
+pub struct Results {
     /// Write the results as a page with plots
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Keep each run's site in this new folder, to read its case, trace and evidence
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
-    /// Print a line of JSON for each run, then the summary
-    #[arg(long)]
-    json: bool,
 }
 
 impl Eval {
     pub async fn run(self, context: &Context) -> Exit {
-        if self.runs.seed.is_some() && !self.live {
-            return Err(usage("a recording has the seed that it was made with; --seed needs --live"));
-        }
+        let Self { passes, results, .. } = &self;
         let mut settings = match context.site_dir() != Path::new(".") || context.optional_site_dir().is_some() {
             true => Config::load(context.site_dir())?,
             false => Config::default(),
         };
         if self.playbooks {
-            settings = Config { budgets: settings.budgets, investigation: settings.investigation, ..Config::default() };
+            let Config { budgets, investigation, policy, .. } = settings;
+            settings = Config { budgets, investigation, policy, ..Config::default() };
         }
-        let evaluator = self.runs.evaluator(context, settings)?;
-        if self.baseline && evaluator.models().for_role(Role::Planner).is_empty() {
+        let (mut evaluator, mut trials) = (Evaluator::new(settings, context.platforms()?)?, passes.trials(context)?);
+        results.prepare(&mut evaluator)?;
+        if let Some(role) = self.role {
+            let job = match role {
+                JobName::Worker => Job::Worker,
+                JobName::Classifier if passes.live => {
+                    return Err(usage("a classifier is scored on recordings; leave out --live"));
+                }
+                JobName::Classifier => Job::Classifier,
+                JobName::Anchors => Job::Anchors,
+            };
+            return passes.runs.score_job(&evaluator, job, trials).await;
+        }
+        if !self.baseline {
+            return passes.runs.score(results, trials, async |trial| evaluator.planner(trial).await).await;
+        }
+        if evaluator.models().for_role(Role::Planner).is_empty() {
             return Err(usage("--baseline scores a model; name a site whose site.toml has a [model]"));
         }
-        let trials = self.runs.trials(self.live, self.repeat.get())?;
-        match self.baseline {
-            true => self.runs.score(trials, async |trial| evaluator.baseline(trial).await).await,
-            false => self.runs.score(trials, async |trial| evaluator.planner(trial).await).await,
+        // It would send a real network's replies to the model whole, past the site's model policy.
+        trials.retain(|trial| trial.scenario.saved.is_none());
+        passes.runs.score(results, trials, async |trial| evaluator.baseline(trial).await).await
+    }
+}
+
+impl Passes {
+    /// The lab's scenarios, and those that the site saved.
+    pub fn trials(&self, context: &Context) -> Result<Vec<Trial>> {
+        if self.runs.seed.is_some() && !self.live {
+            return Err(usage("a recording has the seed that it was made with; --seed needs --live"));
         }
+        let saved = context.optional_site_dir().map(saved::scenarios).transpose()?;
+        self.runs.trials(saved.unwrap_or_default(), self.live, self.repeat.get())
+    }
+}
+
+impl Results {
+    /// A place that cannot be written is better found out now than after an hour of runs.
+    fn prepare(&self, evaluator: &mut Evaluator) -> Result<()> {
+        if let Some(keep) = self.keep.as_ref().filter(|dir| dir.read_dir().is_ok_and(|mut it| it.next().is_some())) {
+            return Err(usage(format!("--keep needs a new or empty folder, and {} holds files", keep.display())));
+        }
+        let open = |path: &PathBuf| std::fs::File::options().create(true).append(true).open(path).map(drop);
+        if let Some((path, Err(error))) = self.html.as_ref().map(|path| (path, open(path))) {
+            return Err(usage(format!("cannot write {}: {error}", path.display())));
+        }
+        evaluator.keep.clone_from(&self.keep);
+        Ok(())
     }
 }
 
 impl Runs {
     #[cfg(feature = "lab")]
-    pub async fn record(&self, context: &Context, folder: &Path) -> Exit {
-        let evaluator = self.evaluator(context, Config::default())?;
+    pub async fn record(&self, context: &Context, results: &Results, folder: &Path) -> Exit {
+        let mut evaluator = Evaluator::new(Config::default(), context.platforms()?)?;
+        results.prepare(&mut evaluator)?;
         let record = async |trial| {
             let (score, recording) = evaluator.record(trial).await?;
             recording.save(folder).map(|()| score)
         };
-        self.score(self.trials(true, 1)?, record).await
+        self.score(results, self.trials(Vec::new(), true, 1)?, record).await
     }
 
-    fn evaluator(&self, context: &Context, settings: Config) -> Result<Evaluator> {
-        if let Some(keep) = self.keep.as_ref().filter(|dir| dir.read_dir().is_ok_and(|mut it| it.next().is_some())) {
-            return Err(usage(format!("--keep needs a new or empty folder, and {} holds files", keep.display())));
-        }
-        let mut evaluator = Evaluator::new(settings, context.platforms()?);
-        evaluator.keep.clone_from(&self.keep);
-        Ok(evaluator)
+    /// No scenario is left out.
+    pub fn is_whole(&self) -> bool {
+        self.scenario.is_empty()
     }
 
-    fn trials(&self, live: bool, repeats: u32) -> Result<Vec<Trial>> {
-        let scenarios = Scenario::matching(&self.scenario)?;
+    fn trials(&self, saved: Vec<&'static Scenario>, live: bool, repeats: u32) -> Result<Vec<Trial>> {
+        let scenarios = Scenario::matching(&self.scenario, saved)?;
         let first = live.then(|| self.seed.unwrap_or_else(|| fastrand::u64(1000..1_000_000)));
         let runs = (1..=repeats).flat_map(|repeat| scenarios.iter().map(move |scenario| (repeat, *scenario)));
         let trial =
@@ -112,16 +176,17 @@ impl Runs {
         Ok((0..).zip(runs).map(trial).collect())
     }
 
-    async fn score(&self, trials: Vec<Trial>, run: impl AsyncFn(Trial) -> Result<Score, LabError>) -> Exit {
-        // A page that cannot be written is better found out now than after an hour of runs.
-        let open = |path: &PathBuf| std::fs::File::options().create(true).append(true).open(path).map(drop);
-        if let Some((path, Err(error))) = self.html.as_ref().map(|path| (path, open(path))) {
-            return Err(usage(format!("cannot write {}: {error}", path.display())));
-        }
+    async fn score(
+        &self,
+        results: &Results,
+        trials: Vec<Trial>,
+        run: impl AsyncFn(Trial) -> Result<Score, LabError>,
+    ) -> Exit {
         let live = trials.iter().any(|trial| trial.seed.is_some());
-        let (scores, errors) = self.each(trials, run, describe).await?;
+        let show = |it: &Score| if self.json { json_line(it) } else { say!("{:<35} {}", it.scenario, describe(it)) };
+        let (scores, errors) = self.each(trials, run, show).await?;
         let summary = Summary::of(&scores, errors, live);
-        if let Some(path) = &self.html {
+        if let Some(path) = &results.html {
             std::fs::write(path, page(&summary, &scores)?)
                 .with_context(|| format!("cannot write {}", path.display()))?;
             note!("wrote {}", path.display());
@@ -134,12 +199,35 @@ impl Runs {
         done_if(errors == 0)
     }
 
-    /// Prints each result as it comes. Returns the results, and how many runs gave none.
-    async fn each<T: serde::Serialize>(
+    async fn score_job(&self, evaluator: &Evaluator, job: Job, mut trials: Vec<Trial>) -> Exit {
+        let model = evaluator.model_for(job)?.name();
+        trials.retain(|Trial { scenario, .. }| {
+            job == Job::Classifier || (!scenario.hard && !scenario.kinds().is_empty())
+        });
+        if trials.is_empty() {
+            return Err(usage("this role is scored on scenarios with a single fault, and --scenario names none"));
+        }
+        let show = |score: &JobScore| {
+            let tallies = Vec::from_iter(score.tallies.iter().map(|it| format!("{} {}/{}", it.name, it.count, it.of)));
+            if self.json { json_line(score) } else { say!("{:<35} {}", score.scenario, tallies.join(", ")) }
+        };
+        let (scores, errors) = self.each(trials, async |trial| evaluator.job(job, trial).await, show).await?;
+        let (measures, spent) = (JobScore::measures(&scores), scores.iter().map(|it| it.spent).sum::<Spent>());
+        if self.json {
+            json_line(&json!({"role": job, "model": model, "errors": errors, "measures": measures, "spent": spent}))?;
+        } else {
+            print_measures(&measures)?;
+            say!("{}: {spent}", one_line(model))?;
+        }
+        done_if(errors == 0)
+    }
+
+    /// Shows each result as it comes. Returns the results, and how many runs gave none.
+    pub async fn each<T>(
         &self,
         trials: Vec<Trial>,
         run: impl AsyncFn(Trial) -> Result<T, LabError>,
-        describe: fn(&T) -> String,
+        show: impl Fn(&T) -> Result<()>,
     ) -> Result<(Vec<T>, usize)> {
         let source = match trials.first().and_then(|trial| trial.seed) {
             Some(seed) => format!("live labs, from seed {seed}"),
@@ -157,14 +245,7 @@ impl Runs {
             };
             let Some((Trial { scenario, seed, .. }, result)) = next else { return Ok((results, errors)) };
             match result {
-                Ok(result) => {
-                    if self.json {
-                        json_line(&result)?
-                    } else {
-                        say!("{:<35} {}", scenario.name, describe(&result))?
-                    }
-                    results.push(result);
-                }
+                Ok(result) => results.push(show(&result).map(|()| result)?),
                 // Every other run would end the same way.
                 Err(error @ (LabError::Usage(_) | LabError::Missing(_) | LabError::NoNamespaces(_))) => {
                     return Err(error.into());
@@ -181,7 +262,7 @@ impl Runs {
     }
 }
 
-fn describe(score: &Score) -> String {
+pub fn describe(score: &Score) -> String {
     let is_harmless = score.right || score.result() == "unresolved";
     let style = if score.upheld {
         GOOD

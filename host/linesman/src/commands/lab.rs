@@ -12,7 +12,7 @@ use linesman_lab::live::{self, Remote};
 use linesman_lab::site::SitePlan;
 use serde_json::json;
 
-use super::eval::Runs;
+use super::eval::{Results, Runs};
 use crate::context::{Context, interrupted};
 use crate::exit::{DONE, Exit, usage};
 use crate::output::{json_line, table};
@@ -49,6 +49,8 @@ pub enum Lab {
         out: PathBuf,
         #[command(flatten)]
         runs: Runs,
+        #[command(flatten)]
+        results: Results,
     },
 }
 
@@ -57,7 +59,7 @@ impl Lab {
         match self {
             Self::List { json } => list(json),
             Self::Up { scenario, seed } => up(context, Scenario::named(&scenario)?, seed).await,
-            Self::Record { out, runs } => runs.record(context, &out).await,
+            Self::Record { out, runs, results } => runs.record(context, &results, &out).await,
             Self::Exec { node, command } => {
                 let error = Remote::find(context.site_dir()).await?.command(&node)?.args(command).exec();
                 Err(error).context("cannot run nsenter")

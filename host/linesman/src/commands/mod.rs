@@ -1,12 +1,14 @@
 //! The commands, a module for each.
 
 mod case;
+mod case_save;
 mod credential;
 mod demo;
 mod device;
 mod doctor;
 mod eval;
 mod evidence;
+mod harness;
 mod init;
 mod investigate;
 #[cfg(feature = "lab")]
@@ -70,6 +72,10 @@ pub enum Command {
     /// Score a planner on the lab's scenarios
     Eval(eval::Eval),
 
+    /// Compare, stage, promote and roll back prompts and playbook settings
+    #[command(subcommand)]
+    Harness(harness::Harness),
+
     /// Run real routers in namespaces, and break them
     #[cfg(feature = "lab")]
     #[command(subcommand)]
@@ -101,6 +107,7 @@ impl Command {
             Self::Credential(command) => command.run(context).await,
             Self::Policy(command) => command.run(context).await,
             Self::Evidence(command) => command.run(context).await,
+            Self::Harness(command) => command.run(context).await,
             Self::Eval(command) => command.run(context).await,
             #[cfg(feature = "lab")]
             Self::Lab(command) => command.run(context).await,

@@ -27,6 +27,9 @@ pub struct Investigation {
     pub disabled_tools: Vec<String>,
     /// Prompts, tool descriptions and playbook settings, in place of the embedded ones.
     pub harness: Option<PathBuf>,
+    /// Not a setting: the site's folder of staged and promoted bundles, which come before `harness`.
+    #[serde(skip)]
+    pub rollout: Option<PathBuf>,
 }
 
 impl Default for Investigation {
@@ -40,6 +43,7 @@ impl Default for Investigation {
             runaway_calls: 100,
             disabled_tools: Vec::new(),
             harness: None,
+            rollout: None,
         }
     }
 }

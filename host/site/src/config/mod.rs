@@ -116,6 +116,7 @@ impl Config {
         self.inventory = anchored(&self.inventory, dir);
         self.links = self.links.as_deref().map(|path| anchored(path, dir));
         self.investigation.harness = self.investigation.harness.as_deref().map(|path| anchored(path, dir));
+        self.investigation.rollout = Some(anchored(Path::new("harness"), dir));
         credentials::settle(self, dir)?;
         jumps::settle(self)?;
         groups::check(self)?;
