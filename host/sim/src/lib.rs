@@ -8,8 +8,8 @@
 mod answer;
 mod device;
 mod log;
+pub mod network;
 pub mod replay;
-pub mod routed;
 mod server;
 mod shell;
 

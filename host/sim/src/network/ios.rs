@@ -1,12 +1,65 @@
 //! Replies in the words of Cisco IOS.
 
-use super::Ospf;
 use super::bgp::{Path, Session, Status};
 use super::forward::{Fate, Probe};
-use super::state::{Port, Protocol, Route, View, narrow};
-use super::text::{each, running_config};
+use super::state::{Port, Protocol, Route, View, narrow, write_mac};
+use super::text::{each, optics_table, running_config, switching_reply, switchport_head};
+use super::{Kind, Ospf, Scope, Trouble, Vrf};
 
-pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
+pub fn reply(scope: &Scope<'_>, words: &[&str]) -> Option<String> {
+    switching_reply(scope.view, words).or_else(|| switch(scope.view, words)).or_else(|| router(scope, words))
+}
+
+fn switch(view: View<'_>, words: &[&str]) -> Option<String> {
+    Some(match words {
+        ["show", "mac", "address-table", options @ ..] => {
+            let lines = each(view.mac_table(options), |(vlan, mac, port)| {
+                format!("{vlan:>4}    {}    DYNAMIC     {}\n", write_mac(&mac, 4, "."), port.short_name())
+            });
+            format!(
+                "          Mac Address Table\n{:-<43}\n\nVlan    Mac Address       Type        Ports\n{:-<43}\n{lines}",
+                "", ""
+            )
+        }
+        ["show", "interfaces", name @ .., "switchport"] => each(view.switchports_named(name)?, |(port, settings)| {
+            let mode = if settings.native().is_some() { "trunk" } else { "static access" };
+            let now = if port.is_up() { mode } else { "down" };
+            let rest = switchport_head(settings, "", "Enabled");
+            format!(
+                "Name: {}\nSwitchport: Enabled\nAdministrative Mode: {mode}\nOperational Mode: {now}\n{rest}\n",
+                port.short_name()
+            )
+        }),
+        ["show", "interfaces", name @ .., "transceiver"] => optics_table(&view.ports_named(name)?, ""),
+        ["show", "vrf", "detail", name @ ..] => {
+            each(view.router().vrfs.iter().filter(|vrf| name.iter().all(|name| *name == vrf.name)), vrf_detail)
+        }
+        ["show", "nve", "vni"] => {
+            let line =
+                |(vlan, vni)| format!("nve1       {vni:<10} N/A              Up         L2CP  {vlan:<5} CLI N/A\n");
+            format!(
+                "Interface  VNI        Multicast-group  VNI state  Mode  VLAN  cfg vrf\n{}",
+                each(view.vnis(), line)
+            )
+        }
+        _ => return None,
+    })
+}
+
+fn vrf_detail(vrf: &Vrf) -> String {
+    let targets = |targets: &[String]| each(targets, |target| format!("    RT:{target}\n"));
+    format!(
+        "VRF {} (VRF Id = 2); default RD {}; default VPNID <not set>\nAddress family ipv4 unicast (Table ID = 0x2):\n  \
+         Export VPN route-target communities\n{}  Import VPN route-target communities\n{}  No import route-map\n\n",
+        vrf.name,
+        vrf.rd,
+        targets(&vrf.export_targets),
+        targets(&vrf.import_targets),
+    )
+}
+
+fn router(scope: &Scope<'_>, words: &[&str]) -> Option<String> {
+    let view = scope.view;
     Some(match words {
         ["show", "version"] => format!(
             "Cisco IOS Software, IOSv Software (VIOS-ADVENTERPRISEK9-M), Version 15.9(3)M6, RELEASE SOFTWARE (fc1)\n\n\
@@ -17,14 +70,11 @@ pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
         ["show", "running-config"] => format!("Building configuration...\n\n{}", running_config(view)),
         ["show", "logging"] => "Syslog logging: enabled\n\nLog Buffer (8192 bytes):".into(),
         ["show", "interfaces", name @ ..] => each(view.ports_named(name)?, interface),
-        ["show", "ip", "interface", name @ ..] => each(view.ports_named(name)?, |port| {
-            let config = port.config;
-            format!("{}\n  Internet address is {}\n  MTU is {} bytes\n", status(port), config.address, config.mtu)
-        }),
+        ["show", "ip", "interface", name @ ..] => each(view.ports_named(name)?, ip_interface),
         ["show", "lldp", "neighbors", name @ .., "detail"] => lldp(&view.ports_named(name)?),
-        ["show", "cdp", "neighbors", .., "detail"] => "Total cdp entries displayed : 0".into(),
-        ["show", "ip", "arp", ..] => arp(view),
-        ["show", "ip", "route"] | ["show", "ip", "route", "vrf", "*"] => route_table(view),
+        ["show", "cdp", "neighbors", name @ .., "detail"] => cdp(&view.ports_named(name)?),
+        ["show", "ip", "arp", address @ ..] => arp(view, address),
+        ["show", "ip", "route"] => each(scope.views.iter().copied(), route_table),
         ["show", "ip", "route", wanted @ ..] => match narrow(view.routes(), |route| route.prefix, wanted)?.first() {
             Some(route) => route_detail(view, route),
             None => "% Network not in table".into(),
@@ -33,7 +83,7 @@ pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
         ["show", "ip", "ospf", "interface", name @ ..] => each(view.ports_named(name)?, |port| {
             port.config.ospf.map(|ospf| ospf_interface(port, ospf)).unwrap_or_default()
         }),
-        ["show", "ip", "bgp", ..] if view.sessions().is_empty() => "% BGP not active".into(),
+        ["show", "ip", "bgp", ..] if !view.runs_bgp() => "% BGP not active".into(),
         ["show", "ip", "bgp", "summary"] => bgp_summary(view),
         ["show", "ip", "bgp", "neighbors", neighbor, "advertised-routes"] => {
             advertised(view, view.sessions_named(&[neighbor]).first()?)
@@ -61,28 +111,55 @@ pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
 fn status(port: Port<'_>) -> String {
     let protocol = if port.is_up() { "up" } else { "down" };
     let state = if port.config.shutdown { "administratively down" } else { protocol };
-    format!("{} is {state}, line protocol is {protocol}", port.config.name)
+    let note = if port.has(Trouble::ErrorDisabled) { " (err-disabled)" } else { "" };
+    format!("{} is {state}, line protocol is {protocol}{note}", port.config.name)
+}
+
+fn ip_interface(port: Port<'_>) -> String {
+    let vrf = each(port.view().vrf(), |vrf| format!("  VPN Routing/Forwarding \"{}\"\n", vrf.name));
+    match port.config.address {
+        Some(net) => {
+            format!("{}\n  Internet address is {net}\n  MTU is {} bytes\n{vrf}", status(port), port.config.mtu)
+        }
+        None => format!("{}\n  Internet protocol processing disabled\n", status(port)),
+    }
+}
+
+fn cdp(ports: &[Port<'_>]) -> String {
+    let links: Vec<_> = ports.iter().filter_map(|port| Some((port, port.cdp_neighbor()?))).collect();
+    let entries = each(&links, |(near, far)| {
+        let (name, near, far) = (&far.view().router().name, &near.config.name, &far.config.name);
+        format!("{:-<25}\nDevice ID: {name}\nInterface: {near},  Port ID (outgoing port): {far}\n\n", "")
+    });
+    format!("{entries}Total cdp entries displayed : {}", links.len())
 }
 
 fn interface(port: Port<'_>) -> String {
     let (mac, packets) = (port.mac(4, "."), port.packets());
-    let hardware = if port.is_loopback() { "Loopback".into() } else { format!("iGbE, address is {mac} (bia {mac})") };
+    let hardware = match port.config.kind {
+        Kind::Loopback => "Loopback".into(),
+        Kind::Port => format!("iGbE, address is {mac} (bia {mac})"),
+        Kind::Lag => format!("EtherChannel, address is {mac} (bia {mac})"),
+        Kind::Vlan(_) => format!("Ethernet SVI, address is {mac} (bia {mac})"),
+    };
     format!(
         "{}
   Hardware is {hardware}
-  Internet address is {}
-  MTU {} bytes, BW 1000000 Kbit/sec, DLY 10 usec,
+{}  MTU {} bytes, BW 1000000 Kbit/sec, DLY 10 usec,
      reliability 255/255, txload 1/255, rxload 1/255
   Input queue: 0/75/0/0 (size/max/drops/flushes); Total output drops: 0
      {packets} packets input, {bytes} bytes, 0 no buffer
-     0 input errors, 0 CRC, 0 frame, 0 overrun, 0 ignored
+     {crc} input errors, {crc} CRC, 0 frame, 0 overrun, 0 ignored
      {packets} packets output, {bytes} bytes, 0 underruns
      0 output errors, 0 collisions, 1 interface resets
+     {changes} carrier transitions
 ",
         status(port),
-        port.config.address,
+        each(port.config.address, |net| format!("  Internet address is {net}\n")),
         port.config.mtu,
         bytes = packets * 200,
+        crc = port.crc_errors(),
+        changes = port.carrier_changes(),
     )
 }
 
@@ -92,7 +169,7 @@ fn lldp(ports: &[Port<'_>]) -> String {
         format!(
             "{:-<48}\nLocal Intf: {}\nChassis id: {}\nPort id: {}\nSystem Name: {}\n\nTime remaining: 97 seconds\n\n",
             "",
-            near.config.name.replace("GigabitEthernet", "Gi"),
+            near.short_name(),
             far.mac(4, "."),
             far.config.name,
             far.view().router().name
@@ -101,12 +178,9 @@ fn lldp(ports: &[Port<'_>]) -> String {
     format!("{entries}\nTotal entries displayed: {}", links.len())
 }
 
-fn arp(view: View<'_>) -> String {
-    let entries = each(view.ports().filter(|port| port.is_up() && !port.is_loopback()), |port| {
-        let line = |(owner, age): (Port<'_>, &str)| {
-            format!("Internet  {:<16} {age:>8}   {}  ARPA   {}\n", owner.address(), owner.mac(4, "."), port.config.name)
-        };
-        each([(port, "-")].into_iter().chain(port.neighbor().map(|far| (far, "12"))), line)
+fn arp(view: View<'_>, address: &[&str]) -> String {
+    let entries = each(view.arp_table(address), |(address, mac, port)| {
+        format!("Internet  {address:<16}       12   {}  ARPA   {}\n", write_mac(&mac, 4, "."), port.config.name)
     });
     format!("Protocol  Address          Age (min)  Hardware Addr   Type   Interface\n{entries}")
 }
@@ -130,9 +204,9 @@ fn route_table(view: View<'_>) -> String {
             (_, Some(next_hop)) => format!("B        {}\n", via(next_hop)),
         }
     });
-    format!(
-        "Codes: L - local, C - connected, S - static, B - BGP\n       O - OSPF\n\nGateway of last resort is not set\n\n{routes}"
-    )
+    let table = each(view.vrf(), |vrf| format!("\nRouting Table: {}\n", vrf.name));
+    let codes = "Codes: L - local, C - connected, S - static, B - BGP\n       O - OSPF";
+    format!("{table}{codes}\n\nGateway of last resort is not set\n\n{routes}")
 }
 
 fn route_detail(view: View<'_>, route: &Route) -> String {
@@ -140,10 +214,13 @@ fn route_detail(view: View<'_>, route: &Route) -> String {
     let (source, block) = match (route.protocol, route.next_hop) {
         (_, None) => ("connected".into(), format!("directly connected, via {interface}")),
         (Protocol::Ospf, Some(hop)) => ("ospf 1".into(), format!("{hop}, from {hop}, 3w2d ago, via {interface}")),
+        (_, Some(hop)) if route.exit.is_some() => {
+            (format!("bgp {}", view.router().bgp.asn), format!("{hop} (default), from {hop}, 3w2d ago"))
+        }
         (_, Some(hop)) => (format!("bgp {}", view.router().bgp.asn), format!("{hop}, from {hop}, 3w2d ago")),
     };
     format!(
-        "Routing entry for {}
+        "{table}Routing entry for {}
   Known via \"{source}\", distance {}, metric {metric}
   Routing Descriptor Blocks:
   * {block}
@@ -151,6 +228,7 @@ fn route_detail(view: View<'_>, route: &Route) -> String {
         route.prefix,
         distance(route),
         metric = route.metric,
+        table = each(view.vrf(), |vrf| format!("\nRouting Table: {}\n", vrf.name)),
     )
 }
 
@@ -167,7 +245,7 @@ fn ospf_interface(port: Port<'_>, ospf: Ospf) -> String {
     let head = format!(
         "{}\n  Internet Address {}, Area {}, Attached via Interface Enable\n  Process ID 1, Router ID {}, Network Type",
         status(port),
-        port.config.address,
+        port.net(),
         ospf.area,
         port.view().router().id(),
     );
@@ -216,7 +294,7 @@ fn bgp_neighbor(view: View<'_>, session: &Session) -> String {
         }
     };
     format!(
-        "BGP neighbor is {},  remote AS {}, {} link
+        "BGP neighbor is {},{}  remote AS {}, {} link
   BGP version 4, remote router ID {}
   BGP state = {state}
 
@@ -231,6 +309,7 @@ fn bgp_neighbor(view: View<'_>, session: &Session) -> String {
 
 ",
         peer.address,
+        each(view.vrf(), |vrf| format!("  vrf {},", vrf.name)),
         peer.remote_as,
         session.link(),
         view.remote_id(session),
@@ -241,7 +320,11 @@ fn bgp_neighbor(view: View<'_>, session: &Session) -> String {
 }
 
 fn bgp_path(view: View<'_>, path: &Path) -> String {
-    let session = view.sessions().iter().find(|session| Some(session.peer.address) == path.peer);
+    let session = view
+        .vrfs()
+        .flat_map(View::sessions)
+        .filter(|session| session.is_internal || session.peer.vrf == view.vrf_name())
+        .find(|session| Some(session.peer.address) == path.peer);
     let (peer, id, kind) = match session {
         Some(session) => (session.peer.address, view.remote_id(session), session.link()),
         None => (std::net::Ipv4Addr::UNSPECIFIED, view.router().id(), "sourced, local"),
@@ -279,7 +362,13 @@ fn ping(probe: &Probe) -> String {
     format!(
         "Type escape sequence to abort.\nSending {count}, 100-byte ICMP Echos to {destination}, timeout is 1 seconds:\n\
          {}\nSuccess rate is {} percent ({}/{count}){times}",
-        marks.chars().cycle().take(*count).collect::<String>(),
+        marks
+            .chars()
+            .cycle()
+            .take(if marks == "!" { probe.received() } else { *count })
+            .chain(std::iter::repeat('.'))
+            .take(*count)
+            .collect::<String>(),
         100 - probe.loss_percent(),
         probe.received(),
     )

@@ -1,31 +1,23 @@
 //! Replies in the words of Arista EOS.
 
-use serde::Serialize;
-use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value as Json, json};
 
-use super::Ospf;
 use super::bgp::{Path, Session, Status};
 use super::forward::{Fate, Probe};
-use super::state::{Port, Protocol, Route, View, narrow};
-use super::text::{each, running_config};
+use super::state::{Port, Protocol, Route, View, narrow, write_mac};
+use super::text::{each, list, optics_table, pretty, running_config, switching_reply};
+use super::{Kind, Ospf, Scope, Trouble};
 
-pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
-    let without_vrf: Vec<&str> = match words.windows(2).position(|pair| matches!(pair, ["vrf", "all" | "default"])) {
-        Some(at) => [&words[..at], &words[at + 2..]].concat(),
-        None => words.to_vec(),
-    };
-    Some(match without_vrf.as_slice() {
-        ["show", "ip", "bgp", ..] if view.sessions().is_empty() => "% BGP inactive".into(),
-        ["show", topic @ .., "|", "json"] => {
-            let mut printer = Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(b"    "));
-            model(view, topic)?.serialize(&mut printer).ok()?;
-            String::from_utf8(printer.into_inner()).ok()?
-        }
+pub fn reply(scope: &Scope<'_>, words: &[&str]) -> Option<String> {
+    let view = scope.view;
+    Some(match words {
+        ["show", "ip", "bgp", ..] if !view.runs_bgp() => "% BGP inactive".into(),
+        ["show", topic @ .., "|", "json"] => pretty(&model(scope, topic)?),
+        ["show", "interfaces", name @ .., "transceiver"] => optics_table(&view.ports_named(name)?, "     0:00:03 ago"),
         ["show", "running-config"] => format!("! Command: show running-config\n{}", running_config(view)),
         ["show", "running-config", "section", "route-map"] | ["show", "ip", "prefix-list", ..] => String::new(),
         ["show", "ip", "bgp", "neighbors", neighbor @ ..] => {
-            each(view.sessions_named(neighbor), |session| bgp_neighbor(view, session))
+            each(&scope.views, |&view| each(view.sessions_named(neighbor), |session| bgp_neighbor(view, session)))
         }
         ["ping", options @ ..] => ping(&view.probe(options)?),
         ["traceroute", options @ ..] => {
@@ -33,46 +25,62 @@ pub fn reply(view: View<'_>, words: &[&str]) -> Option<String> {
             let hops = probe.trace(|hop| format!("{hop} ({hop})  0.412 ms  0.388 ms  0.371 ms"), "* * *");
             format!("traceroute to {to} ({to}), 30 hops max, 60 byte packets\n{hops}", to = probe.destination)
         }
-        _ => return None,
+        _ => return switching_reply(view, words),
     })
 }
 
-fn model(view: View<'_>, topic: &[&str]) -> Option<Json> {
-    let in_vrf = |table: Json| json!({"vrfs": {"default": table}});
-    let in_ospf = |table: Json| in_vrf(json!({"instList": {"1": table}}));
+fn model(scope: &Scope<'_>, topic: &[&str]) -> Option<Json> {
+    let view = scope.view;
+    let in_vrfs = |table: &dyn Fn(View<'_>) -> Option<Json>| {
+        let tables = scope.views.iter().map(|&view| Some((view.vrf_name(), table(view)?)));
+        Some(json!({"vrfs": tables.collect::<Option<Json>>()?}))
+    };
+    let in_ospf = |table: Json| json!({"vrfs": {"default": {"instList": {"1": table}}}});
     let bgp_table = |paths: Vec<&Path>| {
         let entries: Json = paths.into_iter().map(|path| (path.prefix.to_string(), bgp_entry(path))).collect();
-        in_vrf(json!({"routerId": view.router().id(), "vrf": "default", "bgpRouteEntries": entries}))
+        json!({"routerId": view.router().id(), "bgpRouteEntries": entries})
     };
     Some(match topic {
+        ["mac", "address-table", options @ ..] => {
+            let entry = |(vlan, mac, port): (u16, String, Port<'_>)| json!({"vlanId": vlan, "macAddress": mac, "entryType": "dynamic", "interface": port.config.name});
+            json!({"unicastTable": {"tableEntries": view.mac_table(options).into_iter().map(entry).collect::<Json>()}})
+        }
+        ["vlan"] => {
+            let vlans = view.router().vlans.iter();
+            let vlans = vlans.map(|vlan| (vlan.id.to_string(), json!({"name": vlan.name(), "status": "active"})));
+            json!({"vlans": vlans.collect::<Json>()})
+        }
+        ["interfaces", name @ .., "switchport"] => json!({"switchports": by_name(view.ports_named(name)?, switchport)}),
         ["version"] => json!({"mfgName": "Arista", "modelName": "vEOS-lab", "version": "4.31.2F", "uptime": 2002200.5}),
         ["interfaces", name @ ..] => {
             json!({"interfaces": by_name(view.ports_named(name)?, |port| Some(interface(port)))})
         }
         ["ip", "interface", name @ ..] => json!({"interfaces": by_name(view.ports_named(name)?, |port| {
-            let primary = json!({"address": port.address(), "maskLen": port.config.address.prefix_len()});
+            let primary = json!({"address": port.address(), "maskLen": port.config.address?.prefix_len()});
             let addresses = json!({"primaryIp": primary, "secondaryIps": {}, "secondaryIpsOrderedList": []});
-            Some(json!({"name": port.config.name, "interfaceAddress": addresses, "vrf": "default"}))
+            Some(json!({"name": port.config.name, "interfaceAddress": addresses, "vrf": port.config.vrf}))
         })}),
         ["lldp", "neighbors", name @ .., "detail"] => json!({"lldpNeighbors": by_name(view.ports_named(name)?, |port| {
             let far = port.neighbor()?;
             let far_port = json!({"interfaceIdType": "interfaceName", "interfaceId": format!("\"{}\"", far.config.name)});
             Some(json!({"lldpNeighborInfo": [{"systemName": far.view().router().name, "neighborInterfaceInfo": far_port}]}))
         })}),
-        ["arp", ..] => in_vrf(json!({"ipV4Neighbors": view.ports().filter_map(arp_entry).collect::<Json>()})),
-        ["ip", "route", wanted @ ..] => {
+        ["arp", address @ ..] => in_vrfs(&|view| {
+            Some(json!({"ipV4Neighbors": view.arp_table(address).into_iter().map(arp_entry).collect::<Json>()}))
+        })?,
+        ["ip", "route", wanted @ ..] => in_vrfs(&|view| {
             let routes = narrow(view.routes(), |route| route.prefix, wanted)?.into_iter();
             let routes: Json = routes.map(|found| (found.prefix.to_string(), route(view, found))).collect();
-            in_vrf(json!({"routingDisabled": false, "routes": routes}))
-        }
+            Some(json!({"routingDisabled": false, "routes": routes}))
+        })?,
         ["ip", "ospf", "neighbor"] => {
             in_ospf(json!({"ospfNeighborEntries": view.ports().filter_map(ospf_neighbor).collect::<Json>()}))
         }
         ["ip", "ospf", "interface"] => in_ospf(json!({"interfaces": by_name(view.ports(), ospf_interface)})),
         ["ip", "bgp", "neighbors", neighbor, "advertised-routes"] => {
-            bgp_table(view.advertised(view.sessions_named(&[neighbor]).first()?))
+            in_vrfs(&|view| Some(bgp_table(view.advertised(view.sessions_named(&[neighbor]).first()?))))?
         }
-        ["ip", "bgp", wanted @ ..] => bgp_table(narrow(view.paths(), |path| path.prefix, wanted)?),
+        ["ip", "bgp", wanted @ ..] => in_vrfs(&|view| narrow(view.paths(), |path| path.prefix, wanted).map(bgp_table))?,
         _ => return None,
     })
 }
@@ -84,27 +92,47 @@ fn by_name<'a>(ports: impl IntoIterator<Item = Port<'a>>, entry: impl Fn(Port<'a
 fn interface(port: Port<'_>) -> Json {
     let (status, protocol) = match (port.config.shutdown, port.is_up()) {
         (true, _) => ("disabled", "down"),
+        (false, false) if port.has(Trouble::ErrorDisabled) => ("errdisabled", "down"),
         (false, false) => ("notconnect", "down"),
         (false, true) => ("connected", "up"),
     };
     let mut model = json!({
-        "name": port.config.name, "forwardingModel": "routed", "lineProtocolStatus": protocol,
+        "name": port.config.name, "forwardingModel": if port.config.address.is_some() { "routed" } else { "bridged" }, "lineProtocolStatus": protocol,
         "interfaceStatus": status, "hardware": "loopback", "description": "", "mtu": port.config.mtu,
     });
     if !port.is_loopback() {
-        model["hardware"] = "ethernet".into();
+        model["hardware"] = match port.config.kind {
+            Kind::Lag => "portChannel".into(),
+            Kind::Vlan(_) => "vlan".into(),
+            _ => "ethernet".into(),
+        };
         model["physicalAddress"] = port.mac(2, ":").into();
         model["interfaceCounters"] = json!({
             "inDiscards": 0, "inTotalPkts": port.packets(), "outDiscards": 0, "outTotalPkts": port.packets(),
-            "linkStatusChanges": 2, "totalInErrors": 0, "inputErrorsDetail": {"fcsErrors": 0}, "totalOutErrors": 0,
+            "linkStatusChanges": port.carrier_changes(), "totalInErrors": port.crc_errors(),
+            "inputErrorsDetail": {"fcsErrors": port.crc_errors()}, "totalOutErrors": 0,
         });
+    }
+    if let Some(lag) = port.lag() {
+        model["interfaceMembership"] = format!("Member of {}", lag.config.name).into();
     }
     model
 }
 
-fn arp_entry(port: Port<'_>) -> Option<Json> {
-    let far = port.neighbor()?;
-    Some(json!({"address": far.address(), "age": 720, "hwAddress": far.mac(4, "."), "interface": port.config.name}))
+fn switchport(port: Port<'_>) -> Option<Json> {
+    let settings = port.config.switchport.as_ref()?;
+    let (mode, access, allowed) = match settings.native() {
+        Some(_) => ("trunk", 1, list(settings.vlans(), "NONE")),
+        None => ("access", settings.vlans()[0], "ALL".into()),
+    };
+    Some(json!({"enabled": true, "switchportInfo": {
+        "mode": mode, "accessVlanId": access, "trunkingNativeVlanId": settings.native().unwrap_or(1),
+        "trunkAllowedVlans": allowed,
+    }}))
+}
+
+fn arp_entry((address, mac, port): (std::net::Ipv4Addr, String, Port<'_>)) -> Json {
+    json!({"address": address, "age": 720, "hwAddress": write_mac(&mac, 4, "."), "interface": port.config.name})
 }
 
 fn route(view: View<'_>, route: &Route) -> Json {
@@ -137,7 +165,7 @@ fn ospf_neighbor(port: Port<'_>) -> Option<Json> {
 fn ospf_interface(port: Port<'_>) -> Option<Json> {
     let ospf = port.config.ospf.filter(|_| port.is_up())?;
     Some(json!({
-        "interfaceAddress": port.address(), "interfaceMask": port.config.address.prefix_len(),
+        "interfaceAddress": port.address(), "interfaceMask": port.net().prefix_len(),
         "area": ospf.dotted_area(), "interfaceType": if port.is_loopback() { "broadcast" } else { "p2p" },
         "cost": Ospf::COST, "helloInterval": ospf.hello_seconds, "deadInterval": ospf.dead_seconds(),
         "passive": ospf.passive, "neighborCount": port.ospf_neighbor().iter().count(),
@@ -168,7 +196,7 @@ fn bgp_neighbor(view: View<'_>, session: &Session) -> String {
     };
     format!(
         "BGP neighbor is {}, remote AS {}, {} link
-  BGP version 4, remote router ID {}, VRF default
+  BGP version 4, remote router ID {}, VRF {}
   BGP state is {state}
   Neighbor Capabilities:
     Multiprotocol IPv4 Unicast: advertised{}
@@ -183,6 +211,7 @@ Local TCP address is {}, local port is 179
         peer.remote_as,
         session.link(),
         view.remote_id(session),
+        view.vrf_name(),
         if session.is_established() { " and received and negotiated" } else { "" },
         view.advertised(session).len(),
         view.received(session),
@@ -197,7 +226,7 @@ fn ping(probe: &Probe) -> String {
     let lines = match probe.fate {
         Fate::NoRoute => return "ping: connect: Network is unreachable".into(),
         Fate::Answered(_) => {
-            each(1..=*count, |n| format!("80 bytes from {destination}: icmp_seq={n} ttl=63 time=0.412 ms\n"))
+            each(1..=probe.received(), |n| format!("80 bytes from {destination}: icmp_seq={n} ttl=63 time=0.412 ms\n"))
         }
         Fate::Unreachable(router) => format!("From {router} icmp_seq=1 Destination Net Unreachable\n"),
         Fate::Lost => String::new(),
