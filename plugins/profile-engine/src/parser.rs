@@ -1,5 +1,7 @@
 //! What line parsers and JSON parsers share: the step from a record in the reply to a row.
 
+use std::collections::BTreeMap;
+
 use linesman_plugin::{Parsed, Problem, Reply, Row, Span};
 use serde_json::Value as Json;
 
@@ -33,6 +35,7 @@ pub struct Parser {
     ignore: Vec<Pattern>,
     values: Vec<(String, Recipe)>,
     require: Vec<String>,
+    merge: Vec<String>,
     conditions: Conditions,
     assumes_vrf: bool,
 }
@@ -47,7 +50,7 @@ pub struct Job<'a> {
 
 impl Parser {
     pub fn read(json: &Json, shared: Option<&Json>) -> Read<Self> {
-        let known = ["row", "lines", "json", "ignore", "values", "require", "when", "unless", "assume_vrf"];
+        let known = ["row", "lines", "json", "ignore", "values", "require", "merge", "when", "unless", "assume_vrf"];
         let table = Table::new(json, &known)?;
         let kind = table.need("row", document::owned_text)?;
         let mut parser = Self {
@@ -58,6 +61,7 @@ impl Parser {
             ignore: table.list("ignore", Pattern::read)?,
             values: Vec::new(),
             require: table.list("require", document::owned_text)?,
+            merge: table.list("merge", document::owned_text)?,
             conditions: Conditions::read(table)?,
         };
         if parser.lines.is_empty() == parser.json.is_empty() {
@@ -86,7 +90,28 @@ impl Parser {
 
     pub fn parse(&self, reply: Reply<'_>, arguments: &Arguments) -> Parsed {
         let job = Job { parser: self, arguments, reply };
-        if self.json.is_empty() { lines::parse(&self.lines, job) } else { paths::parse(&self.json, job) }
+        let parsed = if self.json.is_empty() { lines::parse(&self.lines, job) } else { paths::parse(&self.json, job) };
+        if self.merge.is_empty() { parsed } else { Parsed { rows: self.merged(parsed.rows), ..parsed } }
+    }
+
+    /// Makes one row of those that agree on the `merge` values. The earliest gives the span, and wins a tie.
+    fn merged(&self, rows: Vec<Row>) -> Vec<Row> {
+        let (mut merged, mut positions) = (Vec::<Row>::new(), BTreeMap::new());
+        for mut row in rows {
+            let key: Vec<_> = self.merge.iter().map(|name| row.values.get(name).map(ToString::to_string)).collect();
+            let position = *positions.entry(key).or_insert(merged.len());
+            let Some(first) = merged.get_mut(position) else {
+                merged.push(row);
+                continue;
+            };
+            for (name, value) in row.values {
+                if !first.values.contains_key(&name) {
+                    first.value_spans.extend(row.value_spans.remove_entry(&name));
+                    first.values.insert(name, value);
+                }
+            }
+        }
+        merged
     }
 
     fn captures(&self) -> impl Iterator<Item = &str> {
@@ -95,8 +120,10 @@ impl Parser {
 
     /// A misspelt name would otherwise be a value that is silently never there.
     fn check_names(&self) -> Read<()> {
-        if let Some(name) = self.require.iter().find(|name| !self.values.iter().any(|(value, _)| value == *name)) {
-            return Err(Problem::new(format!("this parser has no value {name:?}")).under("require"));
+        for (key, names) in [("require", &self.require), ("merge", &self.merge)] {
+            if let Some(name) = names.iter().find(|name| !self.values.iter().any(|(value, _)| value == *name)) {
+                return Err(Problem::new(format!("this parser has no value {name:?}")).under(key));
+            }
         }
         let check = |name: &str| {
             let is_known = self.lines.is_empty() || name.starts_with('$') || self.captures().any(|known| known == name);

@@ -43,15 +43,17 @@ impl Type {
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         match name {
             "admin" | "oper" | "state" | "protocol" | "action" | "hook" | "family" | "families" | "type"
-            | "area_type" | "network_type" | "authentication" | "event" | "error" | "reset_cause" => Self::Word,
+            | "area_type" | "network_type" | "authentication" | "event" | "error" | "reset_cause" | "mode" | "role" => {
+                Self::Word
+            }
             "mtu" | "vlan" | "distance" | "metric" | "cost" | "sequence" | "ge" | "le" | "port" | "hop" | "drops"
             | "packets" | "overlimits" | "sent" | "received" | "multihop" | "prefix_limit" | "priority"
-            | "longer_than" => Self::Integer,
+            | "longer_than" | "vni" | "access_vlan" | "native_vlan" => Self::Integer,
             "discard" | "selected" | "installed" | "recursive" | "shutdown" | "valid" | "best" | "local"
-            | "next_hop_reachable" | "passive" | "running" | "policy" | "enabled" | "hidden" | "random"
-            | "rate_limited" | "policy_missing_in" | "policy_missing_out" => Self::Boolean,
+            | "next_hop_reachable" | "passive" | "running" | "policy" | "enabled" | "hidden" | "error_disabled"
+            | "root" | "random" | "rate_limited" | "policy_missing_in" | "policy_missing_out" => Self::Boolean,
             "address" | "next_hop" | "local_address" | "error_from" => Self::Address,
-            "mac" => Self::Mac,
+            "mac" | "root_mac" => Self::Mac,
             "prefix" => Self::Prefix,
             "length" => Self::Length,
             "area" => Self::Area,
@@ -60,6 +62,7 @@ impl Type {
             }
             _ if ends(&["_as"]) => Self::Asn,
             _ if ends(&["_seconds"]) => Self::Seconds,
+            _ if ends(&["_dbm"]) => Self::Number,
             _ if ends(&["_bps"]) => Self::Rate,
             _ => Self::Text,
         }
@@ -87,7 +90,8 @@ impl Type {
 
 /// Whether docs/rows.md makes a value of this name a list.
 pub fn is_usually_a_list(name: &str) -> bool {
-    matches!(name, "families" | "communities" | "set_community" | "states" | "other") || name.ends_with("_other")
+    matches!(name, "families" | "communities" | "set_community" | "states" | "other")
+        || ["_other", "_vlans", "_targets"].iter().any(|ending| name.ends_with(ending))
 }
 
 pub fn mac(text: &str) -> Option<String> {

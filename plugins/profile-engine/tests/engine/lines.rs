@@ -124,3 +124,21 @@ fn values_can_be_cut_out_of_a_capture() {
     assert_eq!(&text[parsed.rows[0].value_spans["action"].clone()], "drop");
     assert_eq!(not_understood(&parsed, text), [" stray drop"]);
 }
+
+#[test]
+fn tables_about_the_same_things_can_be_merged() {
+    let profile = r#"
+        operations.trunks = "show trunks"
+        [parsers.trunks]
+        row = "trunk"
+        merge = "interface"
+        lines = [{ row = '(?<interface>\S+) native (?<native_vlan>\d+)' }, { row = '(?<interface>\S+) has (?<allowed_vlans>.*)' }]
+    "#;
+    let text = "e1 native 1\ne2 native 2\ne2 has 2-9\ne1 has 1\ne1 native 7";
+    let parsed = parse(&engine(profile), "trunks", text);
+    assert_eq!(
+        table(&parsed),
+        ["allowed_vlans=1 interface=e1 native_vlan=1", "allowed_vlans=2-9 interface=e2 native_vlan=2"]
+    );
+    assert_eq!(&text[parsed.rows[1].value_spans["allowed_vlans"].clone()], "2-9");
+}
