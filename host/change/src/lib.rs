@@ -1,0 +1,1 @@
+//! Proposals, approvals and the execution of changes.

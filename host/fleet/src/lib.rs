@@ -1,0 +1,1 @@
+//! The link between a site and the hub of its fleet.

@@ -1,0 +1,1 @@
+//! Logs, metrics, intent, history and runbooks.
