@@ -98,10 +98,10 @@ pub(crate) struct Shared {
     /// Of the site's command policy.
     pub policy: Digest,
     pub models: Models,
-    pub today: Today,
+    pub today: Arc<Today>,
     pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
     pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
-    desks: Mutex<HashMap<CaseId, Weak<Desk>>>,
+    pub desks: Mutex<HashMap<CaseId, Weak<Desk>>>,
 }
 
 /// Exists while anyone works on a case or waits to. One works at a time.
@@ -129,7 +129,7 @@ impl Cases {
         let harness = settings.harness.as_deref().map(Harness::load).transpose()?.unwrap_or_default();
         let archive = Archive(store);
         Ok(Self(Arc::new(Shared {
-            today: Today::load(&archive)?,
+            today: Arc::new(Today::load(&archive)?),
             archive,
             budgets: config.budgets.clone(),
             settings: settings.clone(),

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use linesman_core::report::{CaseStatus, CheckSummary, ScopeEntry};
 use linesman_core::{CaseId, Digest, EvidenceId, Operation};
+use linesman_model::{Message, ToolCall, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -52,6 +53,12 @@ pub enum Event {
         arguments: Value,
         result: String,
         failed: bool,
+        /// Which sort of failure.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        failure: Option<String>,
+        /// The terms of a search that matched nothing.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unmatched: Vec<String>,
         left_out: Vec<String>,
         elapsed_ms: u64,
     },
@@ -80,12 +87,14 @@ pub struct ModelCall {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tools: Vec<Value>,
+    pub tools: Vec<ToolSpec>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Value>,
-    pub messages: Vec<Value>,
+    pub messages: Vec<Message>,
     /// The body of the reply as the server sent it.
     pub raw: String,
+    pub text: String,
+    pub calls: Vec<ToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub input_tokens: u64,

@@ -35,6 +35,14 @@ impl Models {
         &self.all
     }
 
+    /// The one that site.toml calls `id`, for every role. It keeps its queue.
+    pub fn only(&self, id: &str) -> Result<Self, String> {
+        let ids = || self.all.iter().map(|model| model.id());
+        let unknown = || format!("site.toml has no model {id:?}{}", linesman_core::text::did_you_mean(id, ids()));
+        let chosen = vec![self.all.iter().find(|model| model.id() == id).ok_or_else(unknown)?.clone()];
+        Ok(Self { roles: Role::ALL.map(|role| (role, chosen.clone())).into(), all: chosen })
+    }
+
     /// The first choice, then the fallbacks. Empty when the role has no model.
     pub fn for_role(&self, role: Role) -> &[Arc<Model>] {
         self.roles.get(&role).map_or(&[], Vec::as_slice)

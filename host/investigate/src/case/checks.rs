@@ -58,6 +58,10 @@ impl From<CaseError> for Halt {
     }
 }
 
+pub(crate) fn is_of(check: &CheckSummary, device: &str, command: &str) -> bool {
+    check.device == device && check.command.split_whitespace().eq(command.split_whitespace())
+}
+
 pub(crate) fn age(collected_at: Timestamp) -> Duration {
     Timestamp::now().duration_since(collected_at).try_into().unwrap_or_default()
 }
@@ -66,10 +70,7 @@ impl Case {
     pub async fn run(&self, device: &str, command: &str, asking: Asking<'_>) -> Result<Sample<Check>, Halt> {
         let device = self.inventory().require(device)?;
         let _turn = self.samples.turn(format!("{} {command}", device.name)).await;
-        let same = |check: &&CheckSummary| {
-            check.device == device.name && check.command.split_whitespace().eq(command.split_whitespace())
-        };
-        let earlier = self.state().checks.iter().rfind(same).cloned();
+        let earlier = self.state().checks.iter().rfind(|check| is_of(check, &device.name, command)).cloned();
         let earlier = earlier.filter(|check| check.outcome.succeeded() && self.is_fresh(check.collected_at));
         let reused = !asking.fresh && earlier.is_some();
         let check = match earlier.filter(|_| reused) {

@@ -82,6 +82,21 @@ pub(crate) fn assemble(case: &Case, seat: &Seat, latest: &[String]) -> Facts {
     Facts { text, left_out }
 }
 
+/// A document with one block taken out, and declared so.
+pub(crate) fn without(document: &str, title: &str) -> Result<String, String> {
+    const CLOSE: &str = "</untrusted>\n";
+    let blocks = document.match_indices(":\n<untrusted>\n").filter_map(|(end, _)| {
+        let start = document[..end].rfind("\n\n")? + 2;
+        Some((start, &document[start..end])).filter(|(_, title)| !title.contains('\n'))
+    });
+    let Some((start, title)) = blocks.clone().find(|(_, its)| its.eq_ignore_ascii_case(title.trim())) else {
+        let titles: Vec<&str> = blocks.map(|(_, title)| title).collect();
+        return Err(format!("that prompt has no block {:?}; it has: {}", shorten(title, 60), titles.join(", ")));
+    };
+    let rest = document[start..].split_once(CLOSE).map_or("", |(_, rest)| rest);
+    Ok(format!("{}{title}: left out.\n{rest}", &document[..start]))
+}
+
 fn goal(state: &State, seat: &Seat) -> String {
     if let Some(objective) = &seat.objective {
         return format!("G1: {objective}");

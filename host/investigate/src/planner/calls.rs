@@ -2,7 +2,6 @@
 
 use linesman_model::{ChatReply, ChatRequest, Model, ModelError, Priority};
 use linesman_store::{Entry, Header, RecordKind};
-use serde_json::json;
 use tokio::time::Instant;
 
 use crate::case::Case;
@@ -10,10 +9,10 @@ use crate::case::budget::Resource;
 use crate::{CaseError, Event, ModelCall};
 
 /// What came of it. `None`: the budget is spent, and the case is stopped.
-pub(super) type Called = Option<Result<ChatReply, ModelError>>;
+pub(crate) type Called = Option<Result<ChatReply, ModelError>>;
 
 /// `recorded` is how many of the request's messages earlier calls have put in the trace.
-pub(super) async fn call(
+pub(crate) async fn call(
     case: &Case,
     actor: &str,
     model: &Model,
@@ -30,18 +29,19 @@ pub(super) async fn call(
 
     let mut entry = ModelCall {
         model: model.name().to_owned(),
-        messages: request.messages[recorded..].iter().map(|message| json!(message)).collect(),
+        messages: request.messages[recorded..].to_vec(),
         ..ModelCall::default()
     };
     if recorded == 0 {
         entry.system = Some(request.system.clone());
-        entry.tools = request.tools.iter().map(|tool| json!(tool)).collect();
+        entry.tools.clone_from(&request.tools);
         entry.schema.clone_from(&request.schema);
     }
     let latency = match &result {
         Ok(reply) => {
             (entry.input_tokens, entry.output_tokens) = (reply.usage.input, reply.usage.output);
             (entry.raw, entry.cost) = (reply.raw.clone(), reply.cost.unwrap_or(0.0));
+            (entry.text, entry.calls) = (reply.text.clone(), reply.calls.clone());
             // Workers wait for each other, which is the case's own work.
             if !actor.starts_with("worker") {
                 case.forgive(reply.waited);

@@ -1,7 +1,7 @@
 //! Planners propose. Whichever runs, the case decides, executes and records.
 
 pub(crate) mod aides;
-mod calls;
+pub(crate) mod calls;
 pub(crate) mod model;
 pub(crate) mod playbooks;
 mod steps;

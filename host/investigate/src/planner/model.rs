@@ -45,6 +45,21 @@ pub(crate) async fn work(case: &Case, seat: &mut Seat) -> Result<Option<String>,
     Ok(Some(if failures.is_empty() { "site.toml names no model".into() } else { failures.join("; ") }))
 }
 
+/// What every request of a seat begins with: its instructions and its tools.
+pub(crate) fn standing(case: &Case, seat: &Seat, style: ToolCalls) -> ChatRequest {
+    let offered = tools::offer(&case.harness, &case.shared.settings, seat);
+    let (system, tools) = (facts::instructions(case, seat), offered.into_iter().map(|tool| tool.spec).collect());
+    match style {
+        ToolCalls::Native => ChatRequest { system, tools, ..ChatRequest::default() },
+        ToolCalls::Schema => ChatRequest {
+            system: format!("{system}\n{}{}", case.harness.prompts.steps, tools::manual(case, seat)),
+            schema: Some(steps::schema(&tools)),
+            schema_is_explained: true,
+            ..ChatRequest::default()
+        },
+    }
+}
+
 enum End {
     /// It concluded, finished or parked the case, or the host stopped it.
     Over,
@@ -113,20 +128,12 @@ impl<'a> Conversation<'a> {
     async fn begin_pass(&mut self, why: &str) -> Result<(), CaseError> {
         let (case, seat) = (self.case, &*self.seat);
         let facts = facts::assemble(case, seat, &self.latest);
-        let offered = tools::offer(&case.harness, &case.shared.settings, seat);
         let reply_room = seat.window.context - seat.window.prompt;
         self.request = ChatRequest {
-            system: facts::instructions(case, seat),
             messages: vec![Message::User(facts.text)],
-            tools: offered.into_iter().map(|tool| tool.spec).collect(),
             max_tokens: (self.overflows > 0).then_some(reply_room.min(self.model.endpoint().output_tokens())),
-            ..ChatRequest::default()
+            ..standing(case, seat, self.style)
         };
-        if self.style == ToolCalls::Schema {
-            self.request.system += &format!("\n{}{}", case.harness.prompts.steps, tools::manual(case, seat));
-            self.request.schema = Some(steps::schema(&std::mem::take(&mut self.request.tools)));
-            self.request.schema_is_explained = true;
-        }
         let pass = {
             let work = &mut case.state().work;
             work.passes += 1;

@@ -94,10 +94,9 @@ pub(super) async fn search(call: &Call<'_>) -> Answer {
         said.text += &format!("Left out for lack of room: {what}.\n");
         said.left_out.push(what);
     }
-    let unmatched: Vec<String> = (terms.iter().zip(matched))
-        .filter(|(_, hit)| !hit)
-        .map(|(term, _)| format!("{:?}", shorten(term, 60)))
-        .collect();
+    said.unmatched
+        .extend(terms.iter().zip(matched).filter(|(_, hit)| !hit).map(|(term, _)| shorten(term, 60).into_owned()));
+    let unmatched: Vec<String> = said.unmatched.iter().map(|term| format!("{term:?}")).collect();
     if !unmatched.is_empty() {
         let failed = checks.iter().filter(|check| !check.outcome.succeeded()).count();
         let searched = checks.len() - withheld;

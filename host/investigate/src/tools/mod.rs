@@ -64,6 +64,8 @@ pub(crate) struct Said {
     pub text: String,
     /// Which sort of failure this is, if it is one.
     pub failure: Option<String>,
+    /// The terms of a search that matched nothing.
+    pub unmatched: Vec<String>,
     pub left_out: Vec<String>,
 }
 
@@ -191,6 +193,8 @@ pub(crate) async fn call(
         arguments: parsed.unwrap_or_else(|_| written.into()),
         result: reply.text.clone(),
         failed: reply.failed,
+        failure: said.failure,
+        unmatched: said.unmatched,
         left_out: said.left_out,
         elapsed_ms: began.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
     };

@@ -45,7 +45,13 @@ impl<'a> Layout<'a> {
         let mut start = 0;
         for raw in text.split_inclusive('\n') {
             let opens_paragraph = lines.last().is_none_or(|line| matches!(line.role, Role::Blank | Role::Rule));
-            lines.push(Line::new(raw.trim_end(), start, opens_paragraph));
+            let line = Line::new(raw.trim_end(), start, opens_paragraph);
+            if let Some(above) = lines.last_mut().filter(|above| line.role == Role::Rule && above.is_row())
+                && !above.text.contains(|c: char| c.is_ascii_digit())
+            {
+                above.role = Role::Header;
+            }
+            lines.push(line);
             start += raw.len();
         }
         let mut layout = Self { lines };
@@ -77,7 +83,10 @@ impl<'a> Layout<'a> {
             while let Some(&above) = open.last() {
                 let (upper, line) = (&self.lines[above], &self.lines[index]);
                 let gap = after_blank && self.lines[above + 1..index].iter().any(|line| line.role != Role::Blank);
-                if upper.holds(line, gap) {
+                // A row does not wrap over a blank line, and a remark above a table of routes does not head them.
+                let is_route = matches!(line.key_class, Class::Prefix | Class::Address);
+                let is_apart = after_blank && (upper.is_row() || (!gap && is_route && upper.role != Role::Title));
+                if !is_apart && upper.holds(line, gap) {
                     break;
                 }
                 // Records need no blank line between them: the same label opens the next.
@@ -162,7 +171,10 @@ impl<'a> Line<'a> {
             let (mine, theirs) = (self.columns(), next.columns());
             mine.len() == theirs.len() && mine.len() > 1 && mine[1..] == theirs[1..]
         };
-        self.role != Role::Header && (right_aligned || under_flags || (same_class && same_columns()))
+        let colon = |line: &Self| line.text.find(": ");
+        let labels_aligned =
+            self.label().is_some() && next.label().is_some() && colon(self).is_some() && colon(self) == colon(next);
+        self.role != Role::Header && (right_aligned || labels_aligned || under_flags || (same_class && same_columns()))
     }
 
     /// Whether two lines say the same sort of thing, as rows and repeated statements do.
@@ -173,6 +185,10 @@ impl<'a> Line<'a> {
         let word = |line: &Self, n: usize| line.text.split_whitespace().nth(n).map(str::to_lowercase);
         let same_word = |n: usize| word(self, n).is_some() && word(self, n) == word(other, n);
         same_word(0) || same_word(1) || (self.key_class == other.key_class && self.key_class != Class::Word)
+    }
+
+    fn is_row(&self) -> bool {
+        self.is_tabular() && !self.is_field() && !self.text.contains(",  ")
     }
 
     pub fn is_tabular(&self) -> bool {

@@ -74,6 +74,22 @@ Status codes: s suppressed, d damped, * valid, > best
 }
 
 #[test]
+fn what_merely_stands_further_right_is_not_part_of_a_row() {
+    let tables = "192.0.2.1   192.0.2.9   0x8001\n\n      Summary links (Area 0.0.0.2)\n";
+    check(tables, &[], &[("192.0.2.1", "0.0.0.2")]);
+    let routes = "Gateway of last resort is 192.0.2.1\n\n  10.1.0.0/24 via 192.0.2.5\n";
+    check(routes, &[("10.1.0.0/24", "192.0.2.5")], &[("10.1.0.0/24", "192.0.2.1")]);
+    check(
+        "port    up/down    vlan\n-----------------------\n Gi0/1  up   10\n",
+        &[("Gi0/1", "up")],
+        &[("Gi0/1", "down")],
+    );
+    check("ospfd: running\n bgpd: stopped\n", &[], &[("ospfd", "stopped")]);
+    let peer = "Neighbor is 192.0.2.1,  remote AS 1,  external\n  State Idle\n\n  For family IPv4\n    Limit 100\n";
+    check(peer, &[("192.0.2.1", "100")], &[]);
+}
+
+#[test]
 fn a_row_keeps_its_wrapped_lines() {
     let vlans = "\
 VLAN Name       Status    Ports

@@ -118,6 +118,14 @@ impl Form {
         if self.matches(&tokens.first()?.form) {
             return Some(1);
         }
+        // A ratio in brackets was split in two.
+        if let (Self::Word(ratio), [Token { form: Self::Word(a), .. }, Token { form: Self::Word(b), span }, ..]) =
+            (self, tokens)
+            && ratio.split_once('/') == Some((a, b))
+            && span.start == tokens[0].span.end + 1
+        {
+            return Some(2);
+        }
         (matches!(self, Self::Interface(_)) && self.matches(&spaced_interface(tokens)?)).then_some(2)
     }
 
@@ -285,6 +293,7 @@ mod tests {
             ("full", "Full/DR"),
             ("100%", "100% packet loss"),
             ("20", "[110/20]"),
+            ("110/20", "[110/20]"),
             ("Administratively down", "is administratively   down,"),
             ("10", "vlan 10"),
             ("sw1", "Name.......sw1"),

@@ -10,3 +10,4 @@ mod durability;
 mod misbehaving;
 mod reasoning;
 mod reports;
+mod review;

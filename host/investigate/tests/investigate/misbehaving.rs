@@ -171,7 +171,8 @@ async fn prose_is_no_verdict() {
 
 #[tokio::test]
 async fn a_model_without_tool_calls_takes_schema_steps() {
-    let refusals: [(&str, fn() -> Says); 3] = [
+    type Refusal = fn() -> Says;
+    let refusals: [(&str, Refusal); 3] = [
         ("tool_calls = 'schema'", || panic!("tools were sent")),
         ("", || error(400, "scripted does not support tools")),
         ("", || Says::Text("I am a helpful assistant.".into())),

@@ -9,6 +9,7 @@ use linesman_server::Client;
 use linesman_server::routes::Items;
 use linesman_server::routes::cases::{self, ToolCall};
 
+use super::case_review;
 use super::investigate::{ReportOutput, follow};
 use super::run::selectors;
 use crate::context::Context;
@@ -63,6 +64,14 @@ pub enum Case {
     },
     /// Save a case as a scenario for `eval`, with what was really wrong
     Save(super::case_save::Save),
+    /// Run a stored case or one of its decisions again, with no devices, and show the difference
+    Replay(case_review::Replay),
+    /// Show failures by tool, searches that found nothing, and where cases went wrong
+    Stats {
+        /// Print one line of JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Print what happened in a case, step by step
     Trace {
         id: CaseId,
@@ -132,6 +141,8 @@ impl Case {
                 let reply: ToolReply = client.post(&cases::path(id, "calls"), &call).await?;
                 say!("{}", printable(&reply.text))?;
             }
+            Self::Replay(replay) => replay.run(client).await?,
+            Self::Stats { json } => case_review::stats(client, json).await?,
             Self::Trace { id, json } => {
                 let entries: Items<TraceEntry> = client.get(&cases::path(id, "trace")).await?;
                 entries.items.iter().try_for_each(|entry| if json { json_line(entry) } else { print_entry(entry) })?;

@@ -2,6 +2,7 @@
 
 mod case;
 mod case_save;
+mod case_review;
 mod credential;
 mod demo;
 mod device;

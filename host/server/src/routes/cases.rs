@@ -8,7 +8,9 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::{FutureExt, StreamExt, stream};
 use linesman_core::{CaseId, Report};
-use linesman_investigate::{Briefing, CaseError, CaseSummary, NewCase, Reply, ToolReply, TraceEntry};
+use linesman_investigate::{
+    Briefing, CaseError, CaseSummary, Comparison, NewCase, Replay, Reply, Stats, ToolReply, TraceEntry,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -23,7 +25,10 @@ pub const CASES: &str = "/cases";
 /// Lists the `OfferedTool`s of an outside planner.
 pub const TOOLS: &str = "/tools";
 
-/// The path of a case's `report`, `trace`, `run`, `answer`, `ask`, `cancel`, `briefing` or `calls`.
+/// Answers with `Stats`.
+pub const STATS: &str = "/case-stats";
+
+/// The path of a case's `report`, `trace`, `run`, `answer`, `ask`, `cancel`, `briefing`, `calls` or `replay`.
 pub fn path(id: CaseId, part: &str) -> String {
     format!("{CASES}/{id}/{part}")
 }
@@ -57,6 +62,8 @@ pub(super) fn routes() -> Routes {
         .route("/cases/{id}/cancel", post(cancel))
         .route("/cases/{id}/briefing", get(briefing))
         .route("/cases/{id}/calls", post(call))
+        .route("/cases/{id}/replay", post(replay))
+        .route(STATS, get(stats))
         .route(TOOLS, get(async |State(owner): Site| Json(Items { items: owner.cases.tools() })))
 }
 
@@ -127,6 +134,19 @@ async fn briefing(State(owner): Site, Path(id): Path<CaseId>) -> Answer<Briefing
 async fn call(State(owner): Site, Path(id): Path<CaseId>, Json(call): Json<ToolCall>) -> Answer<ToolReply> {
     let arguments = call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned);
     Ok(Json(owner.cases.call(id, &call.tool, &arguments).await?))
+}
+
+async fn replay(
+    State(owner): Site,
+    caller: Caller,
+    Path(id): Path<CaseId>,
+    Json(replay): Json<Replay>,
+) -> Answer<Comparison> {
+    Ok(Json(owner.cases.replay(id, replay, &caller.name).await?))
+}
+
+async fn stats(State(owner): Site) -> Answer<Stats> {
+    Ok(Json(tokio::task::spawn_blocking(move || owner.cases.stats()).await??))
 }
 
 /// The site's own secrets can be taken out of what an operator typed only once they have been read.

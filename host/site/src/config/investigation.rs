@@ -35,7 +35,7 @@ pub struct Investigation {
 impl Default for Investigation {
     fn default() -> Self {
         Self {
-            widenings: 25,
+            widenings: 40,
             fresh_for: Duration::from_secs(900),
             delegate: false,
             judge_unclear: false,
