@@ -161,3 +161,18 @@ async fn a_case_from_a_newer_release_is_left_untouched() {
     assert!(matches!(site.cases.cancel(CaseId(7)).await, Err(CaseError::NewerFormat(_))));
     assert_eq!(site.store.value("cases", &key).unwrap(), Some(stored));
 }
+
+/// The fixture is what the first release stored for one synthetic case. It is never regenerated.
+#[tokio::test]
+async fn a_case_of_the_first_format_still_opens() {
+    let stored = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/cases/v1.json")).unwrap();
+    let site = Site::new("");
+    for (table, key, value) in serde_json::from_slice::<Vec<(String, String, serde_json::Value)>>(&stored).unwrap() {
+        site.store.put(&table, &key, value.to_string().into()).await.unwrap();
+    }
+    let report = site.cases.report(CaseId(1)).unwrap();
+    assert_eq!((report.verdict, verified(&report)), (Verdict::Fault, vec!["Gi0/2 is disabled", "Gi0/1 is up"]));
+    has(&site.results(CaseId(1)).concat(), "The case has ended as fault");
+    site.cases.ask(CaseId(1), reply("And now?")).await.unwrap();
+    has(&site.cases.briefing(CaseId(1)).unwrap().instructions, "H1 contradicted");
+}

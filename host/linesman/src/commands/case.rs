@@ -1,5 +1,7 @@
 //! `linesman case`.
 
+use std::io::Read;
+
 use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
 use linesman_core::CaseId;
@@ -105,7 +107,9 @@ impl Case {
         if let Self::Call { arguments, .. } = &mut self
             && arguments == "-"
         {
-            *arguments = std::io::read_to_string(std::io::stdin()).context("cannot read the arguments")?;
+            let mut bytes = Vec::new();
+            std::io::stdin().read_to_end(&mut bytes).context("cannot read the arguments")?;
+            *arguments = linesman_site::text::decode(&bytes);
         }
         context.with_client(async |client| self.run_as(context, client).await).await
     }
