@@ -34,6 +34,15 @@ async fn a_wrong_password_is_tried_once_for_the_fleet_and_across_restarts() {
 }
 
 #[tokio::test]
+async fn a_device_that_lets_anyone_in_does_not_prove_a_password() {
+    let (site, fleet, devices) = fleet(6, FAST, plain_ios).await;
+    devices[0].reconfigure(|device| device.account.methods.clear());
+    Ran::of(site.command(&["run", "r0", "show version"]).env("NOC_PASSWORD", "Wr0ng-one")).await.expect(0);
+    run_all(&site, "Wr0ng-one").await.expect(1);
+    assert_eq!(tries(&fleet, "Wr0ng-one"), 1);
+}
+
+#[tokio::test]
 async fn one_odd_device_is_set_aside_and_a_changed_account_is_tried_twice() {
     let (site, fleet, devices) = fleet(8, FAST, plain_ios).await;
     site.run(&["run", "r0", "show version"]).await.expect(0);

@@ -83,13 +83,15 @@ impl<'a> Dial<'a> {
         dialling: &(dyn Fn() + Sync),
     ) -> Result<Session, Failure> {
         let (connection, turn) = self.log_in(Some(platform), via, dialling).await?;
+        let checked = connection.checked_credential();
         // Unless the terminal may still ask for a secret, the credential is proven, and others need not wait.
-        let turn = (!connection.checked_credential() || self.account.login.enable.is_some()).then_some(turn);
+        let turn = (!checked || self.account.login.enable.is_some()).then_some(turn);
         if turn.is_none() {
             self.note_accepted().await;
         }
         match Session::start(connection, platform, &self.account.login).await {
-            Ok(session) if turn.is_some() => {
+            // A device that lets anyone in proves nothing about the password.
+            Ok(session) if turn.is_some() && (checked || session.landing().took_password) => {
                 self.note_accepted().await;
                 Ok(session)
             }

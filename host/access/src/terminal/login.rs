@@ -36,6 +36,8 @@ impl TerminalSecrets {
 pub struct Landing {
     /// Whether the prompt shows privilege. `None` on a platform whose prompts do not tell.
     pub privileged: Option<bool>,
+    /// Whether the terminal asked for the password, and took it.
+    pub took_password: bool,
     pub setup: Vec<SetupReply>,
 }
 
@@ -80,6 +82,7 @@ impl LoginDialogue {
                     if !greeting.advance(terminal, bytes, now, &self.secrets)? {
                         return Ok(false);
                     }
+                    self.landing.took_password = greeting.has_sent_secret();
                     let wanted = self.secrets.enable.is_some() && dialect.is_unprivileged(terminal.prompt());
                     if let Some(enable) = rules.enable.as_ref().filter(|_| wanted) {
                         self.step =
