@@ -10,7 +10,7 @@ use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 /// Longer lines match no pattern, which keeps the cost of a reply linear in its size.
 pub(super) const LONGEST_MATCH: usize = 2048;
 
-const PAGERS: [&str; 1] = [r"<?-{2,4} ?\(?(?i:more)( \d+%)?\)? ?-{2,4}>?( ?\(\d+%\))?"];
+const PAGERS: [&str; 1] = [r"<?-{2,4} ?\(?(?i:more)( \d+%)?\)? ?-{2,4}>?( ?\(\d+%\)| or \(q\)uit)?"];
 const LOG_LINES: [&str; 2] = [
     // A tag such as %LINK-3-UPDOWN, perhaps after a counter, a host name and a time.
     r"(\d+: )?(\S+: )?([*.]?(\d{4} )?[A-Z][a-z]{2} +\d+ (\d{4} )?\d\d:\d\d:\d\d[^%]{0,80}|[*.]?\d[\dwdh:.TZ+ -]*: ?)?%[A-Z][A-Z0-9_-]*-\d-[A-Z0-9_]+ ?:.*",
@@ -150,6 +150,8 @@ impl Dialect {
 
     /// What kind of prompt a rendered line could be on this platform.
     pub fn prompt_kind(&self, line: &str) -> Option<PromptKind> {
+        // Patterns have ASCII classes, and a host name may have other letters.
+        let line = &line.replace(|c: char| !c.is_ascii() && c.is_alphabetic(), "x");
         if self.config_prompts.matches(line) {
             Some(PromptKind::Configuration)
         } else if self.shell_prompts.matches(line) {

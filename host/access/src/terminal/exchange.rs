@@ -16,7 +16,7 @@ const STRAGGLERS: Duration = Duration::from_millis(500);
 /// After this many probes, each further one waits for silence.
 const EAGER_PROBES: usize = 8;
 /// A fresh prompt that takes this much more than twice the usual time may be more of a stalled reply.
-const LATE: Duration = Duration::from_millis(100);
+const LATE: Duration = Duration::from_millis(20);
 const MOST_RECHECKS: usize = 3;
 
 pub(crate) struct Exchange {
@@ -216,6 +216,7 @@ impl Exchange {
                     return None;
                 }
                 terminal.probe_time = took;
+                tail.early_echoes += prompts_on_line.saturating_sub(1);
                 return Some(End::Complete);
             }
             Some(_) => self.probes < 2 && self.clock.quiet_for(PATIENCE),
@@ -231,7 +232,7 @@ impl Exchange {
     fn probe(&mut self, terminal: &mut Terminal) {
         self.probes += 1;
         self.last_probe = self.clock.now;
-        self.transcript.passed_prompt = false;
+        self.transcript.note_probe();
         terminal.probe();
     }
 

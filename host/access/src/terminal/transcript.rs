@@ -20,6 +20,10 @@ pub(super) struct Transcript {
     pub tail: Option<Tail>,
     /// A line has begun with the prompt since this was last cleared.
     pub passed_prompt: bool,
+    /// How many lines have ended since the last probe.
+    lines_since_probe: Option<usize>,
+    /// Blank lines that came right after a probed line, and so may be the probe's echo.
+    blanks_after_probes: Vec<Range<usize>>,
 }
 
 #[derive(Debug, Default)]
@@ -28,6 +32,8 @@ pub(super) struct Tail {
     pub prompts: usize,
     /// How many prompts there were when the last probe was sent.
     pub probed_at: Option<usize>,
+    /// Prompts that follow another on its line. Each answers a probe that was echoed while the device was busy.
+    pub early_echoes: usize,
     /// The lines above the latest prompt that belong to it.
     pub headers: Vec<String>,
     most_headers: usize,
@@ -57,6 +63,11 @@ impl Transcript {
         }
         (self.tail, self.passed_prompt) = (None, false);
         self.log_lines.clear();
+        self.blanks_after_probes.clear();
+    }
+
+    pub fn note_probe(&mut self) {
+        (self.passed_prompt, self.lines_since_probe) = (false, Some(0));
     }
 
     /// The tail, begun here if there is none.
@@ -80,6 +91,7 @@ impl Transcript {
         if prompts > 0 && (rest.is_empty() || aside) {
             let tail = self.open_tail();
             tail.prompts += prompts;
+            tail.early_echoes += prompts - 1;
             tail.most_headers = tail.most_headers.max(std::mem::take(&mut tail.headers).len());
             (tail.interrupted, tail.in_broadcast) = (false, false);
         }
@@ -102,6 +114,10 @@ impl Transcript {
                 }
             }
         }
+        if self.lines_since_probe == Some(1) && line.is_empty() {
+            self.blanks_after_probes.push(self.text.len()..self.text.len() + 1);
+        }
+        self.lines_since_probe = self.lines_since_probe.map(|lines| lines + 1);
         self.text.push_str(line);
         self.text.push('\n');
     }
@@ -110,13 +126,21 @@ impl Transcript {
     pub fn finish(mut self, glued: Option<&str>, prompt: &Prompt, dialect: &Dialect) -> (String, Vec<String>) {
         let tail = self.tail.take().unwrap_or_else(|| Tail { start: self.text.len(), ..Tail::default() });
         self.text.truncate(tail.start);
+        let mut cuts = self.blanks_after_probes;
+        cuts.truncate(tail.early_echoes);
         // With nothing else in the reply, a log line may be the device's refusal, and must not pass for an empty result.
         if self.has_data && self.log_lines.len() <= MOST_STRAY_LOG_LINES {
             for range in &self.log_lines {
                 keep(&mut self.unsolicited, self.text.get(range.clone()).unwrap_or_default());
             }
-            for range in self.log_lines.into_iter().rev().filter(|range| range.end <= tail.start) {
-                self.text.drain(range);
+            cuts.extend(self.log_lines);
+        }
+        cuts.sort_by_key(|cut| cut.end);
+        let mut untouched = tail.start;
+        for cut in cuts.into_iter().rev() {
+            if cut.end <= untouched {
+                untouched = cut.start;
+                self.text.drain(cut);
             }
         }
         let mut text = without_blank_end(&self.text);

@@ -58,6 +58,30 @@ async fn a_second_false_prompt_that_comes_late_is_probed_too() {
 }
 
 #[tokio::test]
+async fn a_probe_that_is_echoed_in_mid_reply_leaves_no_blank_line() {
+    let (echo, late_answer) = (Step::raw("\r\n"), Step::AfterPrompt("r1#".into()));
+    let answer = [Step::raw("one\r\nr1#"), Step::AwaitInput, echo, Step::raw("\r\ntwo\r\n"), late_answer];
+    expect(Device { discards_typeahead: true, ..router(answer) }, "one\nr1#\ntwo").await;
+}
+
+#[tokio::test]
+async fn a_blank_line_after_a_false_prompt_is_data() {
+    let answer = [Step::raw("one\r\nr1#"), Step::AwaitInput, Step::raw("\r\n\r\ntwo\r\n")];
+    expect(router(answer), "one\nr1#\n\ntwo").await;
+}
+
+#[tokio::test]
+async fn a_host_name_may_have_any_letters() {
+    expect(device("zürich-1#", "row"), "row").await;
+}
+
+#[tokio::test]
+async fn a_wireless_controllers_pager_is_turned() {
+    let pager = Pager { marker: "--More-- or (q)uit".into(), erase: "\r\n".into(), ..Pager::every(7) };
+    expect(Device { pager: Some(pager), ..router(table(30)) }, &table(30)).await;
+}
+
+#[tokio::test]
 async fn a_probe_that_a_pager_eats_shifts_nothing() {
     let answer = [Step::raw("r1#"), Step::AwaitInput, Step::raw("\r\n"), Step::text(table(30))];
     expect(Device { pager: Some(Pager::every(7)), ..router(answer) }, &format!("r1#\n{}", table(30))).await;
