@@ -173,6 +173,9 @@ fn parse_stage(stage: &str, stages: &mut Vec<Stage>) -> Result<(), String> {
             None => format!("`| {name}` is not a filter that Linesman knows; it has {FILTERS}"),
         });
     };
+    if name.eq_ignore_ascii_case("s") && names_a_file(rest) {
+        return Err("`| s` can mean `| save`, which writes a file; write `| section` for the filter".into());
+    }
     let lines = |keep| Ok::<_, String>(Stage::Lines { pattern: pattern(rest, false)?, keep, before: 0, after: 0 });
     match kind {
         Kind::Include => stages.push(lines(true)?),
@@ -196,6 +199,11 @@ fn parse_stage(stage: &str, stages: &mut Vec<Stage>) -> Result<(), String> {
         Kind::NoPager => return Err(format!("nothing may follow `| {name}`")),
     }
     Ok(())
+}
+
+fn names_a_file(text: &str) -> bool {
+    let has_extension = text.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
+    text.starts_with(['/', '~']) || text.contains(":/") || text.contains('@') || has_extension
 }
 
 fn parse_grep(mut rest: &str, stages: &mut Vec<Stage>) -> Result<(), String> {
