@@ -8,7 +8,7 @@ use super::Spans;
 
 /// Each capture group is hidden. The first of a pair is text without which the pattern cannot match, so that most
 /// patterns are never compiled.
-const FORMS: [(&str, &str); 26] = [
+const FORMS: [(&str, &str); 32] = [
     // Private keys, also when the reply was cut before their end.
     ("-----BEGIN", r"(?s)-----BEGIN [A-Z0-9 ]*(?:PRIVATE KEY|Static key V1)[A-Z ]*-----\s*(.*?)\s*(?:-----END |\z)"),
     ("PRIVATE KEY-----", r"^[ \t]*((?:[A-Za-z0-9+/=]{4,}\s+)*[A-Za-z0-9+/=]{4,})\s+-----END [A-Z0-9 ]*PRIVATE KEY"),
@@ -45,6 +45,16 @@ const FORMS: [(&str, &str); 26] = [
     ("uthentication", r"\b(?:authentication text|text-authentication) (?:[07] )?([^\s,\x22]+)[ \t]*$"),
     ("ipsec spi", r"ipsec spi \d+ [^\r\n]*?\b([0-9A-Fa-f]{16,})\b(?:[^\r\n]*?\b([0-9A-Fa-f]{16,})\b)?"),
     ("bit ", r"\bkey \d+ size \d+bit (?:[07] )?(\S+)"),
+    ("key ", r"^[ \t]*key [0-9A-Fa-f]+ [07] (\S+)(?: fallback)?[ \t]*$"),
+    (" 0x", r"^[ \t]*(?:auth|auth-trunc|enc|aead) \S+\(\S+\) (0x[0-9a-f]{16,})"),
+    // Arguments of programs, which process lists and logs show.
+    ("sshpass", r"\bsshpass +-p *(\S+)"),
+    ("snmp", r"\bsnmp(?:bulk)?(?:walk|get|getnext|set|table|trap|inform) (?:[^\r\n]* )?-c *(\S+)"),
+    (
+        "snmp",
+        r"\bsnmp(?:bulk)?(?:walk|get|getnext|set|table|trap|inform) (?:[^\r\n]*? )?-[AX] *(\S+)(?:[^\r\n]*? -[AX] *(\S+))?",
+    ),
+    ("curl ", r"\bcurl (?:[^\r\n]* )?(?:-u|--user) *[^\s:]+:(\S+)"),
     ("auth=key,", r"auth=key,(\S+)"),
     // SNMP communities and passwords that stand by position.
     ("rmon event", r"rmon event \d+ (?:log )?trap (\S+)"),

@@ -6,7 +6,7 @@ const SECRET_ENDINGS: &str = "
     authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt fastopenkey pacopaque pmk digestkey md5key
     serverkey secondarykey tertiarykey apikey secretkey accesskey wepkey wpakey masterkey setkey asciitext cak
     authstring authenticationstring authtoken apitoken accesstoken idtoken bearertoken rocommunity rwcommunity
-    readonlycommunity trapcommunity snmpcommunity";
+    readonlycommunity notifycommunity trapcommunity snmpcommunity";
 
 /// They say how the secret after them is written, or what it is for.
 const MODIFIERS: &str = "
