@@ -90,7 +90,17 @@ impl ReplyClassifier {
         if trailing.filter_map(meaning).any(Meaning::refuses) {
             return Verdict::Unclear;
         }
-        self.weigh(command, &lines)
+        let may_be_denial = || {
+            let is_log_line = |line: &Line| line.text.matches(':').count() > 2;
+            let hints = |line: &Line| meaning(line.text).is_none() && self.wording.hints_at_denial(line.text);
+            let is_count = |line: &Line| line.text.starts_with(|c: char| c.is_ascii_digit());
+            let is_record = |line: &Line| is_log_line(line) || is_count(line) || line.indent > 0 && lines.len() > 1;
+            lines.len() <= LEADING_LINES && lines.iter().any(|line| !is_record(line) && hints(line))
+        };
+        match self.weigh(command, &lines) {
+            Verdict::Data | Verdict::Empty if may_be_denial() => Verdict::Unclear,
+            verdict => verdict,
+        }
     }
 
     /// Decides between records, bare headings and a message about the feature.

@@ -126,6 +126,8 @@ const ENGLISH: [(Meaning, &str); 17] = [
 const ERROR_MARK: &str =
     r"(?i)^(%+ ?[a-z][\w']*(-[a-z][a-z]\w*)*[ :.]|%* ?(error|err|failure|fatal|minor|major|critical) ?[:!-] ?[^\d\s])";
 const TROUBLE: &str = r"(?i)^[^:=]{0,80}\b(can ?not|can't|could not|couldn't|unable to|failed|failure|try again|timed out|is busy|denied|refused|forbidden|prohibited|not (permitted|allowed|authori[sz]ed|valid)|invalid|an error|internal error|blocked by|restricted to|rejected|please|sorry|contact your|you|your|is not|are not|was not|isn't)\b";
+/// AAA servers word their own denials, and may put a name or a label first.
+const DENIAL: &str = r"(?i)\b(denied|forbidden|prohibited|unauthori[sz]ed|disallowed|(access|command) (is )?(restricted|blocked|rejected|refused)|not (permitted|allowed|authori[sz]ed)|(may|must) not|no (access|permission|rights)|(insufficient|lacks?|requires?|needs?) (\w+ ){0,2}(privileges?|permissions?|rights|approval))\b";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -153,6 +155,7 @@ pub struct Wording {
     noise: Vec<Regex>,
     heading_keys: Vec<String>,
     general: OnceCell<Vec<(Meaning, Regex)>>,
+    denial: OnceCell<Regex>,
 }
 
 impl Wording {
@@ -176,7 +179,13 @@ impl Wording {
         let site = compile(&site).map_err(|problem| problem.under("site"))?;
         particular.extend(site.into_iter().map(|pattern| (Meaning::Denied, pattern)));
         let noise = compile(&replies.noise).map_err(|problem| problem.under("noise").under("replies"))?;
-        Ok(Self { particular, noise, heading_keys: replies.heading_keys, general: OnceCell::new() })
+        Ok(Self {
+            particular,
+            noise,
+            heading_keys: replies.heading_keys,
+            general: OnceCell::new(),
+            denial: OnceCell::new(),
+        })
     }
 
     pub fn meaning(&self, command: &str, line: &str) -> Option<Meaning> {
@@ -189,6 +198,13 @@ impl Wording {
         first(&self.particular)
             .or_else(|| is_complaint_of(command, line).then_some(Meaning::Failed))
             .or_else(|| first(self.general()).filter(|meaning| sentence || *meaning == Meaning::Empty))
+    }
+
+    /// Whether a sentence has the words of a denial, wherever they stand.
+    pub fn hints_at_denial(&self, line: &str) -> bool {
+        line.len() <= LONGEST_MESSAGE
+            && !line.contains("   ")
+            && self.denial.get_or_init(|| built_in(DENIAL)).is_match(line)
     }
 
     pub fn is_noise(&self, command: &str, line: &str) -> bool {
