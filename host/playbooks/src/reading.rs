@@ -95,6 +95,11 @@ impl Fact {
         self.boolean(name) == Some(true)
     }
 
+    /// The inventory row that answered.
+    pub fn device(&self) -> &str {
+        &self.collection.device
+    }
+
     /// Any value as text for a sentence.
     pub fn word(&self, name: &str) -> String {
         self.values.get(name).map_or_else(|| "none".to_owned(), ToString::to_string)
@@ -169,8 +174,7 @@ fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
         "bgp_peer" if values.contains(&"local_as") => &["local_router_id", "neighbor"],
         "bgp_peer" => &["neighbor"],
         "probe" => &["destination", "sent"],
-        "arp" => &["address"],
-        "socket" => &["port", "state"],
+        "arp" | "socket" => &["address"],
         "ospf_neighbor" | "bgp_instance" => &["router_id"],
         "setting" => &["neighbor", "interface", "area", "name"],
         "filter_rule" => &["destination_port", "icmp_type", "destination", "source", "protocol", "chain"],

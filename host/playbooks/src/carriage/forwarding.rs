@@ -135,7 +135,7 @@ impl Inquiry<'_> {
                             .facts()
                             .into_iter()
                             .find(|socket| socket.integer("port") == Some(service.port.into()))?;
-                        old.shows(&["state"], format!("On {name}, {node} has only what is left of old connections."))
+                        old.shows(&["port"], format!("On {name}, {node} has only what is left of old connections."))
                     }),
                 };
                 let summary = format!("Nothing on {node} listens for others on {name}.");

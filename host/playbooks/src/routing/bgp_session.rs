@@ -104,6 +104,10 @@ impl Inquiry<'_> {
         }
         if !causes.is_empty() {
             let states = session.states();
+            if let Some(link) = self.session_link(&session.near) {
+                self.examine_links(std::slice::from_ref(&link)).await;
+                self.rule_out_links(&[link], &format!("between {}", session.names())).await;
+            }
             return causes.into_iter().map(|cause| cause.shown_by(states.iter().take(1).cloned())).collect();
         }
         if session

@@ -14,10 +14,15 @@ impl Inquiry<'_> {
         let has = |peer: &Fact| peer.list("families").iter().any(|active| active == family);
         let Some(end) = End::lacking(has(&session.near), has(&session.far)) else { return Vec::new() };
         let (without, with) = (end.of(&session.near, &session.far), end.of(&session.far, &session.near));
-        let told = [without, with].iter().any(|peer| peer.is("reset_cause", "no-family"));
+        let told = without.is("reset_cause", "no-family");
+        let platform = |peer: &Fact| self.bench.inventory().get(peer.device()).map(|row| &row.platform);
+        let would_list = told
+            || (platform(without) == platform(with)
+                && without.text("state") != Some("established")
+                && with.text("state") != Some("established"));
         // Many platforms list no families while a session is down, and some never do.
         let has_routes = without.integer("prefixes_received").is_some_and(|count| count > 0);
-        if has_routes || (without.list("families").is_empty() && (!told || without.is("state", "established"))) {
+        if has_routes || (without.list("families").is_empty() && !would_list) {
             return Vec::new();
         }
         let (node, neighbor) = (&without.node, without.word("neighbor"));

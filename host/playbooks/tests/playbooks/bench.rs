@@ -84,6 +84,13 @@ impl Net {
         self
     }
 
+    pub fn with_platform(mut self, row: &str, platform: &str) -> Self {
+        let mut devices = self.inventory.devices().to_vec();
+        devices.iter_mut().find(|device| device.name == row).unwrap().platform = platform.into();
+        self.inventory = Inventory::new(devices, self.inventory.links().to_vec());
+        self
+    }
+
     pub fn set(&mut self, row: &str, operation: &str, reply: &str) -> &mut Self {
         self.replies.insert(format!("{row} {operation}"), vec![reply.to_owned()]);
         self
@@ -200,7 +207,7 @@ impl Bench for Net {
     }
 
     async fn has_rows(&self, device: &str, operation: &str) -> bool {
-        let operations = if self.inventory.get(device).unwrap().platform == "cli" { CLI } else { SHELL };
+        let operations = if self.inventory.get(device).unwrap().platform.ends_with("cli") { CLI } else { SHELL };
         operations.split(' ').any(|known| known == operation)
     }
 

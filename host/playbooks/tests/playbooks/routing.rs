@@ -109,12 +109,11 @@ async fn a_blackhole_community_is_traced_to_the_route_map_that_sets_it() {
 }
 
 #[tokio::test]
-async fn a_peer_that_lists_no_family_while_down_is_not_blamed_for_it() {
+async fn a_peer_that_lists_no_family_is_blamed_only_if_its_platform_would_list_one() {
     let mut net = Net::two_sites();
     net.session_down().edit("r2", "bgp", "families=ipv4-unicast ", "");
-    assert_eq!(net.finds(LOSS).await, ["unresolved"]);
-    net.edit("r2", "bgp", "drops=0", "drops=0 reset_cause=no-family");
     assert_eq!(net.finds(LOSS).await, ["r2 bgp-address-family high"]);
+    assert_eq!(net.with_platform("r2", "other cli").finds(LOSS).await, ["unresolved"]);
 }
 
 #[tokio::test]
