@@ -20,3 +20,4 @@ mod policy;
 mod run;
 mod site;
 mod terminal;
+mod vendors;
