@@ -17,6 +17,7 @@ mod lab;
 mod limits;
 mod plugins;
 mod policy;
+mod project;
 mod run;
 mod site;
 mod terminal;

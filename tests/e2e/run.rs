@@ -70,7 +70,7 @@ async fn empty_rejected_cut_and_unreachable_stay_apart() {
 async fn caps_mark_the_result_and_keep_what_arrived() {
     let answers = ios_answers()
         .with("show ip route", [Step::Endless("B 10.0.0.0/8 via 192.0.2.1\n".into())])
-        .with("show ip arp", [Step::text("Protocol  Address"), Step::Stall]);
+        .with("show running-config", [Step::text("Building configuration..."), Step::Stall]);
     let (site, _, _devices) =
         fleet(1, &format!("{FAST}max_reply_size = 20000"), |_| Device::new("r#", answers.clone())).await;
     let ran = site.run(&["run", "r0", "show ip route", "show version", "--json"]).await.expect(1);
@@ -78,8 +78,9 @@ async fn caps_mark_the_result_and_keep_what_arrived() {
     assert!(ran.column("output")[0].starts_with("B 10.0.0.0/8"));
 
     site.configure("[limits]\ncommand_timeout = \"5s\"");
-    let ran = site.run(&["run", "r0", "show ip arp", "--json"]).await.expect(1);
-    assert_eq!((&*ran.column("outcome")[0], ran.column("output")[0].trim()), ("timeout", "Protocol  Address"));
+    let ran = site.run(&["run", "r0", "show running-config", "--json"]).await.expect(1);
+    assert_eq!((&*ran.column("outcome")[0], ran.column("output")[0].trim()), ("timeout", "Building configuration..."));
+    assert!(ran.column("detail")[0].contains(" 5s"), "the site's timeout holds, though the profile asks for more");
 }
 
 #[tokio::test]

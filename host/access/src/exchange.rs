@@ -142,7 +142,7 @@ impl Exchange<'_> {
 
     async fn enter_context(&self, mut open: Open) -> Result<Open, Failure> {
         let Some(name) = &self.target.device.context else { return Ok(open) };
-        let timeout = self.target.settings.limits.command_timeout;
+        let timeout = self.target.settings.limits.time_for_command(None);
         match contexts::enter(&mut open.session, self.rules.gate.login(), name, timeout).await {
             Ok(steps) => Ok(Open { leave: Some((steps, self.reader.shared.stop.clone())), ..open }),
             Err(why) => {
@@ -185,10 +185,9 @@ impl Exchange<'_> {
         self.reader.shared.traffic().map_err(|why| Failure::new(Outcome::Refused, why))
     }
 
-    /// A profile may give a slow command more time than the site's timeout, and never less.
     fn caps(&self, command: &AuthorizedCommand) -> Caps {
         let limits = &self.target.settings.limits;
-        let total = limits.command_timeout.max(command.timeout().unwrap_or_default()).min(self.time_left());
+        let total = limits.time_for_command(command.timeout()).min(self.time_left());
         Caps { bytes: limits.max_reply_size, idle: limits.idle_timeout.unwrap_or(total), total }
     }
 

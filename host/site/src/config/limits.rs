@@ -6,6 +6,8 @@ use serde::Deserialize;
 
 use super::{Group, values};
 
+const USUAL_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
 /// A rate of N a second allows a burst of at most N.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,8 +32,9 @@ pub struct Limits {
     /// For authentication and the first prompt. Generous, since a device may wait out a dead AAA server.
     #[serde(deserialize_with = "values::duration")]
     pub login_timeout: Duration,
+    /// Absent: what the platform's profile gives the command, or else the usual time.
     #[serde(deserialize_with = "values::duration")]
-    pub command_timeout: Duration,
+    pub command_timeout: Option<Duration>,
     /// The longest silence within a reply. Absent: only the command's timeout applies.
     #[serde(deserialize_with = "values::duration")]
     pub idle_timeout: Option<Duration>,
@@ -54,7 +57,7 @@ impl Default for Limits {
             commands_per_second_per_device: 5.0,
             connect_timeout: Duration::from_secs(10),
             login_timeout: Duration::from_secs(45),
-            command_timeout: Duration::from_secs(30),
+            command_timeout: None,
             idle_timeout: None,
             keep_open: Duration::from_secs(15),
             max_reply_size: 32 << 20,
@@ -69,10 +72,17 @@ pub struct DeviceLimits {
     pub commands_per_second: f64,
     pub connect_timeout: Duration,
     pub login_timeout: Duration,
-    pub command_timeout: Duration,
+    pub command_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
     pub keep_open: Duration,
     pub max_reply_size: usize,
+}
+
+impl DeviceLimits {
+    /// The operator's timeout holds for every command, since a plugin may not raise a limit.
+    pub fn time_for_command(&self, by_profile: Option<Duration>) -> Duration {
+        self.command_timeout.or(by_profile).unwrap_or(USUAL_COMMAND_TIMEOUT)
+    }
 }
 
 /// Limits that the devices of a group, or those behind a jump host, share. The site's apply as well.
@@ -95,7 +105,7 @@ impl Limits {
                 .unwrap_or(self.commands_per_second_per_device),
             connect_timeout: last(groups, |group| group.connect_timeout).unwrap_or(self.connect_timeout),
             login_timeout: last(groups, |group| group.login_timeout).unwrap_or(self.login_timeout),
-            command_timeout: last(groups, |group| group.command_timeout).unwrap_or(self.command_timeout),
+            command_timeout: last(groups, |group| group.command_timeout).or(self.command_timeout),
             idle_timeout: last(groups, |group| group.idle_timeout).or(self.idle_timeout),
             keep_open: last(groups, |group| group.keep_open).unwrap_or(self.keep_open),
             max_reply_size: last(groups, |group| group.max_reply_size).unwrap_or(self.max_reply_size),

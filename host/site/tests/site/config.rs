@@ -44,7 +44,10 @@ fn a_row_beats_the_last_group_which_beats_the_site() {
     let [r1, r2, s1] = ["r1", "r2", "s1"].map(|name| site.settings_for(site.inventory.get(name).unwrap()));
     assert_eq!([&r1.credential, &r2.credential, &s1.credential], ["default", "old", "default"]);
     assert_eq!([r1.limits.sessions, r2.limits.sessions, s1.limits.sessions], [3, 2, 1]);
-    assert_eq!((r1.limits.keep_open, r1.limits.command_timeout), (Duration::from_secs(1), Duration::from_secs(60)));
+    assert_eq!(
+        (r1.limits.keep_open, r1.limits.time_for_command(Some(Duration::from_secs(120)))),
+        (Duration::from_secs(1), Duration::from_secs(60))
+    );
     assert_eq!((r1.old_algorithms, r2.old_algorithms, r1.groups), (true, false, vec!["all".into(), "far".into()]));
     let chain: Vec<_> =
         site.config.jump_chain(&r1.jump.unwrap()).iter().map(|(name, jump)| (*name, jump.port)).collect();
