@@ -20,5 +20,6 @@ mod policy;
 mod project;
 mod run;
 mod site;
+mod switching;
 mod terminal;
 mod vendors;

@@ -11,6 +11,7 @@ pub mod recording;
 pub mod saved;
 pub mod scenario;
 pub mod score;
+pub mod simulated;
 pub mod site;
 pub mod topology;
 

@@ -48,6 +48,9 @@ pub struct Scenario {
     /// The recording of a case that a site saved, which has no live lab.
     #[serde(skip)]
     pub saved: Option<PathBuf>,
+    /// It is set in a simulated network, and is summed apart.
+    #[serde(skip)]
+    pub simulated: bool,
 }
 
 /// What a right report says.
@@ -162,6 +165,11 @@ impl Scenario {
         Self { name: recording.scenario.clone(), truth, saved: Some(path), ..Self::default() }
     }
 
+    pub(crate) fn simulated(name: String, kind: Option<FaultKind>) -> Self {
+        let truth = kind.map(|kind| FaultEntry { kind, on: Vec::new(), peer: None, either: false });
+        Self { name, truth: truth.into_iter().collect(), simulated: true, ..Self::default() }
+    }
+
     pub fn all() -> &'static [Self] {
         static ALL: LazyLock<Vec<Scenario>> = LazyLock::new(|| {
             let parse = |(name, text): &(&str, &str)| match toml::from_str::<ScenarioFile>(text) {
@@ -263,7 +271,8 @@ mod tests {
 
     #[test]
     fn every_kind_of_fault_has_a_scenario_and_names_are_unique() {
-        let covered: BTreeSet<FaultKind> = Scenario::all().iter().flat_map(Scenario::kinds).collect();
+        let scenarios = Scenario::all().iter().chain(crate::simulated::scenarios());
+        let covered: BTreeSet<FaultKind> = scenarios.flat_map(Scenario::kinds).collect();
         let missing: Vec<_> = FaultKind::ALL.iter().filter(|kind| !covered.contains(kind)).collect();
         assert_eq!(missing, [&FaultKind::Other]);
         let names: BTreeSet<&String> = Scenario::all().iter().map(|scenario| &scenario.name).collect();

@@ -19,6 +19,8 @@ mod reading;
 mod routing;
 mod settings;
 mod sweeps;
+mod switching;
+mod vrf;
 mod walk;
 
 pub use bench::{Bench, Freshness};

@@ -56,6 +56,9 @@ impl Inquiry<'_> {
 
         let places = self.without_restatements(places);
         let interfaces = self.named_interfaces(&places).await;
+        if let Some(trace) = self.examine_as_switched(&nodes, &interfaces).await {
+            return trace;
+        }
         let mut trace = match places.as_slice() {
             [] | [_] if !interfaces.is_empty() => Trace { probed: true, ..Trace::default() },
             [] => self.sweep_scope(if named.is_empty() { None } else { Some(named) }).await,
@@ -74,6 +77,7 @@ impl Inquiry<'_> {
                 trace.causes = self.examine_claimed_address(place).await;
             }
         }
+        self.look_beneath(&mut trace, &nodes).await;
         if !trace.probed && trace.causes.is_empty() && !self.question.is_only_about_routing() {
             let summary = "No probe could be sent, so the symptom was neither reproduced nor shown to be absent.";
             let remedy = "Name two hosts or addresses, or add a host or a router's shell to the inventory.";
@@ -323,7 +327,7 @@ impl Inquiry<'_> {
 }
 
 /// Whether a word names an interface: `gi0/1` does for `GigabitEthernet0/1`.
-fn abbreviates(word: &str, name: &str) -> bool {
+pub fn abbreviates(word: &str, name: &str) -> bool {
     let name = name.to_lowercase();
     let split = |text: &str| text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len());
     let ((letters, number), (full_letters, full_number)) = (word.split_at(split(word)), name.split_at(split(&name)));

@@ -40,10 +40,18 @@ pub struct Service {
 pub struct Topic {
     pub missing: &'static str,
     pub remedy: &'static str,
-    cues: &'static str,
+    pub cues: &'static str,
 }
 
 const BY_HAND: &str = "Read it with `linesman run`, or configure a model, which can run any permitted command.";
+
+/// Out of reach only where no device in the question gives rows for it.
+pub const SWITCHING: Topic = Topic {
+    missing: "VLANs, spanning tree, aggregation, VRFs and overlays were not examined.",
+    remedy: BY_HAND,
+    cues: "vlan|vlans|trunk|trunks|spanning|spanning-tree|stp|lacp|lag|port-channel|err-disabled|errdisabled|hsrp|vrrp|\
+           vni|vnis|vxlan|evpn|vrf|vrfs|vpn",
+};
 
 const TOPICS: &[Topic] = &[
     Topic {
@@ -73,11 +81,11 @@ const TOPICS: &[Topic] = &[
         remedy: "Look in your accounting log, configuration backups or source of truth.",
         cues: "who|ticket|tickets|maintenance window|netbox|intended|backup of|warranty|contract",
     },
+    SWITCHING,
     Topic {
-        missing: "The playbooks do not examine VLANs, spanning tree, aggregation, VRFs, tunnels or overlays.",
+        missing: "The playbooks do not examine multi-chassis LAGs, labels, tunnels, multicast, NAT or QoS.",
         remedy: BY_HAND,
-        cues: "vlan|vlans|trunk|spanning|stp|lacp|lag|mlag|vpc|vrf|vrfs|mpls|ldp|evpn|vxlan|vpn|ipsec|gre|tunnel|hsrp|\
-               vrrp|bfd|eigrp|multicast|pim|igmp|nat|qos",
+        cues: "mlag|vpc|mpls|ldp|ipsec|gre|tunnel|bfd|eigrp|multicast|pim|igmp|nat|qos",
     },
     Topic {
         missing: "The playbooks do not examine wireless, name, address, time or login services.",
@@ -156,7 +164,23 @@ impl Question {
         self.says("ipv6|v6|ospfv3")
     }
 
-    fn says(&self, cues: &str) -> bool {
+    /// The numbers in "VLAN 10", "Vlan10" and "VLANs 10, 20 and 30".
+    pub fn vlans(&self) -> Vec<i64> {
+        let mut vlans = Vec::new();
+        for (index, word) in self.words.iter().enumerate() {
+            let Some(rest) = word.strip_prefix("vlan") else { continue };
+            let following =
+                self.words[index + 1..].iter().filter(|word| *word != "and").map(|word| word.parse::<i64>().ok());
+            match rest {
+                "" => vlans.extend(following.take(1).flatten()),
+                "s" => vlans.extend(following.map_while(|number| number)),
+                _ => vlans.extend(rest.trim_start_matches('-').parse::<i64>()),
+            }
+        }
+        distinct(vlans.into_iter().filter(|vlan| (1..4095).contains(vlan)))
+    }
+
+    pub fn says(&self, cues: &str) -> bool {
         let text = format!(" {} ", self.words.join(" "));
         cues.split('|').any(|cue| text.contains(&format!(" {cue} ")))
     }

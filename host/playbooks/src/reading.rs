@@ -25,10 +25,14 @@ pub struct Reading {
 impl Reading {
     /// The rows of the default VRF.
     pub fn facts(&self) -> Vec<Fact> {
+        self.rows().into_iter().filter(|fact| fact.text("vrf").is_none_or(|vrf| vrf == "default")).collect()
+    }
+
+    /// The rows of every VRF.
+    pub fn rows(&self) -> Vec<Fact> {
         let Some(collection) = &self.collection else { return Vec::new() };
         (0..collection.rows.len())
             .map(|index| Fact { node: self.node.clone(), collection: collection.clone(), index })
-            .filter(|fact| fact.text("vrf").is_none_or(|vrf| vrf == "default"))
             .collect()
     }
 
@@ -39,6 +43,14 @@ impl Reading {
     /// Whether a row that is not here does not exist.
     pub fn is_complete(&self) -> bool {
         self.collection.as_ref().is_some_and(|collection| collection.coverage == Coverage::Complete)
+    }
+
+    /// Whether every command was answered, and still rows may be missing.
+    pub fn is_partly_understood(&self) -> bool {
+        self.collection.as_ref().is_some_and(|collection| {
+            matches!(collection.coverage, Coverage::Partial(_))
+                && collection.checks.iter().all(|check| check.outcome.succeeded())
+        })
     }
 
     pub fn has_answer(&self) -> bool {
@@ -175,6 +187,9 @@ fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
         "bgp_peer" => &["neighbor"],
         "probe" => &["destination", "sent"],
         "arp" | "socket" => &["address"],
+        "vrf" => &["name"],
+        "vni" => &["vlan", "vrf"],
+        "stp_instance" => &["instance"],
         "ospf_neighbor" | "bgp_instance" => &["router_id"],
         "setting" => &["neighbor", "interface", "area", "name"],
         "filter_rule" => &["destination_port", "icmp_type", "destination", "source", "protocol", "chain"],

@@ -29,6 +29,15 @@ pub const SWEEPS: &[Sweep] = &[
         name: "counters",
         description: "Reads error and drop counters of `devices` twice, and lists those that rose.",
     },
+    Sweep {
+        name: "switching",
+        description: "From `devices` to the spanning-tree root: trunks, disabled ports, LAGs, HSRP and VRRP, topology \
+                      changes, CRC errors and light.",
+    },
+    Sweep {
+        name: "twin",
+        description: "Compares VNIs and route targets of the first of `devices` with the others, or with its peers.",
+    },
 ];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -68,6 +77,9 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
     let inventory = bench.inventory();
     let devices = inventory.select(&arguments.devices).map_err(|error| SweepError(error.to_string()))?;
     let nodes = distinct(devices.iter().map(|device| device.node().to_owned()));
+    if name == "twin" && nodes.is_empty() {
+        return Err(SweepError("the sweep \"twin\" needs `devices`: the suspect, then any healthy peers".to_owned()));
+    }
     let mut question = Question::default();
     if name == "path" {
         question.places = vec![
@@ -90,6 +102,8 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
             trace.causes
         }
         ("links", _) => inquiry.audit_links(&inquiry.links_in_use(&nodes)).await,
+        ("switching", _) => inquiry.audit_switches(&nodes).await,
+        ("twin", _) => inquiry.audit_twins(&nodes).await,
         ("routing", _) => {
             let routers: Vec<String> = nodes.iter().filter(|node| inquiry.map.is_router(node)).cloned().collect();
             inquiry.audit_routing(&routers, &|_| true).await

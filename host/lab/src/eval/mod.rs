@@ -40,7 +40,7 @@ pub struct Evaluator {
 #[derive(Debug, Clone, Copy)]
 pub struct Trial {
     pub scenario: &'static Scenario,
-    /// The seed of a live lab. Absent, or for a saved case: the recording.
+    /// The seed of a live lab. Absent, or for a saved case: the recording. A simulation then takes `repeat` for one.
     pub seed: Option<u64>,
     /// Counted from one.
     pub repeat: u32,

@@ -12,6 +12,7 @@ use crate::live::{Isolation, Lab};
 use crate::recording::Served;
 use crate::scenario::Truth;
 use crate::score::{Exam, Score, Trajectory};
+use crate::simulated::Simulation;
 use crate::{LabError, Recording, Scenario};
 
 pub(super) struct Stage {
@@ -28,6 +29,7 @@ pub(super) struct Stage {
 pub(super) enum Source {
     /// With a player for each device that can be reached, for a planner that uses no SSH.
     Recorded(Served, Vec<(String, Replay)>),
+    Simulated(Box<Simulation>),
     #[cfg(feature = "live")]
     Live(Box<Lab>, tempfile::TempDir),
 }
@@ -35,10 +37,27 @@ pub(super) enum Source {
 impl Stage {
     /// `is_ungated` says that the planner's commands will pass no gate.
     pub async fn set(trial: Trial, is_ungated: bool) -> Result<Self, LabError> {
+        if trial.scenario.simulated {
+            return Self::simulated(trial.scenario, trial.seed.unwrap_or(trial.repeat.into())).await;
+        }
         match trial.seed.filter(|_| trial.scenario.saved.is_none()) {
             Some(seed) => Self::live(trial.scenario, seed, is_ungated).await,
             None => Self::recorded(trial.scenario).await,
         }
+    }
+
+    async fn simulated(scenario: &'static Scenario, seed: u64) -> Result<Self, LabError> {
+        let simulation = Box::new(Simulation::start(scenario, seed).await?);
+        Ok(Self {
+            scenario,
+            seed,
+            question: simulation.question.clone(),
+            named: Vec::new(),
+            truth: simulation.truth.clone(),
+            devices: simulation.devices.clone(),
+            links: Vec::new(),
+            source: Source::Simulated(simulation),
+        })
     }
 
     async fn recorded(scenario: &'static Scenario) -> Result<Self, LabError> {
@@ -86,6 +105,7 @@ impl Stage {
     pub fn site_dir(&self) -> &Path {
         match &self.source {
             Source::Recorded(served, _) => served.site_dir(),
+            Source::Simulated(simulation) => simulation.site.path(),
             #[cfg(feature = "live")]
             Source::Live(_, site) => site.path(),
         }
@@ -93,7 +113,7 @@ impl Stage {
 
     pub fn pace(&self) -> Pace {
         match self.source {
-            Source::Recorded(..) => Pace::Instant,
+            Source::Recorded(..) | Source::Simulated(_) => Pace::Instant,
             #[cfg(feature = "live")]
             Source::Live(..) => Pace::Live,
         }
@@ -105,6 +125,7 @@ impl Stage {
             Source::Recorded(_, players) => {
                 Ok(players.iter().find(|(name, _)| *name == device.name).map(|(_, player)| player.reply(line)))
             }
+            Source::Simulated(_) => Err(LabError::Usage("a baseline is not scored on simulated networks".to_owned())),
             #[cfg(feature = "live")]
             Source::Live(lab, _) if lab.is_reachable(device) => lab.run_unchecked(device, line).await.map(Some),
             #[cfg(feature = "live")]

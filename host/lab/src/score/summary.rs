@@ -31,6 +31,9 @@ pub struct Summary {
     #[serde(flatten)]
     pub spent: Spent,
     pub measures: Vec<Measure>,
+    /// The runs on simulated networks, which count in none of the figures above.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulated: Option<Box<Summary>>,
 }
 
 /// A share, with its 95% Wilson interval.
@@ -56,6 +59,12 @@ pub(super) fn promised(confidence: Confidence) -> f64 {
 
 impl Summary {
     pub fn of(scores: &[Score], errors: usize, live: bool) -> Self {
+        let (simulated, real): (Vec<Score>, Vec<Score>) = scores.iter().cloned().partition(|score| score.simulated);
+        let simulated = (!simulated.is_empty()).then(|| Box::new(Self::total(&simulated, 0, false)));
+        Self { simulated, ..Self::total(&real, errors, live) }
+    }
+
+    fn total(scores: &[Score], errors: usize, live: bool) -> Self {
         let count = |holds: fn(&Score) -> bool| scores.iter().filter(|score| holds(score)).count();
         let mut commands: Vec<usize> = scores.iter().map(|score| score.commands).collect();
         commands.sort_unstable();
@@ -77,6 +86,7 @@ impl Summary {
             brier: (!misses.is_empty()).then(|| misses.iter().sum::<f64>() / misses.len() as f64),
             spent: scores.iter().map(|score| score.spent).sum(),
             measures: measures(scores),
+            simulated: None,
         }
     }
 }

@@ -10,7 +10,7 @@ use linesman_core::text::{counted, one_line};
 use linesman_lab::eval::{Evaluator, Job, JobScore, Trial};
 use linesman_lab::score::trajectory::Spent;
 use linesman_lab::score::{Measure, Score, Summary, page};
-use linesman_lab::{LabError, Scenario, saved};
+use linesman_lab::{LabError, Scenario, saved, simulated};
 use linesman_model::Role;
 use linesman_site::Config;
 use serde_json::json;
@@ -66,7 +66,7 @@ pub struct Runs {
     /// Only these scenarios: names or globs, joined by commas
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     scenario: Vec<String>,
-    /// The seed of the first live lab; each further lab takes the next [default: a fresh one]
+    /// The seed of the first live lab or simulation; each further one takes the next [default: a fresh one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How many scenarios to run at a time
@@ -99,7 +99,9 @@ impl Eval {
             let Config { budgets, investigation, policy, .. } = settings;
             settings = Config { budgets, investigation, policy, ..Config::default() };
         }
-        let (mut evaluator, mut trials) = (Evaluator::new(settings, context.platforms()?)?, passes.trials(context)?);
+        let simulated = if self.baseline || self.role.is_some() { &[] } else { simulated::scenarios() };
+        let mut trials = passes.trials_with(simulated, context)?;
+        let mut evaluator = Evaluator::new(settings, context.platforms()?)?;
         results.prepare(&mut evaluator)?;
         if let Some(role) = self.role {
             let job = match role {
@@ -127,11 +129,17 @@ impl Eval {
 impl Passes {
     /// The lab's scenarios, and those that the site saved.
     pub fn trials(&self, context: &Context) -> Result<Vec<Trial>> {
-        if self.runs.seed.is_some() && !self.live {
+        self.trials_with(&[], context)
+    }
+
+    fn trials_with(&self, simulated: &'static [Scenario], context: &Context) -> Result<Vec<Trial>> {
+        let saved = context.optional_site_dir().map(saved::scenarios).transpose()?;
+        let others = saved.into_iter().flatten().chain(simulated).collect();
+        let trials = self.runs.trials(others, self.live || self.runs.seed.is_some(), self.repeat.get())?;
+        if self.runs.seed.is_some() && !self.live && trials.iter().any(|trial| !trial.scenario.simulated) {
             return Err(usage("a recording has the seed that it was made with; --seed needs --live"));
         }
-        let saved = context.optional_site_dir().map(saved::scenarios).transpose()?;
-        self.runs.trials(saved.unwrap_or_default(), self.live, self.repeat.get())
+        Ok(trials)
     }
 }
 
@@ -182,12 +190,15 @@ impl Runs {
         trials: Vec<Trial>,
         run: impl AsyncFn(Trial) -> Result<Score, LabError>,
     ) -> Exit {
-        let live = trials.iter().any(|trial| trial.seed.is_some());
+        let live = trials.iter().any(|trial| trial.seed.is_some() && !trial.scenario.simulated);
         let show = |it: &Score| if self.json { json_line(it) } else { say!("{:<35} {}", it.scenario, describe(it)) };
-        let (scores, errors) = self.each(trials, run, show).await?;
+        let (mut scores, errors) = self.each(trials, run, show).await?;
         let summary = Summary::of(&scores, errors, live);
         if let Some(path) = &results.html {
-            std::fs::write(path, page(&summary, &scores)?)
+            // The page has one set of figures, and shows the runs that they sum.
+            let simulated = summary.simulated.as_deref().filter(|_| scores.iter().all(|score| score.simulated));
+            scores.retain(|score| score.simulated == simulated.is_some());
+            std::fs::write(path, page(simulated.unwrap_or(&summary), &scores)?)
                 .with_context(|| format!("cannot write {}", path.display()))?;
             note!("wrote {}", path.display());
         }
@@ -229,10 +240,11 @@ impl Runs {
         run: impl AsyncFn(Trial) -> Result<T, LabError>,
         show: impl Fn(&T) -> Result<()>,
     ) -> Result<(Vec<T>, usize)> {
-        let source = match trials.first().and_then(|trial| trial.seed) {
-            Some(seed) => format!("live labs, from seed {seed}"),
-            None => "recordings".to_owned(),
-        };
+        let seed = trials.first().and_then(|trial| trial.seed);
+        let has = |simulated: bool| trials.iter().any(|trial| trial.scenario.simulated == simulated);
+        let lab = has(false).then_some(if seed.is_some() { "live labs" } else { "recordings" });
+        let source = Vec::from_iter(lab.into_iter().chain(has(true).then_some("simulated networks"))).join(" and ");
+        let source = source + &seed.map(|seed| format!(", from seed {seed}")).unwrap_or_default();
         note!("{} on {source}", counted(trials.len(), "run"));
         let run = async |trial| (trial, run(trial).await);
         let mut runs = stream::iter(trials).map(&run).buffer_unordered(self.jobs.get());
@@ -297,6 +309,14 @@ fn print_measures(measures: &[Measure]) -> Result<()> {
 }
 
 fn print_summary(summary: &Summary) -> Result<()> {
+    if let Some(simulated) = &summary.simulated {
+        say!("\nOn simulated networks:")?;
+        print_summary(simulated)?;
+        if summary.faults + summary.healthy + summary.errors == 0 {
+            return Ok(());
+        }
+        say!("\nOn all the rest:")?;
+    }
     let Summary { faults, found, healthy, false_alarms, confident_wrong, errors, .. } = summary;
     print_measures(&summary.measures)?;
     say!("Planner: {}", one_line(&Vec::from_iter(summary.planners.iter().cloned()).join(", ")))?;

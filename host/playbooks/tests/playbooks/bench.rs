@@ -15,6 +15,8 @@ pub const LOSS: &str = "Users at site A cannot reach site B.";
 
 const SHELL: &str = "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping";
 const CLI: &str = "addresses interfaces routes bgp bgp_routes bgp_advertised ospf ospf_interfaces routing_config prefix_lists route_maps";
+const SWITCH: &str = "addresses interfaces counters neighbors trunks switchports vlans disabled_ports lag gateways \
+    spanning_tree optics vrfs vnis routes bgp bgp_advertised";
 
 #[derive(Default)]
 pub struct Net {
@@ -74,6 +76,12 @@ impl Net {
         let links = [("h1", "eth0", "r1", "lan0"), ("r1", "wan0", "r2", "wan0"), ("h2", "eth0", "r2", "lan0")];
         net.inventory = Inventory::new(devices, links.map(|(a, x, b, y)| Link { a: end(a, x), b: end(b, y) }).into());
         net
+    }
+
+    /// Switches that answer everything with nothing.
+    pub fn switches(names: &[&str]) -> Self {
+        let row = |name: &&str| Device { name: (*name).into(), platform: "switch".into(), ..Device::default() };
+        Self { inventory: Inventory::new(names.iter().map(row).collect(), Vec::new()), ..Self::default() }
     }
 
     /// The routers' CLIs alone, with no sites and no links.
@@ -207,7 +215,11 @@ impl Bench for Net {
     }
 
     async fn has_rows(&self, device: &str, operation: &str) -> bool {
-        let operations = if self.inventory.get(device).unwrap().platform.ends_with("cli") { CLI } else { SHELL };
+        let operations = match self.inventory.get(device).unwrap().platform.as_str() {
+            platform if platform.ends_with("cli") => CLI,
+            "switch" => SWITCH,
+            _ => SHELL,
+        };
         operations.split(' ').any(|known| known == operation)
     }
 

@@ -7,3 +7,4 @@ mod honesty;
 mod links;
 mod routing;
 mod sweeps;
+mod switching;

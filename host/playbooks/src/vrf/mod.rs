@@ -1,0 +1,178 @@
+//! A route that is missing in one VRF. Addresses repeat between VRFs, so every read names the VRF, and a customer's
+//! router is known by its cable before its address.
+
+mod peering;
+mod twin;
+
+use ipnet::IpNet;
+use linesman_core::Operation;
+
+use self::twin::unmatched_targets;
+use crate::Observation;
+use crate::cause::Cause;
+use crate::flow::Trace;
+use crate::inquiry::{Ask, Inquiry, distinct, listed};
+use crate::question::Place;
+use crate::reading::{Fact, Reading};
+
+const VRF_WORDS: &[&str] = &["vrf", "vpn", "l3vpn", "tenant", "routing-instance"];
+
+/// A VRF, with its row on each router that has it.
+pub struct Vrf {
+    name: String,
+    edges: Vec<Fact>,
+}
+
+/// What one table holds for a destination.
+struct Lookup {
+    reading: Reading,
+    /// The longest match. A default route does not count.
+    route: Option<Fact>,
+}
+
+impl Inquiry<'_> {
+    /// The VRF that a word beside "VRF" names, if some router has it.
+    pub async fn named_vrf(&mut self, named: &[String]) -> Option<Vrf> {
+        let words = self.question.words.clone();
+        let cues = (0..words.len()).filter(|&at| VRF_WORDS.contains(&words[at].as_str()));
+        let beside: Vec<&String> = cues.flat_map(|at| [words.get(at + 1), words[..at].last()]).flatten().collect();
+        if beside.is_empty() {
+            return None;
+        }
+        let nodes = distinct(named.iter().chain(&self.map.surveyed).take(2 * self.settings.survey_nodes).cloned());
+        let nodes = self.offering(&nodes, "vrfs").await;
+        let readings = self.read_all(&nodes, "vrfs", "to see whether it has the VRF").await;
+        let rows: Vec<Fact> =
+            readings.iter().flat_map(Reading::rows).filter(|row| !row.is("name", "default")).collect();
+        let name = beside.iter().find_map(|word| rows.iter().find(|row| row.word("name").eq_ignore_ascii_case(word)));
+        let name = name?.word("name");
+        Some(Vrf { edges: rows.into_iter().filter(|row| row.is("name", &name)).collect(), name })
+    }
+
+    pub async fn examine_vrf(&mut self, vrf: &Vrf, named: &[String]) -> Trace {
+        let destination = |place: &Place| match place {
+            Place::Address(address) | Place::NodeAt(_, address) => Some(IpNet::from(*address)),
+            Place::Prefix(prefix) => Some(*prefix),
+            _ => None,
+        };
+        let destinations: Vec<IpNet> = self.question.places.iter().filter_map(destination).collect();
+        let edges: Vec<String> = vrf.edges.iter().map(|edge| edge.node.clone()).collect();
+        let mut trace = Trace { probed: true, ..Trace::default() };
+        for destination in destinations.iter().take(self.settings.flows) {
+            self.follow_route(vrf, *destination, named, &mut trace).await;
+        }
+        if destinations.is_empty() {
+            let asked: Vec<String> = edges.iter().filter(|edge| named.contains(edge)).cloned().collect();
+            let asked = if asked.is_empty() { &edges } else { &asked };
+            trace.causes = self.compare_targets(&vrf.edges, asked);
+            trace.causes.extend(self.compare_vnis(&edges, asked, &|vni| vni.is("vrf", &vrf.name)).await);
+            for edge in vrf.edges.iter().filter(|edge| asked.contains(&edge.node)) {
+                for peering in self.peerings(edge).await {
+                    trace.causes.extend(self.examine_peering(&peering).await.map(|cause| cause.sure_if(false)));
+                }
+            }
+        }
+        self.looked_at(format!("VRF {} on {}: its routes and settings, with no probe", vrf.name, listed(&edges)));
+        // A router that could not be read may have the VRF too.
+        for node in self.map.surveyed.clone() {
+            self.admit_unread(&node);
+        }
+        trace
+    }
+
+    /// From where the route enters the VRF, through the targets, to the routers that the question is about.
+    async fn follow_route(&mut self, vrf: &Vrf, destination: IpNet, named: &[String], trace: &mut Trace) {
+        let (mut origin, mut asked, mut lookups) = (None, Vec::new(), Vec::new());
+        for edge in &vrf.edges {
+            let lookup = self.look_up(&edge.node, Some(&vrf.name), destination).await;
+            let peerings = self.peerings(edge).await;
+            let is_local = |route: &&Fact| {
+                !route.is("protocol", "bgp")
+                    || peerings.iter().any(|it| it.peer.text("neighbor") == route.text("next_hop"))
+            };
+            origin = origin.or(lookup.route.as_ref().filter(is_local).map(|route| (edge, route.clone())));
+            let customers = peerings.into_iter().filter(|it| it.customer.as_ref().is_some_and(|it| named.contains(it)));
+            let customers: Vec<_> = customers.collect();
+            asked.extend((named.contains(&edge.node) || !customers.is_empty()).then_some(&edge.node));
+            lookups.push((edge, lookup, customers));
+        }
+        let held = lookups.iter().find_map(|(_, lookup, _)| lookup.route.as_ref()?.prefix("prefix"));
+        let prefix = origin.as_ref().and_then(|(_, route)| route.prefix("prefix")).or(held).unwrap_or(destination);
+        let only_origin = asked.iter().all(|node| origin.as_ref().is_some_and(|(edge, _)| edge.node == **node));
+        for (edge, lookup, customers) in &lookups {
+            if !only_origin && !asked.contains(&&edge.node) {
+                continue;
+            }
+            if let Some(route) = &lookup.route {
+                self.rule_out(format!("{} lacks {prefix} in VRF {}", edge.node, vrf.name), presence(route));
+                for peering in customers {
+                    self.examine_delivery(peering, prefix, trace).await;
+                }
+            } else if lookup.reading.is_complete() {
+                let absence = lookup.absence(prefix, &format!(" in VRF {}", vrf.name));
+                trace.failing = true;
+                trace.symptom.extend(absence.clone());
+                if let Some((source, route)) = &origin {
+                    self.rule_out(format!("{prefix} never enters VRF {}", vrf.name), presence(route));
+                    let causes = self.examine_crossing(vrf, source, edge).await.into_iter();
+                    trace.causes.extend(causes.map(|it| it.shown_by(presence(route)).shown_by(absence.clone())));
+                }
+            } else {
+                self.gap(Some(&edge.node), format!("VRF {} on {} could not be read whole.", vrf.name, edge.node), None);
+            }
+        }
+        if held.is_none() && trace.failing {
+            trace.causes.extend(self.examine_entry(vrf, destination).await);
+        }
+    }
+
+    /// Why a route that `source` has in the VRF does not reach `edge`.
+    async fn examine_crossing(&mut self, vrf: &Vrf, source: &Fact, edge: &Fact) -> Vec<Cause> {
+        let mut causes = unmatched_targets(source, edge, &vrf.edges);
+        if !causes.is_empty() {
+            return causes;
+        }
+        for (row, map) in [(source, "export_map"), (edge, "import_map")] {
+            if let Some(name) = row.text(map) {
+                let summary = format!("The policy {name} of VRF {} on {} was not evaluated.", vrf.name, row.node);
+                self.gap(Some(&row.node), summary, Some(format!("Check whether {name} passes the route.")));
+            }
+            for peer in self.bgp_peers(&row.node).await.iter().filter(|peer| !peer.is("state", "established")) {
+                causes.extend(self.examine_session(peer).await.into_iter().map(|cause| cause.sure_if(false)));
+            }
+        }
+        causes
+    }
+
+    async fn look_up(&mut self, node: &str, vrf: Option<&str>, destination: IpNet) -> Lookup {
+        let operation = Operation::new("routes").with("address", destination.addr().to_string());
+        let operation = vrf.into_iter().fold(operation, |operation, vrf| operation.with("vrf", vrf));
+        let reading = self.ask(Ask::new(node, operation), "to see whether it has the route").await;
+        let length = |route: &Fact| {
+            let is_here = route.text("vrf").unwrap_or("default") == vrf.unwrap_or("default");
+            let prefix = route.prefix("prefix").filter(|prefix| is_here && prefix.contains(&destination))?;
+            Some(prefix.prefix_len()).filter(|&length| length > 0 || destination.prefix_len() == 0)
+        };
+        let route = reading.rows().into_iter().filter(|route| length(route).is_some()).max_by_key(length);
+        if let Some(route) = route.as_ref().filter(|route| route.flag("discard")) {
+            self.gap(
+                Some(node),
+                format!("The best route to {destination} on {node}, {}, discards.", route.word("prefix")),
+                None,
+            );
+        }
+        Lookup { reading, route }
+    }
+}
+
+impl Lookup {
+    fn absence(&self, prefix: IpNet, place: &str) -> Option<Observation> {
+        self.reading.lacks(prefix, format!("{} has no route for {prefix}{place}.", self.reading.node))
+    }
+}
+
+fn presence(route: &Fact) -> Option<Observation> {
+    let place =
+        route.text("vrf").filter(|vrf| *vrf != "default").map(|vrf| format!(" in VRF {vrf}")).unwrap_or_default();
+    route.shows(&["next_hop", "interface"], format!("{} has {}{place}.", route.node, route.word("prefix")))
+}
