@@ -15,6 +15,7 @@ mod jumps;
 #[cfg(feature = "lab")]
 mod lab;
 mod limits;
+mod map;
 mod plugins;
 mod policy;
 mod project;

@@ -10,6 +10,7 @@ use linesman_core::report::{CaseStatus, Exchange, Joined};
 use linesman_core::text::did_you_mean;
 use linesman_core::{CaseId, Digest, Network, Report, Verdict};
 use linesman_model::{Models, Role};
+use linesman_playbooks::plain::Plain;
 use linesman_site::Config;
 use linesman_site::config::{Budgets, Investigation};
 use linesman_store::Store;
@@ -25,6 +26,9 @@ use crate::{CaseError, Harness, TraceEntry, planner, report, tools};
 
 /// Nothing is ever cut from a question, so it must fit a small model's context.
 const QUESTION_CHARS: usize = 8000;
+
+/// A plain question that is longer may ask for more than playbooks give, so it goes to the model if there is one.
+const PLAIN_WORDS: usize = 12;
 
 /// Gets each entry of a case's trace once it is durable.
 pub type Progress = mpsc::UnboundedSender<TraceEntry>;
@@ -50,6 +54,8 @@ pub struct NewCase {
     pub planner: Option<Planner>,
     /// Absent: as the site says.
     pub delegate: Option<bool>,
+    /// The question in an exact form, which playbooks answer.
+    pub plain: Option<Plain>,
     /// Not for the API, since it is right only for recordings.
     #[serde(skip)]
     pub pace: Pace,
@@ -145,9 +151,14 @@ impl Cases {
     /// Makes the case durable. Nothing is sent until [`Self::run`] or [`Self::call`].
     pub async fn open(&self, new: NewCase, requester: &str) -> Result<CaseId, CaseError> {
         let question = self.typed("question", &new.question)?;
-        (self.0.network)().inventory().select(&new.devices)?;
+        let inventory = (self.0.network)().inventory().clone();
+        inventory.select(&new.devices)?;
+        new.plain.iter().try_for_each(|plain| plain.check(&inventory)).map_err(CaseError::Invalid)?;
+        let is_short = question.split_whitespace().count() <= PLAIN_WORDS && new.delegate.is_none();
         let has_model = !self.0.models.for_role(Role::Planner).is_empty();
         let planner = match new.planner {
+            _ if new.plain.is_some() => Planner::Playbooks,
+            None if is_short && Plain::recognise(&question, &inventory).is_some() => Planner::Playbooks,
             None if has_model => Planner::Model,
             None | Some(Planner::PlaybooksFallback) => Planner::Playbooks,
             Some(Planner::Model) if !has_model => {
@@ -178,6 +189,7 @@ impl Cases {
             checks: Vec::new(),
         };
         let case = Case::new(self.0.clone(), state, None)?;
+        case.state().work.round.plain = new.plain;
         case.name_devices(&new.devices, &new.question, Joined::Named).await?;
         case.set_status(CaseStatus::Accepted).await?;
         Ok(case.id)
@@ -269,6 +281,12 @@ impl Cases {
         let mut state = self.0.archive.load(id)?;
         state.status = self.status_of(&state);
         self.report_of(state)
+    }
+
+    /// The answer to the case's present question as data, if that is a plain question.
+    pub fn result(&self, id: CaseId) -> Result<Option<serde_json::Value>, CaseError> {
+        let round = self.0.archive.load_bare(id)?.work.round;
+        if round.plain.is_some() && round.conclusion.is_some() { self.0.archive.result(id) } else { Ok(None) }
     }
 
     pub fn summary(&self, id: CaseId) -> Result<CaseSummary, CaseError> {

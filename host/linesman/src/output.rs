@@ -74,13 +74,18 @@ pub fn paint_outcome(outcome: Outcome) -> String {
 
 /// Prints aligned columns. Cells are escaped here.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> anyhow::Result<()> {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell).into_owned())).collect();
-    let headings = headings.map(str::to_owned);
+    columns(headings.map(str::to_owned).into(), rows.into_iter().map(Vec::from).collect())
+}
+
+/// Like [`table`], for columns that only the data decides. Each row has a cell for each heading.
+pub fn columns(headings: Vec<String>, rows: Vec<Vec<String>>) -> anyhow::Result<()> {
+    let escaped = |row: Vec<String>| row.iter().map(|cell| one_line(cell).into_owned()).collect::<Vec<_>>();
+    let (headings, rows) = (escaped(headings), rows.into_iter().map(escaped).collect::<Vec<_>>());
     let width = |column: usize| rows.iter().chain([&headings]).map(|row| row[column].chars().count()).max();
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
-    let aligned = |row: &[String; N]| {
+    let widths: Vec<usize> = (0..headings.len()).map(|column| width(column).unwrap_or(0)).collect();
+    let aligned = |row: &[String]| {
         let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
-        row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned()
+        row.iter().zip(widths.iter().copied()).map(padded).collect::<String>().trim_end().to_owned()
     };
     say!("{}", paint(STRONG, aligned(&headings)))?;
     rows.iter().try_for_each(|row| say!("{}", aligned(row)))

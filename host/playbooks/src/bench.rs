@@ -6,11 +6,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use linesman_core::{Collection, Halt, Inventory, Operation};
 
+use crate::topology::Topology;
+
 /// A case's view of the network, which applies its scope and budget.
 #[async_trait]
 pub trait Bench: Send + Sync {
     /// The devices that this case may ask.
     fn inventory(&self) -> &Inventory;
+
+    /// The site's stored map, if it has one.
+    fn topology(&self) -> Option<&Topology> {
+        None
+    }
 
     /// Whether the device's platform gives rows for the operation. Sends nothing.
     async fn has_rows(&self, device: &str, operation: &str) -> bool;

@@ -12,6 +12,7 @@ mod endpoint;
 mod flow;
 mod inquiry;
 mod map;
+pub mod plain;
 mod planner;
 mod probe;
 mod question;
@@ -20,6 +21,7 @@ mod routing;
 mod settings;
 mod sweeps;
 mod switching;
+pub mod topology;
 mod vrf;
 mod walk;
 

@@ -52,7 +52,9 @@ impl Inquiry<'_> {
         }
         let places = self.question.places.clone();
         let nodes = distinct(places.iter().flat_map(|place| self.nodes_of(place)).chain(named.iter().cloned()));
-        self.survey(&nodes).await;
+        let leads = self.leads(&nodes).await;
+        self.survey(&leads.nodes).await;
+        self.adopt(&leads).await;
 
         let places = self.without_restatements(places);
         let interfaces = self.named_interfaces(&places).await;
@@ -78,6 +80,7 @@ impl Inquiry<'_> {
             }
         }
         self.look_beneath(&mut trace, &nodes).await;
+        self.pursue(&leads, &mut trace).await;
         if !trace.probed && trace.causes.is_empty() && !self.question.is_only_about_routing() {
             let summary = "No probe could be sent, so the symptom was neither reproduced nor shown to be absent.";
             let remedy = "Name two hosts or addresses, or add a host or a router's shell to the inventory.";

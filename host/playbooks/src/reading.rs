@@ -103,6 +103,10 @@ impl Fact {
         self.text(name) == Some(text)
     }
 
+    pub fn evidence(&self) -> linesman_core::EvidenceId {
+        self.collection.rows[self.index].evidence
+    }
+
     pub fn flag(&self, name: &str) -> bool {
         self.boolean(name) == Some(true)
     }

@@ -3,6 +3,7 @@
 use jiff::civil::Date;
 use linesman_core::report::{CheckSummary, Usage};
 use linesman_core::{CaseId, Collection, EvidenceId, StateKind};
+use linesman_playbooks::plain::Findings;
 use linesman_store::{Filter, Record, RecordKind, Store};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -13,6 +14,7 @@ use crate::{CaseError, TraceEntry};
 const CASES: &str = "cases";
 const TRACES: &str = "case-traces";
 const COLLECTIONS: &str = "case-collections";
+const RESULTS: &str = "case-results";
 const DAYS: &str = "case-days";
 
 #[derive(Clone)]
@@ -74,6 +76,14 @@ impl Archive {
     /// Oldest first, with their replies left empty.
     pub fn collections(&self, id: CaseId) -> Result<Vec<Collection>, CaseError> {
         self.items(COLLECTIONS, id)
+    }
+
+    pub async fn save_result(&self, id: CaseId, result: &Findings) -> Result<(), CaseError> {
+        Ok(self.0.put(RESULTS, &key(id), serde_json::to_vec(result)?).await?)
+    }
+
+    pub fn result(&self, id: CaseId) -> Result<Option<serde_json::Value>, CaseError> {
+        Ok(self.0.value(RESULTS, &key(id))?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
     }
 
     pub fn day(&self, day: Date) -> Result<Usage, CaseError> {

@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use linesman_core::Halt;
 use linesman_core::report::Usage;
+use linesman_playbooks::plain::Plain;
 use tokio::time::Instant;
 
 use super::archive::Archive;
@@ -149,7 +150,10 @@ impl Case {
         let gauges = |resource: Resource| {
             let (of_case, of_day) = limits(resource);
             let used = resource.of(&state.work.usage) - resource.of(&state.work.round.usage_before);
-            let of_case = of_case.map(|limit| Gauge { resource, period: "case", used, limit });
+            // The operator chose each device that is collected from.
+            let is_chosen = matches!(state.work.round.plain, Some(Plain::Collect { .. }))
+                && matches!(resource, Resource::Devices | Resource::Commands);
+            let of_case = of_case.filter(|_| !is_chosen).map(|limit| Gauge { resource, period: "case", used, limit });
             of_case.into_iter().chain(of_day.map(|limit| Gauge {
                 resource,
                 period: "day",

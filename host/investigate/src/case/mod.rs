@@ -9,11 +9,12 @@ pub(crate) mod scope;
 pub(crate) mod state;
 pub(crate) mod timeline;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 use linesman_core::report::CaseStatus;
 use linesman_core::{CaseId, Inventory, Network, Report, Request};
+use linesman_playbooks::topology::Topology;
 use linesman_store::{Entry, Header, RecordKind};
 use tokio::time::Instant;
 
@@ -33,6 +34,7 @@ pub(crate) struct Case {
     /// Held while writing, so that an older revision never overwrites a newer one.
     saving: tokio::sync::Mutex<()>,
     samples: Samples,
+    topology: OnceLock<Option<Topology>>,
     /// Time since then is not yet in the usage.
     charged_to: Mutex<Instant>,
     progress: Option<Progress>,
@@ -50,6 +52,7 @@ impl Case {
             network: (shared.network)(),
             samples: Samples::new(shared.archive.collections(state.id)?),
             shared,
+            topology: OnceLock::new(),
             state: Mutex::new(state),
             saving: tokio::sync::Mutex::default(),
             charged_to: Mutex::new(Instant::now()),
@@ -63,6 +66,12 @@ impl Case {
 
     pub fn inventory(&self) -> &Inventory {
         self.network.inventory()
+    }
+
+    /// The site's map. A case does without one that it cannot read.
+    pub fn topology(&self) -> Option<&Topology> {
+        let load = || crate::maps::load(&self.shared.archive.0).inspect_err(|error| tracing::warn!("{error}"));
+        self.topology.get_or_init(|| load().ok().flatten()).as_ref()
     }
 
     /// The box that an inventory row belongs to.

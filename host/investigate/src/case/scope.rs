@@ -31,6 +31,17 @@ impl Case {
                 entries.push(entry(far, Joined::Neighbor, format!("the inventory links it to {near}")));
             }
         }
+        if let Some(map) = self.topology() {
+            let mut symptoms: Vec<String> = nodes.iter().map(|node| (*node).to_owned()).collect();
+            symptoms.sort();
+            let (title, upstream) = (map.title(), map.shared_upstream(&symptoms));
+            let why = format!("{title} has it upstream of all that were named");
+            let mut mapped: Vec<_> = upstream.iter().map(|node| entry(node, Joined::Neighbor, why.clone())).collect();
+            for (near, far) in symptoms.iter().flat_map(|node| map.links_of(node)) {
+                mapped.push(entry(&far.device, Joined::Neighbor, format!("{title} links it to {}", near.device)));
+            }
+            entries.extend(mapped.into_iter().filter(|entry| inventory.rows_of(&entry.device).next().is_some()));
+        }
         let added: Vec<_> = entries.into_iter().filter(|entry| self.enter(entry)).collect();
         let traces = added.into_iter().map(|entry| self.trace(super::HOST, Event::Scope(entry)));
         futures::future::try_join_all(traces).await.map(drop)
@@ -72,8 +83,8 @@ impl Case {
         let mut state = self.state();
         let count = |joined| state.work.scope.iter().filter(|entry| entry.joined == joined).count();
         let limit = self.shared.settings.widenings;
-        // A question that names no device is about the whole network, and only the budget bounds it.
-        if count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
+        // A question that names no device is about the whole network, as a plain one is. Only the budget bounds it.
+        if state.work.round.plain.is_none() && count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
             let why = format!("{node} is {OUTSIDE}, which may grow by only {limit} devices unasked");
             let remedy = format!("the operator can allow it: linesman case ask {} QUESTION --device {node}", self.id);
             state.add_gap(Gap {

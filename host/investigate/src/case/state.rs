@@ -7,6 +7,7 @@ use linesman_core::report::{
     CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, ScopeEntry, Usage,
 };
 use linesman_core::{CaseId, EvidenceId, FaultKind, Report, Verdict};
+use linesman_playbooks::plain::Plain;
 use serde::{Deserialize, Serialize};
 
 use crate::Pace;
@@ -92,6 +93,8 @@ pub(crate) struct Round {
     pub usage_before: Usage,
     /// Playbooks take no earlier sample for this question's.
     pub after: Option<EvidenceId>,
+    /// The question, if it asks for a fact that a procedure gives.
+    pub plain: Option<Plain>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
     /// The planner's latest free text.

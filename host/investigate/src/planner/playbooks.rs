@@ -7,6 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use linesman_core::report::{CaseStatus, Cause, Exchange, Hypothesis, HypothesisStatus, Joined};
 use linesman_core::{Collection, Halt, Inventory, Operation, Verdict};
+use linesman_playbooks::plain::Plain;
+use linesman_playbooks::topology::Topology;
 use linesman_playbooks::{Bench, Diagnosis, Freshness, Observation};
 
 use crate::case::checks::Asking;
@@ -30,10 +32,25 @@ pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
     };
     case.set_status(CaseStatus::Executing).await?;
     let bench = CaseBench { case, actor: ACTOR, inventory: case.inventory(), replayed: Some(Mutex::default()) };
-    let diagnosis = linesman_playbooks::diagnose_with(&bench, &question, &devices, &case.harness.playbooks).await;
+    let diagnosis = match plain_question(case) {
+        Some(plain) => {
+            let (diagnosis, result) = plain.answer(&bench, &case.harness.playbooks).await;
+            case.shared.archive.save_result(case.id, &result).await?;
+            diagnosis
+        }
+        None => linesman_playbooks::diagnose_with(&bench, &question, &devices, &case.harness.playbooks).await,
+    };
     case.set_status(CaseStatus::Verifying).await?;
     adopt(case, diagnosis);
     Ok(())
+}
+
+fn plain_question(case: &Case) -> Option<Plain> {
+    let mut state = case.state();
+    if state.work.round.plain.is_none() {
+        state.work.round.plain = Plain::recognise(state.goal(), case.inventory());
+    }
+    state.work.round.plain.clone()
 }
 
 /// Verifies observations and records them. Returns their finding ids, in order.
@@ -128,9 +145,12 @@ impl Bench for CaseBench<'_> {
         self.inventory
     }
 
+    fn topology(&self) -> Option<&Topology> {
+        self.case.topology()
+    }
+
     async fn has_rows(&self, device: &str, operation: &str) -> bool {
-        let platform = self.case.network.platform(device).await;
-        platform.is_ok_and(|platform| platform.parsed_operations.iter().any(|name| name == operation))
+        crate::maps::gives_rows(&*self.case.network, device, operation).await
     }
 
     async fn collect(

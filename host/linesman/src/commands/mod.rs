@@ -1,11 +1,12 @@
 //! The commands, a module for each.
 
 mod case;
-mod case_save;
 mod case_review;
+mod case_save;
 mod credential;
 mod demo;
 mod device;
+mod discover;
 mod doctor;
 mod eval;
 mod evidence;
@@ -16,10 +17,12 @@ mod investigate;
 mod lab;
 mod mcp;
 mod model;
+mod plain;
 mod plugin;
 pub mod policy;
 mod run;
 mod stop;
+mod topology;
 
 use clap::Subcommand;
 
@@ -43,6 +46,21 @@ pub enum Command {
 
     /// Serve the tools to an outside agent, over MCP on standard input and output
     Mcp,
+
+    /// Find the edge port that a MAC or IP address is on
+    Locate(plain::Locate),
+
+    /// Show each hop between two addresses or devices, there and back
+    Path(plain::Path),
+
+    /// Read one operation on many devices, as one table
+    Collect(plain::Collect),
+
+    /// Map links, LAGs, peerings and addresses, and store the map
+    Discover(discover::Discover),
+
+    /// Print the stored map as a table, JSON, DOT or SVG
+    Topology(topology::Topology),
 
     /// Run read commands on devices, and record the replies
     Run(run::Run),
@@ -101,6 +119,11 @@ impl Command {
             Self::Investigate(command) => command.run(context).await,
             Self::Case(command) => command.run(context).await,
             Self::Mcp => mcp::run(context).await,
+            Self::Locate(command) => command.run(context).await,
+            Self::Path(command) => command.run(context).await,
+            Self::Collect(command) => command.run(context).await,
+            Self::Discover(command) => command.run(context).await,
+            Self::Topology(command) => command.run(context).await,
             Self::Run(command) => command.run(context).await,
             Self::Device(command) => command.run(context).await,
             Self::Model(command) => command.run(context).await,

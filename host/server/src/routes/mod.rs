@@ -4,6 +4,7 @@ pub mod cases;
 pub mod commands;
 pub mod devices;
 pub mod evidence;
+pub mod map;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -29,7 +30,7 @@ pub struct Items<T> {
 pub(crate) type Routes = Router<Arc<Owner>>;
 
 pub(crate) fn router(owner: Arc<Owner>) -> Router {
-    let topics = [cases::routes(), commands::routes(), devices::routes(), evidence::routes()];
+    let topics = [cases::routes(), commands::routes(), devices::routes(), evidence::routes(), map::routes()];
     let api = topics.into_iter().fold(Router::new().route(SEAT, get(take_seat)), Router::merge);
     Router::new().nest("/api/v1", api).fallback(async || Problem::not_found("no such route")).with_state(owner)
 }

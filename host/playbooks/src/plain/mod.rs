@@ -1,0 +1,140 @@
+//! Questions that ask for a fact. The JSON of questions and results is public and stored: it only ever grows.
+
+mod collect;
+mod edge;
+mod locate;
+mod owners;
+mod path;
+pub(crate) mod reads;
+mod wording;
+
+use std::fmt;
+use std::net::IpAddr;
+
+use linesman_core::text::shorten;
+use linesman_core::{Inventory, Operation, Verdict};
+use serde::{Deserialize, Serialize};
+
+pub use self::collect::{Table, TableRow};
+pub use self::locate::{Located, Location, Sighting};
+pub use self::path::{Direction, Ending, Hop, Outcome, Paths};
+pub use self::wording::parse_mac;
+use crate::conclusion::Ledger;
+use crate::inquiry::Inquiry;
+use crate::question::Question;
+use crate::{Bench, Diagnosis, Observation, Settings};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Plain {
+    /// `target` is a MAC or an IP address.
+    Locate { target: String, vrf: Option<String> },
+    /// Each end is an address or a device.
+    Path { source: String, destination: String, vrf: Option<String> },
+    /// `devices` are selectors.
+    Collect { operation: Operation, devices: Vec<String> },
+}
+
+/// A plain question's answer as data.
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum Findings {
+    Located(Located),
+    Paths(Paths),
+    Table(Table),
+}
+
+/// A device that gave no whole answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unasked {
+    pub device: String,
+    pub why: String,
+}
+
+/// What a procedure has to say.
+struct Told {
+    text: String,
+    /// Whether the text answers the question, or says why it cannot be answered.
+    is_answer: bool,
+    observations: Vec<Observation>,
+}
+
+impl Plain {
+    /// Says what is wrong with the question. Sends nothing.
+    pub fn check(&self, inventory: &Inventory) -> Result<(), String> {
+        let is_address = |text: &str| text.trim().parse::<IpAddr>().is_ok();
+        match self {
+            Self::Locate { target, .. } if !is_address(target) && parse_mac(target).is_none() => Err(format!(
+                "{:?} is neither a MAC nor an IP address; write it as 00:1b:2c:3d:4e:5f, 001b.2c3d.4e5f or 192.0.2.7",
+                shorten(target, 60)
+            )),
+            Self::Locate { .. } => Ok(()),
+            Self::Path { source, destination, .. } => [source, destination]
+                .into_iter()
+                .filter(|end| !is_address(end) && inventory.rows_of(end).next().is_none())
+                .try_for_each(|end| inventory.require(end).map(drop))
+                .map_err(|error| format!("each end of a path is an address or a device, and {error}")),
+            Self::Collect { devices, .. } if devices.is_empty() => Err("name at least one device".to_owned()),
+            Self::Collect { devices, .. } => inventory.select(devices).map(drop).map_err(|error| error.to_string()),
+        }
+    }
+
+    pub async fn answer(&self, bench: &dyn Bench, settings: &Settings) -> (Diagnosis, Findings) {
+        let mut inquiry = Inquiry::new(bench, settings, Question::default());
+        let (told, findings) = match self {
+            Self::Locate { target, vrf } => {
+                let (told, located) = locate::locate(&mut inquiry, target.trim(), vrf.as_deref()).await;
+                (told, Findings::Located(located))
+            }
+            Self::Path { source, destination, vrf } => {
+                let (told, paths) = path::paths(&mut inquiry, source.trim(), destination.trim(), vrf.as_deref()).await;
+                (told, Findings::Paths(paths))
+            }
+            Self::Collect { operation, devices } => {
+                let (told, table) = collect::collect(bench, operation, devices).await;
+                (told, Findings::Table(table))
+            }
+        };
+        if !told.is_answer {
+            inquiry.caveat(None, told.text.clone(), None);
+            inquiry.gaps.rotate_right(1);
+        }
+        let mut ledger = Ledger::default();
+        let diagnosis = Diagnosis {
+            verdict: if told.is_answer { Verdict::Answered } else { Verdict::Unresolved },
+            answer: told.is_answer.then_some(told.text),
+            symptom: ledger.enter(told.observations),
+            observations: ledger.0,
+            suspects: Vec::new(),
+            theories: Vec::new(),
+            next_step: inquiry.gaps.iter().find_map(|gap| gap.remedy.clone()),
+            gaps: inquiry.gaps,
+            examined: Vec::new(),
+        };
+        (diagnosis, findings)
+    }
+}
+
+impl fmt::Display for Plain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inside = |vrf: &Option<String>| vrf.as_ref().map(|vrf| format!(" in VRF {vrf}")).unwrap_or_default();
+        match self {
+            Self::Locate { target, vrf } => write!(f, "Which port is {target} on{}?", inside(vrf)),
+            Self::Path { source, destination, vrf } => {
+                write!(f, "What is the path from {source} to {destination}{}?", inside(vrf))
+            }
+            Self::Collect { operation, devices } => {
+                write!(f, "Collect {operation} from {}.", shorten(&devices.join(", "), 500))
+            }
+        }
+    }
+}
+
+/// `a, b and 7 more`.
+fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 20;
+    match names.len().checked_sub(SHOWN) {
+        Some(more @ 1..) => format!("{} and {more} more", names[..SHOWN].join(", ")),
+        _ => crate::inquiry::listed(names),
+    }
+}

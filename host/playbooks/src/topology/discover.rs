@@ -1,0 +1,191 @@
+//! Reading one device for the map, and joining what all of them said.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use jiff::Timestamp;
+use linesman_core::{Inventory, Operation};
+
+use super::{Address, Cable, CableEnd, FORMAT, MappedDevice, Names, Neighbor, Peering, Topology, same_port};
+use crate::inquiry::Inquiry;
+use crate::plain::reads::{by_vrf, is_silent, shortfall};
+use crate::question::Question;
+use crate::reading::Fact;
+use crate::{Bench, Settings};
+
+const REASON: &str = "to map the network";
+
+/// Asks one node, a command at a time. What it does not answer now stays as it was `before`.
+pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>) -> MappedDevice {
+    let settings = Settings::default();
+    let mut inquiry = Inquiry::new(bench, &settings, Question::default());
+    let mut device = MappedDevice { name: node.to_owned(), unread: Vec::new(), ..before.unwrap_or_default() };
+    let mut is_whole = true;
+    for operation in ["neighbors", "addresses", "lag", "facts", "bgp", "ospf"] {
+        let is_needed = matches!(operation, "neighbors" | "addresses");
+        let cannot_peer = matches!(operation, "bgp" | "ospf") && device.subnets() == 0 && device.addresses.len() < 2;
+        if cannot_peer {
+            device.peerings.clear();
+            continue;
+        }
+        if !inquiry.offers(node, operation).await {
+            device.unread.extend(is_needed.then(|| format!("{operation}: its platform gives no rows for it")));
+            continue;
+        }
+        let reading = inquiry.read_widening(node, &[Operation::new(operation)], REASON).await;
+        if is_silent(&reading) {
+            device.unread.push(format!("{operation}: {}", shortfall(&reading)));
+            is_whole = false;
+            break;
+        }
+        // A device rejects the commands of a feature that it does not run.
+        if is_needed && !reading.has_answer() {
+            device.unread.push(format!("{operation}: {}", shortfall(&reading)));
+            continue;
+        }
+        take_in(&mut device, operation, &by_vrf(&reading));
+    }
+    if is_whole {
+        device.read_at = Some(Timestamp::now());
+    }
+    device
+}
+
+fn take_in(device: &mut MappedDevice, operation: &str, facts: &[(String, Fact)]) {
+    match operation {
+        "neighbors" => device.neighbors = facts.iter().filter_map(|(_, fact)| neighbor_in(fact)).collect(),
+        "addresses" => device.addresses = facts.iter().filter_map(|(vrf, fact)| address_in(vrf, fact)).collect(),
+        "facts" => device.hostname = facts.iter().find_map(|(_, fact)| text(fact, "hostname")),
+        "lag" => {
+            device.lags.clear();
+            for (lag, member) in facts.iter().filter_map(|(_, fact)| text(fact, "lag").zip(text(fact, "interface"))) {
+                device.lags.entry(lag).or_default().push(member);
+            }
+        }
+        protocol => {
+            device.peerings.retain(|peering| peering.protocol != protocol);
+            device.peerings.extend(facts.iter().filter_map(|(vrf, fact)| {
+                Some(Peering {
+                    protocol: protocol.to_owned(),
+                    vrf: vrf.clone(),
+                    neighbor: text(fact, "neighbor").or_else(|| text(fact, "address"))?,
+                    device: None,
+                    state: text(fact, "state"),
+                    evidence: fact.evidence(),
+                })
+            }));
+        }
+    }
+}
+
+fn text(fact: &Fact, name: &str) -> Option<String> {
+    fact.text(name).map(str::to_owned)
+}
+
+pub(crate) fn neighbor_in(fact: &Fact) -> Option<Neighbor> {
+    Some(Neighbor {
+        interface: text(fact, "interface")?,
+        remote_name: text(fact, "remote_name"),
+        remote_interface: text(fact, "remote_interface"),
+        remote_address: fact.address("remote_address"),
+        protocol: text(fact, "protocol"),
+        evidence: fact.evidence(),
+    })
+}
+
+pub(crate) fn address_in(vrf: &str, fact: &Fact) -> Option<Address> {
+    let bare = fact.address("address").filter(|address| !address.is_loopback())?;
+    let address = match fact.integer("length") {
+        Some(length) => IpNet::new(bare, length.try_into().ok()?).ok()?,
+        None => bare.into(),
+    };
+    Some(Address { interface: text(fact, "interface")?, vrf: vrf.to_owned(), address, evidence: fact.evidence() })
+}
+
+impl Neighbor {
+    pub fn node<'a>(&self, names: &'a Names) -> Option<&'a str> {
+        names.node(self.remote_name.as_deref(), self.remote_address)
+    }
+
+    /// The best that it told of who it is.
+    pub fn label(&self) -> String {
+        let address = || self.remote_address.map(|address| address.to_string());
+        self.remote_name.clone().or_else(address).unwrap_or_else(|| "a neighbour with no name".to_owned())
+    }
+}
+
+impl Topology {
+    pub fn assemble(inventory: &Inventory, mut devices: Vec<MappedDevice>) -> Self {
+        name_peers(&mut devices);
+        let names = Names::new(inventory, &devices);
+        let by_name: HashMap<&str, &MappedDevice> = devices.iter().map(|it| (it.name.as_str(), it)).collect();
+        let end = |device: &str, interface: Option<&String>| {
+            let holds = |members: &[String]| members.iter().any(|it| interface.is_some_and(|port| same_port(it, port)));
+            let lag = by_name.get(device).and_then(|device| device.lags.iter().find(|(_, members)| holds(members)));
+            CableEnd { device: device.to_owned(), interface: interface.cloned(), lag: lag.map(|(lag, _)| lag.clone()) }
+        };
+        let (mut links, mut unknown_neighbors) = (Vec::<Cable>::new(), Vec::<Cable>::new());
+        // What a device said just now comes before what is remembered of a silent one.
+        let mut read_first: Vec<&MappedDevice> = devices.iter().collect();
+        read_first.sort_by_key(|device| !device.unread.is_empty());
+        for device in read_first {
+            for neighbor in &device.neighbors {
+                let (a, remote) = (end(&device.name, Some(&neighbor.interface)), neighbor.remote_interface.as_ref());
+                let (cables, b) = match neighbor.node(&names) {
+                    Some(node) => (&mut links, end(node, remote)),
+                    None => (&mut unknown_neighbors, end(&neighbor.label(), remote)),
+                };
+                if !by_name.get(b.device.as_str()).is_some_and(|far| contradicts(far, device, neighbor, &names)) {
+                    enter(cables, Cable { a, b, evidence: vec![neighbor.evidence] });
+                }
+            }
+        }
+        Self { format: FORMAT, discovered_at: Timestamp::now(), devices, links, unknown_neighbors }
+    }
+}
+
+/// Whether `far` has said, since `near` spoke, that another device is on that port.
+fn contradicts(far: &MappedDevice, near: &MappedDevice, seen: &Neighbor, names: &Names) -> bool {
+    let is_there = |own: &&Neighbor| seen.remote_interface.as_ref().is_some_and(|port| same_port(port, &own.interface));
+    let there: Vec<_> = far.neighbors.iter().filter(is_there).filter_map(|own| own.node(names)).collect();
+    far.read_at > near.read_at && !there.is_empty() && !there.contains(&near.name.as_str())
+}
+
+/// A cable is listed by both its ends, and by both LLDP and CDP.
+fn enter(cables: &mut Vec<Cable>, new: Cable) {
+    let is = |one: &CableEnd, other: &CableEnd| {
+        one.device == other.device
+            && one.interface.as_ref().zip(other.interface.as_ref()).is_some_and(|(one, other)| same_port(one, other))
+    };
+    let same = |known: &&mut Cable| {
+        (is(&known.a, &new.a) && known.b.device == new.b.device)
+            || (known.a.device == new.b.device
+                && known.b.device == new.a.device
+                && (is(&known.b, &new.a) || is(&known.a, &new.b)))
+    };
+    match cables.iter_mut().find(same) {
+        Some(known) => {
+            if known.a.device != new.a.device {
+                // A device knows its own port's name best.
+                known.b = new.a;
+            }
+            known.evidence.extend(new.evidence);
+            known.evidence.dedup();
+        }
+        None => cables.push(new),
+    }
+}
+
+fn name_peers(devices: &mut [MappedDevice]) {
+    let mut owners: HashMap<IpAddr, Vec<String>> = HashMap::new();
+    for device in devices.iter() {
+        for own in &device.addresses {
+            owners.entry(own.address.addr()).or_default().push(device.name.clone());
+        }
+    }
+    for peering in devices.iter_mut().flat_map(|device| &mut device.peerings) {
+        let owners = peering.neighbor.parse().ok().and_then(|address: IpAddr| owners.get(&address));
+        peering.device = owners.filter(|all| all.iter().all(|it| *it == all[0])).map(|all| all[0].clone());
+    }
+}
