@@ -72,6 +72,7 @@ impl Cases {
             planner,
             delegate,
             pace: Pace::Instant,
+            plain: state.work.round.plain.clone(),
         };
         let copy = scratch.open(new, requester).await?;
 

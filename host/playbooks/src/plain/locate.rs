@@ -246,12 +246,13 @@ impl Search<'_, '_> {
             }
         }
         // A host on a routed port is in no MAC table.
-        if let Some(entry) = entry.filter(|entry| hunt.holders.is_empty() && entry.text("interface").is_some()) {
-            if self.owns(&entry.node, &mut hunt).await.is_none() && !is_own(&entry.word("interface")) {
-                hunt.ports.push_back(Sighting::of(entry, "interface", mac));
-                self.follow(&mut hunt).await;
-                hunt.edges.iter_mut().for_each(|(_, edge)| edge.likelihood = edge.likelihood.max(Likelihood::Possible));
-            }
+        if let Some(entry) = entry.filter(|entry| hunt.holders.is_empty() && entry.text("interface").is_some())
+            && self.owns(&entry.node, &mut hunt).await.is_none()
+            && !is_own(&entry.word("interface"))
+        {
+            hunt.ports.push_back(Sighting::of(entry, "interface", mac));
+            self.follow(&mut hunt).await;
+            hunt.edges.iter_mut().for_each(|(_, edge)| edge.likelihood = edge.likelihood.max(Likelihood::Possible));
         }
         let mut locations = self.choose(hunt).await;
         // A phone is in two VLANs, and its address says which is meant.

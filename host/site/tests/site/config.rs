@@ -24,7 +24,10 @@ fn the_templates_work_once_uncommented_and_show_the_real_defaults() {
     let toml = include_str!("../../templates/site.toml").replace("\n# ", "\n");
     let csv = include_str!("../../templates/inventory.csv").replace("# core", "core").replace("# edge", "edge");
     let site = load(&[("site.toml", toml.as_bytes()), ("inventory.csv", csv.as_bytes())]).unwrap();
-    assert_eq!(site.config.limits, Limits::default());
+    let usual = Limits::default();
+    let usual_timeout = site.settings_for(site.inventory.get("core-1").unwrap()).limits.time_for_command(None);
+    assert_eq!(usual_timeout, Duration::from_secs(30));
+    assert_eq!(site.config.limits, Limits { command_timeout: Some(usual_timeout), ..usual });
     assert_eq!(site.config.budgets, Config::default().budgets);
     assert_eq!(site.inventory.get("edge-1").unwrap().tags, ["bgp", "transit"]);
     let passphrase = &site.config.credentials["bastion"].passphrase;
