@@ -38,6 +38,8 @@ pub struct Device {
     pub host_key_seed: [u8; 32],
     /// How long a new connection waits for the SSH greeting.
     pub handshake_delay: Duration,
+    /// Half of it delays each byte on its way in, and half on its way out.
+    pub round_trip: Duration,
     /// Listens on `::1` in place of `127.0.0.1`.
     pub ipv6: bool,
     /// Zero takes any free port.
@@ -64,6 +66,7 @@ impl Device {
             algorithms: Algorithms::default(),
             host_key_seed: std::array::from_fn(|_| fastrand::u8(..)),
             handshake_delay: Duration::ZERO,
+            round_trip: Duration::ZERO,
             ipv6: false,
             port: 0,
         }

@@ -12,6 +12,7 @@ pub mod network;
 pub mod replay;
 mod server;
 mod shell;
+mod wire;
 
 pub use answer::{Answer, Answers, Cli, Step};
 pub use device::{Account, Algorithms, Device, Echo, Enable, Method, PASSWORD, Pager, Split, USERNAME};

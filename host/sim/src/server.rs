@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::shell::Shell;
+use crate::wire::carry;
 use crate::{Device, EventKind, Log, Method};
 
 /// Devices that share one log, so that limits can be counted across them.
@@ -122,8 +123,8 @@ async fn serve(mut socket: TcpStream, device: Arc<Device>, log: Log, stop: Cance
     let (mut from_client, mut to_client) = socket.split();
     let (mut from_server, mut to_server) = tokio::io::split(near);
     tokio::select! {
-        _ = tokio::io::copy(&mut from_client, &mut to_server) => {}
-        _ = tokio::io::copy(&mut from_server, &mut to_client) => {}
+        _ = carry(&mut from_client, &mut to_server, device.round_trip / 2) => {}
+        _ = carry(&mut from_server, &mut to_client, device.round_trip / 2) => {}
         () = server => {}
         () = stop.cancelled() => {}
     }
