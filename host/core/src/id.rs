@@ -73,6 +73,10 @@ macro_rules! numbered_id {
 }
 
 numbered_id!(
+    /// An alert, counted from one.
+    AlertId, "alert-", "an alert id"
+);
+numbered_id!(
     /// A record's place in the evidence log, counted from one.
     EvidenceId, "ev-", "an evidence id"
 );

@@ -23,7 +23,7 @@ pub use device::{Device, Inventory, Link, LinkEnd};
 pub use digest::Digest;
 pub use fault::FaultKind;
 pub use finding::{Claim, Quote};
-pub use id::{CaseId, EvidenceId};
+pub use id::{AlertId, CaseId, EvidenceId};
 pub use network::{Halt, Network, PlatformFacts, Request};
 pub use operation::{Operation, Row, Value};
 pub use outcome::Outcome;

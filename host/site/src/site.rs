@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use linesman_core::{Device, Inventory};
 
-use crate::config::{Config, Credential, DEFAULT, DeviceLimits, Group};
+use crate::config::{Config, Credential, DEFAULT, DeviceLimits, Group, picks};
 use crate::{PlatformIndex, PlatformNames, SiteError, inventory, text};
 
 pub const SITE_FILE: &str = "site.toml";
@@ -52,6 +52,15 @@ impl Site {
         for group in config.groups.iter().filter(|group| !devices.iter().any(|device| group.holds(device))) {
             let message = format!("the group {:?} holds no device; check its `devices`", group.name);
             warnings.push(SiteError::new(&dir.join(SITE_FILE), message));
+        }
+        let windows = config.maintenance.iter().map(|window| ("maintenance window", &window.name, &window.devices));
+        let rules = config.alerts.syslog.iter().map(|rule| ("syslog rule", &rule.name, &rule.devices));
+        let channels = config.channels.iter().map(|(name, channel)| ("channel", name, &channel.devices));
+        for (kind, name, selectors) in windows.chain(rules).chain(channels) {
+            if selectors.as_ref().is_some_and(|selectors| !devices.iter().any(|device| picks(selectors, device))) {
+                let message = format!("the {kind} {name:?} covers no device; check its `devices`");
+                warnings.push(SiteError::new(&dir.join(SITE_FILE), message));
+            }
         }
         Ok(Self { dir: dir.to_owned(), config, inventory: Arc::new(Inventory::new(devices, links)), warnings })
     }

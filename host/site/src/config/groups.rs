@@ -45,13 +45,18 @@ pub struct Group {
 
 impl Group {
     pub fn holds(&self, device: &Device) -> bool {
-        self.devices.iter().any(|selector| selector.eq_ignore_ascii_case(&device.name) || device.matches(selector))
+        picks(&self.devices, device)
     }
 
     pub fn shared_limits(&self) -> SharedLimits {
         let Self { sessions, logins_per_second, commands_per_second, .. } = *self;
         SharedLimits { sessions, logins_per_second, commands_per_second }
     }
+}
+
+/// Whether any selector of a section's `devices` picks the device.
+pub fn picks(selectors: &[String], device: &Device) -> bool {
+    selectors.iter().any(|selector| selector.eq_ignore_ascii_case(&device.name) || device.matches(selector))
 }
 
 pub(super) fn check(config: &Config) -> Result<(), Mistake> {

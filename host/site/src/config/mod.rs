@@ -1,11 +1,14 @@
 //! site.toml: a module for each section. Every key is listed in docs/site.md.
 
+mod alerts;
 mod budgets;
+mod channels;
 mod credentials;
 mod groups;
 mod investigation;
 mod jumps;
 mod limits;
+mod maintenance;
 mod mistake;
 mod model;
 mod plugins;
@@ -18,12 +21,15 @@ use std::path::{Path, PathBuf};
 use linesman_core::Policy;
 use serde::Deserialize;
 
+pub use self::alerts::{Alerts, Priority, SyslogRule, Unmatched};
 pub use self::budgets::{Budgets, CaseBudget, DayBudget};
+pub use self::channels::{Channel, ChannelKind, ChannelUrl, Event, MailTls};
 pub use self::credentials::Credential;
-pub use self::groups::Group;
+pub use self::groups::{Group, picks};
 pub use self::investigation::Investigation;
 pub use self::jumps::Jump;
 pub use self::limits::{DeviceLimits, Limits, SharedLimits};
+pub use self::maintenance::Maintenance;
 use self::mistake::Mistake;
 pub(crate) use self::mistake::unknown_name;
 pub use self::model::{ModelEndpoint, ModelPolicy, Prices, Provider, Role, ToolCalls};
@@ -55,6 +61,9 @@ pub struct Config {
     pub model_policy: ModelPolicy,
     pub budgets: Budgets,
     pub investigation: Investigation,
+    pub alerts: Alerts,
+    pub maintenance: Vec<Maintenance>,
+    pub channels: BTreeMap<String, Channel>,
 }
 
 impl Default for Config {
@@ -74,6 +83,9 @@ impl Default for Config {
             model_policy: ModelPolicy::default(),
             budgets: Budgets::default(),
             investigation: Investigation::default(),
+            alerts: Alerts::default(),
+            maintenance: Vec::new(),
+            channels: BTreeMap::new(),
         }
     }
 }
@@ -120,6 +132,9 @@ impl Config {
         credentials::settle(self, dir)?;
         jumps::settle(self)?;
         groups::check(self)?;
+        alerts::check(self)?;
+        maintenance::check(self)?;
+        channels::settle(self, dir)?;
         policy::settle(&mut self.policy, platforms)?;
         model::settle(self, dir)
     }

@@ -1,6 +1,7 @@
 //! A site's files, read as the product reads them.
 #![cfg(test)]
 
+mod alerts;
 mod config;
 mod import;
 mod inventory;
