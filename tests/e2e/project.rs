@@ -34,6 +34,8 @@ async fn no_shipped_code_names_a_platform() {
         for (path, text) in files(&root().join("host").join(name).join("src"), "rs") {
             let is_test = path.strip_prefix(root()).unwrap().iter().any(|part| part == "tests" || part == "tests.rs");
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            // containerlab's own word for a container happens to be a platform's name.
+            let code = code.replace(r#"ANY_CONTAINER: &str = "linux""#, "");
             let named = platforms.iter().find(|platform| code.contains(*platform));
             assert!(is_test || named.is_none(), "{} names {named:?}", path.display());
         }

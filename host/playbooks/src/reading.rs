@@ -121,6 +121,12 @@ impl Fact {
         self.values.get(name).map_or_else(|| "none".to_owned(), ToString::to_string)
     }
 
+    /// A value as the device wrote it, which for an interface may be shorter than the row's name for it.
+    pub fn as_written(&self, name: &str) -> String {
+        let text = self.collection.check(self.evidence()).map_or("", |check| &check.output);
+        self.locate(text, name).map_or_else(|| self.word(name), |span| text[span].to_owned())
+    }
+
     pub fn address(&self, name: &str) -> Option<IpAddr> {
         self.text(name)?.parse().ok()
     }

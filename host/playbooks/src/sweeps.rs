@@ -20,24 +20,17 @@ pub struct Sweep {
 pub const SWEEPS: &[Sweep] = &[
     Sweep {
         name: "path",
-        description: "Probes from `source` to `destination`, walks the route both ways and reads what lies where it \
-                      breaks. `port` adds the filters on that service. Start here for loss or no reachability.",
+        description: "Probes from `source` to `destination`, walks the route both ways and examines any break. \
+                      `port` adds that service's filters. Start here for loss or no reachability.",
     },
     Sweep { name: "links", description: "Compares both ends of each link of `devices`: state, MTU, addresses, loss." },
     Sweep { name: "routing", description: "Compares both ends of each BGP, OSPF and IS-IS adjacency of `devices`." },
-    Sweep {
-        name: "counters",
-        description: "Reads error and drop counters of `devices` twice, and lists those that rose.",
-    },
+    Sweep { name: "counters", description: "Lists the error and drop counters of `devices` that rise." },
     Sweep {
         name: "switching",
-        description: "From `devices` to the spanning-tree root: trunks, disabled ports, LAGs, HSRP and VRRP, topology \
-                      changes, CRC errors and light.",
+        description: "Trunks, ports, LAGs, HSRP, spanning tree and CRC errors, from `devices` to the root.",
     },
-    Sweep {
-        name: "twin",
-        description: "Compares VNIs and route targets of the first of `devices` with the others, or with its peers.",
-    },
+    Sweep { name: "twin", description: "Compares VNIs and route targets of `devices` with their peers'." },
 ];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]

@@ -107,7 +107,9 @@ async fn not_found_names_who_could_not_be_asked_and_never_gives_an_uplink() {
         assert_eq!((place(&answer), &answer["verdict"]), (("none", "none"), &"unresolved".into()), "{has_lldp}");
         assert_eq!(each(&answer["unasked"], "device"), ["floor-1"].into());
         assert!(answer["summary"].as_str().unwrap().contains("Could not ask floor-1"), "{answer}");
-        [&core, &second].map(|switch| switch.says(LLDP, "% LLDP is not enabled".into()));
+        for switch in [&core, &second] {
+            switch.says(LLDP, "% LLDP is not enabled".into());
+        }
     }
 }
 
@@ -138,7 +140,7 @@ async fn a_stale_map_gives_a_corrected_answer() {
     let before = first.running.log().commands().len();
     let answer = json(&site, &["locate", HOST], 0).await;
     assert_eq!(place(&answer), ("floor-2", "Gi1/0/9"));
-    assert!(answer["notes"].to_string().contains("core Po1 now shows floor-2, where the map of"), "{answer}");
+    assert!(answer["notes"].to_string().contains("core Port-channel1 now shows floor-2, where the map of"), "{answer}");
     assert_eq!(first.running.log().commands().len(), before);
 }
 

@@ -19,11 +19,14 @@ pub(crate) fn absent(subject: &str, sources: &[Source], extent: &Extent) -> Resu
     if sources.is_empty() {
         return Err("absence needs the evidence id of a whole, successful reply".to_owned().into());
     }
+    // A filter is applied on the box, and the record holds the whole reply.
+    let bears = |source: &&Source| !asks_for_another(&wanted, source.command.split('|').next().unwrap_or_default());
+    let bearing: Vec<&Source> = sources.iter().filter(bears).collect();
     for &source in sources {
-        let Source { evidence, command, .. } = source;
+        let Source { evidence, device, .. } = source;
         require_success(source)?;
-        // A filter is applied on the box, and the record holds the whole reply.
-        if asks_for_another(&wanted, command.split('|').next().unwrap_or(command)) {
+        // A lookup may come with another, as that of a route comes with that of the default route.
+        if !bearing.iter().any(|other| other.device == device) {
             return Err(format!("{evidence} asked about something other than {subject:?}").into());
         }
         if let Some(line) = source.text.lines().find(|line| wanted.is_in(&line.replace("\\/", "/"))) {
@@ -32,7 +35,7 @@ pub(crate) fn absent(subject: &str, sources: &[Source], extent: &Extent) -> Resu
         }
     }
     for device in &extent.devices {
-        let own: Vec<&Source> = sources.iter().filter(|source| source.device == device).collect();
+        let own: Vec<&Source> = bearing.iter().copied().filter(|source| source.device == device).collect();
         if own.is_empty() {
             return Err(format!(
                 "the claim covers {device}, but cites no whole, successful reply from it; \

@@ -152,6 +152,13 @@ impl<'a> Line<'a> {
         if next.indent < self.indent {
             return false;
         }
+        // A VRF's address families may stand at its own indentation, and end where the next VRF begins.
+        if next.begins("address family ") && self.begins("vrf ") {
+            return !self.is_tabular();
+        }
+        if next.begins("vrf ") && self.begins("address family ") {
+            return false;
+        }
         match self.role {
             Role::Title => !after_gap && next.role != Role::Title,
             Role::Opener => !after_gap && next.is_field() && !next.key_class.is_identifier() && !self.is_like(next),
@@ -185,6 +192,10 @@ impl<'a> Line<'a> {
         let word = |line: &Self, n: usize| line.text.split_whitespace().nth(n).map(str::to_lowercase);
         let same_word = |n: usize| word(self, n).is_some() && word(self, n) == word(other, n);
         same_word(0) || same_word(1) || (self.key_class == other.key_class && self.key_class != Class::Word)
+    }
+
+    fn begins(&self, words: &str) -> bool {
+        self.text.trim_start().get(..words.len()).is_some_and(|start| start.eq_ignore_ascii_case(words))
     }
 
     fn is_row(&self) -> bool {

@@ -246,6 +246,30 @@ fn absence_needs_a_whole_reply_from_every_device_and_vrf() {
 }
 
 #[test]
+fn a_lookup_of_something_else_proves_no_absence_and_spoils_none() {
+    let empty = |device, command| Source { device, command, outcome: Outcome::Empty, ..source(1, "") };
+    let (own, other) = ("show ip route 10.2.0.1", "show ip route 0.0.0.0 0.0.0.0");
+    let is_proved = |sources: &[Source]| absent("10.2.0.1", sources, &Extent::default()).is_ok();
+    assert!(is_proved(&[empty("r1", own), empty("r1", other)]));
+    assert!(!is_proved(&[empty("r1", other)]));
+    assert!(!is_proved(&[empty("r1", own), empty("r2", other)]));
+}
+
+#[test]
+fn an_address_family_belongs_to_the_vrf_before_it() {
+    let vrf = |name: &str, target: &str| {
+        format!(
+            "VRF {name} (VRF Id = 2); default RD <not set>\n  Interfaces:\n    Gi0/1\n\
+             Address family ipv4 unicast (Table ID = 0x2):\n  Import VPN route-target communities\n    RT:{target}\n"
+        )
+    };
+    for gap in ["", "\n"] {
+        let text = [vrf("red", "64500:1"), vrf("blue", "64500:2")].join(gap);
+        check(&text, &[("red", "64500:1"), ("blue", "64500:2")], &[("red", "64500:2"), ("blue", "64500:1")]);
+    }
+}
+
+#[test]
 fn a_delta_is_of_one_counter_read_twice() {
     let (old, new) = ("eth0 is up\n  12 errors, 40 drops", "eth0 is up\n  19 errors, 45 drops");
     let rise = |from: &str, to: &str, order: [u64; 2]| {

@@ -44,7 +44,11 @@ pub struct Location {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     pub device: String,
+    /// As the evidence has it.
     pub interface: String,
+    /// As the device's other rows have it.
+    #[serde(skip)]
+    full_name: String,
     pub vlan: Option<i64>,
     pub mac: String,
     pub evidence: EvidenceId,
@@ -52,23 +56,30 @@ pub struct Sighting {
 
 impl Sighting {
     fn of(fact: &Fact, interface: &str, mac: &str) -> Self {
-        let (device, interface, mac) = (fact.node.clone(), fact.word(interface), mac.to_owned());
-        Self { device, interface, vlan: fact.integer("vlan"), mac, evidence: fact.evidence() }
+        let (device, mac, full_name) = (fact.node.clone(), mac.to_owned(), fact.word(interface));
+        Self {
+            device,
+            interface: fact.as_written(interface),
+            full_name,
+            vlan: fact.integer("vlan"),
+            mac,
+            evidence: fact.evidence(),
+        }
     }
 
     fn side(&self) -> Side {
-        Side { node: self.device.clone(), interface: self.interface.clone() }
+        Side { node: self.device.clone(), interface: self.full_name.clone() }
     }
 }
 
 impl Location {
     fn sentence(&self) -> String {
-        let (mac, port) = (&self.port.mac, self.port.side());
+        let Sighting { mac, device, interface, .. } = &self.port;
         let vlan = self.port.vlan.map(|vlan| format!(", VLAN {vlan}")).unwrap_or_default();
         let beside = self.neighbor.as_ref().map(|name| format!(" The port's neighbour is {name}.")).unwrap_or_default();
         match self.own {
-            true => format!("{mac} belongs to {} itself ({}).", port.node, port.interface),
-            false => format!("{mac} is on {port}{vlan}.{beside}"),
+            true => format!("{mac} belongs to {device} itself ({interface})."),
+            false => format!("{mac} is on {device} {interface}{vlan}.{beside}"),
         }
     }
 }

@@ -41,7 +41,7 @@ impl Inquiry<'_> {
             self.gap(None, "The service's port was not tried, and no filter was read.".to_owned(), None);
         }
         if trace.symptom.is_empty() && trace.causes.is_empty() {
-            trace.symptom = self.ruled_out.iter().filter_map(|theory| theory.evidence.first().cloned()).collect();
+            trace.symptom = self.ruled_out.iter().flat_map(|theory| theory.evidence.iter().take(2).cloned()).collect();
         }
         Some(trace)
     }

@@ -67,6 +67,7 @@ impl Inquiry<'_> {
             trace.causes = self.compare_targets(&vrf.edges, asked);
             trace.causes.extend(self.compare_vnis(&edges, asked, &|vni| vni.is("vrf", &vrf.name)).await);
             for edge in vrf.edges.iter().filter(|edge| asked.contains(&edge.node)) {
+                trace.causes.extend(self.examine_core_sessions(&edge.node).await);
                 for peering in self.peerings(edge).await {
                     trace.causes.extend(self.examine_peering(&peering).await.map(|cause| cause.sure_if(false)));
                 }
@@ -137,9 +138,23 @@ impl Inquiry<'_> {
                 let summary = format!("The policy {name} of VRF {} on {} was not evaluated.", vrf.name, row.node);
                 self.gap(Some(&row.node), summary, Some(format!("Check whether {name} passes the route.")));
             }
-            for peer in self.bgp_peers(&row.node).await.iter().filter(|peer| !peer.is("state", "established")) {
-                causes.extend(self.examine_session(peer).await.into_iter().map(|cause| cause.sure_if(false)));
-            }
+            causes.extend(self.examine_core_sessions(&row.node).await);
+        }
+        causes
+    }
+
+    /// The sessions over which a router's VRFs trade routes with other routers.
+    async fn examine_core_sessions(&mut self, node: &str) -> Vec<Cause> {
+        let (up, down): (Vec<Fact>, Vec<Fact>) =
+            self.bgp_peers(node).await.into_iter().partition(|peer| peer.is("state", "established"));
+        if down.is_empty() {
+            let shown =
+                |peer: &Fact| peer.shows(&["state"], format!("{node} has its session with {}.", peer.word("neighbor")));
+            self.rule_out(format!("A BGP session of {node} is down"), up.iter().filter_map(shown));
+        }
+        let mut causes = Vec::new();
+        for peer in &down {
+            causes.extend(self.examine_session(peer).await.into_iter().map(|cause| cause.sure_if(false)));
         }
         causes
     }
