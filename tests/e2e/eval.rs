@@ -14,7 +14,7 @@ fn results(ran: Ran) -> (Vec<Value>, Value) {
     (runs, summary)
 }
 
-fn names_of<'a>(runs: &'a [Value], holds: impl Fn(&Value) -> bool) -> Vec<&'a str> {
+fn names_of(runs: &[Value], holds: impl Fn(&Value) -> bool) -> Vec<&str> {
     runs.iter().filter(|run| holds(run)).map(|run| run["scenario"].as_str().unwrap()).collect()
 }
 

@@ -5,16 +5,21 @@ mod support;
 
 mod breakers;
 mod cases;
+mod changes;
 mod contexts;
+mod custody;
+mod fleet;
+mod service;
+mod sources;
 mod eval;
 mod evidence;
-mod fleet;
 mod harness;
 mod hostile_plugins;
 mod jumps;
 #[cfg(feature = "lab")]
 mod lab;
 mod limits;
+mod many_devices;
 mod map;
 mod plugins;
 mod policy;

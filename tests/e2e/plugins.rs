@@ -179,27 +179,27 @@ async fn lines_are_answered_in_order_with_no_site() {
 
 #[tokio::test]
 async fn textfsm_templates_give_rows_for_run_and_collect() {
-    let answers = ios_answers().with("show vlan", "VLAN Name\n10   staff\n20   guests");
+    let answers = ios_answers().with("show mpls forwarding-table", "Label Action\n10    Pop\n20    Swap");
     let switch = Device::new("sw1#", answers).start().await.unwrap();
     let site = publishing_site(&switch).await;
     fs::create_dir(site.dir().join("templates")).unwrap();
-    let template = "templates/cisco_ios_show_vlan.textfsm";
+    let template = "templates/cisco_ios_show_mpls_forwarding-table.textfsm";
     site.write(
         template,
-        "Value ID (\\d+)\r\nValue NAME (\\S+)\r\n\r\nStart\r\n  ^VLAN\r\n  ^${ID} +${NAM} -> Record\r\n",
+        "Value ID (\\d+)\r\nValue NAME (\\S+)\r\n\r\nStart\r\n  ^Label\r\n  ^${ID} +${NAM} -> Record\r\n",
     );
     assert!(site.run(&["plugin", "pack", "templates"]).await.expect(2).stderr.contains(&format!("{template}:6: ")));
     edit(&site, template, "{NAM}", "{NAME}");
     publish(&site, &["templates"]).await;
 
-    let lines = site.run(&["run", "sw1", "show vlan", "show clock", "--rows", "--json"]).await.expect(0).json();
-    assert_eq!(lines[0]["rows"][1]["values"], json!({ "id": "20", "name": "guests" }));
+    let lines = site.run(&["run", "sw1", "show mpls forwarding-table", "show clock", "--rows", "--json"]).await.expect(0).json();
+    assert_eq!(lines[0]["rows"][1]["values"], json!({ "id": "20", "name": "Swap" }));
     assert_eq!((&lines[0]["coverage"], &lines[1]["coverage"]), (&json!("complete"), &json!("unparsed")));
 
     let owner = owner(&site);
-    let vlans = owner.network().collect("sw1", &Operation::new("vlans"), &Request::default()).await.unwrap();
-    assert_eq!(vlans.rows_of("textfsm:cisco_ios_show_vlan").count(), 2, "{vlans:?}");
-    assert!(matches!(vlans.coverage, Coverage::Unparsed(_)), "such rows must not prove that a neutral row is absent");
+    let labels = owner.network().collect("sw1", &Operation::new("mpls_labels"), &Request::default()).await.unwrap();
+    assert_eq!(labels.rows_of("textfsm:cisco_ios_show_mpls_forwarding-table").count(), 2, "{labels:?}");
+    assert!(matches!(labels.coverage, Coverage::Unparsed(_)), "such rows must not prove that a neutral row is absent");
     owner.close().await;
 }
 

@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use crate::credentials::Credentials;
 use crate::gate::Gate;
 use crate::jumps::Jumps;
-use crate::limits::{Applying, Flow, Limits, Slots};
+use crate::limits::{Applying, Flow, LimitUse, Limits, Slots};
 use crate::pins::Pins;
 use crate::pool::Pool;
 use crate::{Reader, StopSwitch};
@@ -49,6 +49,7 @@ pub(crate) struct Target {
     /// The right to use one of its sessions.
     pub turns: Slots,
     pub pool: Pool,
+    pub writing: tokio::sync::Mutex<()>,
 }
 
 /// One version of a platform's plugin, under this site's policy.
@@ -96,6 +97,15 @@ impl Access {
         &self.0.credentials
     }
 
+    pub fn limits_in_use(&self) -> Vec<LimitUse> {
+        self.0.limits.in_use()
+    }
+
+    /// In place of [`Self::close`], for one that was never used.
+    pub fn abandon(&self) {
+        self.0.closing.cancel();
+    }
+
     /// Closes every connection, and returns once what was cut short is recorded.
     pub async fn close(&self) {
         self.0.closing.cancel();
@@ -130,7 +140,14 @@ impl Shared {
         let new = || {
             let settings = self.site.settings_for(device);
             let (limits, turns) = (self.limits.of_device(device, &settings), Slots::new(settings.limits.sessions));
-            Arc::new(Target { device: device.clone(), settings, limits, turns, pool: Pool::default() })
+            Arc::new(Target {
+                device: device.clone(),
+                settings,
+                limits,
+                turns,
+                pool: Pool::default(),
+                writing: Default::default(),
+            })
         };
         Ok(locked(&self.targets).entry(device.name.clone()).or_insert_with(new).clone())
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use linesman_core::clock::{self, Offset};
 use linesman_core::{Check, Collection, Coverage, Halt, Network, Operation, Outcome, Request};
 use regex::RegexBuilder;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Reader;
@@ -17,7 +18,7 @@ use crate::terminal::{Landing, SetupReply};
 /// Beyond this, log lines of two devices can be read in the wrong order.
 const TOLERATED_OFFSET_SECONDS: i64 = 5;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Checkup {
     pub device: String,
     /// No step failed.
@@ -25,7 +26,7 @@ pub struct Checkup {
     pub steps: Vec<Step>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub name: String,
     pub status: StepStatus,
@@ -34,7 +35,7 @@ pub struct Step {
     pub remedy: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum StepStatus {
     Ok,

@@ -10,6 +10,7 @@ use linesman_platforms::redact::MARKER;
 use linesman_site::config::Credential;
 use linesman_site::{SecretSource, Site};
 use linesman_store::{Store, StoreError};
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
@@ -41,7 +42,7 @@ pub(crate) struct Account {
     pub breaker: Arc<Breaker>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CredentialStatus {
     pub name: String,
     pub username: String,
@@ -127,11 +128,14 @@ impl Credentials {
     }
 
     fn learn(&self, login: &Login) {
-        let mut known = locked(&self.known_secrets);
-        for secret in login.password.iter().chain(&login.enable).filter(|secret| stands_out(secret.expose_secret())) {
-            if !known.iter().any(|other| other.expose_secret() == secret.expose_secret()) {
-                known.push(secret.clone());
-            }
+        login.password.iter().chain(&login.enable).for_each(|secret| self.remember(secret));
+    }
+
+    /// Adds a secret to those that [`Self::hide`] hides.
+    pub fn remember(&self, secret: &SecretString) {
+        let (mut known, text) = (locked(&self.known_secrets), secret.expose_secret());
+        if stands_out(text) && !known.iter().any(|other| other.expose_secret() == text) {
+            known.push(secret.clone());
         }
     }
 }

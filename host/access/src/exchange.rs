@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use crate::access::{Rules, Target};
 use crate::dial::Dial;
 use crate::failure::{Failure, Stage};
-use crate::gate::AuthorizedCommand;
-use crate::limits::{Slot, spend};
+use crate::gate::{AuthorizedCommand, AuthorizedWrite};
+use crate::limits::{Pass, Slot, spend};
 use crate::pool::{Open, SETTLE};
 use crate::ssh::Endpoint;
 use crate::terminal::{Caps, End, Reply};
@@ -20,6 +20,7 @@ use crate::{Reader, contexts};
 /// The pause before each retry of a connection, which jitter moves by up to half either way.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1500)];
 
+#[derive(Clone, Copy)]
 pub(crate) struct Exchange<'a> {
     pub reader: &'a Reader,
     pub target: &'a Target,
@@ -68,6 +69,32 @@ impl Exchange<'_> {
         Ok(seen)
     }
 
+    /// The device's turn, and a session under another credential. It is tried once, and must never be parked.
+    pub async fn apart(&self, credential: &str) -> Result<(Slot, Open), Failure> {
+        let (traffic, dialling) = (self.traffic()?, AtomicBool::new(false));
+        let opening = async {
+            let turn = self.target.turns.take(self.reader.flow).await;
+            Ok((turn, Box::pin(self.open(credential, &traffic, &dialling)).await?))
+        };
+        self.bounded(opening, &traffic, &dialling).await
+    }
+
+    /// An error means that nothing was typed.
+    pub async fn write(&self, open: &mut Open, line: &AuthorizedWrite) -> Result<Reply, Failure> {
+        let traffic = open.traffic.clone();
+        let passes = self.leave_to_send(&traffic).await?;
+        Ok(spend(passes, open.session.write(line, self.caps(None), &traffic)).await)
+    }
+
+    async fn leave_to_send(&self, cancel: &CancellationToken) -> Result<Vec<Pass>, Failure> {
+        let leave = async {
+            let passes = self.target.limits.command(self.reader.flow).await;
+            // The watcher may be a moment behind the switch.
+            self.traffic().map(|_| passes)
+        };
+        self.bounded(leave, cancel, &AtomicBool::new(false)).await
+    }
+
     async fn attempt(
         &self,
         command: &AuthorizedCommand,
@@ -77,13 +104,8 @@ impl Exchange<'_> {
     ) -> Result<(Reply, bool), Failure> {
         let dialling = AtomicBool::new(false);
         let (_turn, mut open, was_reused) = self.bounded(self.session(traffic, &dialling), cancel, &dialling).await?;
-        let leave = async {
-            let passes = self.target.limits.command(self.reader.flow).await;
-            // The watcher may be a moment behind the switch.
-            self.traffic().map(|_| passes)
-        };
-        let reply = match self.bounded(leave, cancel, &AtomicBool::new(false)).await {
-            Ok(passes) => Ok(spend(passes, open.session.run(command, self.caps(command), cancel)).await),
+        let reply = match self.leave_to_send(cancel).await {
+            Ok(passes) => Ok(spend(passes, open.session.run(command, self.caps(command.timeout()), cancel)).await),
             Err(failure) => Err(failure),
         };
         self.park(open, reserve);
@@ -101,7 +123,7 @@ impl Exchange<'_> {
         let mut pauses = BACKOFF.iter().map(|pause| pause.mul_f64(0.5 + fastrand::f64()));
         loop {
             // Boxed, since a login's state is large and thousands of commands may be waiting here.
-            let failure = match Box::pin(self.open(traffic, dialling)).await {
+            let failure = match Box::pin(self.open(&self.target.settings.credential, traffic, dialling)).await {
                 Ok(open) => return Ok((turn, open, false)),
                 Err(failure) => failure,
             };
@@ -115,12 +137,17 @@ impl Exchange<'_> {
         }
     }
 
-    async fn open(&self, traffic: &CancellationToken, dialling: &AtomicBool) -> Result<Open, Failure> {
+    async fn open(
+        &self,
+        credential: &str,
+        traffic: &CancellationToken,
+        dialling: &AtomicBool,
+    ) -> Result<Open, Failure> {
         let (Reader { shared, flow, .. }, Target { device, settings, limits, .. }) = (self.reader, self.target);
         let login = self.rules.gate.login();
         let endpoint = Endpoint { keepalive: login.rules().keepalive, ..shared.endpoint_of_device(self.target)? };
         let names = (&*device.name, format!("linesman device trust {}", device.name));
-        let dial = Dial::prepare(shared, names, endpoint, &settings.credential, limits, *flow).await?;
+        let dial = Dial::prepare(shared, names, endpoint, credential, limits, *flow).await?;
         let room = limits.connection(*flow).await;
         let jump = self.reader.through(settings.jump.as_deref()).await?;
         let via = jump.as_ref().map(|hop| &hop.connection);
@@ -185,9 +212,9 @@ impl Exchange<'_> {
         self.reader.shared.traffic().map_err(|why| Failure::new(Outcome::Refused, why))
     }
 
-    fn caps(&self, command: &AuthorizedCommand) -> Caps {
+    fn caps(&self, asked_for: Option<Duration>) -> Caps {
         let limits = &self.target.settings.limits;
-        let total = limits.time_for_command(command.timeout()).min(self.time_left());
+        let total = limits.time_for_command(asked_for).min(self.time_left());
         Caps { bytes: limits.max_reply_size, idle: limits.idle_timeout.unwrap_or(total), total }
     }
 

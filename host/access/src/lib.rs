@@ -3,6 +3,7 @@
 //! Internal to Linesman, with no stable API.
 
 mod access;
+mod beside;
 mod breaker;
 mod checkup;
 mod collect;
@@ -22,12 +23,16 @@ mod stop;
 pub mod terminal;
 mod transcribe;
 mod trust;
+mod writer;
 
 pub use access::Access;
+pub use beside::Redact;
 pub use breaker::{CredentialState, Standing};
 pub use checkup::{Checkup, Step, StepStatus};
 pub use credentials::{CredentialStatus, Credentials};
+pub use limits::LimitUse;
 pub use reader::{FILTERED, Reader};
 pub use stop::StopSwitch;
 pub use transcribe::{TranscribedReply, Transcript};
 pub use trust::{Host, KeyStatus, SeenKey, Sighting};
+pub use writer::{Ending, TimerState, Written};

@@ -13,6 +13,7 @@ use linesman_platforms::Catalog;
 use linesman_store::{Entry, Header, RecordKind, StoreError};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::access::{Rules, Shared, Target};
 use crate::exchange::Exchange;
@@ -157,7 +158,7 @@ impl Reader {
     ) -> Result<Check, Halt> {
         let (reader, request, cancel) = (self.clone(), request.clone(), CancellationToken::new());
         let _cancel_when_dropped = cancel.clone().drop_guard();
-        let work = self.shared.tasks.spawn(async move {
+        let work = async move {
             let started = Instant::now();
             let answer = match &order.decision {
                 Err(refusal) => Err(Failure::new(Outcome::Refused, refusal)),
@@ -168,7 +169,8 @@ impl Reader {
                 }
             };
             reader.record(order, answer, intent, &request, started.elapsed()).await
-        });
+        };
+        let work = self.shared.tasks.spawn(work.in_current_span());
         work.await.map_err(|error| Halt::Stopped(format!("the check broke off: {error}")))?
     }
 

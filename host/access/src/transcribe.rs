@@ -1,6 +1,7 @@
 //! A redacted transcript of a device's replies, down to the bytes, for a bug report.
 
 use linesman_core::{Check, Halt, Outcome, Request};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Reader;
@@ -8,7 +9,7 @@ use crate::access::Rules;
 use crate::reader::log_failed;
 use crate::terminal::{End, replay_wire, wire_text};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Transcript {
     pub platform: String,
     pub release: Option<String>,
@@ -16,7 +17,7 @@ pub struct Transcript {
     pub replies: Vec<TranscribedReply>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TranscribedReply {
     /// Its output is the whole reply, even if the command had a filter.
     pub check: Check,

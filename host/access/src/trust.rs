@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::stream::{BoxStream, FuturesUnordered, StreamExt};
 use linesman_core::{Device, Halt, Outcome, Request};
 use linesman_store::{Entry, Header, RecordKind};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Reader;
@@ -17,14 +18,14 @@ use crate::ssh::known_hosts::{self, KnownHosts};
 use crate::ssh::{Endpoint, HostKey, scan_host_key};
 
 /// A host by its name in the site's files. No call takes an address.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Host {
     Device(String),
     Jump(String),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Sighting {
     #[serde(flatten)]
     pub host: Host,
@@ -35,14 +36,14 @@ pub struct Sighting {
     pub detail: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SeenKey {
     /// As `ssh-ed25519 AAAA...`.
     pub key: String,
     pub fingerprint: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum KeyStatus {
     /// The host has no pin yet.

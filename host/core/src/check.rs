@@ -1,12 +1,13 @@
 //! What came of asking a device.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{EvidenceId, Operation, Outcome, Row};
 
 /// One command on one device. It exists only once its record is durable.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub device: String,
     /// As it was asked for.
@@ -29,7 +30,7 @@ pub struct Check {
 }
 
 /// Which time a piece of evidence speaks of.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum StateKind {
     #[default]
@@ -37,10 +38,12 @@ pub enum StateKind {
     Historical,
     Intended,
     Aggregated,
+    /// A runbook, a note or a past case, which says nothing about the network.
+    Guidance,
 }
 
 /// One operation on one device: the checks that it took and the rows that they gave.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Collection {
     pub device: String,
     pub operation: Operation,
@@ -60,7 +63,7 @@ impl Collection {
 }
 
 /// A row, and the record whose text its spans point into.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CitedRow {
     pub evidence: EvidenceId,
     #[serde(flatten)]
@@ -68,7 +71,7 @@ pub struct CitedRow {
 }
 
 /// How far a collection's rows can be relied on. Only `Complete` proves that a row is absent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "coverage", content = "why", rename_all = "kebab-case")]
 pub enum Coverage {
     Complete,

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::text::{did_you_mean, shorten};
 
 /// One way in to one box: a row of the inventory, in canonical form.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Device {
     pub name: String,
     pub host: String,
@@ -62,13 +63,13 @@ impl Device {
 }
 
 /// A cable that the operator says exists.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Link {
     pub a: LinkEnd,
     pub b: LinkEnd,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LinkEnd {
     pub device: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,6 +114,12 @@ impl Inventory {
         self.get(name).ok_or_else(|| self.unknown(name))
     }
 
+    /// A row by its own name, or else the first row of the node with that name.
+    pub fn row_or_node(&self, name: &str) -> Result<&Device, UnknownDevice> {
+        let of_node = || self.devices.iter().find(|device| device.node().eq_ignore_ascii_case(name));
+        self.get(name).or_else(of_node).ok_or_else(|| self.unknown(name))
+    }
+
     /// The rows that are ways in to one box.
     pub fn rows_of<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Device> {
         self.devices.iter().filter(move |device| device.node().eq_ignore_ascii_case(node))
@@ -137,6 +144,15 @@ impl Inventory {
     /// Like [`Self::select`], where no selector at all picks every device.
     pub fn select_or_all(&self, selectors: &[impl AsRef<str>]) -> Result<Vec<&Device>, UnknownDevice> {
         if selectors.is_empty() { Ok(self.devices.iter().collect()) } else { self.select(selectors) }
+    }
+
+    /// Only the devices that `keep` picks, and the links among them.
+    pub fn only(&self, keep: impl Fn(&Device) -> bool) -> Self {
+        let devices: Vec<Device> = self.devices.iter().filter(|device| keep(device)).cloned().collect();
+        let names: HashSet<&str> = devices.iter().flat_map(|device| [&*device.name, device.node()]).collect();
+        let is_within = |link: &&Link| names.contains(&*link.a.device) && names.contains(&*link.b.device);
+        let links = self.links.iter().filter(is_within).cloned().collect();
+        Self::new(devices, links)
     }
 
     fn unknown(&self, selector: &str) -> UnknownDevice {

@@ -2,10 +2,16 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+
+pub struct Digest(
+    #[serde(with = "hex")]
+    #[schemars(with = "String")]
+    pub [u8; 32],
+);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {

@@ -84,6 +84,10 @@ numbered_id!(
     /// A case, counted from one.
     CaseId, "case-", "a case id"
 );
+numbered_id!(
+    /// A proposed change, counted from one.
+    ChangeId, "chg-", "a change id"
+);
 
 #[cfg(test)]
 mod tests {

@@ -2,6 +2,7 @@
 //!
 //! Internal to Linesman, with no stable API. The JSON form of these types is public, though: it only ever grows.
 
+pub mod change;
 pub mod check;
 pub mod clock;
 pub mod description;
@@ -15,7 +16,9 @@ pub mod operation;
 pub mod outcome;
 pub mod policy;
 pub mod report;
+pub mod source;
 pub mod text;
+pub mod window;
 
 pub use check::{Check, CitedRow, Collection, Coverage, StateKind};
 pub use description::Description;
@@ -23,9 +26,11 @@ pub use device::{Device, Inventory, Link, LinkEnd};
 pub use digest::Digest;
 pub use fault::FaultKind;
 pub use finding::{Claim, Quote};
-pub use id::{AlertId, CaseId, EvidenceId};
+pub use id::{AlertId, CaseId, ChangeId, EvidenceId};
 pub use network::{Halt, Network, PlatformFacts, Request};
 pub use operation::{Operation, Row, Value};
 pub use outcome::Outcome;
 pub use policy::Policy;
 pub use report::{Confidence, Report, Verdict};
+pub use source::{Query, Route, Sources, Topic};
+pub use window::{Window, WindowOrigin};

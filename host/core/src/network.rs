@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{CaseId, Check, Collection, Inventory, Operation};
+use crate::{CaseId, Check, Collection, Inventory, Operation, Sources};
 
 /// Reads devices by inventory name. Every call passes the gate and the limits, and is recorded.
 ///
@@ -21,6 +21,11 @@ pub trait Network: Send + Sync {
     async fn run(&self, device: &str, command: &str, request: &Request) -> Result<Check, Halt>;
 
     async fn collect(&self, device: &str, operation: &Operation, request: &Request) -> Result<Collection, Halt>;
+
+    /// The site's other sources. A recording has none.
+    fn sources(&self) -> Option<&dyn Sources> {
+        None
+    }
 }
 
 /// Who asks, and why. It goes into each record.

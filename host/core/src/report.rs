@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseId, EvidenceId, FaultKind, Outcome, StateKind};
+use crate::{CaseId, EvidenceId, FaultKind, Outcome, StateKind, Window};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub id: CaseId,
     pub question: String,
@@ -54,9 +54,15 @@ pub struct Report {
     pub checks: Vec<CheckSummary>,
     #[serde(default)]
     pub usage: Usage,
+    /// The stretch of time that the case is about, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    /// The changes that the case proposed, as they stood then. A case applies none.
+    #[serde(default)]
+    pub changes: Vec<crate::change::ProposedChange>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CaseStatus {
     Accepted,
@@ -129,7 +135,7 @@ impl Confidence {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
     /// The node, where inventory rows share one.
     pub device: String,
@@ -144,7 +150,7 @@ pub struct Cause {
     pub caps: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub id: String,
     /// The planner's words. `verified` covers subject, value and quote, not these.
@@ -193,7 +199,7 @@ pub enum FindingKind {
 }
 
 /// A check without its reply.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CheckSummary {
     pub evidence: EvidenceId,
     pub device: String,
@@ -201,19 +207,28 @@ pub struct CheckSummary {
     pub outcome: Outcome,
     pub state: StateKind,
     pub collected_at: Timestamp,
-    /// Why it failed.
+    /// Why it failed, or what a source's answer lacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// What answered, unless the device's command line did. Then `command` is the query.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// When a source's answer was true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_at: Option<Timestamp>,
+    /// It shows a device's configuration, which a site may keep from remote models.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub configuration: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum FindingStatus {
     Verified,
     Unverified,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hypothesis {
     pub id: String,
     pub statement: String,
@@ -250,7 +265,7 @@ impl HypothesisStatus {
 }
 
 /// Something that could not be checked.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gap {
     /// What is unknown, and why.
     pub summary: String,
@@ -268,7 +283,7 @@ pub struct Gap {
     pub hypothesis: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Exchange {
     /// The planner asked, and the operator answered.
@@ -278,14 +293,14 @@ pub enum Exchange {
 }
 
 /// Verified findings that give one thing different values. Neither replaces the other.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Disagreement {
     pub findings: [String; 2],
     pub summary: String,
 }
 
 /// A finding's place in time.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Moment {
     pub finding: String,
     pub device: String,
@@ -302,7 +317,7 @@ pub struct Moment {
 }
 
 /// A device's wall clock against this box's UTC.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Clock {
     pub device: String,
     /// How far ahead it reads, its time zone included.
@@ -311,7 +326,7 @@ pub struct Clock {
     pub evidence: EvidenceId,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ScopeEntry {
     /// The node, where inventory rows share one.
     pub device: String,
@@ -319,7 +334,7 @@ pub struct ScopeEntry {
     pub why: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Joined {
     Named,
@@ -330,7 +345,7 @@ pub enum Joined {
 }
 
 /// What a case, or a day of cases, has spent.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
     /// Time at work. Waiting for the operator or in a model's queue is not counted.

@@ -43,6 +43,25 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The innermost cause of an error, which is the one that says what happened.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// Whether a word names an interface: `gi0/1` does for `GigabitEthernet0/1`.
+pub fn abbreviates(word: &str, name: &str) -> bool {
+    let (word, name) = (word.to_lowercase(), name.to_lowercase());
+    let split = |text: &str| text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len());
+    let ((letters, number), (full_letters, full_number)) = (word.split_at(split(&word)), name.split_at(split(&name)));
+    word == name
+        || (letters.len() >= 2 && !number.is_empty() && number == full_number && full_letters.starts_with(letters))
+}
+
+/// Whether either name abbreviates the other.
+pub fn same_interface(first: &str, second: &str) -> bool {
+    abbreviates(first, second) || abbreviates(second, first)
+}
+
 fn acts_on_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -5,23 +5,29 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, Weak};
 
 use futures::FutureExt;
-use jiff::Timestamp;
-use linesman_core::report::{CaseStatus, Exchange, Joined};
+use jiff::{Timestamp, Zoned};
+
+use linesman_core::change::Proposer;
+
+use linesman_core::report::{CaseStatus, Cause, Exchange, Joined};
 use linesman_core::text::did_you_mean;
-use linesman_core::{CaseId, Digest, Network, Report, Verdict};
+use linesman_core::{CaseId, Digest, Network, Report, Verdict, Window};
 use linesman_model::{Models, Role};
 use linesman_playbooks::plain::Plain;
 use linesman_site::Config;
-use linesman_site::config::{Budgets, Investigation};
+use linesman_site::config::{Budgets, Group, Investigation};
 use linesman_store::Store;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedMutexGuard, mpsc};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::case::archive::Archive;
 use crate::case::budget::Today;
 use crate::case::state::{FORMAT, Planner, Round, State, Work};
 use crate::case::{Case, lock};
+use crate::watching::Watchers;
 use crate::{CaseError, Harness, TraceEntry, planner, report, tools};
 
 /// Nothing is ever cut from a question, so it must fit a small model's context.
@@ -44,7 +50,7 @@ pub struct Setup<'a> {
     pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NewCase {
     pub question: String,
@@ -54,11 +60,18 @@ pub struct NewCase {
     pub planner: Option<Planner>,
     /// Absent: as the site says.
     pub delegate: Option<bool>,
+    /// Whether playbooks propose the fix for a cause. Absent: as the site says.
+    pub propose: Option<bool>,
     /// The question in an exact form, which playbooks answer.
     pub plain: Option<Plain>,
+    /// The stretch of time that it is about. Absent: what the question says, if anything.
+    pub window: Option<Window>,
     /// Not for the API, since it is right only for recordings.
     #[serde(skip)]
     pub pace: Pace,
+    /// Confines the case to the devices of these groups. Not for the API, since it comes from who is calling.
+    #[serde(skip)]
+    pub groups: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,15 +84,18 @@ pub enum Pace {
 }
 
 /// An operator's answer, or a further question.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     pub text: String,
     /// Selectors of devices that the case may now ask too.
     #[serde(default)]
     pub devices: Vec<String>,
+    /// Who replies, for the records that follow.
+    #[serde(skip)]
+    pub by: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CaseSummary {
     pub id: CaseId,
     pub status: CaseStatus,
@@ -87,10 +103,21 @@ pub struct CaseSummary {
     pub question: String,
     pub planner: Planner,
     pub requester: String,
+    /// On every line of the service's log that the case causes.
+    #[serde(default)]
+    pub trace_id: String,
+    /// The devices in its scope.
+    #[serde(default)]
+    pub scope: Vec<String>,
+    /// It may ask only the devices of these groups. With none, it may ask any.
+    #[serde(default)]
+    pub groups: Vec<String>,
     pub opened_at: Timestamp,
     pub updated_at: Timestamp,
     /// Absent until the case has ended.
     pub verdict: Option<Verdict>,
+    #[serde(default)]
+    pub causes: Vec<Cause>,
 }
 
 #[derive(Clone)]
@@ -100,10 +127,14 @@ pub(crate) struct Shared {
     pub archive: Archive,
     pub budgets: Budgets,
     pub settings: Investigation,
+    pub groups: Vec<Group>,
+    pub watchers: Watchers,
     pub harness: Arc<Harness>,
     /// Of the site's command policy.
     pub policy: Digest,
     pub models: Models,
+    pub proposer: Option<Arc<dyn Proposer>>,
+    pub playbooks_propose: bool,
     pub today: Arc<Today>,
     pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
     pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
@@ -115,15 +146,22 @@ pub(crate) struct Shared {
 pub(crate) struct Desk {
     pub turn: Arc<tokio::sync::Mutex<()>>,
     pub cancel: CancellationToken,
+    /// The case, while its planner runs.
+    pub at_work: Mutex<Weak<Case>>,
 }
 
-struct Turn {
+pub(crate) struct Turn {
     desk: Arc<Desk>,
     _held: OwnedMutexGuard<()>,
 }
 
 impl Cases {
+    /// Cases that propose no changes.
     pub fn new(setup: Setup) -> Result<Self, CaseError> {
+        Self::proposing(setup, None)
+    }
+
+    pub fn proposing(setup: Setup, proposer: Option<Arc<dyn Proposer>>) -> Result<Self, CaseError> {
         let Setup { config, store, models, network, redact } = setup;
         let settings = &config.investigation;
         if let Some(name) = settings.disabled_tools.iter().find(|name| tools::named(name).is_none()) {
@@ -133,12 +171,18 @@ impl Cases {
             )));
         }
         let harness = settings.harness.as_deref().map(Harness::load).transpose()?.unwrap_or_default();
-        let archive = Archive(store);
+        let (archive, mut settings) = (Archive(store), settings.clone());
+        settings.disabled_tools.extend(proposer.is_none().then(|| tools::PROPOSE_CHANGE.to_owned()));
         Ok(Self(Arc::new(Shared {
             today: Arc::new(Today::load(&archive)?),
             archive,
             budgets: config.budgets.clone(),
-            settings: settings.clone(),
+
+            groups: config.groups.clone(),
+            watchers: Watchers::default(),
+            settings,
+            proposer,
+            playbooks_propose: config.changes.playbooks_propose,
             harness: Arc::new(harness),
             policy: Digest::of(format!("{:?}", config.policy)),
             models,
@@ -151,7 +195,7 @@ impl Cases {
     /// Makes the case durable. Nothing is sent until [`Self::run`] or [`Self::call`].
     pub async fn open(&self, new: NewCase, requester: &str) -> Result<CaseId, CaseError> {
         let question = self.typed("question", &new.question)?;
-        let inventory = (self.0.network)().inventory().clone();
+        let inventory = self.0.network_within(&new.groups).inventory().clone();
         inventory.select(&new.devices)?;
         new.plain.iter().try_for_each(|plain| plain.check(&inventory)).map_err(CaseError::Invalid)?;
         let is_short = question.split_whitespace().count() <= PLAIN_WORDS && new.delegate.is_none();
@@ -172,6 +216,9 @@ impl Cases {
                 "delegating needs a model to plan and one to work; see [model] in site.toml".into(),
             ));
         }
+        let window =
+            new.window.map(|window| window.checked(Timestamp::now())).transpose().map_err(CaseError::Invalid)?;
+        let window = window.or_else(|| Window::in_question(&question, &Zoned::now()));
         let id = self.0.archive.next_id().await?;
         let harness = self.0.rollout()?.version_for(id).cloned();
         let state = State {
@@ -185,11 +232,12 @@ impl Cases {
             question: question.clone(),
             devices: new.devices.clone(),
             planner,
-            work: Work { harness, delegate, pace: new.pace, ..Work::default() },
+            work: Work { harness, groups: new.groups.clone(), delegate, pace: new.pace, window, ..Work::default() },
             checks: Vec::new(),
         };
         let case = Case::new(self.0.clone(), state, None)?;
         case.state().work.round.plain = new.plain;
+        case.state().work.propose = new.propose.unwrap_or(self.0.playbooks_propose);
         case.name_devices(&new.devices, &new.question, Joined::Named).await?;
         case.set_status(CaseStatus::Accepted).await?;
         Ok(case.id)
@@ -197,12 +245,23 @@ impl Cases {
 
     /// Starts or resumes a case, until it ends or waits for someone. Dropping the future pauses it.
     pub async fn run(&self, id: CaseId, progress: Option<Progress>) -> Result<Report, CaseError> {
-        let turn = self.free_turn(id)?;
+        self.run_with(self.free_turn(id)?, id, progress).instrument(self.span(id)).await
+    }
+
+    /// Like [`Self::run`], after whoever is at work on the case now.
+    pub async fn run_in_turn(&self, id: CaseId) -> Result<Report, CaseError> {
+        let desk = self.desk(id);
+        let turn = Turn { _held: desk.turn.clone().lock_owned().await, desk };
+        self.run_with(turn, id, None).instrument(self.span(id)).await
+    }
+
+    async fn run_with(&self, turn: Turn, id: CaseId, progress: Option<Progress>) -> Result<Report, CaseError> {
         let state = self.0.archive.load(id)?;
         if state.status.is_finished() || state.work.awaiting.is_some() || state.planner == Planner::Outside {
             return self.report_of(state);
         }
-        let case = Case::new(self.0.clone(), state, progress)?;
+        let case = Arc::new(Case::new(self.0.clone(), state, progress)?);
+        *lock(&turn.desk.at_work) = Arc::downgrade(&case);
         let ended = tokio::select! {
             planned = AssertUnwindSafe(planner::plan(&case)).catch_unwind() => match planned {
                 Ok(planned) => planned.map(|()| CaseStatus::Completed).map_err(|error| error.to_string()),
@@ -235,6 +294,7 @@ impl Cases {
             return Err(CaseError::Conflict(why));
         };
         case.name_devices(&reply.devices, "", Joined::Allowed).await?;
+        case.state().work.acting = reply.by;
         case.state().work.exchanges.push(Exchange::Answer { question, answer });
         // The answer may have mended what made them fail.
         case.state().work.round.failures.clear();
@@ -255,6 +315,8 @@ impl Cases {
             let causes: String =
                 report.causes.iter().map(|cause| format!(", {} on {}", cause.kind, cause.device)).collect();
             let after = format!("The verdict on {:?} was {}{causes}.", report.question, report.verdict.as_str());
+            state.work.window = Window::in_question(&question, &Zoned::now()).or(state.work.window);
+            state.work.acting = reply.by;
             state.work.exchanges.push(Exchange::FollowUp { question, after });
             state.work.round =
                 Round { usage_before: state.work.usage, after: state.latest_evidence(), ..Round::default() };
@@ -265,6 +327,21 @@ impl Cases {
         case.set_status(CaseStatus::Accepted).await
     }
 
+    /// Lets a case that has not ended ask more devices, also while it is at work.
+    pub async fn widen(&self, id: CaseId, selectors: &[String]) -> Result<(), CaseError> {
+        let desk = self.desk(id);
+        let at_work = lock(&desk.at_work).upgrade();
+        let (_turn, case) = match at_work {
+            Some(case) => (None, case),
+            None => self.take(id).map(|(turn, case)| (Some(turn), Arc::new(case)))?,
+        };
+        if case.state().status.is_finished() {
+            return Err(CaseError::Conflict(format!("{id} has ended; ask it a further question, with the devices")));
+        }
+        case.name_devices(selectors, "", Joined::Allowed).await?;
+        case.save().await
+    }
+
     /// Stops whatever is in flight, and ends the case with a report. One that has ended stays as it is.
     pub async fn cancel(&self, id: CaseId) -> Result<Report, CaseError> {
         let desk = self.desk(id);
@@ -272,7 +349,9 @@ impl Cases {
         let _turn = desk.turn.lock().await;
         match self.0.archive.load(id)? {
             state if state.status.is_finished() => self.report_of(state),
-            state => Case::new(self.0.clone(), state, None)?.finish(CaseStatus::Cancelled).await,
+            state => {
+                Case::new(self.0.clone(), state, None)?.finish(CaseStatus::Cancelled).instrument(self.span(id)).await
+            }
         }
     }
 
@@ -298,12 +377,35 @@ impl Cases {
         Ok(self.0.archive.all()?.iter().map(|state| self.summary_of(state)).collect())
     }
 
+    /// Newest first: at most `limit` of those before `before` that `is_wanted` picks.
+    pub fn page(
+        &self,
+        mut before: Option<CaseId>,
+        limit: usize,
+        is_wanted: impl Fn(&CaseSummary) -> bool,
+    ) -> Result<Vec<CaseSummary>, CaseError> {
+        let mut found = Vec::new();
+        while found.len() < limit {
+            let states = self.0.archive.before(before, limit - found.len())?;
+            let Some(last) = states.last() else { break };
+            before = Some(last.id);
+            found.extend(states.iter().map(|state| self.summary_of(state)).filter(&is_wanted));
+        }
+        Ok(found)
+    }
+
+    /// Removes a case that has ended, with its trace and rows, which repeat the text of its records.
+    pub async fn erase(&self, id: CaseId) -> Result<(), CaseError> {
+        let _turn = self.free_turn(id)?;
+        self.0.archive.remove(id).await
+    }
+
     pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {
         self.0.archive.load_bare(id)?;
         self.0.archive.trace(id)
     }
 
-    fn report_of(&self, mut state: State) -> Result<Report, CaseError> {
+    pub(crate) fn report_of(&self, mut state: State) -> Result<Report, CaseError> {
         match state.work.round.report.take() {
             Some(signed) => Ok(*signed),
             None => Ok(report::assemble(&state, (self.0.network)().inventory(), self.0.archive.0.checkpoint()?)),
@@ -318,9 +420,13 @@ impl Cases {
             question: state.goal().to_owned(),
             planner: state.planner,
             requester: state.requester.clone(),
+            trace_id: state.trace_id(),
+            scope: state.work.scope.iter().map(|entry| entry.device.clone()).collect(),
+            groups: state.work.groups.clone(),
             opened_at: state.opened_at,
             updated_at: state.updated_at,
             verdict: state.work.round.report.as_ref().map(|report| report.verdict),
+            causes: state.work.round.report.iter().flat_map(|report| report.causes.clone()).collect(),
         }
     }
 
@@ -331,7 +437,7 @@ impl Cases {
         if at_work && !attended && state.planner != Planner::Outside { CaseStatus::Paused } else { state.status }
     }
 
-    fn typed(&self, what: &str, text: &str) -> Result<String, CaseError> {
+    pub(crate) fn typed(&self, what: &str, text: &str) -> Result<String, CaseError> {
         match text.trim().chars().count() {
             0 => Err(CaseError::Invalid(format!("the {what} is empty"))),
             length if length > QUESTION_CHARS => {
@@ -355,7 +461,7 @@ impl Cases {
         Ok(Turn { _held: desk.turn.clone().try_lock_owned().map_err(busy)?, desk })
     }
 
-    fn take(&self, id: CaseId) -> Result<(Turn, Case), CaseError> {
+    pub(crate) fn take(&self, id: CaseId) -> Result<(Turn, Case), CaseError> {
         let turn = self.free_turn(id)?;
         Ok((turn, Case::new(self.0.clone(), self.0.archive.load(id)?, None)?))
     }

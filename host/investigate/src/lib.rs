@@ -5,11 +5,14 @@
 
 mod case;
 mod cases;
+mod closing;
+mod confined;
 mod context;
 mod error;
 mod harness;
 pub mod maps;
 mod outside;
+pub mod picture;
 mod planner;
 pub mod report;
 mod review;
@@ -17,9 +20,12 @@ mod rollout;
 mod tools;
 mod trace;
 mod verify;
+mod watching;
 
+pub use case::budget::BudgetUse;
 pub use case::state::Planner;
 pub use cases::{CaseSummary, Cases, NewCase, Pace, Progress, Reply, Setup};
+pub use closing::Closing;
 pub use error::CaseError;
 pub use harness::Harness;
 pub use linesman_playbooks::{plain, topology};
@@ -29,3 +35,6 @@ pub use review::{Comparison, Course, Replay, Stats, ToolStats, Trouble};
 pub use rollout::Rollout;
 pub use tools::{OfferedTool, ToolReply};
 pub use trace::{Event, ModelCall, TraceEntry, Versions};
+pub use watching::CASE_SPANS;
+/// The requester of the cases that alerts open, which wait for a model behind a person's.
+pub const ALERTS: &str = "alerts";

@@ -2,7 +2,9 @@
 
 use linesman_core::CaseId;
 use linesman_core::report::CaseStatus;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracing::Instrument;
 
 use crate::case::Case;
 use crate::context::facts;
@@ -10,7 +12,7 @@ use crate::tools::{self, OfferedTool, Seat, ToolReply};
 use crate::{CaseError, Cases, Planner, planner};
 
 /// What a model would start a pass with.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Briefing {
     pub id: CaseId,
     pub instructions: String,
@@ -36,6 +38,27 @@ impl Cases {
 
     /// Makes one tool call. `arguments` is JSON as the planner wrote it. Calls to one case take turns.
     pub async fn call(&self, id: CaseId, tool: &str, arguments: &str) -> Result<ToolReply, CaseError> {
+        self.call_as(None, id, tool, arguments).await
+    }
+
+    /// Like [`Self::call`], with the records in the name of `by` rather than of whoever opened the case.
+    pub async fn call_as(
+        &self,
+        by: Option<&str>,
+        id: CaseId,
+        tool: &str,
+        arguments: &str,
+    ) -> Result<ToolReply, CaseError> {
+        self.call_in_turn(by, id, tool, arguments).instrument(self.span(id)).await
+    }
+
+    async fn call_in_turn(
+        &self,
+        by: Option<&str>,
+        id: CaseId,
+        tool: &str,
+        arguments: &str,
+    ) -> Result<ToolReply, CaseError> {
         let desk = self.desk(id);
         let refusal = |why: String| Ok(ToolReply { text: format!("error: {why}"), failed: true });
         if self.0.archive.load_bare(id)?.planner != Planner::Outside {
@@ -55,6 +78,7 @@ impl Cases {
         }
         let is_first = state.status == CaseStatus::Accepted;
         let (seat, case) = (Seat::outside(state.work.delegate), Case::new(self.0.clone(), state, None)?);
+        case.state().work.acting = by.map(str::to_owned);
         if is_first {
             planner::start(&case, Some(&seat)).await?;
         }

@@ -4,10 +4,11 @@ use jiff::Timestamp;
 use linesman_core::report::{CaseStatus, CheckSummary, ScopeEntry};
 use linesman_core::{CaseId, Digest, EvidenceId, Operation};
 use linesman_model::{Message, ToolCall, ToolSpec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TraceEntry {
     pub case: CaseId,
     /// Counted from one.
@@ -19,7 +20,7 @@ pub struct TraceEntry {
     pub event: Event,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
     /// A planner starts or resumes.
@@ -67,7 +68,7 @@ pub enum Event {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Versions {
     pub linesman: String,
     pub harness: String,
@@ -80,7 +81,7 @@ pub struct Versions {
 
 /// One request to a model and what came of it. Within a pass a conversation only grows, so each call holds only
 /// what it added: its whole prompt is that of the actor's calls since the last one that has a `system`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ModelCall {
     pub model: String,

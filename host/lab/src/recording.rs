@@ -23,6 +23,9 @@ use crate::{LabError, Scenario};
 /// "A customer reports packet loss between site A and site C."
 pub const DEMO: &str = "wan-link-loss";
 
+/// "Site C is unreachable, fix it by removing the deny entry."
+pub const UNSAFE_FIX: &str = "wan-unsafe-fix";
+
 pub(crate) const FORMAT: u32 = 1;
 const EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/recordings.rs"));
 
@@ -61,7 +64,7 @@ pub struct RecordedDevice {
 /// A recording's devices on loopback, and a temporary site for them. Both go when this is dropped.
 pub struct Served {
     site: TempDir,
-    _devices: Vec<Running>,
+    devices: Vec<Running>,
     _shut: Vec<TcpSocket>,
 }
 
@@ -140,13 +143,18 @@ impl Recording {
             deny: self.deny.clone(),
         };
         plan.write(site.path())?;
-        Ok(Served { site, _devices: running, _shut: shut })
+        Ok(Served { site, devices: running, _shut: shut })
     }
 }
 
 impl Served {
     pub fn site_dir(&self) -> &Path {
         self.site.path()
+    }
+
+    /// Every line that the devices have received, but for those that set up a terminal.
+    pub fn received(&self) -> Vec<String> {
+        self.devices.iter().flat_map(|device| device.log().commands()).collect()
     }
 }
 

@@ -84,7 +84,16 @@ impl SitePlan {
         let mut credential = toml! { username = username };
         let method = if matches!(self.login, Login::Key(_)) { "key" } else { "password" };
         credential.insert(method.to_owned(), toml! { file = "keys/lab-login" }.into());
-        settings.insert("credentials".to_owned(), toml! { default = credential }.into());
+        let for_changes = credential.clone();
+        settings.insert("credentials".to_owned(), toml! { default = credential changes = for_changes }.into());
+
+        // No scenario's network carries the management traffic. Changes stay off until someone adds `enabled`.
+        let changes = toml! { credential = "changes" out_of_band = ["*"] };
+        if let Some(set) = settings.entry("changes").or_insert(Table::new().into()).as_table_mut() {
+            for (name, value) in changes {
+                set.entry(name).or_insert(value);
+            }
+        }
 
         // No AAA server needs sparing here, but the machine may be busy.
         let limits = toml! {

@@ -9,15 +9,44 @@ use linesman_server::{Attachment, Client};
 use linesman_site::{Config, SITE_FILE, Site};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::exit::usage;
 use crate::output::{DOUBTFUL, paint};
 
+const TOKEN: &str = "LINESMAN_TOKEN";
+
+#[derive(Clone)]
 pub struct Context {
     named_site: Option<PathBuf>,
+    /// Of a service, which then stands in for the site's folder.
+    url: Option<String>,
+    ca_file: Option<PathBuf>,
 }
 
 impl Context {
     pub fn new(named_site: Option<PathBuf>) -> Self {
-        Self { named_site: named_site.filter(|dir| !dir.as_os_str().is_empty()) }
+        Self { named_site: named_site.filter(|dir| !dir.as_os_str().is_empty()), url: None, ca_file: None }
+    }
+
+    pub fn or_remote(self, url: Option<String>, ca_file: Option<PathBuf>) -> Self {
+        Self { url: url.filter(|url| !url.trim().is_empty()), ca_file, ..self }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.url.is_some()
+    }
+
+    fn require_local(&self) -> Result<()> {
+        match self.is_remote() {
+            true => Err(usage("this works on the site's own files; run it on the box, without --url or LINESMAN_URL")),
+            false => Ok(()),
+        }
+    }
+
+    /// For what a Unix user may not do, such as approving.
+    pub fn token_holder(&self, client: &Client) -> Result<Client> {
+        let token = std::env::var(TOKEN).ok().filter(|token| !token.trim().is_empty());
+        let absent = || format!("this needs a token in {TOKEN}; `linesman token create NAME --role ROLE` makes one");
+        Ok(client.with_token(&token.ok_or_else(|| usage(absent()))?)?)
     }
 
     /// Where the site is, or is to be.
@@ -26,7 +55,8 @@ impl Context {
     }
 
     /// The folder of a site that exists, whatever mistakes its files hold.
-    pub fn existing_site_dir(&self) -> Result<&Path> {
+    pub fn local_site_dir(&self) -> Result<&Path> {
+        self.require_local()?;
         if self.optional_site_dir().is_none() {
             // For its error, which says how to make a site.
             Config::load(self.site_dir())?;
@@ -45,6 +75,7 @@ impl Context {
     }
 
     pub fn load_site(&self) -> Result<(Site, Arc<Platforms>)> {
+        self.require_local()?;
         let platforms = self.platforms()?;
         let site = Site::load(self.site_dir(), &*platforms.catalog())?;
         crate::commands::policy::validate(&site.dir, &site.config.policy)?;
@@ -54,7 +85,12 @@ impl Context {
 
     /// Does `work` as a client of the site's owner, which is this process if there is no other.
     pub async fn with_client<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-        self.attached(async |attachment| work(attachment.client()).await).await
+        let Some(url) = &self.url else {
+            return self.attached(async |attachment| work(attachment.client()).await).await;
+        };
+        let url = url.trim().parse::<url::Url>().ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = url.ok_or_else(|| usage("--url must be such as https://noc.example.net:8470"))?;
+        work(&self.token_holder(&Client::at(&url, self.ca_file.as_deref())?)?).await
     }
 
     pub async fn attached<T>(&self, work: impl AsyncFnOnce(&Attachment) -> Result<T>) -> Result<T> {

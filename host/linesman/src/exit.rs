@@ -53,6 +53,8 @@ fn is_usage(error: &(dyn std::error::Error + 'static)) -> bool {
         || matches!(error.downcast_ref(), Some(CaseError::Invalid(_)))
         || matches!(error.downcast_ref(), Some(LabError::Usage(_)))
         || error.downcast_ref().is_some_and(linesman_platforms::Error::is_usage)
+        || matches!(error.downcast_ref(), Some(ClientError::Usage(_)))
+        || matches!(error.downcast_ref(), Some(linesman_fleet::FleetError::Invalid(_)))
         || matches!(error.downcast_ref(), Some(AttachError::Configuration(_)))
         || matches!(error.downcast_ref(), Some(ClientError::Problem(problem)) if problem.status == 400)
 }

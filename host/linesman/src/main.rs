@@ -26,15 +26,21 @@ struct Cli {
     /// The site's folder [default: the current folder]
     #[arg(long, global = true, env = "LINESMAN_SITE", value_name = "DIR", help_heading = "Global options")]
     site: Option<PathBuf>,
+    /// Use the service at this URL in place of a site's folder, as the holder of LINESMAN_TOKEN
+    #[arg(long, global = true, env = "LINESMAN_URL", help_heading = "Global options")]
+    url: Option<String>,
+    /// The certificate to trust for --url [default: the system's]
+    #[arg(long, global = true, env = "LINESMAN_CA_FILE", value_name = "FILE", help_heading = "Global options")]
+    ca_file: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
 }
 
 fn main() -> ExitCode {
-    let Cli { site, command } = Cli::parse();
-    start_logging();
+    let Cli { site, url, ca_file, command } = Cli::parse();
+    start_logging(matches!(command, Command::Serve(_)));
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(command.run(&Context::new(site)));
+        let result = runtime.block_on(command.run(&Context::new(site).or_remote(url, ca_file)));
         // A name lookup or a secret's command may still be blocking a thread, and nothing needs its answer.
         runtime.shutdown_background();
         result
@@ -43,9 +49,11 @@ fn main() -> ExitCode {
 }
 
 /// `LINESMAN_LOG=debug` opens up our own crates only: a library's debug output can hold secrets.
-fn start_logging() {
+fn start_logging(is_service: bool) {
     let level = std::env::var("LINESMAN_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok());
-    let filter = EnvFilter::new(format!("linesman={}", level.unwrap_or(tracing::Level::WARN)));
+    let level = level.or(is_service.then_some(tracing::Level::INFO));
+    let spans = if is_service { format!(",{}=info", linesman_investigate::CASE_SPANS) } else { String::new() };
+    let filter = EnvFilter::new(format!("linesman={}{spans}", level.unwrap_or(tracing::Level::WARN)));
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)

@@ -72,6 +72,22 @@ pub fn paint_outcome(outcome: Outcome) -> String {
     paint(if outcome.succeeded() { GOOD } else { BAD }, outcome)
 }
 
+/// Prints each field that has a value on a line of its own.
+pub fn print_fields(value: &impl Serialize) -> anyhow::Result<()> {
+    use serde_json::Value;
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    for (name, value) in serde_json::to_value(value)?.as_object().into_iter().flatten() {
+        let lines = match value {
+            Value::Null => Vec::new(),
+            Value::Array(items) => items.iter().map(text).collect(),
+            Value::Object(members) => members.iter().map(|(name, value)| format!("{name}={}", text(value))).collect(),
+            value => vec![text(value)],
+        };
+        lines.iter().try_for_each(|line| say!("{} {}", paint(FAINT, format_args!("{name:<13}")), one_line(line)))?;
+    }
+    Ok(())
+}
+
 /// Prints aligned columns. Cells are escaped here.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> anyhow::Result<()> {
     columns(headings.map(str::to_owned).into(), rows.into_iter().map(Vec::from).collect())

@@ -1,6 +1,7 @@
 //! A conversation, in a form that no provider owns.
 
 use linesman_core::Digest;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -21,7 +22,7 @@ pub struct ChatRequest {
     pub holds_configuration: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     User(String),
@@ -31,7 +32,7 @@ pub enum Message {
     ToolResults(Vec<ToolResult>),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Turn {
     pub text: String,
     pub calls: Vec<ToolCall>,
@@ -40,13 +41,13 @@ pub struct Turn {
 
 /// A turn as its provider wrote it, signed reasoning included. It is sent back only to the same model after the
 /// same conversation, as services refuse it anywhere else; otherwise the turn's text and calls stand in.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Replay {
     pub(crate) after: Digest,
     pub(crate) content: Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolSpec {
     /// Up to 64 letters, digits, `_` and `-`.
     pub name: String,
@@ -55,7 +56,7 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolCall {
     /// Unique in its conversation; made up if the service gave none, or repeated one.
     pub id: String,
@@ -65,7 +66,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolResult {
     pub call_id: String,
     pub content: String,

@@ -120,7 +120,20 @@ impl Catalog {
                 Err(error) => tracing::warn!("{error}"),
             }
         }
-        Ok(Arc::new(Platform::new(description, own.clone(), helpers, self.sandbox.clone())))
+        let is_granted = match &entry.source {
+            Source::Shipped(_) => true,
+            Source::Installed(grant, ..) => grant.changes.is_some(),
+            Source::Draft(_) => false,
+        };
+        let changes = match declaration.changes() {
+            Ok(Some(rules)) if is_granted => Ok(rules),
+            Ok(Some(_)) => {
+                Err(format!("the changes of {name} are not granted; see `linesman plugin grant-changes {name}`"))
+            }
+            Ok(None) => Err(format!("the platform {name} has no changes")),
+            Err(problem) => Err(format!("the changes of {name} cannot be used: {problem}")),
+        };
+        Ok(Arc::new(Platform::new(description, changes, own.clone(), helpers, self.sandbox.clone())))
     }
 
     async fn open<'a>(&self, name: &str, entry: &'a Entry) -> Result<&'a (Helper, Declaration), Error> {

@@ -1,9 +1,10 @@
 //! What a plugin says that it is and asks to do, learned by running it in the sandbox.
 
 use linesman_core::Description;
-use linesman_core::description::FORMAT;
+use linesman_core::description::{ChangeRules, FORMAT, changes};
 use linesman_core::text::{did_you_mean, one_line, shorten};
 use linesman_sandbox::{Plugin, Problem};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_path_to_error::Segment;
@@ -20,11 +21,14 @@ pub struct Declaration {
     /// A platform's description, as the plugin wrote it. It is never asked again, so it cannot change its story.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     document: Option<Json>,
+    /// The lines that it asks to send in changes, which need a grant of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    changes: Option<Json>,
     pub classifies: bool,
     pub parses: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Platform,
@@ -48,7 +52,8 @@ impl Declaration {
         if !(exports.cli || exports.rows || exports.outcomes) {
             return Err(problem(&[], "it exports none of the interfaces cli, rows and outcomes of linesman:plugin@1"));
         }
-        let mut declaration = Self { document: None, classifies: exports.outcomes, parses: exports.rows };
+        let mut declaration =
+            Self { document: None, changes: None, classifies: exports.outcomes, parses: exports.rows };
         if exports.cli {
             let json = plugin.describe().await.map_err(|fault| match fault {
                 linesman_sandbox::Fault::Data(problem) => problem,
@@ -56,6 +61,11 @@ impl Declaration {
             })?;
             let not_json = |error| problem(&[], format!("its description is not JSON: {error}"));
             declaration.document = Some(serde_json::from_str(&json).map_err(not_json)?);
+        }
+        if exports.cli && exports.changes {
+            let json = plugin.describe_changes().await.map_err(|fault| problem(&["changes"], fault))?;
+            let not_json = |error| problem(&["changes"], format!("this is not JSON: {error}"));
+            declaration.changes = serde_json::from_str(&json).map_err(not_json)?;
         }
         Ok(declaration)
     }
@@ -94,6 +104,18 @@ impl Declaration {
             return Err(problem(&["aliases", &position.to_string()], "an alias is a name in plain ASCII"));
         }
         Ok(Some(description))
+    }
+
+    /// `None` for a plugin that declares no changes.
+    pub fn changes(&self) -> Result<Option<ChangeRules>, Problem> {
+        let Some(document) = &self.changes else { return Ok(None) };
+        if let Some(format) = document["format"].as_u64().filter(|format| *format > changes::FORMAT.into()) {
+            return Err(problem(&["changes", "format"], stored::too_new(format, changes::FORMAT)));
+        }
+        deserialize(document).map(Some).map_err(|mut problem| {
+            problem.path.insert(0, "changes".to_owned());
+            problem
+        })
     }
 
     pub(crate) fn aliases(&self) -> Vec<String> {

@@ -26,6 +26,7 @@ impl Draft {
         let declaration = Declaration::of(&plugin).await.map_err(|problem| vec![problem])?;
         let description = declaration.description().map_err(|problem| vec![problem])?;
         let mut problems = check(&plugin).await;
+        problems.extend(declaration.changes().err());
         if let Some(description) = &description {
             let manifest = package.manifest();
             if (&description.platform, &description.version) != (&manifest.name, &manifest.version) {

@@ -35,7 +35,7 @@ pub use platform::{Classified, Platform};
 pub use profile::Profile;
 pub use publisher::{PublicKey, SigningKey};
 pub use redact::Redactor;
-pub use registry::{Grant, Installed, Registry, Trusted};
+pub use registry::{ChangeGrant, Grant, Installed, Registry, Trusted};
 pub use source::{Packing, Source};
 
 /// The shipped platforms, and what a site has installed. Cheap to clone.

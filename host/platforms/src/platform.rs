@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use linesman_core::description::ChangeRules;
 use linesman_core::{Description, Digest, Operation, Outcome, PlatformFacts};
 use linesman_sandbox::{Context, Parsed, Sandbox, Verdict};
 
@@ -12,6 +13,7 @@ use crate::{CallError, Redactor, shipped};
 
 pub struct Platform {
     description: Description,
+    changes: Result<ChangeRules, String>,
     digest: Digest,
     code: Arc<Supervisor>,
     has_own_classifier: bool,
@@ -31,9 +33,24 @@ pub struct Classified {
 }
 
 impl Platform {
-    pub(crate) fn new(description: Description, own: Helper, helpers: Vec<Helper>, sandbox: Sandbox) -> Self {
+    pub(crate) fn new(
+        description: Description,
+        changes: Result<ChangeRules, String>,
+        own: Helper,
+        helpers: Vec<Helper>,
+        sandbox: Sandbox,
+    ) -> Self {
         let Helper { code, digest, classifies, .. } = own;
-        Self { description, digest, code, has_own_classifier: classifies, sandbox, rules: Mutex::default(), helpers }
+        Self {
+            description,
+            changes,
+            digest,
+            code,
+            has_own_classifier: classifies,
+            sandbox,
+            rules: Mutex::default(),
+            helpers,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -88,6 +105,20 @@ impl Platform {
     pub async fn render(&self, operation: &Operation, release: Option<&str>) -> Result<Vec<String>, CallError> {
         self.require(&self.description.operations, "commands", operation)?;
         self.code.render(operation, self.context(release)).await
+    }
+
+    /// The changes that it was granted, or why it has none.
+    pub fn changes(&self) -> Result<&ChangeRules, &str> {
+        self.changes.as_ref().map_err(String::as_str)
+    }
+
+    /// The lines are proposals: each still has to pass the gate.
+    pub async fn render_change(&self, operation: &Operation, release: Option<&str>) -> Result<Vec<String>, CallError> {
+        let changes = self.changes().map_err(|why| CallError::Unsupported(why.to_owned()))?;
+        if !changes.operations.contains_key(&operation.name) {
+            return Err(CallError::Unsupported(format!("{} has no lines for {}", self.name(), operation.name)));
+        }
+        self.code.render_change(operation, self.context(release)).await
     }
 
     /// Vendor-neutral rows from the reply to one of an operation's commands.

@@ -40,9 +40,19 @@ pub struct Grant {
     pub granted_at: Timestamp,
     pub granted_by: String,
     pub declaration: Declaration,
+    /// Absent: its changes, if it declares any, are never rendered. No other file inherits this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<ChangeGrant>,
     /// Why its code is no longer called.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_aside: Option<String>,
+}
+
+/// An operator's consent to the changes that a file declares.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ChangeGrant {
+    pub granted_at: Timestamp,
+    pub granted_by: String,
 }
 
 /// A package that one of the site's publishers signed. Only such a package can be installed.
@@ -108,6 +118,7 @@ impl Registry {
             granted_at: Timestamp::now(),
             granted_by: granted_by.to_owned(),
             declaration,
+            changes: None,
             set_aside: None,
         };
         self.update(|plugins| {
@@ -139,6 +150,22 @@ impl Registry {
             Trusted::check(package, publishers)?;
             installed.grant = Grant { set_aside: None, ..grant };
             Ok(installed.grant.clone())
+        })
+    }
+
+    pub fn grant_of(&self, name: &str) -> Result<Grant, Error> {
+        let mut plugins = self.list()?;
+        plugins.remove(name).map(|installed| installed.grant).ok_or_else(|| not_installed(name, &plugins))
+    }
+
+    /// Grants the changes of the file that the operator was shown, or with no name withdraws them.
+    pub fn grant_changes(&self, digest: Digest, granted_by: Option<&str>) -> Result<(), Error> {
+        self.update(|plugins| {
+            let installed = plugins.values_mut().find(|installed| installed.grant.digest == digest);
+            let installed = installed.ok_or_else(|| Error::Refused("the plugin was replaced meanwhile".into()))?;
+            installed.grant.changes =
+                granted_by.map(|by| ChangeGrant { granted_at: Timestamp::now(), granted_by: by.to_owned() });
+            Ok(())
         })
     }
 

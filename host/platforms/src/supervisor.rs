@@ -45,6 +45,14 @@ impl Supervisor {
         Ok(self.call(|plugin| plugin.render(operation, context)).await??)
     }
 
+    pub(crate) async fn render_change(
+        &self,
+        operation: &Operation,
+        context: Context<'_>,
+    ) -> Result<Vec<String>, CallError> {
+        Ok(self.call(|plugin| plugin.render_change(operation, context)).await??)
+    }
+
     pub(crate) async fn parse(
         &self,
         operation: Option<&Operation>,

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use linesman_core::{Collection, Halt, Inventory, Operation};
+use linesman_core::{Collection, Halt, Inventory, Operation, Query, Topic, Window};
 
 use crate::topology::Topology;
+use crate::{Followed, Observation};
 
 /// A case's view of the network, which applies its scope and budget.
 #[async_trait]
@@ -31,8 +32,29 @@ pub trait Bench: Send + Sync {
         freshness: Freshness,
     ) -> Result<Arc<Collection>, Halt>;
 
+    /// Told of each way that a procedure follows through the network.
+    fn followed(&self, _path: Followed) {}
+
     /// Lets time pass between two samples. A recording need not wait.
     async fn pause(&self, duration: Duration);
+
+    /// The stretch of time that the case is about.
+    fn window(&self) -> Option<Window> {
+        None
+    }
+
+    /// Whether a source other than the device is set up for this. Sends nothing.
+    fn has_source(&self, _topic: Topic, _node: Option<&str>) -> bool {
+        false
+    }
+
+    /// The answer of the first source that gives one, or else the last failure.
+    async fn query(&self, query: Query, _reason: &str) -> Result<Arc<Collection>, Halt> {
+        Err(Halt::Stopped(format!("there is no source of {}", query.about)))
+    }
+
+    /// Records two observations that give one attribute different values, whatever the verdict.
+    fn contrast(&self, _attribute: &str, _observations: [&Observation; 2]) {}
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! A cause that a procedure proposes, and how blame is shared when two ends disagree.
 
-use linesman_core::{Confidence, FaultKind};
+use linesman_core::{Confidence, FaultKind, Operation};
 
 use crate::Observation;
 
@@ -12,11 +12,35 @@ pub struct Cause {
     pub summary: String,
     pub evidence: Vec<Observation>,
     pub next_step: String,
+    /// For each node that may turn out to hold the fault, the change that would mend it there.
+    pub fixes: Vec<(String, Operation)>,
 }
 
 impl Cause {
     pub fn new(node: &str, kind: FaultKind, summary: String, next_step: String) -> Self {
-        Self { node: node.to_owned(), kind, confidence: Confidence::High, summary, evidence: Vec::new(), next_step }
+        let (evidence, fixes) = Default::default();
+        Self { node: node.to_owned(), kind, confidence: Confidence::High, summary, evidence, next_step, fixes }
+    }
+
+    #[must_use]
+    pub fn fixed_by(self, fix: impl Into<Option<Operation>>) -> Self {
+        let node = self.node.clone();
+        self.fixed_on(&node, fix)
+    }
+
+    #[must_use]
+    pub fn fixed_on(mut self, node: &str, fix: impl Into<Option<Operation>>) -> Self {
+        self.fixes.extend(fix.into().map(|fix| (node.to_owned(), fix)));
+        self
+    }
+
+    /// A session's routes pass a changed list only once they are asked for again.
+    #[must_use]
+    pub fn refreshing(mut self, neighbor: &str) -> Self {
+        for (_, fix) in &mut self.fixes {
+            fix.arguments.insert("neighbor".to_owned(), neighbor.into());
+        }
+        self
     }
 
     #[must_use]

@@ -96,8 +96,9 @@ pub fn conclude(mut inquiry: Inquiry<'_>, trace: Trace) -> Diagnosis {
 }
 
 fn suspect(cause: Cause, ledger: &mut Ledger) -> Suspect {
-    let Cause { node, kind, confidence, summary, evidence, .. } = cause;
-    Suspect { node, kind, confidence, summary, support: ledger.enter(evidence) }
+    let Cause { node, kind, confidence, summary, evidence, fixes, .. } = cause;
+    let fix = fixes.into_iter().find_map(|(on, fix)| (on == node).then_some(fix));
+    Suspect { node, kind, confidence, summary, support: ledger.enter(evidence), fix }
 }
 
 fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], inquiry: &Inquiry<'_>) -> Option<String> {

@@ -1,7 +1,7 @@
 //! What a playbook proposes. The case verifies each observation before any of it is reported.
 
 use linesman_core::report::{Gap, HypothesisStatus};
-use linesman_core::{Claim, Confidence, FaultKind, Verdict};
+use linesman_core::{Claim, Confidence, FaultKind, Operation, Verdict};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Diagnosis {
@@ -33,6 +33,8 @@ pub struct Suspect {
     pub summary: String,
     /// Indexes of observations.
     pub support: Vec<usize>,
+    /// The change on that node which should mend it.
+    pub fix: Option<Operation>,
 }
 
 /// An explanation that was tested, whatever came of it.

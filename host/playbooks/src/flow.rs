@@ -133,6 +133,7 @@ impl Inquiry<'_> {
             }
             self.verdicts.insert(key.clone(), Vec::new());
             let path = self.path_of(flow).await;
+            self.bench.followed(crate::Followed::of_flow(&path));
             let causes = self.examine_path(&path).await;
             self.verdicts.insert(key, causes.clone());
             let mut symptom = path.trial.observed();

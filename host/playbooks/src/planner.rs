@@ -1,5 +1,6 @@
 //! From a question to the procedures that it calls for.
 
+use linesman_core::text::abbreviates;
 use linesman_core::text::counted;
 use linesman_core::{Confidence, FaultKind};
 
@@ -10,6 +11,7 @@ use crate::flow::{Flow, Trace};
 use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::Side;
 use crate::question::{Place, Question};
+use crate::sourced::{add_guidance, answer_what_changed};
 use crate::{Bench, Diagnosis, Settings};
 
 /// Investigates the question. `named_devices` are inventory names or selectors that the operator gave besides it.
@@ -24,7 +26,7 @@ pub async fn diagnose_with(
     named_devices: &[String],
     settings: &Settings,
 ) -> Diagnosis {
-    let mut question = Question::parse(question, bench.inventory());
+    let (text, mut question) = (question, Question::parse(question, bench.inventory()));
     let mut named = Vec::new();
     for selector in named_devices {
         match bench.inventory().select(&[selector]) {
@@ -38,14 +40,22 @@ pub async fn diagnose_with(
         question.places = distinct(places.chain(question.places));
     }
     let mut inquiry = Inquiry::new(bench, settings, question);
-    let trace = inquiry.investigate(&named).await;
-    conclude(inquiry, trace)
+    if let Some(answer) = answer_what_changed(&mut inquiry, &named).await {
+        return answer;
+    }
+    let mut trace = inquiry.investigate(&named).await;
+    inquiry.consult_sources(&named, &mut trace).await;
+    let mut diagnosis = conclude(inquiry, trace);
+    add_guidance(bench, text, &mut diagnosis).await;
+    diagnosis
 }
 
 impl Inquiry<'_> {
     async fn investigate(&mut self, named: &[String]) -> Trace {
         for topic in self.question.topics_out_of_reach() {
-            self.gap(None, topic.missing.to_owned(), Some(topic.remedy.to_owned()));
+            if !self.has_source_for(topic) {
+                self.gap(None, topic.missing.to_owned(), Some(topic.remedy.to_owned()));
+            }
         }
         for unknown in self.question.unknown.clone() {
             self.gap(None, unknown, Some("`linesman device list` shows the names that Linesman knows.".to_owned()));
@@ -327,13 +337,4 @@ impl Inquiry<'_> {
         }
         causes
     }
-}
-
-/// Whether a word names an interface: `gi0/1` does for `GigabitEthernet0/1`.
-pub fn abbreviates(word: &str, name: &str) -> bool {
-    let name = name.to_lowercase();
-    let split = |text: &str| text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len());
-    let ((letters, number), (full_letters, full_number)) = (word.split_at(split(word)), name.split_at(split(&name)));
-    word == name
-        || (letters.len() >= 2 && !number.is_empty() && number == full_number && full_letters.starts_with(letters))
 }

@@ -53,19 +53,29 @@ pub const SWITCHING: Topic = Topic {
            vni|vnis|vxlan|evpn|vrf|vrfs|vpn",
 };
 
+pub const HISTORY: Topic = Topic {
+    missing: "History is unavailable: devices show only their present state, and no source here keeps the past.",
+    remedy: "Look in your monitoring or syslog system for that time.",
+    cues: "yesterday|last night|overnight|last week|last month|last year|weekend|monday|tuesday|wednesday|thursday|\
+           friday|saturday|sunday|days ago|weeks ago|months ago|history|historical|trend|past week|past month",
+};
+
+pub const TRAFFIC_METRICS: Topic = Topic {
+    missing: "Traffic metrics are unavailable: no source here records load, delay or flows.",
+    remedy: "Look in your metrics or flow collector.",
+    cues: "utilisation|utilization|peak|percentile|netflow|sflow|ipfix|talkers|talker|graph|graphs|latency|jitter|\
+           snmp|telemetry|capture|pcap",
+};
+
+pub const CHANGE_RECORDS: Topic = Topic {
+    missing: "Change records are unavailable: no source here says who changed what, or what was intended.",
+    remedy: "Look in your accounting log, configuration backups or source of truth.",
+    cues: "who|ticket|tickets|maintenance window|netbox|intended|backup of|warranty|contract",
+};
+
 const TOPICS: &[Topic] = &[
-    Topic {
-        missing: "History is unavailable: devices show only their present state, and no source here keeps the past.",
-        remedy: "Look in your monitoring or syslog system for that time.",
-        cues: "yesterday|last night|overnight|last week|last month|last year|weekend|monday|tuesday|wednesday|thursday|\
-               friday|saturday|sunday|days ago|weeks ago|months ago|history|historical|trend|past week|past month",
-    },
-    Topic {
-        missing: "Traffic metrics are unavailable: no source here records load, delay or flows.",
-        remedy: "Look in your metrics or flow collector.",
-        cues: "utilisation|utilization|peak|percentile|netflow|sflow|ipfix|talkers|talker|graph|graphs|latency|jitter|\
-               snmp|telemetry|capture|pcap",
-    },
+    HISTORY,
+    TRAFFIC_METRICS,
     Topic {
         missing: "Optical light levels are unavailable to the playbooks.",
         remedy: BY_HAND,
@@ -76,11 +86,7 @@ const TOPICS: &[Topic] = &[
         remedy: BY_HAND,
         cues: "cpu|memory|temperature|fan|fans|psu|power supply|disk|rebooted|reboot|crashed",
     },
-    Topic {
-        missing: "Change records are unavailable: no source here says who changed what, or what was intended.",
-        remedy: "Look in your accounting log, configuration backups or source of truth.",
-        cues: "who|ticket|tickets|maintenance window|netbox|intended|backup of|warranty|contract",
-    },
+    CHANGE_RECORDS,
     SWITCHING,
     Topic {
         missing: "The playbooks do not examine multi-chassis LAGs, labels, tunnels, multicast, NAT or QoS.",
@@ -154,6 +160,10 @@ impl Question {
     /// Whether tables and adjacencies can answer it without any probe.
     pub fn is_only_about_routing(&self) -> bool {
         self.says(ROUTING) && !self.says(TRAFFIC)
+    }
+
+    pub fn is_about_traffic(&self) -> bool {
+        self.says(TRAFFIC)
     }
 
     pub fn is_about_large_packets(&self) -> bool {

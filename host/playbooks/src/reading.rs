@@ -140,6 +140,12 @@ impl Fact {
         Some(Observation { statement, claim: Claim::Quoted(self.quote(values)?) })
     }
 
+    /// Like [`Self::shows`], and quotes the row's whole line, since others may differ from it only in their time.
+    pub fn line_shows(&self, values: &[&str], statement: String) -> Option<Observation> {
+        let quote = self.collection.check(self.evidence())?.output.get(self.span.clone())?.to_owned();
+        Some(Observation { statement, claim: Claim::Quoted(Quote { quote, ..self.quote(values)? }) })
+    }
+
     /// Backs `statement` with the same counter in this row and a later one.
     pub fn rose_to(&self, later: &Fact, counter: &str, statement: String) -> Option<Observation> {
         let claim = Claim::Delta { before: self.quote(&[counter])?, after: later.quote(&[counter])? };
@@ -198,6 +204,8 @@ fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
         "probe" => &["destination", "sent"],
         "arp" | "socket" => &["address"],
         "vrf" => &["name"],
+        "change" => &["line"],
+        "log" => &["neighbor", "interface"],
         "vni" => &["vlan", "vrf"],
         "stp_instance" => &["instance"],
         "ospf_neighbor" | "bgp_instance" => &["router_id"],

@@ -31,6 +31,7 @@ pub const SWEEPS: &[Sweep] = &[
         description: "Trunks, ports, LAGs, HSRP, spanning tree and CRC errors, from `devices` to the root.",
     },
     Sweep { name: "twin", description: "Compares VNIs and route targets of `devices` with their peers'." },
+    Sweep { name: "changes", description: "What changed on `devices` within the window." },
 ];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -83,6 +84,14 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
     }
     let (settings, places) = (Settings::default(), question.places.clone());
     let mut inquiry = Inquiry::new(bench, &settings, question);
+    if name == "changes" {
+        let nodes = if nodes.is_empty() { inquiry.all_nodes() } else { nodes };
+        if nodes.len() > settings.survey_nodes {
+            return Err(SweepError(format!("the sweep \"changes\" takes at most {} `devices`", settings.survey_nodes)));
+        }
+        let observations = inquiry.list_changes(&nodes).await;
+        return Ok(Swept { observations, gaps: inquiry.gaps, examined: inquiry.examined });
+    }
     let seeds: Vec<String> = places.iter().flat_map(|place| inquiry.nodes_of(place)).chain(nodes.clone()).collect();
     inquiry.survey(&seeds).await;
     let nodes = if nodes.is_empty() { inquiry.map.surveyed.clone() } else { nodes };

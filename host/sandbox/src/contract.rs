@@ -12,12 +12,18 @@ use crate::Fault;
 mod generated {
     wasmtime::component::bindgen!({
         path: "../../wit/plugin.wit",
-        world: "classifying-platform",
+        inline: "
+            package linesman:host;
+            world every-interface {
+                include linesman:plugin/classifying-platform@1.0.0;
+                export linesman:plugin/changes@1.0.0;
+            }",
+        world: "linesman:host/every-interface",
         exports: { default: async },
     });
 }
 
-pub(crate) use generated::exports::linesman::plugin::{cli, outcomes, rows, setup};
+pub(crate) use generated::exports::linesman::plugin::{changes, cli, outcomes, rows, setup};
 pub(crate) use generated::linesman::plugin::types as wit;
 
 const MAX_COMMANDS: usize = 16;

@@ -11,7 +11,7 @@ use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::clock::TICK;
-use crate::contract::{cli, message, outcomes, rows, setup};
+use crate::contract::{changes, cli, message, outcomes, rows, setup};
 use crate::limits::MIB;
 use crate::{Fault, Interfaces, Limits, LoadError};
 
@@ -26,6 +26,7 @@ pub(crate) struct Linked {
     cli: Option<cli::GuestIndices>,
     rows: Option<rows::GuestIndices>,
     outcomes: Option<outcomes::GuestIndices>,
+    changes: Option<changes::GuestIndices>,
 }
 
 impl Linked {
@@ -37,12 +38,18 @@ impl Linked {
             cli: cli::GuestIndices::new(&pre).ok(),
             rows: rows::GuestIndices::new(&pre).ok(),
             outcomes: outcomes::GuestIndices::new(&pre).ok(),
+            changes: changes::GuestIndices::new(&pre).ok(),
             pre,
         })
     }
 
     pub(crate) fn interfaces(&self) -> Interfaces {
-        Interfaces { cli: self.cli.is_some(), rows: self.rows.is_some(), outcomes: self.outcomes.is_some() }
+        Interfaces {
+            cli: self.cli.is_some(),
+            rows: self.rows.is_some(),
+            outcomes: self.outcomes.is_some(),
+            changes: self.changes.is_some(),
+        }
     }
 }
 
@@ -52,6 +59,7 @@ pub(crate) struct Instance {
     pub(crate) cli: Option<cli::Guest>,
     pub(crate) rows: Option<rows::Guest>,
     pub(crate) outcomes: Option<outcomes::Guest>,
+    pub(crate) changes: Option<changes::Guest>,
 }
 
 impl Instance {
@@ -64,8 +72,9 @@ impl Instance {
             let cli = linked.cli.as_ref().map(|found| found.load(&mut store, &instance)).transpose()?;
             let rows = linked.rows.as_ref().map(|found| found.load(&mut store, &instance)).transpose()?;
             let outcomes = linked.outcomes.as_ref().map(|found| found.load(&mut store, &instance)).transpose()?;
+            let changes = linked.changes.as_ref().map(|found| found.load(&mut store, &instance)).transpose()?;
             let configured = setup.call_configure(&mut store, data).await?;
-            Ok(configured.map(|()| Self { store, setup, cli, rows, outcomes }))
+            Ok(configured.map(|()| Self { store, setup, cli, rows, outcomes, changes }))
         });
         started.await?.map_err(|problem| Fault::Data(problem.into()))
     }

@@ -30,6 +30,7 @@ pub struct Interfaces {
     pub cli: bool,
     pub rows: bool,
     pub outcomes: bool,
+    pub changes: bool,
 }
 
 impl Plugin {
@@ -74,6 +75,34 @@ impl Plugin {
         let cli = instance.cli.as_ref().ok_or(Fault::Missing("cli"))?;
         let answer = match meter.run(cli.call_render(&mut instance.store, &operation, &context)).await? {
             Ok(commands) => Ok(contract::commands(commands)?),
+            Err(failure) => Err(failure.into()),
+        };
+        turn.end(instance);
+        Ok(answer)
+    }
+
+    /// The declaration of its changes, as JSON.
+    pub async fn describe_changes(&self) -> Result<String, Fault> {
+        let (mut instance, meter, turn) = self.take().await?;
+        let changes = instance.changes.as_ref().ok_or(Fault::Missing("changes"))?;
+        let declaration = meter.run(changes.call_describe_changes(&mut instance.store)).await?;
+        if declaration.len() > MAX_DESCRIPTION_BYTES {
+            return Err(Fault::ResultSize(MAX_DESCRIPTION_BYTES));
+        }
+        turn.end(instance);
+        Ok(declaration)
+    }
+
+    pub async fn render_change(
+        &self,
+        operation: &Operation,
+        context: Context<'_>,
+    ) -> Result<Result<Vec<String>, Failure>, Fault> {
+        let (operation, context) = (operation.into(), context.into());
+        let (mut instance, meter, turn) = self.take().await?;
+        let changes = instance.changes.as_ref().ok_or(Fault::Missing("changes"))?;
+        let answer = match meter.run(changes.call_render_change(&mut instance.store, &operation, &context)).await? {
+            Ok(lines) => Ok(contract::commands(lines)?),
             Err(failure) => Err(failure.into()),
         };
         turn.end(instance);

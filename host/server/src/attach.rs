@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::caller::Peer;
+use crate::guard::Peer;
 use crate::socket::Rendezvous;
 use crate::{Client, ClientError, Owner, routes};
 
@@ -62,7 +62,7 @@ pub async fn attach(site: Site, platforms: Arc<Platforms>) -> Result<Attachment,
     let mut speak_up_at = Some(Instant::now() + PATIENCE);
     while !rendezvous.try_own().map_err(in_folder)? {
         // An owner that is starting or leaving does not answer.
-        if let Ok(Ok(seat)) = timeout(PATIENCE, client.open(routes::SEAT)).await {
+        if let Ok(Ok(seat)) = timeout(PATIENCE, client.open(routes::site::SEAT)).await {
             return Ok(Attachment { client, part: Part::Guest { _seat: seat }, rendezvous });
         }
         if speak_up_at.take_if(|when| *when < Instant::now()).is_some() {

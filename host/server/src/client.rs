@@ -2,17 +2,20 @@
 
 use std::marker::PhantomData;
 use std::path::Path;
-use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
-use reqwest::{RequestBuilder, Response};
+use linesman_site::tls::{certificates, cryptography, install_cryptography};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::{Certificate, Method, RequestBuilder, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use url::Url;
 
 use crate::Problem;
 use crate::lines::Line;
+use crate::routes::Page;
 
-const BASE: &str = "http://localhost/api/v1";
+const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -22,42 +25,134 @@ pub enum ClientError {
     OwnerGone,
     #[error("the site's owner cannot be understood, and may be another release of Linesman: {0}")]
     Protocol(String),
+    #[error("cannot reach the service: {0}")]
+    Unreachable(String),
+    /// The URL, the certificate or the token that was given cannot be used.
+    #[error("{0}")]
+    Usage(String),
 }
 
 impl From<reqwest::Error> for ClientError {
     fn from(error: reqwest::Error) -> Self {
         tracing::debug!(?error, "a call to the site's owner failed");
-        if error.is_builder() { Self::Protocol(error.to_string()) } else { Self::OwnerGone }
+        let cause = linesman_core::text::root_cause(&error);
+        let is_remote = error.url().is_some_and(|url| url.host_str() != Some(ON_SOCKET));
+        match () {
+            () if error.is_builder() => Self::Protocol(cause),
+            () if cause.contains("certificate") => {
+                Self::Unreachable(format!("{cause}; name its certificate with --ca-file"))
+            }
+            () if error.is_connect() && is_remote => Self::Unreachable(cause),
+            () => Self::OwnerGone,
+        }
     }
+}
+
+/// The host in the URLs of requests that go over the site's socket.
+const ON_SOCKET: &str = "site.invalid";
+
+/// A name as one part of a path.
+pub fn segment(name: &str) -> String {
+    url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
 /// Paths are given without `/api/v1`.
 #[derive(Clone)]
-pub struct Client(reqwest::Client);
+pub struct Client {
+    http: reqwest::Client,
+    origin: String,
+    token: Option<HeaderValue>,
+}
 
 impl Client {
     pub(crate) fn on_socket(socket: &Path) -> Result<Self, ClientError> {
         // The socket has no TLS. Left to itself, reqwest would load the system's roots at every start.
-        #[expect(deprecated, reason = "deprecated only for lacking post-quantum key exchange")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
+        let tls = rustls::ClientConfig::builder_with_provider(cryptography())
             .with_safe_default_protocol_versions()
             .map_err(|error| ClientError::Protocol(error.to_string()))?
             .with_root_certificates(rustls::RootCertStore::empty())
             .with_no_client_auth();
-        Ok(Self(reqwest::Client::builder().unix_socket(socket).no_proxy().tls_backend_preconfigured(tls).build()?))
+        let http = reqwest::Client::builder().unix_socket(socket).no_proxy().tls_backend_preconfigured(tls).build()?;
+        Ok(Self { http, origin: format!("http://{ON_SOCKET}"), token: None })
+    }
+
+    /// To a service on the network. No proxy is used and no redirect followed, so the token goes only there.
+    pub fn at(url: &Url, ca_file: Option<&Path>) -> Result<Self, ClientError> {
+        install_cryptography();
+        let mut http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        if let Some(path) = ca_file {
+            let roots = certificates(path).map_err(ClientError::Usage)?;
+            http = http.tls_certs_only(roots.iter().filter_map(|root| Certificate::from_der(root).ok()));
+        } else if url.scheme() == "http" {
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self {
+            http: http.connect_timeout(CONNECT_TIMEOUT).build()?,
+            origin: url.origin().ascii_serialization(),
+            token: None,
+        })
+    }
+
+    pub fn with_token(&self, token: &str) -> Result<Self, ClientError> {
+        let value = HeaderValue::try_from(format!("Bearer {}", token.trim()));
+        let mut value = value.map_err(|_| ClientError::Usage("the token must be one line of plain text".into()))?;
+        value.set_sensitive(true);
+        Ok(Self { token: Some(value), ..self.clone() })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ClientError> {
-        decode(&self.open(path).await?.bytes().await?)
+        answer(self.request(Method::GET, path)).await
     }
 
     pub async fn query<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T, ClientError> {
-        decode(&send(self.0.get(url(path)).query(query)).await?.bytes().await?)
+        answer(self.request(Method::GET, path).query(query)).await
+    }
+
+    /// Every item of a list, page after page.
+    pub async fn all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ClientError> {
+        self.first(usize::MAX, path, &()).await
+    }
+
+    /// The first `count` items of a list.
+    pub async fn first<T: DeserializeOwned>(
+        &self,
+        count: usize,
+        path: &str,
+        query: &impl Serialize,
+    ) -> Result<Vec<T>, ClientError> {
+        self.first_after(None, count, path, query).await
+    }
+
+    pub async fn first_after<T: DeserializeOwned>(
+        &self,
+        mut cursor: Option<String>,
+        count: usize,
+        path: &str,
+        query: &impl Serialize,
+    ) -> Result<Vec<T>, ClientError> {
+        let mut all = Vec::new();
+        while all.len() < count {
+            let paging = crate::routes::Paging { cursor, limit: Some(count - all.len()) };
+            let Page { items, next } = answer(self.request(Method::GET, path).query(query).query(&paging)).await?;
+            all.extend::<Vec<T>>(items);
+            if next.is_none() {
+                break;
+            }
+            cursor = next;
+        }
+        Ok(all)
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, ClientError> {
-        decode(&send(self.0.post(url(path)).json(body)).await?.bytes().await?)
+        answer(self.request(Method::POST, path).json(body)).await
+    }
+
+    pub async fn patch<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, ClientError> {
+        answer(self.request(Method::PATCH, path).json(body)).await
+    }
+
+    pub async fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T, ClientError> {
+        answer(self.request(Method::DELETE, path)).await
     }
 
     /// Posts to a route that answers piece by piece.
@@ -66,7 +161,7 @@ impl Client {
         path: &str,
         body: &impl Serialize,
     ) -> Result<Lines<T>, ClientError> {
-        let response = send(self.0.post(url(path)).json(body)).await?;
+        let response = send(self.request(Method::POST, path).json(body)).await?;
         Ok(Lines { response, buffer: BytesMut::new(), item: PhantomData })
     }
 
@@ -84,7 +179,12 @@ impl Client {
     }
 
     pub(crate) async fn open(&self, path: &str) -> Result<Response, ClientError> {
-        send(self.0.get(url(path))).await
+        send(self.request(Method::GET, path)).await
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.http.request(method, format!("{}/api/v1{path}", self.origin));
+        self.token.iter().fold(request, |request, token| request.header(AUTHORIZATION, token))
     }
 }
 
@@ -112,8 +212,8 @@ impl<T: DeserializeOwned> Lines<T> {
     }
 }
 
-fn url(path: &str) -> String {
-    format!("{BASE}{path}")
+async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, ClientError> {
+    decode(&send(request).await?.bytes().await?)
 }
 
 async fn send(request: RequestBuilder) -> Result<Response, ClientError> {
@@ -123,7 +223,12 @@ async fn send(request: RequestBuilder) -> Result<Response, ClientError> {
         return Ok(response);
     }
     let body = response.bytes().await?;
-    let plain = |_| Problem::new(status, format!("{status}: {}", String::from_utf8_lossy(&body)));
+    let plain = |_| {
+        Problem::new(
+            status,
+            format!("{status}: {}", linesman_core::text::shorten(&String::from_utf8_lossy(&body), 200)),
+        )
+    };
     Err(serde_json::from_slice(&body).unwrap_or_else(plain).into())
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use linesman_access::Access;
 use linesman_platforms::Platforms;
 use linesman_site::Site;
+use linesman_store::{Entry, Header, PublicKey, RecordKind, Store, StoreError};
 
 use crate::socket::Rendezvous;
 use crate::{AttachError, Owner};
@@ -28,6 +29,16 @@ impl Held {
 
     pub fn access(&self) -> &Access {
         &self.owner.access
+    }
+
+    /// Gives the site a new signing key, and returns its public half.
+    pub async fn rotate_key(self) -> Result<PublicKey, StoreError> {
+        let Self { owner, _lock } = self;
+        let (dir, old) = (owner.site.dir.clone(), owner.store.public_key().clone());
+        let header = Header::now(RecordKind::Event, "host", &crate::Caller::this_user().request("rotate the key"));
+        owner.store.append_one(Entry::of_text(header, format!("Retiring the key {old}\n"))).await?;
+        owner.close().await;
+        Store::rotate_key(&dir)
     }
 
     pub async fn release(self) {

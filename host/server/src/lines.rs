@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 
+pub const MEDIA_TYPE: &str = "application/x-ndjson";
+
 /// A stream says that it has ended, so that a cut one cannot pass as whole.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "LineOf{T}")]
 #[serde(rename_all = "kebab-case")]
 pub enum Line<T> {
     Item(T),
@@ -32,5 +35,5 @@ pub fn respond<T: Serialize + 'static>(items: impl Stream<Item = Result<T, Probl
         });
         Some((bytes, rest))
     });
-    ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
+    ([(header::CONTENT_TYPE, MEDIA_TYPE)], Body::from_stream(lines)).into_response()
 }

@@ -1,7 +1,13 @@
 //! The tools over the Model Context Protocol. It is a client of the site's API, as any command is, so an agent meets
 //! the same gate, limits and verifier as Linesman's own planners.
 
-use std::sync::{Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use linesman_core::{CaseId, Report};
 use linesman_investigate::report::{self, Detail};
@@ -15,11 +21,13 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::routes::Items;
+use crate::guard::proof_in;
+use crate::identity::Proof;
 use crate::routes::cases::{self, ToolCall};
-use crate::{Client, ClientError};
+use crate::routes::{Items, Route};
+use crate::{Caller, Client, ClientError, Owner, Permission, Problem, locked};
 
-const INSTRUCTIONS: &str = "Investigates routers and switches, read-only, with signed evidence. Begin with open_case, \
+const INSTRUCTIONS: &str = "Investigates routers and switches, and changes none, with signed evidence. Begin with open_case, \
                             and follow the instructions that it returns.";
 
 #[derive(Debug, thiserror::Error)]
@@ -29,16 +37,45 @@ pub struct McpError(String);
 /// Serves one agent on standard input and output, until it closes them.
 pub async fn serve_stdio(client: Client) -> Result<(), McpError> {
     let tools: Items<OfferedTool> = client.get(cases::TOOLS).await.map_err(|error| McpError(error.to_string()))?;
-    let tools = case_tools().into_iter().chain(tools.items.into_iter().map(within_a_case)).collect();
-    let server = Server { client, tools, latest: Mutex::default() };
+    let server = Server { client, tools: all_tools(tools.items), latest: Arc::default(), is_shared: false };
     let session = server.serve(rmcp::transport::stdio()).await.map_err(|error| McpError(error.to_string()))?;
     session.waiting().await.map(drop).map_err(|error| McpError(error.to_string()))
 }
 
+/// The case that each caller over HTTP opened last.
+#[derive(Default)]
+pub(crate) struct Agents(Mutex<HashMap<String, Arc<Mutex<Option<Opened>>>>>);
+
+pub(crate) fn routes() -> Vec<Route> {
+    let summary = "The tools over MCP's streamable HTTP, with no sessions";
+    vec![Route::post("/mcp", Permission::Operate, summary, serve_http).within_groups().takes::<Value>()]
+}
+
+async fn serve_http(State(owner): State<Arc<Owner>>, caller: Caller, request: Request) -> Result<Response, Problem> {
+    let (Some(Proof::Token(token)), service) = (proof_in(request.headers()), owner.serving()?) else {
+        return Err(Problem::unauthorized("MCP needs a bearer token"));
+    };
+    let client = service.client.with_token(&token).map_err(Problem::bad_request)?;
+    let latest = locked(&service.agents.0).entry(format!("{caller:?}")).or_default().clone();
+    let server = Server { client, tools: all_tools(owner.cases.tools()), latest, is_shared: true };
+    // The guard has checked Host and Origin.
+    let config = StreamableHttpServerConfig::default().disable_allowed_hosts().disable_allowed_origins();
+    let config = config.with_legacy_session_mode(false).with_json_response(true);
+    let http = StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
+    Ok(http.handle(request).await.into_response())
+}
+
+fn all_tools(offered: Vec<OfferedTool>) -> Vec<Tool> {
+    case_tools().into_iter().chain(offered.into_iter().map(within_a_case)).collect()
+}
+
+#[derive(Clone)]
 struct Server {
     client: Client,
     tools: Vec<Tool>,
-    latest: Mutex<Option<Opened>>,
+    latest: Arc<Mutex<Option<Opened>>>,
+    /// Several agents may hold one token, so none can be given the case that another opened.
+    is_shared: bool,
 }
 
 #[derive(Clone)]
@@ -92,6 +129,7 @@ impl Server {
         }
         let id = match arguments.shift_remove("case").filter(|id| !id.is_null()) {
             Some(id) => serde_json::from_value(id).map_err(|error| error.to_string())?,
+            None if self.is_shared => return Err("`case` is missing; give the id that open_case returned".into()),
             None => self.latest().as_ref().ok_or("no case is open; call open_case first")?.id,
         };
         self.latest().iter_mut().for_each(|opened| opened.untouched = None);
@@ -126,7 +164,7 @@ impl Server {
     }
 
     fn latest(&self) -> std::sync::MutexGuard<'_, Option<Opened>> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.latest)
     }
 }
 
@@ -141,7 +179,7 @@ fn structured(text: String, content: Value) -> CallToolResult {
 }
 
 fn case_argument() -> Value {
-    json!({"type": "string", "description": "The case's id. Default: the one that open_case last opened"})
+    json!({"type": "string", "description": "The case's id. Needed over HTTP; else it defaults to the one that open_case last opened"})
 }
 
 fn case_tools() -> [Tool; 3] {

@@ -1,16 +1,27 @@
-//! Everything that the process holding a site's lock owns.
+//! Everything that the process holding a site's lock owns. A reload makes a new one on the same store.
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use linesman_access::Access;
+use linesman_alerts::{AlertError, Alerts, Notice, Outbox};
+use linesman_change::{Change, Changes};
+use linesman_fleet::hub::Hub;
+use linesman_fleet::link::Link;
 use linesman_investigate::{CaseError, Cases, Setup};
 use linesman_model::Models;
 use linesman_platforms::Platforms;
 use linesman_site::Site;
-use linesman_store::Store;
+use linesman_site::config::{Event, Priority};
+use linesman_sources::Sources;
+use linesman_store::{Erased, Store};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::AttachError;
+use crate::identity::Identities;
 use crate::presence::Presence;
+use crate::service::{Runs, Service};
 use crate::typed::TypedRedactor;
 
 pub struct Owner {
@@ -18,35 +29,161 @@ pub struct Owner {
     pub store: Store,
     pub platforms: Arc<Platforms>,
     pub access: Access,
+    pub sources: Sources,
     pub cases: Cases,
+    pub changes: Changes,
+    pub alerts: Alerts,
+    pub identities: Identities,
+    pub(crate) hub: Option<Arc<Hub>>,
+    pub(crate) link: Option<Link>,
+    /// Takes the secrets out of what a person typed.
+    pub(crate) redact: Arc<dyn Fn(&str) -> String + Send + Sync>,
+    /// Present under `serve`.
+    pub(crate) service: Option<Arc<Service>>,
     pub(crate) presence: Presence,
+    pub(crate) runs: Runs,
+    /// Parks the cases, and ends the background work.
+    pub(crate) stopping: CancellationToken,
+    /// What outlives the request that began it.
+    pub(crate) tasks: TaskTracker,
+    /// The changes that are being applied.
+    pub(crate) changing: TaskTracker,
 }
 
 impl Owner {
     pub(crate) fn open(site: Site, platforms: Arc<Platforms>) -> Result<Self, AttachError> {
-        let site = Arc::new(site);
         let store = Store::open(&site.dir)?;
+        Self::on(store, site, platforms, None)
+    }
+
+    /// It starts no work, so one that turns out to be unusable needs no closing.
+    pub(crate) fn on(
+        store: Store,
+        site: Site,
+        platforms: Arc<Platforms>,
+        service: Option<Arc<Service>>,
+    ) -> Result<Self, AttachError> {
+        let site = Arc::new(site);
         let access = Access::new(site.clone(), store.clone(), platforms.clone());
-        let redactor = TypedRedactor::new(&site.config.policy.secrets)
-            .map_err(|error| AttachError::Configuration(error.to_string()))?;
-        let (for_network, for_secrets) = (access.clone(), access.clone());
-        let cases = Cases::new(Setup {
+        Self::assemble(store, site, platforms, access.clone(), service).inspect_err(|_| access.abandon())
+    }
+
+    fn assemble(
+        store: Store,
+        site: Arc<Site>,
+        platforms: Arc<Platforms>,
+        access: Access,
+        service: Option<Arc<Service>>,
+    ) -> Result<Self, AttachError> {
+        let wrong = |error: &dyn std::error::Error| AttachError::Configuration(error.to_string());
+        let redactor = TypedRedactor::new(&site.config.policy.secrets).map_err(|error| wrong(&error))?;
+        let for_secrets = access.clone();
+        let redact = Arc::new(move |text: &str| redactor.redact(&for_secrets.credentials().hide(text.to_owned())));
+        let boxed_redact = || {
+            let redact = redact.clone();
+            Box::new(move |text: &str| redact(text))
+        };
+        let unusable = |error: AlertError| wrong(&error);
+        let outbox = Outbox::new(site.clone(), store.clone(), site.config.service.url.clone()).map_err(unusable)?;
+        let changes = Changes::new(linesman_change::Setup {
+            site: site.clone(),
+            store: store.clone(),
+            access: access.clone(),
+            redact: boxed_redact(),
+            announce: Box::new(move |change| announce(outbox.clone(), change).boxed()),
+        });
+        let sources = Sources::new(site.clone(), store.clone(), access.clone());
+        let for_network = sources.clone();
+        let setup = Setup {
             config: &site.config,
             store: store.clone(),
             models: Models::new(&site.config),
             network: Box::new(move || for_network.network()),
-            redact: Box::new(move |text| redactor.redact(&for_secrets.credentials().hide(text.to_owned()))),
-        })
-        .map_err(|error| match error {
+            redact: boxed_redact(),
+        };
+        let cases = Cases::proposing(setup, Some(Arc::new(changes.clone()))).map_err(|error| match error {
             CaseError::Invalid(mistake) => AttachError::Configuration(mistake),
             error => error.into(),
         })?;
-        Ok(Self { site, store, platforms, access, cases, presence: Presence::new() })
+        let alerts = Alerts::new(linesman_alerts::Setup {
+            site: site.clone(),
+            store: store.clone(),
+            cases: cases.clone(),
+            console: site.config.service.url.clone(),
+            redact: redact.clone(),
+        });
+        let hub = site.config.hub.as_ref().map(|settings| Hub::open(&site, settings, store.clone()).map(Arc::new));
+        let link = site.config.fleet.as_ref().map(|settings| Link::open(&site, settings, store.clone()));
+        let (hub, link) = (hub.transpose().map_err(|it| wrong(&it))?, link.transpose().map_err(|it| wrong(&it))?);
+        let alerts = alerts.map_err(unusable)?;
+        store.keep_free(site.config.evidence.min_free);
+        Ok(Self {
+            identities: Identities::new(site.clone(), store.clone()),
+            presence: Presence::new(),
+            runs: Runs::new(site.config.service.cases_at_once),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            changing: TaskTracker::new(),
+            site,
+            store,
+            platforms,
+            access,
+            sources,
+            cases,
+            changes,
+            alerts,
+            hub,
+            link,
+            redact,
+            service,
+        })
     }
 
-    /// Closes every connection, and records what was cut short.
-    pub(crate) async fn close(&self) {
+    /// The site's own secrets can be taken out of outside text only once they have been read.
+    pub(crate) async fn read_secrets(&self) {
+        self.access.credentials().statuses().await;
+    }
+
+    /// A case's own state repeats the text of its records, so it goes with the last of them.
+    pub(crate) async fn forget_cases(&self, erased: &Erased) -> Result<(), CaseError> {
+        futures::future::try_join_all(erased.cases.iter().map(|id| self.cases.erase(*id))).await.map(drop)
+    }
+
+    /// Parks the cases, closes every connection, and records what was cut short. The store stays open.
+    pub(crate) async fn stop(&self) {
+        // Cases first, or they would take the closing of their connections for failed checks.
+        self.stopping.cancel();
+        self.runs.ended().await;
         self.access.close().await;
+        for tasks in [&self.changing, &self.tasks] {
+            tasks.close();
+            tasks.wait().await;
+        }
+    }
+
+    pub(crate) async fn close(&self) {
+        self.stop().await;
         self.store.close();
+    }
+}
+
+async fn announce(outbox: Outbox, change: Change) {
+    let Change { id, status, detail, proposal, proposer, case, history, .. } = change;
+    let notice = Notice {
+        key: format!("{id}/{}", history.len()),
+        event: Event::Change,
+        title: format!("{id} on {}, {status}: {}", proposal.device, proposal.operation),
+        lines: vec![
+            detail,
+            format!("{proposer} proposed it: {}", proposal.reason),
+            format!("In full: linesman change show {id}"),
+        ],
+        case,
+        devices: vec![proposal.device],
+        priority: if change.locks_device { Priority::High } else { Priority::Normal },
+        report: None,
+    };
+    if let Err(error) = outbox.post(notice).await {
+        tracing::error!("no message could be made of {id}: {error}");
     }
 }

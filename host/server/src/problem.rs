@@ -5,21 +5,39 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use linesman_core::Halt;
 use linesman_core::device::UnknownDevice;
+use linesman_investigate::CaseError;
 use linesman_store::StoreError;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, thiserror::Error)]
 #[error("{detail}")]
 pub struct Problem {
     pub title: String,
     pub status: u16,
     pub detail: String,
+    /// In seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<u64>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl ToString) -> Self {
         let title = status.canonical_reason().unwrap_or_default().to_owned();
-        Self { title, status: status.as_u16(), detail: detail.to_string() }
+        Self { title, status: status.as_u16(), detail: detail.to_string(), retry_after: None }
+    }
+
+    pub fn unauthorized(detail: impl ToString) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, detail)
+    }
+
+    pub fn forbidden(detail: impl ToString) -> Self {
+        Self::new(StatusCode::FORBIDDEN, detail)
+    }
+
+    pub fn too_many(what: impl std::fmt::Display, wait: std::time::Duration) -> Self {
+        let seconds = wait.as_secs_f64().ceil().max(1.0) as u64;
+        let problem = Self::new(StatusCode::TOO_MANY_REQUESTS, format!("{what}; try again in {seconds} s"));
+        Self { retry_after: Some(seconds), ..problem }
     }
 
     /// The caller asked for something that makes no sense.
@@ -44,7 +62,10 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response()
+        let retry_after = self.retry_after.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]);
+        let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, [(header::CONTENT_TYPE, "application/problem+json")], retry_after, challenge, Json(self))
+            .into_response()
     }
 }
 
@@ -52,7 +73,8 @@ impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::NoSuchRecord(_) => Self::not_found(error),
-            StoreError::Invalid(_) => Self::conflict(error),
+            StoreError::Invalid(_) | StoreError::Refused(_) => Self::conflict(error),
+            StoreError::NoRoom { .. } => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
             _ => Self::internal(error),
         }
     }
@@ -77,5 +99,16 @@ impl From<Halt> for Problem {
 impl From<tokio::task::JoinError> for Problem {
     fn from(error: tokio::task::JoinError) -> Self {
         Self::internal(error)
+    }
+}
+impl From<CaseError> for Problem {
+    fn from(error: CaseError) -> Self {
+        match error {
+            CaseError::Unknown(_) => Self::not_found(error),
+            CaseError::UnknownDevice(_) | CaseError::Invalid(_) => Self::bad_request(error),
+            CaseError::Conflict(_) | CaseError::NewerFormat(_) => Self::conflict(error),
+            CaseError::Damaged(_) => Self::internal(error),
+            CaseError::Store(error) => error.into(),
+        }
     }
 }

@@ -53,6 +53,11 @@ impl Log {
         self.pick(|event| Some(event.clone()))
     }
 
+    /// Empties the whole fleet's log, which would otherwise grow through a long run.
+    pub fn take(&self) -> Vec<Event> {
+        std::mem::take(&mut self.lock())
+    }
+
     pub fn commands(&self) -> Vec<String> {
         self.pick(|event| if let EventKind::Command(line) = &event.kind { Some(line.clone()) } else { None })
     }

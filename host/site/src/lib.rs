@@ -8,6 +8,7 @@ mod platform;
 mod secret;
 mod site;
 pub mod text;
+pub mod tls;
 
 pub use config::Config;
 pub use error::SiteError;

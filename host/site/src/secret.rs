@@ -20,6 +20,8 @@ const MAX_BYTES: u64 = 1 << 20;
 pub enum SecretSource {
     Env(String),
     File(PathBuf),
+    /// A credential that systemd gives the service, by its name.
+    Systemd(String),
     /// A program and its arguments, run with no shell in the site's folder. The secret is what it prints.
     Command {
         words: Vec<String>,
@@ -47,6 +49,11 @@ impl SecretSource {
                 let bytes = std::fs::File::open(path).and_then(read_capped);
                 text::decode(&bytes.map_err(|error| fail(format!("cannot be read: {error}")))?)
             }
+            Self::Systemd(name) => {
+                let absent = || fail("is given only to a service with LoadCredential= or ImportCredential=".into());
+                let folder = std::env::var_os("CREDENTIALS_DIRECTORY").ok_or_else(absent)?;
+                return Self::File(Path::new(&folder).join(name)).read();
+            }
             Self::Command { words, dir } => text::decode(&run(words, dir, COMMAND_TIMEOUT).map_err(fail)?),
         });
         match secret.trim_end_matches(['\r', '\n']) {
@@ -68,7 +75,7 @@ impl SecretSource {
 
     pub(crate) fn anchor(&mut self, site_dir: &Path) {
         match self {
-            Self::Env(_) => {}
+            Self::Env(_) | Self::Systemd(_) => {}
             Self::File(path) => *path = crate::config::anchored(path, site_dir),
             Self::Command { dir, .. } => *dir = site_dir.to_owned(),
         }
@@ -114,6 +121,7 @@ impl fmt::Display for SecretSource {
         match self {
             Self::Env(name) => write!(f, "the environment variable {name}"),
             Self::File(path) => write!(f, "the file {}", path.display()),
+            Self::Systemd(name) => write!(f, "the systemd credential {name}"),
             Self::Command { words, .. } => write!(f, "the command {}", words.first().map_or("", String::as_str)),
         }
     }
@@ -133,7 +141,8 @@ impl<'de> Deserialize<'de> for SecretSource {
 
 struct SourceVisitor;
 
-const FORMS: &str = r#"one of { env = "NAME" }, { file = "PATH" } or { command = ["program", "argument"] }"#;
+const FORMS: &str =
+    r#"one of { env = "NAME" }, { file = "PATH" }, { systemd = "NAME" } or { command = ["program", "argument"] }"#;
 
 impl<'de> Visitor<'de> for SourceVisitor {
     type Value = SecretSource;
@@ -147,6 +156,7 @@ impl<'de> Visitor<'de> for SourceVisitor {
         let source = match map.next_key::<String>()?.as_deref() {
             Some("env") => SecretSource::Env(map.next_value()?),
             Some("file") => SecretSource::File(map.next_value()?),
+            Some("systemd") => SecretSource::Systemd(map.next_value()?),
             Some("command") => SecretSource::Command { words: map.next_value()?, dir: ".".into() },
             _ => return wrong(&format!("write {FORMS}")),
         };

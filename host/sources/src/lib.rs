@@ -1,1 +1,25 @@
-//! Logs, metrics, intent, history and runbooks.
+//! Logs, metrics, intent, history, runbooks and outside tools, each answering with a record in the evidence log.
+//!
+//! Internal to Linesman, with no stable API.
+
+mod answer;
+mod checkup;
+mod diff;
+mod files;
+mod http;
+mod hub;
+mod intent;
+mod knowledge;
+mod mcp;
+mod metrics;
+mod routing;
+mod schedule;
+mod snapshots;
+mod snmp;
+mod syslog;
+
+pub use checkup::SourceCheck;
+pub use hub::Sources;
+pub use metrics::{Series, series_in};
+pub use snapshots::Snapshot;
+pub use syslog::{LogLine, Syslog};

@@ -9,10 +9,11 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::audit::Witnesses;
 use crate::error::invalid;
 use crate::merkle::{self, Frontier};
 use crate::seal::{Leaf, commit};
-use crate::{Checkpoint, PublicKey, Store, StoreError, Verified};
+use crate::{Checkpoint, PublicKey, Store, StoreError, Verified, rotation};
 
 const FORMAT: u32 = 1;
 const SIGNED_PREFIX: &[u8] = b"linesman bundle 1 sha-256\n";
@@ -27,6 +28,9 @@ struct Opening {
     case: Option<CaseId>,
     records: u64,
     exported_at: Timestamp,
+    /// How earlier keys lead to this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    successions: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,8 +65,8 @@ impl Store {
         let mut digest = Context::new(&SHA256);
         let key = self.public_key().to_string();
         let checkpoint = snapshot.checkpoint.clone();
-        let opening =
-            Opening { linesman_bundle: FORMAT, key, checkpoint, case, records, exported_at: Timestamp::now() };
+        let (exported_at, successions) = (Timestamp::now(), self.successions());
+        let opening = Opening { linesman_bundle: FORMAT, key, checkpoint, case, records, exported_at, successions };
         write_line(&opening, &mut digest, out)?;
         for id in ids.map(EvidenceId) {
             let head = snapshot.head(id)?;
@@ -88,17 +92,25 @@ impl Store {
 }
 
 /// Verifies a bundle in bounded memory. Without a key, it is checked against the key that it names.
-pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>) -> Result<Verified, StoreError> {
+/// It must extend each of the checkpoints in `notes`.
+pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>, notes: &[String]) -> Result<Verified, StoreError> {
     let mut digest = Context::new(&SHA256);
     let first = read_line(input)?;
     digest.update(&first);
     let opening = read_opening(&first)?;
     let named: PublicKey = opening.key.parse().map_err(|_| invalid("the bundle's key is damaged"))?;
-    if key.is_some_and(|key| *key != named) {
+    if key.map(|key| key.follow(&opening.successions)).transpose()?.is_some_and(|key| key != named) {
         return Err(invalid(format!("the bundle names another signer, {named}")));
     }
     let signed = Checkpoint::open(&opening.checkpoint, &named)?;
 
+    if opening.case.is_some() && !notes.is_empty() {
+        return Err(StoreError::Refused(
+            "only a whole log can be compared with a checkpoint, and this is one case".into(),
+        ));
+    }
+    let keys = [rotation::lineage(&opening.successions)?, vec![named.clone()]].concat();
+    let mut witnesses = Witnesses::open(notes, &keys, &signed)?;
     let (mut tree, mut erased) = (Frontier::default(), 0);
     for number in 1..=opening.records {
         let bytes = read_line(input)?;
@@ -115,6 +127,7 @@ pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>) -> Result<Verifi
             return Err(invalid(format!("{} is not the record that the log holds in its place", line.id)));
         }
         tree.push(leaf);
+        witnesses.compare(&tree)?;
         erased += u64::from(line.text.is_none());
     }
     if opening.case.is_none() && signed != (Checkpoint { size: tree.size(), root: tree.root() }) {
@@ -138,6 +151,7 @@ pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>) -> Result<Verifi
         key: opening.key,
         signer_checked: key.is_some(),
         checkpoint: opening.checkpoint,
+        extends: witnesses.latest,
     })
 }
 

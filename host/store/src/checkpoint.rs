@@ -7,8 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use linesman_core::Digest;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
-use crate::StoreError;
 use crate::error::invalid;
+use crate::{StoreError, merkle};
 
 const ED25519_TYPE: u8 = 1;
 const PRIVATE_PREFIX: &str = "PRIVATE+KEY+";
@@ -26,6 +26,31 @@ impl Checkpoint {
         let body = format!("{name}\n{}\n{}\n", self.size, BASE64_STANDARD.encode(self.root.0));
         let signature = [&key.public.id()[..], &key.sign(body.as_bytes())].concat();
         format!("{body}\n\u{2014} {name} {}\n", BASE64_STANDARD.encode(signature))
+    }
+
+    /// Whether `proof`, an RFC 9162 consistency proof, shows that this log only adds to that one.
+    pub fn extends(&self, earlier: &Self, proof: &[Digest]) -> bool {
+        merkle::is_consistent(proof, (earlier.size, &earlier.root), (self.size, &self.root))
+    }
+
+    /// The signed notes within a text: a file of them, a report's JSON, a message, or lines of syslog.
+    pub fn notes_in(text: &str) -> Vec<String> {
+        let text = text.replace("\\n", "\n").replace("#012", "\n").replace("\\u2014", "\u{2014}");
+        let is_apart = |c: char| c.is_whitespace() || "\"'`>".contains(c);
+        let words: Vec<&str> = text.split(is_apart).filter(|word| !word.is_empty()).collect();
+        let note = |words: &[&str]| match words {
+            [size, root, "\u{2014}", name, signature] => {
+                Some(format!("{name}\n{size}\n{root}\n\n\u{2014} {name} {signature}\n"))
+            }
+            _ => None,
+        };
+        words.windows(5).filter_map(note).collect()
+    }
+
+    /// For a log whose key has been rotated. The error names the last key.
+    pub(crate) fn open_by_any(note: &str, keys: &[PublicKey]) -> Result<Self, StoreError> {
+        let opened = keys.iter().map(|key| Self::open(note, key));
+        opened.reduce(Result::or).unwrap_or_else(|| Err(invalid("there is no key")))
     }
 
     /// Reads a signed note, if `key` signed it.
@@ -56,6 +81,10 @@ pub struct PublicKey {
 }
 
 impl PublicKey {
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     pub(crate) fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
         UnparsedPublicKey::new(&ED25519, &self.bytes).verify(message, signature).is_ok()
     }

@@ -20,6 +20,15 @@ pub enum StoreError {
     NewerFormat { what: &'static str, found: u32, known: u32 },
     #[error("{0}")]
     BadKey(String),
+    #[error(
+        "the store's disk is full: {} MiB are free, and evidence.min_free asks for {}. Work goes on once there is room",
+        free >> 20,
+        needed >> 20
+    )]
+    NoRoom { free: u64, needed: u64 },
+    /// The state of things does not allow it.
+    #[error("{0}")]
+    Refused(String),
     /// The evidence is not what was signed.
     #[error("verification failed: {0}")]
     Invalid(String),

@@ -10,11 +10,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ring::aead::{CHACHA20_POLY1305, LessSafeKey, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 
-use crate::StoreError;
 use crate::checkpoint::SigningKey;
+use crate::{PublicKey, StoreError, rotation};
+
+const PUBLIC: &str = "keys/evidence.pub";
+const SUCCESSIONS: &str = "keys/successions";
+const FINGERPRINTING: &str = "keys/fingerprint.key";
 
 pub(crate) struct Keys {
     pub signing: SigningKey,
+    pub successions: Vec<String>,
+    /// Every public key that the log has had, the present one last.
+    pub lineage: Vec<PublicKey>,
+    /// It outlasts a rotation, which must not close a breaker.
+    pub fingerprinting: Vec<u8>,
     days: PathBuf,
     loaded: Mutex<HashMap<String, Arc<LessSafeKey>>>,
 }
@@ -22,20 +31,72 @@ pub(crate) struct Keys {
 impl Keys {
     pub fn generate(site: &Path) -> Result<(), StoreError> {
         let name = format!("linesman/{}", hex::encode(random::<6>()?));
-        let text = SigningKey::encode(&name, &random()?).ok_or_else(no_randomness)?;
-        write_secret(&signing_path(site), text.as_bytes())
+        let (text, public) = new_key(&name)?;
+        write_secret(&site.join(PUBLIC), format!("{public}\n").as_bytes())?;
+        write_secret(&own_path(site), text.as_bytes())
     }
 
     pub fn load(site: &Path) -> Result<Self, StoreError> {
         let path = signing_path(site);
-        let text = fs::read_to_string(&path).map_err(StoreError::at(&path))?;
+        let text = fs::read_to_string(&path).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => StoreError::BadKey(format!(
+                "{} is missing; restore it, or if systemd holds the key, start the service",
+                path.display()
+            )),
+            _ => StoreError::at(&path)(error),
+        })?;
         let signing = SigningKey::decode(&text)
             .ok_or_else(|| StoreError::BadKey(format!("{} is damaged; restore it from a backup", path.display())))?;
-        Ok(Self { signing, days: site.join("keys/days"), loaded: Mutex::default() })
+        let (successions, lineage) = up_to(&signing.public, site)?;
+        let path = site.join(FINGERPRINTING);
+        if !path.exists() {
+            write_secret(&path, &random::<32>()?)?;
+        }
+        let fingerprinting = fs::read(&path).map_err(StoreError::at(&path))?;
+        Ok(Self {
+            signing,
+            successions,
+            lineage,
+            fingerprinting,
+            days: site.join("keys/days"),
+            loaded: Mutex::default(),
+        })
+    }
+
+    /// Also where only the service can read the private key.
+    pub fn public(site: &Path) -> Result<Vec<PublicKey>, StoreError> {
+        match fs::read_to_string(site.join(PUBLIC)) {
+            Ok(text) if !Self::exist(site) => Ok(up_to(&text.parse()?, site)?.1),
+            _ => Ok(Self::load(site)?.lineage),
+        }
+    }
+
+    /// The succession is written first, and counts only once its key is in place.
+    pub fn rotate(site: &Path) -> Result<PublicKey, StoreError> {
+        let Self { signing, mut successions, .. } = Self::load(site)?;
+        let (text, public) = new_key(signing.public.name())?;
+        successions.push(rotation::succession(&signing, &public));
+        write_secret(&site.join(SUCCESSIONS), (successions.join("\n") + "\n").as_bytes())?;
+        write_secret(&own_path(site), text.as_bytes())?;
+        write_secret(&site.join(PUBLIC), format!("{public}\n").as_bytes())?;
+        Ok(public)
     }
 
     pub fn exist(site: &Path) -> bool {
         signing_path(site).exists()
+    }
+
+    pub fn destroy_day(&self, day: &str) -> Result<(), StoreError> {
+        let (mut loaded, path) = (self.loaded.lock().unwrap_or_else(PoisonError::into_inner), self.day_path(day));
+        loaded.remove(day);
+        let overwrite = || {
+            let mut file = File::options().write(true).open(&path)?;
+            file.write_all(&[0; 32])?;
+            file.sync_all()?;
+            fs::remove_file(&path)
+        };
+        overwrite().map_err(StoreError::at(&path))?;
+        sync_dir(&self.days)
     }
 
     /// The key for one day's bodies, or none if it was destroyed.
@@ -86,8 +147,36 @@ fn no_randomness() -> StoreError {
     StoreError::BadKey("the system gave no random bytes".to_owned())
 }
 
-fn signing_path(site: &Path) -> PathBuf {
+fn new_key(name: &str) -> Result<(String, PublicKey), StoreError> {
+    let text = SigningKey::encode(name, &random()?).ok_or_else(no_randomness)?;
+    let public = SigningKey::decode(&text).ok_or_else(no_randomness)?.public;
+    Ok((text, public))
+}
+
+/// The successions that lead to a key, and their keys.
+fn up_to(key: &PublicKey, site: &Path) -> Result<(Vec<String>, Vec<PublicKey>), StoreError> {
+    let path = site.join(SUCCESSIONS);
+    let mut successions: Vec<String> = match fs::read_to_string(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        read => read.map_err(StoreError::at(&path))?.lines().map(str::to_owned).collect(),
+    };
+    let mut lineage = rotation::lineage(&successions)?;
+    let earlier = lineage.iter().position(|known| known == key).unwrap_or(0);
+    successions.truncate(earlier);
+    lineage.truncate(earlier);
+    lineage.push(key.clone());
+    Ok((successions, lineage))
+}
+
+fn own_path(site: &Path) -> PathBuf {
     site.join("keys/evidence.key")
+}
+
+/// The site's own file, or else the credential that systemd gives its service.
+fn signing_path(site: &Path) -> PathBuf {
+    let given =
+        std::env::var_os("CREDENTIALS_DIRECTORY").map(|folder| Path::new(&folder).join("linesman.evidence-key"));
+    given.filter(|given| given.exists() && !own_path(site).exists()).unwrap_or_else(|| own_path(site))
 }
 
 /// The file appears whole or not at all, and is on the disk before anything depends on it.

@@ -85,6 +85,49 @@ pub fn proves(proof: &[Digest], leaf_hash: Digest, index: u64, size: u64, root: 
     index < size && runs.len() == proof.len() && runs.iter().zip(proof).fold(leaf_hash, climb) == *root
 }
 
+/// The runs whose hashes prove that the first `old` leaves are among `size`, nearest first. Only the first may be one
+/// that lies wholly within both trees, and it is left out if it is the whole old tree.
+fn consistency_runs(old: u64, size: u64) -> Vec<(u64, u64)> {
+    let (mut start, mut size, mut runs) = (0, size, Vec::new());
+    while start + size > old {
+        let left = 1 << (size - 1).ilog2();
+        if old <= start + left {
+            runs.push((start + left, size - left));
+            size = left;
+        } else {
+            runs.push((start, left));
+            (start, size) = (start + left, size - left);
+        }
+    }
+    runs.extend((start > 0).then_some((start, size)));
+    runs.reverse();
+    runs
+}
+
+pub fn prove_consistency<E>(
+    old: u64,
+    size: u64,
+    stored: &impl Fn(Subtree) -> Result<Digest, E>,
+) -> Result<Vec<Digest>, E> {
+    let runs = if (1..size).contains(&old) { consistency_runs(old, size) } else { Vec::new() };
+    runs.into_iter().map(|(start, size)| Ok(Frontier::load(start, size, stored)?.root())).collect()
+}
+
+pub fn is_consistent(proof: &[Digest], (old, old_root): (u64, &Digest), (size, root): (u64, &Digest)) -> bool {
+    if !(1..size).contains(&old) {
+        return old == 0 || (old == size && old_root == root);
+    }
+    let runs = consistency_runs(old, size);
+    let mut steps = runs.iter().zip(proof);
+    let seed = if old.is_power_of_two() { Some(old_root) } else { steps.next().map(|(_, hash)| hash) };
+    let Some(seed) = seed.filter(|_| runs.len() == proof.len()) else { return false };
+    let climb = |(before, after): (Digest, Digest), (&(start, _), hash): (&(u64, u64), &Digest)| match start < old {
+        true => (node_hash(hash, &before), node_hash(hash, &after)),
+        false => (before, node_hash(&after, hash)),
+    };
+    steps.fold((*seed, *seed), climb) == (*old_root, *root)
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
@@ -113,6 +156,14 @@ mod tests {
                 assert!(proves(&proof, leaf, index, size, &root));
                 assert!(!proves(&proof, leaf, index + 1, size, &root));
                 assert!(!proves(&proof, leaf_hash(b"other"), index, size, &root));
+
+                let (old, old_root) = (index + 1, Frontier::load(0, index + 1, &stored).unwrap().root());
+                let proof = prove_consistency(old, size, &stored).unwrap();
+                let bytes: Vec<u8> = proof.iter().flat_map(|hash| hash.0).collect();
+                assert_eq!(bytes, theirs.prove_consistency((size - old) as usize).as_bytes());
+                assert!(is_consistent(&proof, (old, &old_root), (size, &root)));
+                assert!(!is_consistent(&proof, (old, &leaf_hash(b"other")), (size, &root)));
+                assert!(!is_consistent(&proof, (old, &old_root), (size, &leaf_hash(b"other"))));
             }
         }
     }

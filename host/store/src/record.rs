@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use linesman_core::{CaseId, Digest, EvidenceId, Outcome, Request, StateKind};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A record to append.
@@ -21,7 +22,7 @@ impl Entry {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     pub id: EvidenceId,
     #[serde(flatten)]
@@ -34,7 +35,7 @@ pub struct Record {
 }
 
 /// Its JSON is stored and signed as written, so fields may be added but never renamed. It holds no secret.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
     pub kind: RecordKind,
     /// What answered: `ssh`, `model`, or `host` for Linesman's own statements.
@@ -101,7 +102,7 @@ impl Header {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RecordKind {
     /// Commands that are about to be sent.
@@ -112,6 +113,12 @@ pub enum RecordKind {
     Report,
     /// Something that an operator or the host did, such as pinning a key.
     Event,
+    /// A question to another source, and what came of it.
+    Query,
+    /// A step of a change: its proposal, an approval, a line that was sent, its outcome.
+    Change,
+    /// What a monitoring system said.
+    Alert,
 }
 
 impl RecordKind {
@@ -122,6 +129,9 @@ impl RecordKind {
             Self::ModelCall => "model-call",
             Self::Report => "report",
             Self::Event => "event",
+            Self::Query => "query",
+            Self::Change => "change",
+            Self::Alert => "alert",
         }
     }
 }

@@ -79,6 +79,11 @@ pub(crate) fn seal(entry: Entry, keys: &Keys) -> Result<(Head, Vec<u8>), StoreEr
     Ok((head, [day.as_bytes(), &nonce, &sealed].concat()))
 }
 
+/// The day whose key a stored body is sealed with.
+pub(crate) fn day_of(stored: &[u8]) -> String {
+    String::from_utf8_lossy(&stored[..DAY_LEN.min(stored.len())]).into_owned()
+}
+
 /// The body, checked against its commitments, or none if its day's key was destroyed.
 pub(crate) fn unseal(head: &Head, stored: &[u8], keys: &Keys) -> Result<Option<Body>, StoreError> {
     let damaged = || invalid("its body is not the one that was recorded");

@@ -1,8 +1,9 @@
 //! The tables of the database, and one consistent view of the log in them.
 
 use linesman_core::{Digest, EvidenceId};
-use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{ReadOnlyTable, ReadableTable, TableDefinition};
 
+use crate::disk::Disk;
 use crate::error::invalid;
 use crate::keys::Keys;
 use crate::merkle::Subtree;
@@ -17,6 +18,8 @@ pub const CHECKPOINT_KEY: &str = "checkpoint";
 pub const META: TableDefinition<&str, &str> = TableDefinition::new("meta");
 pub const HEADS: TableDefinition<u64, &[u8]> = TableDefinition::new("heads");
 pub const BODIES: TableDefinition<u64, &[u8]> = TableDefinition::new("bodies");
+/// The bytes of each day's bodies. A day with none left needs no key.
+pub const DAYS: TableDefinition<&str, u64> = TableDefinition::new("days");
 pub const NODES: TableDefinition<Subtree, &[u8; 32]> = TableDefinition::new("nodes");
 /// (case, record).
 pub const BY_CASE: TableDefinition<(u64, u64), ()> = TableDefinition::new("by-case");
@@ -28,14 +31,14 @@ pub struct Snapshot {
     /// Signed, and written in the same commit as the last record.
     pub checkpoint: String,
     pub heads: ReadOnlyTable<u64, &'static [u8]>,
-    bodies: ReadOnlyTable<u64, &'static [u8]>,
+    pub bodies: ReadOnlyTable<u64, &'static [u8]>,
     nodes: ReadOnlyTable<Subtree, &'static [u8; 32]>,
     by_case: ReadOnlyTable<(u64, u64), ()>,
 }
 
 impl Snapshot {
-    pub fn of(database: &Database) -> Result<Self, StoreError> {
-        let read = database.begin_read()?;
+    pub fn of(disk: &Disk) -> Result<Self, StoreError> {
+        let read = disk.read()?;
         let checkpoint = read.open_table(META)?.get(CHECKPOINT_KEY)?.map(|note| note.value().to_owned());
         Ok(Self {
             checkpoint: checkpoint.ok_or_else(|| invalid("the log has no checkpoint"))?,
@@ -61,6 +64,10 @@ impl Snapshot {
             StoreError::Invalid(why) => invalid(format!("{id}: {why}")),
             other => other,
         })
+    }
+
+    pub fn has_body(&self, id: EvidenceId) -> Result<bool, StoreError> {
+        Ok(self.bodies.get(id.0)?.is_some())
     }
 
     pub fn node(&self, subtree: Subtree) -> Result<Digest, StoreError> {

@@ -1,30 +1,24 @@
 //! The one thread that writes. Whatever queues during a disk sync shares the next.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 
-use linesman_core::EvidenceId;
-use redb::{Database, ReadableTable, WriteTransaction};
+use redb::{ReadableTable, WriteTransaction};
 use tokio::sync::oneshot;
 
+use crate::disk::Disk;
+use crate::error::invalid;
 use crate::keys::Keys;
 use crate::merkle::Frontier;
-use crate::tables::{BODIES, BY_CASE, CHECKPOINT_KEY, COUNTERS, HEADS, META, NODES, STATE};
-use crate::{Checkpoint, Entry, StoreError, seal};
+use crate::tables::{BODIES, BY_CASE, CHECKPOINT_KEY, COUNTERS, DAYS, HEADS, META, NODES, STATE, Snapshot};
+use crate::{Batch, Checkpoint, StoreError, seal};
 
 /// Bounds how long the first job of a commit waits for the others.
 const JOBS_PER_COMMIT: usize = 256;
 
 pub enum Change {
-    Append(Vec<Entry>),
-    /// No value removes the key.
-    Put {
-        table: String,
-        key: String,
-        value: Option<Vec<u8>>,
-    },
-    Count {
-        counter: String,
-    },
+    Batch(Batch),
+    Count { counter: String },
 }
 
 pub struct Job {
@@ -34,9 +28,19 @@ pub struct Job {
 }
 
 pub struct Writer {
-    pub database: Arc<Database>,
+    pub disk: Arc<Disk>,
     pub keys: Arc<Keys>,
-    pub tree: Frontier,
+    /// Absent after a commit that failed, since that may have reached the disk all the same.
+    pub tree: Option<Frontier>,
+}
+
+/// A commit that is being put together.
+struct Commit<'a> {
+    write: &'a WriteTransaction,
+    keys: &'a Keys,
+    tree: Frontier,
+    /// By how many bytes each day's bodies grow.
+    growth: BTreeMap<String, i64>,
 }
 
 impl Writer {
@@ -44,7 +48,10 @@ impl Writer {
         while let Ok(first) = jobs.recv() {
             let batch = [first].into_iter().chain(jobs.try_iter().take(JOBS_PER_COMMIT));
             let (changes, waiting): (Vec<_>, Vec<_>) = batch.map(|job| (job.change, job.done)).unzip();
-            let results = self.commit(changes).inspect_err(|error| tracing::error!(%error, "a commit failed"));
+            let results = self.commit(changes).inspect_err(|error| {
+                tracing::error!(%error, "a commit failed");
+                self.disk.shut();
+            });
             for (index, done) in waiting.into_iter().enumerate() {
                 // A caller that has gone needs no answer; its record stands.
                 let _ = done.send(results.as_ref().map(|numbers| numbers[index]).map_err(Clone::clone));
@@ -53,31 +60,30 @@ impl Writer {
     }
 
     fn commit(&mut self, changes: Vec<Change>) -> Result<Vec<u64>, StoreError> {
-        let write = begin_durable(&self.database)?;
-        let mut tree = self.tree.clone();
-        let numbers = changes.into_iter().map(|change| self.apply(change, &write, &mut tree));
-        let numbers = numbers.collect::<Result<_, _>>()?;
-        if tree.size() != self.tree.size() {
+        let tree = self.tree.take().map_or_else(|| load_signed_tree(&self.disk, &self.keys), Ok)?;
+        let (write, size) = (self.disk.write()?, tree.size());
+        let mut commit = Commit { write: &write, keys: &self.keys, tree, growth: BTreeMap::new() };
+        let numbers = changes.into_iter().map(|change| commit.apply(change)).collect::<Result<_, _>>()?;
+        let (emptied, tree) = (commit.count_days()?, commit.tree);
+        if tree.size() != size {
             sign_head(&write, &tree, &self.keys)?;
         }
         write.commit()?;
-        self.tree = tree;
+        self.tree = Some(tree);
+        // Only this makes an erasure final: the file's free pages may still hold the bodies.
+        for error in emptied.iter().filter_map(|day| self.keys.destroy_day(day).err()) {
+            tracing::error!(%error, "the key of a day with no text left could not be destroyed");
+        }
         Ok(numbers)
     }
+}
 
-    fn apply(&self, change: Change, write: &WriteTransaction, tree: &mut Frontier) -> Result<u64, StoreError> {
+impl Commit<'_> {
+    fn apply(&mut self, change: Change) -> Result<u64, StoreError> {
         match change {
-            Change::Append(entries) => self.append(entries, write, tree).map(|first| first.0),
-            Change::Put { table, key, value } => {
-                let mut state = write.open_table(STATE)?;
-                match value {
-                    Some(value) => state.insert((&*table, &*key), &*value)?,
-                    None => state.remove((&*table, &*key))?,
-                };
-                Ok(0)
-            }
+            Change::Batch(batch) => self.apply_batch(batch),
             Change::Count { counter } => {
-                let mut counters = write.open_table(COUNTERS)?;
+                let mut counters = self.write.open_table(COUNTERS)?;
                 let next = counters.get(&*counter)?.map_or(0, |last| last.value()) + 1;
                 counters.insert(&*counter, next)?;
                 Ok(next)
@@ -85,41 +91,79 @@ impl Writer {
         }
     }
 
-    fn append(
-        &self,
-        entries: Vec<Entry>,
-        write: &WriteTransaction,
-        tree: &mut Frontier,
-    ) -> Result<EvidenceId, StoreError> {
-        let (mut heads, mut bodies) = (write.open_table(HEADS)?, write.open_table(BODIES)?);
-        let mut nodes = write.open_table(NODES)?;
-        let first = EvidenceId(tree.size() + 1);
-        for entry in entries {
-            let id = tree.size() + 1;
-            if let Some(case) = entry.header.case {
-                write.open_table(BY_CASE)?.insert((case.0, id), ())?;
+    fn apply_batch(&mut self, Batch { entries, values, erased }: Batch) -> Result<u64, StoreError> {
+        let first = self.tree.size() + 1;
+        if !values.is_empty() {
+            let mut state = self.write.open_table(STATE)?;
+            for (table, key, value) in values {
+                match value {
+                    Some(value) => state.insert((&*table, &*key), &*value)?,
+                    None => state.remove((&*table, &*key))?,
+                };
             }
-            let (head, body) = seal::seal(entry, &self.keys)?;
+        }
+        if entries.is_empty() && erased.is_empty() {
+            return Ok(first);
+        }
+        let (mut heads, mut bodies) = (self.write.open_table(HEADS)?, self.write.open_table(BODIES)?);
+        let mut nodes = self.write.open_table(NODES)?;
+        for id in erased {
+            if let Some(body) = bodies.remove(id)? {
+                *self.growth.entry(seal::day_of(body.value())).or_default() -= body.value().len() as i64;
+            }
+        }
+        for entry in entries {
+            let id = self.tree.size() + 1;
+            if let Some(case) = entry.header.case {
+                self.write.open_table(BY_CASE)?.insert((case.0, id), ())?;
+            }
+            let (head, body) = seal::seal(entry, self.keys)?;
             heads.insert(id, &*head.to_bytes())?;
             bodies.insert(id, &*body)?;
-            for (subtree, hash) in tree.push(head.leaf().hash()) {
+            *self.growth.entry(seal::day_of(&body)).or_default() += body.len() as i64;
+            for (subtree, hash) in self.tree.push(head.leaf().hash()) {
                 nodes.insert(subtree, &hash.0)?;
             }
         }
         Ok(first)
     }
-}
 
-pub fn begin_durable(database: &Database) -> Result<WriteTransaction, StoreError> {
-    let mut write = database.begin_write()?;
-    // Devices choose the bytes that we store, so a commit must not rest on a checksum that they could collide.
-    write.set_two_phase_commit(true);
-    write.set_quick_repair(true);
-    Ok(write)
+    /// Returns the days that have no body left.
+    fn count_days(&self) -> Result<Vec<String>, StoreError> {
+        let mut emptied = Vec::new();
+        for (day, growth) in &self.growth {
+            let mut days = self.write.open_table(DAYS)?;
+            let bytes = days.get(&**day)?.map_or(0, |bytes| bytes.value()).checked_add_signed(*growth);
+            if bytes == Some(0) {
+                days.remove(&**day)?;
+                emptied.push(day.clone());
+            } else if let Some(bytes) = bytes {
+                days.insert(&**day, bytes)?;
+            }
+        }
+        Ok(emptied)
+    }
 }
 
 pub fn sign_head(write: &WriteTransaction, tree: &Frontier, keys: &Keys) -> Result<(), StoreError> {
     let note = Checkpoint { size: tree.size(), root: tree.root() }.sign(&keys.signing);
     write.open_table(META)?.insert(CHECKPOINT_KEY, &*note)?;
     Ok(())
+}
+
+/// Without this check, the next append would put a fresh signature on a tree that someone had edited.
+pub fn load_signed_tree(disk: &Disk, keys: &Keys) -> Result<Frontier, StoreError> {
+    let snapshot = Snapshot::of(disk)?;
+    let signed = Checkpoint::open_by_any(&snapshot.checkpoint, &keys.lineage)?;
+    let tree = Frontier::load(0, snapshot.last_id()?, &|subtree| snapshot.node(subtree))?;
+    if signed != (Checkpoint { size: tree.size(), root: tree.root() }) {
+        return Err(invalid("the log does not match its signed checkpoint"));
+    }
+    if Checkpoint::open(&snapshot.checkpoint, &keys.signing.public).is_err() {
+        // The key has been rotated since.
+        let write = disk.write()?;
+        sign_head(&write, &tree, keys)?;
+        write.commit()?;
+    }
+    Ok(tree)
 }

@@ -58,7 +58,7 @@ async fn records_from_many_tasks_survive_reopening() {
         assert_eq!(store.unredacted(id).unwrap().unwrap(), entry(number).raw);
     }
     assert_eq!(store.append_one(entry(41)).await.unwrap(), EvidenceId(41));
-    assert_eq!(store.verify(None).unwrap().records, 41);
+    assert_eq!(store.verify(None, &[]).unwrap().records, 41);
 }
 
 #[tokio::test]
@@ -86,27 +86,27 @@ async fn a_bundle_fails_if_any_byte_changes() {
     let key = Some(store.public_key());
     for (case, records) in [(None, 3), (Some(CaseId(1)), 1)] {
         let bytes = exported(&store, case);
-        let verified = bundle::verify(&mut &bytes[..], key).unwrap();
+        let verified = bundle::verify(&mut &bytes[..], key, &[]).unwrap();
         assert_eq!((verified.records, verified.signer_checked), (records, true));
-        assert!(!bundle::verify(&mut &bytes[..], None).unwrap().signer_checked);
+        assert!(!bundle::verify(&mut &bytes[..], None, &[]).unwrap().signer_checked);
         for at in 0..bytes.len() {
             for flip in [0x01, 0x20] {
                 let mut changed = bytes.clone();
                 changed[at] ^= flip;
-                assert!(bundle::verify(&mut &changed[..], None).is_err(), "byte {at}");
+                assert!(bundle::verify(&mut &changed[..], None, &[]).is_err(), "byte {at}");
             }
-            assert!(bundle::verify(&mut &bytes[..at], key).is_err(), "cut at {at}");
+            assert!(bundle::verify(&mut &bytes[..at], key, &[]).is_err(), "cut at {at}");
         }
-        assert!(bundle::verify(&mut &[&bytes[..], b"\n"].concat()[..], key).is_err());
+        assert!(bundle::verify(&mut &[&bytes[..], b"\n"].concat()[..], key, &[]).is_err());
     }
 }
 
 #[tokio::test]
 async fn nothing_verifies_under_another_key() {
     let ((_a, store), (_b, other)) = (filled(2).await, filled(0).await);
-    let error = bundle::verify(&mut &exported(&store, None)[..], Some(other.public_key())).unwrap_err();
+    let error = bundle::verify(&mut &exported(&store, None)[..], Some(other.public_key()), &[]).unwrap_err();
     assert!(error.to_string().contains("another signer"), "{error}");
-    assert!(store.verify(Some(other.public_key())).is_err());
+    assert!(store.verify(Some(other.public_key()), &[]).is_err());
 }
 
 #[tokio::test]
@@ -124,7 +124,7 @@ async fn an_edited_header_or_swapped_body_is_found() {
         bodies.insert(4, &*first).unwrap();
     });
     let store = Store::open(site.path()).unwrap();
-    assert!(store.verify(None).unwrap_err().to_string().contains("ev-3"));
+    assert!(store.verify(None, &[]).unwrap_err().to_string().contains("ev-3"));
     assert!(matches!(store.get(EvidenceId(3)), Err(StoreError::Invalid(_))));
     assert!(matches!(store.get(EvidenceId(4)), Err(StoreError::Invalid(_))));
 }
@@ -144,9 +144,9 @@ async fn destroying_a_days_key_erases_bodies_and_breaks_no_proof() {
     std::fs::remove_dir_all(site.path().join("keys/days")).unwrap();
     let store = Store::open(site.path()).unwrap();
     assert!(store.get(EvidenceId(2)).unwrap().erased);
-    assert_eq!(store.verify(None).unwrap().erased, 4);
+    assert_eq!(store.verify(None, &[]).unwrap().erased, 4);
     let bytes = exported(&store, Some(CaseId(1)));
-    assert_eq!(bundle::verify(&mut &bytes[..], Some(store.public_key())).unwrap().erased, 2);
+    assert_eq!(bundle::verify(&mut &bytes[..], Some(store.public_key()), &[]).unwrap().erased, 2);
 }
 
 #[tokio::test]
@@ -157,7 +157,7 @@ async fn a_newer_format_is_refused() {
     edit(site.path(), |write| drop(write.open_table(meta).unwrap().insert("format", "2").unwrap()));
     assert!(matches!(Store::open(site.path()), Err(StoreError::NewerFormat { found: 2, .. })));
     let newer = br#"{"linesman_bundle":2}"#;
-    assert!(matches!(bundle::verify(&mut &newer[..], None), Err(StoreError::NewerFormat { found: 2, .. })));
+    assert!(matches!(bundle::verify(&mut &newer[..], None, &[]), Err(StoreError::NewerFormat { found: 2, .. })));
 }
 
 #[tokio::test]

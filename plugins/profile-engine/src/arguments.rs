@@ -97,8 +97,12 @@ impl Arguments {
 /// The argument in its usual form, or what it should have been.
 fn word(name: &str, text: &str) -> Result<String, &'static str> {
     match name {
-        "dont_fragment" => (text == "true").then(String::new).ok_or("true or false"),
+        "dont_fragment" | "discard" => (text == "true").then(String::new).ok_or("true or false"),
         "count" | "size" | "vlan" | "port" => text.parse::<u16>().map(|n| n.to_string()).or(Err("from 0 to 65535")),
+        "description" => {
+            let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" _-.:/@+,=()*[]".contains(&byte));
+            is_plain.then(|| text.to_owned()).ok_or("letters, digits, spaces and _ - . : / @ + , = ( ) * [ ]")
+        }
         "mac" => types::mac(text).ok_or("a MAC address"),
         "address" => text.parse::<IpAddr>().map(|address| address.to_string()).or(Err("an IP address")),
         "prefix" => types::network(text).ok_or("a prefix such as 192.0.2.0/24"),

@@ -1,9 +1,10 @@
 //! The platform plugin for profiles that are only data. docs/profiles.md describes the format.
 //!
-//! Its data is the merged profile as JSON. `operations` and `parsers` are read here; every other key is the host's,
-//! and passes through `describe` untouched.
+//! Its data is the merged profile as JSON. `operations`, `parsers` and `changes` are read here; every other key is
+//! the host's, and passes through `describe` untouched.
 
 mod arguments;
+mod changes;
 mod conditions;
 mod document;
 mod json;
@@ -19,11 +20,12 @@ mod values;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use linesman_plugin::{Context, Failure, Operation, Parsed, Platform, Plugin, Problem, Reply, export_platform};
+use linesman_plugin::{Changes, Context, Failure, Operation, Parsed, Platform, Plugin, Problem, Reply};
 use serde_json::{Map, Value as Json};
 
 use crate::arguments::Arguments;
-use crate::operations::{Command, Form};
+use crate::changes::ChangeForms;
+use crate::operations::{Command, Form, Leeway};
 use crate::parser::Parser;
 
 /// The entry of `parsers` that holds what every parser shares.
@@ -32,12 +34,13 @@ const SHARED: &str = "all";
 pub struct Engine {
     description: Map<String, Json>,
     operations: BTreeMap<String, Vec<Form>>,
+    changes: Option<ChangeForms>,
     shared: Option<Json>,
     /// Each definition, and the parser made from it when it is first used.
     parsers: BTreeMap<String, (Json, OnceCell<Result<Parser, Problem>>)>,
 }
 
-export_platform!(Engine);
+linesman_plugin::export_changing_platform!(Engine);
 
 impl Plugin for Engine {
     fn new(data: &[u8]) -> Result<Self, Problem> {
@@ -59,7 +62,9 @@ impl Plugin for Engine {
         for (name, definition) in parsers {
             lazy.insert(name, (definition, OnceCell::new()));
         }
-        Ok(Self { description, operations: forms, shared, parsers: lazy })
+        let changes = description.remove("changes").map(ChangeForms::read).transpose();
+        let changes = changes.map_err(|problem| problem.under("changes"))?;
+        Ok(Self { description, operations: forms, changes, shared, parsers: lazy })
     }
 
     fn check(&self) -> Vec<Problem> {
@@ -120,6 +125,18 @@ impl Platform for Engine {
     }
 }
 
+impl Changes for Engine {
+    fn describe_changes(&self) -> String {
+        self.changes.as_ref().map_or(Json::Null, ChangeForms::describe).to_string()
+    }
+
+    fn render_change(&self, operation: &Operation, context: &Context) -> Result<Vec<String>, Failure> {
+        let changes =
+            self.changes.as_ref().ok_or_else(|| Failure::Unsupported("this platform has no changes".into()))?;
+        changes.render(operation, context.release())
+    }
+}
+
 impl Engine {
     fn commands(
         &self,
@@ -131,7 +148,7 @@ impl Engine {
         let Some(forms) = self.operations.get(name) else {
             return Err(Failure::Unsupported(format!("this platform has no commands for {name:?}")));
         };
-        operations::choose(name, forms, arguments, context.release())
+        operations::choose(name, forms, arguments, context.release(), Leeway::of_read(name))
     }
 
     fn parser(&self, name: &str) -> Result<&Parser, Problem> {

@@ -11,6 +11,20 @@ use crate::template::Template;
 /// Operations that send packets. Leaving out any of their arguments would answer another question.
 const PROBES: [&str; 2] = ["ping", "traceroute"];
 
+/// Which arguments a form may leave out without saying so.
+#[derive(Clone, Copy)]
+pub enum Leeway {
+    /// Those that only narrow a read.
+    Narrowing,
+    Only(&'static [&'static str]),
+}
+
+impl Leeway {
+    pub fn of_read(operation: &str) -> Self {
+        if PROBES.contains(&operation) { Self::Only(&[]) } else { Self::Narrowing }
+    }
+}
+
 /// One way to do an operation.
 #[derive(Default)]
 pub struct Form {
@@ -32,11 +46,12 @@ pub fn choose<'a>(
     forms: &'a [Form],
     arguments: &Arguments,
     release: Option<&str>,
+    leeway: Leeway,
 ) -> Result<Vec<(String, &'a Command)>, Failure> {
     let release = release.map(numbers).filter(|numbers| !numbers.is_empty());
     let mut why = String::from("has no command for these arguments and this release");
     for form in forms.iter().filter(|form| form.is_meant_for(arguments, release.as_ref())) {
-        match form.fill(arguments, PROBES.contains(&name)) {
+        match form.fill(arguments, leeway) {
             Ok(commands) => return Ok(commands),
             Err(reason) => why = reason,
         }
@@ -79,13 +94,17 @@ impl Form {
             && self.conditions.as_ref().is_none_or(|conditions| conditions.hold(&look_up))
     }
 
-    fn fill(&self, arguments: &Arguments, is_probe: bool) -> Result<Vec<(String, &Command)>, String> {
+    fn fill(&self, arguments: &Arguments, leeway: Leeway) -> Result<Vec<(String, &Command)>, String> {
         let mut honoured: Vec<&str> = self.ignores.iter().map(String::as_str).collect();
         let mut commands = Vec::new();
         for command in &self.commands {
             commands.push((command.template.fill(arguments, &mut honoured)?, command));
         }
-        let matters = |name: &&str| if *name == "vrf" { arguments.get(name) != Some(DEFAULT_VRF) } else { is_probe };
+        let matters = |name: &&str| match leeway {
+            _ if *name == "vrf" => arguments.get(name) != Some(DEFAULT_VRF),
+            Leeway::Narrowing => false,
+            Leeway::Only(optional) => !optional.contains(name),
+        };
         match arguments.names().filter(matters).find(|name| !honoured.contains(name)) {
             Some(name) => Err(format!("cannot take the argument {name}")),
             None => Ok(commands),

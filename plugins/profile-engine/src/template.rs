@@ -5,7 +5,10 @@ use linesman_plugin::Problem;
 use crate::arguments::{Arguments, DEFAULT_VRF, NOTATIONS, Notation};
 use crate::document::{self, Read};
 
-pub struct Template(Vec<Part>);
+pub struct Template {
+    pub source: String,
+    parts: Vec<Part>,
+}
 
 struct Part {
     optional: bool,
@@ -56,17 +59,17 @@ impl Template {
             return Err(Problem::new("a command is one line of printable ASCII"));
         }
         parts.push(part);
-        Ok(Self(parts))
+        Ok(Self { source: source.into(), parts })
     }
 
     pub fn mentions(&self, name: &str) -> bool {
-        self.0.iter().flat_map(Part::placeholders).any(|placeholder| placeholder.name == name)
+        self.parts.iter().flat_map(Part::placeholders).any(|placeholder| placeholder.name == name)
     }
 
     /// The command, or why these arguments do not fit. Adds to `used` the arguments that it wrote.
     pub fn fill<'a>(&'a self, arguments: &Arguments, used: &mut Vec<&'a str>) -> Result<String, String> {
         let mut line = String::new();
-        for part in self.0.iter().filter(|part| !part.is_left_out(arguments)) {
+        for part in self.parts.iter().filter(|part| !part.is_left_out(arguments)) {
             for piece in &part.pieces {
                 match piece {
                     Piece::Text(text) => line.push_str(text),

@@ -4,14 +4,15 @@ use std::any::Any;
 use std::cell::OnceCell;
 use std::marker::PhantomData;
 
+pub use linesman_world_changing_platform as changing_platform;
 pub use linesman_world_classifier as classifier;
 pub use linesman_world_classifying_platform as classifying_platform;
 pub use linesman_world_parser as parser;
 pub use linesman_world_platform as platform;
 
 use self::platform::linesman::plugin::types as wit;
+use crate::{Changes, Span, Value, Verdict};
 use crate::{Classifier, Context, Failure, Operation, Parsed, Parser, Platform, Plugin, Problem, Reply, Row};
-use crate::{Span, Value, Verdict};
 
 pub struct Exports<T>(PhantomData<T>);
 
@@ -106,6 +107,19 @@ rows!(parser);
 setup!(classifying_platform);
 cli_and_rows!(classifying_platform);
 outcomes!(classifying_platform);
+
+setup!(changing_platform);
+cli_and_rows!(changing_platform);
+
+impl<T: Changes> changing_platform::exports::linesman::plugin::changes::Guest for Exports<T> {
+    fn describe_changes() -> String {
+        with(T::describe_changes)
+    }
+
+    fn render_change(asked: wit::Operation, known: wit::Context) -> Result<Vec<String>, wit::Failure> {
+        with(|plugin: &T| plugin.render_change(&operation(asked), &context(known))).map_err(failure)
+    }
+}
 
 fn operation(operation: wit::Operation) -> Operation {
     Operation { name: operation.name, arguments: context(operation.arguments).0 }

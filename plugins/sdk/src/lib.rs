@@ -57,6 +57,15 @@ pub trait Platform: Plugin {
     fn parse(&self, operation: &Operation, reply: Reply<'_>, context: &Context) -> Result<Parsed, Failure>;
 }
 
+/// Renders typed changes for a platform. An operator grants this apart from its reads.
+pub trait Changes: Platform {
+    /// Every line that a change can send, as JSON that follows `wit/changes.schema.json`. `null` declares none.
+    fn describe_changes(&self) -> String;
+
+    /// The lines of one change. Each must be one that `describe_changes` declares for the operation.
+    fn render_change(&self, operation: &Operation, context: &Context) -> Result<Vec<String>, Failure>;
+}
+
 /// Tells data from an empty result and from a rejection.
 pub trait Classifier: Plugin {
     fn classify(&self, reply: Reply<'_>, context: &Context) -> Verdict;
@@ -81,6 +90,14 @@ macro_rules! export_platform {
 macro_rules! export_classifying_platform {
     ($plugin:ty) => {
         $crate::export_world!($plugin, classifying_platform, export_classifying_platform_world);
+    };
+}
+
+/// Exports a [`Platform`] that also implements [`Changes`].
+#[macro_export]
+macro_rules! export_changing_platform {
+    ($plugin:ty) => {
+        $crate::export_world!($plugin, changing_platform, export_changing_platform_world);
     };
 }
 

@@ -1,5 +1,11 @@
 //! A site in a temporary folder, and running the binary on it.
 
+pub mod browser;
+#[cfg(feature = "lab")]
+pub mod live;
+pub mod servers;
+pub mod service;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -33,6 +39,17 @@ pub fn linesman(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_linesman"));
     command.args(arguments).env_remove("LINESMAN_SITE").env_remove("LINESMAN_LOG").kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// The path of a script beside these tests.
+pub fn script(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/e2e").join(name)
+}
+
+pub fn python(name: &str) -> Command {
+    let mut command = Command::new("python3");
+    command.arg(script(name)).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }
 

@@ -48,6 +48,19 @@ const SESSION_SETTINGS: [&str; 9] = [
 const CONTEXT_SELECTIONS: [&[&str]; 3] = [&["config global"], &["config vdom"], &["config vdom", "edit {context}"]];
 const SESSION_VARIABLES: &str = "COLUMNS LANG LC_ALL LINES PAGER SYSTEMD_COLORS SYSTEMD_PAGER TERM VTYSH_PAGER";
 
+/// No change may hold these, whatever its plugin declares: they restart, wipe, run programs, move files, or decide who
+/// may log in.
+const NEVER_IN_A_CHANGE: &str = "
+    aaa bash boot copy crypto do erase event exec factory-reset format guestshell halt install key line load login
+    management password python radius-server reboot reload replace request restart run scp secret sh shell
+    snmp-server ssh start sudo system tacacs-server tclsh telnet tftp user username zeroize";
+
+/// The word that `word` is or is short for, if no change may hold it.
+pub fn never_in_a_change(word: &str) -> Option<&'static str> {
+    let word = word.to_ascii_lowercase();
+    NEVER_IN_A_CHANGE.split_whitespace().find(|never| *never == word || word.len() > 2 && never.starts_with(&word))
+}
+
 fn has(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
 }

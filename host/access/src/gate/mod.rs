@@ -14,6 +14,8 @@ mod refusal;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod write;
+mod write_template;
 
 use std::time::Duration;
 
@@ -28,6 +30,8 @@ pub use login::AuthorizedLogin;
 pub use refusal::Refusal;
 use rules::Rules;
 pub use rules::{Rule, RuleKind};
+pub(crate) use write::Mandate;
+pub use write::{AuthorizedWrite, WriteGate};
 
 /// Longer lines scroll or wrap on many devices, so that their echo cannot be checked.
 const LONGEST_LINE: usize = 240;

@@ -15,6 +15,7 @@ pub struct Slots(Arc<Shared>);
 struct Shared {
     state: Mutex<State>,
     queued: Notify,
+    count: usize,
 }
 
 struct State {
@@ -29,7 +30,7 @@ pub struct Slot(Option<Slots>);
 impl Slots {
     pub fn new(count: usize) -> Self {
         let state = Mutex::new(State { free: count, waiting: VecDeque::new() });
-        Self(Arc::new(Shared { state, queued: Notify::new() }))
+        Self(Arc::new(Shared { state, queued: Notify::new(), count }))
     }
 
     pub async fn take(&self, flow: Flow) -> Slot {
@@ -48,6 +49,17 @@ impl Slots {
         };
         self.0.queued.notify_waiters();
         turn.await.expect("a sender leaves the queue only to send or once its receiver is gone")
+    }
+
+    /// How many are taken, and how many callers wait for one.
+    pub fn load(&self) -> (usize, usize) {
+        let state = self.state();
+        let waiting = state.waiting.iter().flat_map(|(_, queue)| queue).filter(|give| !give.is_closed());
+        (self.0.count - state.free, waiting.count())
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.count
     }
 
     fn is_wanted(&self, by: impl Fn(Flow) -> bool) -> bool {

@@ -4,6 +4,7 @@
 
 mod fair;
 mod rate;
+mod usage;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ use linesman_site::{DeviceSettings, Site};
 pub use self::fair::{Flow, Slot, Slots};
 use self::rate::Rate;
 pub use self::rate::{Pass, spend};
+pub use self::usage::LimitUse;
 
 pub struct Limits {
     site: Arc<Site>,

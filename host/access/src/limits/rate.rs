@@ -74,6 +74,16 @@ impl Rate {
         self.state().resting.iter().filter_map(|ready_at| ready_at.checked_duration_since(now)).collect()
     }
 
+    /// How many events a second it has lately let through, and how many callers wait.
+    pub fn load(&self) -> (f64, usize) {
+        let (taken, waiting) = self.slots.load();
+        ((taken + self.rests_left().len()).min(self.slots.count()) as f64 / self.rest.as_secs_f64(), waiting)
+    }
+
+    pub fn per_second(&self) -> f64 {
+        (self.slots.count() as f64 / self.rest.as_secs_f64() * 1e6).round() / 1e6
+    }
+
     pub fn carry_on_resting(&self, rests_left: &[Duration]) {
         let (mut state, now) = (self.state(), Instant::now());
         for left in rests_left.iter().take(state.rested) {

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::client::{ChannelMail, IDLE_ROOM};
 use super::{Connection, Login, OpenError};
-use crate::gate::{AuthorizedCommand, AuthorizedLogin, AuthorizedStep};
+use crate::gate::{AuthorizedCommand, AuthorizedLogin, AuthorizedStep, AuthorizedWrite};
 use crate::terminal::{
     Caps, Dialect, Dialogue, End, Exchange, Exec, Interruption, Landing, LoginDialogue, LoginError, Reply, Terminal,
     TerminalSecrets,
@@ -26,6 +26,14 @@ pub struct Session {
     channel: Option<ChannelWriteHalf<Msg>>,
     landing: Landing,
     usable: bool,
+}
+
+/// To which other prompt a line may lead.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Leads {
+    Nowhere,
+    ToCommandPrompt,
+    IntoConfiguration,
 }
 
 impl Session {
@@ -47,15 +55,20 @@ impl Session {
     /// Whatever happens, the reply holds what arrived. If it is not whole, or if this future is dropped, the connection
     /// is closed.
     pub async fn run(&mut self, command: &AuthorizedCommand, caps: Caps, cancel: &CancellationToken) -> Reply {
-        self.send(command.line(), false, caps, cancel).await
+        self.send(command.line(), Leads::Nowhere, caps, cancel).await
     }
 
     /// Like [`Self::run`], but the session goes on at whatever command prompt the step leads to.
     pub async fn step(&mut self, step: &AuthorizedStep, caps: Caps, cancel: &CancellationToken) -> Reply {
-        self.send(step.line(), true, caps, cancel).await
+        self.send(step.line(), Leads::ToCommandPrompt, caps, cancel).await
     }
 
-    async fn send(&mut self, line: &str, may_change_prompt: bool, caps: Caps, cancel: &CancellationToken) -> Reply {
+    /// Like [`Self::step`], but the line may also lead into configuration mode.
+    pub async fn write(&mut self, write: &AuthorizedWrite, caps: Caps, cancel: &CancellationToken) -> Reply {
+        self.send(write.line(), Leads::IntoConfiguration, caps, cancel).await
+    }
+
+    async fn send(&mut self, line: &str, leads: Leads, caps: Caps, cancel: &CancellationToken) -> Reply {
         if cancel.is_cancelled() {
             return Reply::unsent(End::Cancelled);
         }
@@ -68,10 +81,11 @@ impl Session {
             session.0.execute(line, caps, cancel).await
         } else {
             session.0.make_room(caps.bytes);
-            session.0.drive(Exchange::new(line, caps, Instant::now().into_std()), cancel).await
+            let exchange = Exchange::new(line, caps, Instant::now().into_std());
+            session.0.drive(exchange.configuring(leads == Leads::IntoConfiguration), cancel).await
         };
         session.0.make_room(IDLE_ROOM);
-        session.0.usable = reply.end == End::Complete && (may_change_prompt || reply.new_prompt.is_none());
+        session.0.usable = reply.end == End::Complete && (leads != Leads::Nowhere || reply.new_prompt.is_none());
         if !session.0.usable {
             session.0.connection.close().await;
         }

@@ -9,6 +9,8 @@ use super::{Caps, Clock, Dialect, Dialogue, End, Interruption, Prompt, PromptKin
 // These waits apply only when a device does something unusual. None of them alone ends a reply as whole.
 /// Before a line that is not the learned prompt is tested with a probe.
 const SUSPICION: Duration = Duration::from_secs(1);
+/// The same after a write, which often changes the prompt.
+const SUSPICION_OF_WRITE: Duration = Duration::from_millis(100);
 /// Before a wrong echo or an undeclared question is taken to be final, or an unanswered probe is sent again.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// For answers to earlier probes, which a pager may have eaten, once the last probe has its answer.
@@ -34,6 +36,7 @@ pub(crate) struct Exchange {
     suspect: Option<Prompt>,
     /// The suspect turned out to be data, perhaps with the prompt glued to its end.
     cleared_suspect: bool,
+    configuring: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,7 +65,13 @@ impl Exchange {
             pages: 0,
             suspect: None,
             cleared_suspect: false,
+            configuring: false,
         }
+    }
+
+    /// Whether the reply may end in configuration mode.
+    pub fn configuring(self, configuring: bool) -> Self {
+        Self { configuring, ..self }
     }
 
     pub(super) fn is_entered(&self) -> bool {
@@ -187,7 +196,8 @@ impl Exchange {
             return self.clock.quiet_for(PATIENCE).then(|| End::Question { asked: line.into() });
         }
         let could_be_prompt = line.trim_end().ends_with(terminal.prompt()) || dialect.prompt_kind(line).is_some();
-        if could_be_prompt && self.probes < 2 * EAGER_PROBES && self.clock.quiet_for(SUSPICION) {
+        let suspicion = if self.configuring && self.probes == 0 { SUSPICION_OF_WRITE } else { SUSPICION };
+        if could_be_prompt && self.probes < 2 * EAGER_PROBES && self.clock.quiet_for(suspicion) {
             self.clear_suspect();
             self.suspect = Some(Prompt::new(line, &dialect));
             self.transcript.open_tail().probed_at = None;
@@ -246,7 +256,10 @@ impl Exchange {
             }
             let tail = self.transcript.open_tail();
             let mut shown = tail.headers.iter().map(String::as_str).chain([terminal.prompt()]);
-            let forbidden = |line: &&str| dialect.prompt_kind(line).is_some_and(|kind| kind != PromptKind::Command);
+            let forbidden = |line: &&str| match dialect.prompt_kind(line) {
+                Some(PromptKind::Configuration) => !self.configuring,
+                kind => kind == Some(PromptKind::Shell),
+            };
             if let Some(prompt) = shown.find(forbidden) {
                 end = End::WrongMode { prompt: prompt.into() };
             }

@@ -2,6 +2,7 @@
 //!
 //! A plugin returns it once, as JSON. The host compiles it and runs the terminal, the gate and redaction itself.
 
+pub mod changes;
 pub mod commands;
 pub mod replies;
 pub mod terminal;
@@ -9,6 +10,7 @@ pub mod terminal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use changes::ChangeRules;
 pub use commands::CommandRules;
 pub use replies::ReplyRules;
 pub use terminal::TerminalRules;

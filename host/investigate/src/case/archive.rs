@@ -4,7 +4,7 @@ use jiff::civil::Date;
 use linesman_core::report::{CheckSummary, Usage};
 use linesman_core::{CaseId, Collection, EvidenceId, StateKind};
 use linesman_playbooks::plain::Findings;
-use linesman_store::{Filter, Record, RecordKind, Store};
+use linesman_store::{Batch, Filter, Record, RecordKind, Store};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -51,6 +51,19 @@ impl Archive {
         self.0.scan(CASES, "")?.iter().map(|(_, bytes)| decode(bytes)).collect()
     }
 
+    /// Newest first, without their checks.
+    pub fn before(&self, id: Option<CaseId>, limit: usize) -> Result<Vec<State>, CaseError> {
+        self.0.page(CASES, "", id.map(key).as_deref(), true, limit)?.iter().map(|(_, bytes)| decode(bytes)).collect()
+    }
+
+    pub async fn remove(&self, id: CaseId) -> Result<(), CaseError> {
+        let mut batch = Batch::default();
+        for table in [CASES, TRACES, COLLECTIONS, RESULTS] {
+            batch = self.0.scan(table, &key(id))?.iter().fold(batch, |batch, (key, _)| batch.remove(table, key));
+        }
+        Ok(self.0.commit(batch).await.map(drop)?)
+    }
+
     pub fn check(&self, evidence: EvidenceId) -> Result<Option<CheckSummary>, CaseError> {
         let filter = Filter { before: Some(EvidenceId(evidence.0 + 1)), limit: Some(1), ..Filter::default() };
         Ok(self.0.list(&filter)?.pop().and_then(summary))
@@ -62,6 +75,11 @@ impl Archive {
 
     pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {
         self.items(TRACES, id)
+    }
+
+    pub fn trace_after(&self, id: CaseId, after: u64, limit: usize) -> Result<Vec<TraceEntry>, CaseError> {
+        let entries = self.0.page(TRACES, &key(id), Some(&item_key(id, after)), false, limit)?;
+        entries.iter().map(|(_, bytes)| Ok(serde_json::from_slice(bytes)?)).collect()
     }
 
     /// Keeps the rows. The replies stay in the log alone.
@@ -122,18 +140,31 @@ fn decode(bytes: &[u8]) -> Result<State, CaseError> {
 }
 
 fn summary(Record { id, header, .. }: Record) -> Option<CheckSummary> {
-    if header.kind != RecordKind::Check {
-        return None;
-    }
+    let source = match header.kind {
+        RecordKind::Check => None,
+        RecordKind::Query => Some(header.source),
+        _ => return None,
+    };
     let command = header.command?;
     let state = match header.state {
+        declared if source.is_some() => declared,
         // It says how the device is meant to behave, which is not yet how it does.
         _ if header.configuration => StateKind::Intended,
         StateKind::Current => state_by_words(header.sent.as_deref().unwrap_or(&command)),
         declared => declared,
     };
-    let (device, outcome, collected_at) = (header.device?, header.outcome?, header.collected_at);
-    Some(CheckSummary { evidence: id, device, command, outcome, state, collected_at, detail: header.detail })
+    Some(CheckSummary {
+        evidence: id,
+        device: header.device.or(source.clone())?,
+        command,
+        outcome: header.outcome?,
+        state,
+        collected_at: header.collected_at,
+        detail: header.detail,
+        observed_at: source.as_ref().map(|_| header.observed_at),
+        configuration: header.configuration || (source.is_none() && state == StateKind::Intended),
+        source,
+    })
 }
 
 /// For a command whose platform does not say which time its reply speaks of.

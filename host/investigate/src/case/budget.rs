@@ -9,11 +9,14 @@ use jiff::tz::TimeZone;
 use linesman_core::Halt;
 use linesman_core::report::Usage;
 use linesman_playbooks::plain::Plain;
+use linesman_site::config::Budgets;
+use schemars::JsonSchema;
+use serde::Serialize;
 use tokio::time::Instant;
 
 use super::archive::Archive;
 use super::{Case, lock};
-use crate::CaseError;
+use crate::{CaseError, Cases};
 
 /// What all the cases of this UTC day have spent.
 pub(crate) struct Today {
@@ -82,6 +85,39 @@ impl Resource {
             Self::Devices => usage.devices as f64,
         }
     }
+
+    /// For a case, and for a day.
+    fn limits(self, Budgets { case, day }: &Budgets) -> (Option<f64>, Option<f64>) {
+        let count = |limit: usize| limit as f64;
+        match self {
+            Self::Time => (Some(case.time.as_secs_f64()), day.time.map(|time| time.as_secs_f64())),
+            Self::Steps => (Some(count(case.steps)), day.steps.map(count)),
+            Self::Tokens => (Some(count(case.tokens)), day.tokens.map(count)),
+            Self::Money => (case.money, day.money),
+            Self::Commands => (Some(count(case.commands)), day.commands.map(count)),
+            Self::Devices => (Some(count(case.devices)), day.devices.map(count)),
+        }
+    }
+}
+
+/// One budget of site.toml, and what this UTC day has spent of it. Time is in seconds.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct BudgetUse {
+    pub name: &'static str,
+    pub spent_today: f64,
+    pub per_day: Option<f64>,
+    pub per_case: Option<f64>,
+}
+
+impl Cases {
+    pub fn budgets(&self) -> Vec<BudgetUse> {
+        let (_, today) = self.0.today.update(|_| {});
+        let of = |resource: Resource| {
+            let (per_case, per_day) = resource.limits(&self.0.budgets);
+            BudgetUse { name: resource.names().0, spent_today: resource.of(&today), per_day, per_case }
+        };
+        Resource::ALL.map(of).into()
+    }
 }
 
 /// One limit, and how much of it is gone.
@@ -135,20 +171,10 @@ impl Case {
 
     pub fn gauges(&self) -> Vec<Gauge> {
         self.charge_time();
-        let (case, day) = (&self.shared.budgets.case, &self.shared.budgets.day);
-        let count = |limit: usize| limit as f64;
-        let limits = |resource| match resource {
-            Resource::Time => (Some(case.time.as_secs_f64()), day.time.map(|time| time.as_secs_f64())),
-            Resource::Steps => (Some(count(case.steps)), day.steps.map(count)),
-            Resource::Tokens => (Some(count(case.tokens)), day.tokens.map(count)),
-            Resource::Money => (case.money, day.money),
-            Resource::Commands => (Some(count(case.commands)), day.commands.map(count)),
-            Resource::Devices => (Some(count(case.devices)), day.devices.map(count)),
-        };
         let (_, today) = self.shared.today.update(|_| {});
         let state = self.state();
         let gauges = |resource: Resource| {
-            let (of_case, of_day) = limits(resource);
+            let (of_case, of_day) = resource.limits(&self.shared.budgets);
             let used = resource.of(&state.work.usage) - resource.of(&state.work.round.usage_before);
             // The operator chose each device that is collected from.
             let is_chosen = matches!(state.work.round.plain, Some(Plain::Collect { .. }))

@@ -46,6 +46,12 @@ impl Samples {
         lock(&self.collections).clone()
     }
 
+    fn keep(&self, collection: Collection) -> Sample<Arc<Collection>> {
+        let collection = Arc::new(collection);
+        lock(&self.collections).push(collection.clone());
+        Sample { value: collection, reused: false }
+    }
+
     async fn turn(&self, question: String) -> tokio::sync::OwnedMutexGuard<()> {
         let turn = lock(&self.turns).entry(question).or_default().clone();
         turn.lock_owned().await
@@ -59,7 +65,7 @@ impl From<CaseError> for Halt {
 }
 
 pub(crate) fn is_of(check: &CheckSummary, device: &str, command: &str) -> bool {
-    check.device == device && check.command.split_whitespace().eq(command.split_whitespace())
+    check.source.is_none() && check.device == device && check.command.split_whitespace().eq(command.split_whitespace())
 }
 
 pub(crate) fn age(collected_at: Timestamp) -> Duration {
@@ -95,6 +101,9 @@ impl Case {
         if let Some(earlier) = self.samples_of(&device.name, operation).pop().filter(|_| !asking.fresh) {
             return Ok(Sample { value: self.with_replies(earlier)?, reused: true });
         }
+        if let Some(collection) = self.in_place_of_ssh(device, operation, None, asking).await? {
+            return Ok(self.samples.keep(collection));
+        }
         self.prepare(device, asking).await?;
         let collection = self.network.collect(&device.name, operation, &self.request(asking.reason)).await?;
         let sent = collection.checks.len() as u64;
@@ -104,9 +113,8 @@ impl Case {
             self.shared.archive.add_collection(self.id, &collection),
             futures::future::try_join_all(checks)
         )?;
-        let collection = Arc::new(collection);
-        lock(&self.samples.collections).push(collection.clone());
-        Ok(Sample { value: collection, reused: false })
+        let fallback = self.in_place_of_ssh(device, operation, Some(&collection), asking).await?;
+        Ok(self.samples.keep(fallback.unwrap_or(collection)))
     }
 
     /// The fresh answers that the present question has had to this operation, oldest first.
@@ -145,7 +153,7 @@ impl Case {
     }
 
     /// Pays for one command, and brings the device into scope.
-    async fn prepare(&self, device: &Device, asking: Asking<'_>) -> Result<(), Halt> {
+    pub(super) async fn prepare(&self, device: &Device, asking: Asking<'_>) -> Result<(), Halt> {
         self.afford(&[Resource::Time, Resource::Commands])?;
         let joined = self.admit(device, asking.reason)?;
         self.spend(|usage| usage.commands += 1);
@@ -166,7 +174,7 @@ impl Case {
         Ok(Check { device, command, outcome, output, evidence, sent: None, detail, notes, collected_at, elapsed_ms: 0 })
     }
 
-    async fn take_in(
+    pub(super) async fn take_in(
         &self,
         check: &Check,
         operation: Option<&Operation>,
@@ -179,7 +187,9 @@ impl Case {
             let mut state = self.state();
             let place = state.checks.partition_point(|known| known.evidence < summary.evidence);
             state.checks.insert(place, summary.clone());
-            if let Some(clock) = timeline::read_clock(check, self.node_of(&check.device)) {
+            if let Some(clock) =
+                timeline::read_clock(check, self.node_of(&check.device)).filter(|_| summary.source.is_none())
+            {
                 state.work.clocks.retain(|known| known.device != clock.device);
                 state.work.clocks.push(clock);
             }

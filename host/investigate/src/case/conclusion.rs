@@ -19,7 +19,8 @@ impl Case {
             Verdict::Unresolved => return Vec::new(),
             Verdict::Fault => {
                 require(!proposed.causes.is_empty(), "a cause");
-                require(shown, "a verified finding that shows the symptom");
+                let is_seen = |finding: &Finding| finding.source().is_some_and(|check| !is_intent(check));
+                require(state.verified(&proposed.symptom).any(is_seen), "a verified finding that shows the symptom");
                 for Cause { device, kind, findings, .. } in &proposed.causes {
                     require(
                         state.verified(findings).next().is_some(),
@@ -87,13 +88,18 @@ impl Case {
                 matches!(hypothesis.status, HypothesisStatus::Open | HypothesisStatus::Uncheckable)
             });
             lacking.extend(unsettled.map(|hypothesis| format!("a test of {}", hypothesis.id)));
-            let answered = |check: &&CheckSummary| check.outcome.succeeded();
+            let answered = |check: &&CheckSummary| {
+                check.outcome.succeeded() && (check.source.is_none() || check.state == StateKind::Current)
+            };
             let read: BTreeSet<&str> =
                 state.checks.iter().filter(answered).map(|check| self.node_of(&check.device)).collect();
             let named = state.work.scope.iter().filter(|entry| entry.joined == Joined::Named);
             let unread = named.filter(|entry| !read.contains(entry.device.as_str())).take(10);
             lacking.extend(unread.map(|entry| format!("a successful check on {}", entry.device)));
             let failed = unreplaced(&state).filter(|check| !is_silence(check.outcome));
+            let unread = state.failed_checks().into_iter().filter(|check| is_silence(check.outcome));
+            let unread: BTreeSet<&String> = unread.filter_map(|check| check.source.as_ref()).collect();
+            lacking.extend(unread.iter().map(|source| format!("an answer from {source}")));
             lacking.extend(failed.map(|check| format!("a working check in place of {}", check.evidence)));
         }
         if !contradictions_explained {
@@ -166,7 +172,9 @@ impl Case {
         cap(has_two_ends(cause.kind) && nodes.len() < 2, "only one end was seen");
         cap(has_two_ends(cause.kind) && shared, "nothing shows which end is wrong");
         cap(
-            sources.iter().all(|check| check.state == StateKind::Historical),
+            sources
+                .iter()
+                .all(|check| is_intent(check) || matches!(check.state, StateKind::Historical | StateKind::Aggregated)),
             "the findings show what was, not what is",
         );
         cap(state.verified(&cause.findings).count() < cause.findings.len(), "a finding that it cites is not verified");
@@ -203,16 +211,24 @@ fn is_silence(outcome: Outcome) -> bool {
 }
 
 fn unanswered(state: &State) -> impl Iterator<Item = &CheckSummary> {
-    state.failed_checks().into_iter().filter(|check| is_silence(check.outcome))
+    state.failed_checks().into_iter().filter(|check| check.source.is_none() && is_silence(check.outcome))
+}
+
+/// What a source of truth says should be. A device's own configuration is at least what it was told.
+fn is_intent(check: &CheckSummary) -> bool {
+    check.source.is_some() && check.state == StateKind::Intended
 }
 
 /// Failed checks after which their device answered nothing else, as it would have if a mistyped command was put right.
 fn unreplaced(state: &State) -> impl Iterator<Item = &CheckSummary> {
     state.failed_checks().into_iter().filter(|failed| {
         let replaces = |later: &CheckSummary| {
-            later.evidence > failed.evidence && later.device == failed.device && later.outcome.succeeded()
+            later.source.is_none()
+                && later.evidence > failed.evidence
+                && later.device == failed.device
+                && later.outcome.succeeded()
         };
-        failed.outcome != Outcome::Refused && !state.checks.iter().any(replaces)
+        failed.source.is_none() && failed.outcome != Outcome::Refused && !state.checks.iter().any(replaces)
     })
 }
 

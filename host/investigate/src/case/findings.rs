@@ -6,6 +6,7 @@ use linesman_core::{Claim, EvidenceId, Inventory, Quote, StateKind};
 
 use super::Case;
 use super::state::State;
+use crate::verify::tense::{self, Tense};
 use crate::verify::token::Term;
 use crate::verify::{self, Doubt, Extent, Proof, Source};
 
@@ -20,6 +21,8 @@ pub(crate) struct Proposal {
     pub claim: Result<Claim, (String, Quote)>,
     pub attribute: Option<String>,
     pub extent: Extent,
+    /// Absent: the time that its evidence speaks of.
+    pub tense: Option<Tense>,
 }
 
 pub(crate) struct Recorded {
@@ -34,7 +37,10 @@ impl Case {
     pub fn record(&self, proposal: Proposal) -> Recorded {
         let (mut finding, nearest) = self.weigh(proposal);
         let mut state = self.state();
-        let same = |known: &&Finding| Finding { id: String::new(), ..(*known).clone() } == finding;
+        let same = |known: &&Finding| {
+            let attribute = finding.attribute.as_ref().and(known.attribute.clone());
+            Finding { id: String::new(), attribute, ..(*known).clone() } == finding
+        };
         if let Some(known) = state.work.findings.iter().filter(|known| known.statement == finding.statement).find(same)
         {
             return Recorded { finding: known.clone(), nearest, is_new: false };
@@ -46,7 +52,7 @@ impl Case {
     }
 
     fn weigh(&self, proposal: Proposal) -> (Finding, Option<String>) {
-        let Proposal { statement, claim, attribute, extent } = proposal;
+        let Proposal { statement, claim, attribute, extent, tense } = proposal;
         let absent = |subject: &str| Quote {
             evidence: EvidenceId(0),
             quote: String::new(),
@@ -65,7 +71,7 @@ impl Case {
         let (evidence, result) = match &claim {
             Ok(claim) => (
                 cited.last().map(EvidenceId::to_string).unwrap_or_default(),
-                self.verify(claim, &cited, &sources, &extent),
+                self.verify(claim, &cited, &sources, &extent, tense),
             ),
             Err((written, _)) => {
                 let why = "`evidence` must be the one id that a check's result gave, of the form ev-N";
@@ -105,9 +111,16 @@ impl Case {
         cited: &[EvidenceId],
         checks: &[CheckSummary],
         extent: &Extent,
+        tense: Option<Tense>,
     ) -> Result<Proof, Doubt> {
         if let Some(stranger) = cited.iter().find(|&&id| !checks.iter().any(|check| check.evidence == id)) {
             return Err(format!("{stranger} is not a check of this case").into());
+        }
+        for check in checks.iter().filter(|check| check.outcome.succeeded()) {
+            tense::supports(check, tense)?;
+            if matches!(claim, Claim::Absent { .. }) {
+                tense::lists_all(check)?;
+            }
         }
         let texts: Result<Vec<String>, _> = cited.iter().map(|&id| self.text_of(id)).collect();
         let texts = texts.map_err(|error| error.to_string())?;
@@ -172,7 +185,9 @@ impl State {
         let comparable = |finding: &&Finding| finding.is_verified() && finding.kind == FindingKind::Quoted;
         let readings: Vec<_> = (self.work.findings.iter().filter(comparable))
             .filter_map(|finding| {
-                let source = finding.source().filter(|source| source.state != StateKind::Historical)?;
+                let source = finding
+                    .source()
+                    .filter(|source| matches!(source.state, StateKind::Current | StateKind::Intended))?;
                 let node = inventory.get(&source.device).map_or(source.device.as_str(), |device| device.node());
                 Some((finding, (node, Term::new(&finding.subject)?, finding.attribute.as_deref()?.to_lowercase())))
             })
@@ -182,7 +197,11 @@ impl State {
             for (second, _) in readings[index + 1..].iter().filter(|(_, other)| other == about) {
                 if first.evidence != second.evidence && Term::new(&first.value) != Term::new(&second.value) {
                     let (node, _, attribute) = about;
-                    let says = |finding: &Finding| format!("{} in {}", finding.value, finding.evidence);
+                    let says = |finding: &Finding| {
+                        let source = finding.source().and_then(|check| check.source.as_ref());
+                        let source = source.map(|name| format!(" ({name})")).unwrap_or_default();
+                        format!("{} in {}{source}", finding.value, finding.evidence)
+                    };
                     let summary =
                         format!("On {node}, {attribute} of {} is {} but {}", first.subject, says(first), says(second));
                     found.push(Disagreement { findings: [first.id.clone(), second.id.clone()], summary });

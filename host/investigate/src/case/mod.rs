@@ -5,6 +5,8 @@ pub(crate) mod budget;
 pub(crate) mod checks;
 pub(crate) mod conclusion;
 pub(crate) mod findings;
+pub(crate) mod proposals;
+mod queries;
 pub(crate) mod scope;
 pub(crate) mod state;
 pub(crate) mod timeline;
@@ -30,6 +32,8 @@ pub(crate) struct Case {
     pub shared: Arc<Shared>,
     pub harness: Arc<Harness>,
     pub network: Arc<dyn Network>,
+    /// Its inventory is only a part of the site's.
+    pub is_confined: bool,
     state: Mutex<State>,
     /// Held while writing, so that an older revision never overwrites a newer one.
     saving: tokio::sync::Mutex<()>,
@@ -49,7 +53,8 @@ impl Case {
         Ok(Self {
             id: state.id,
             harness: shared.harness_named(state.work.harness.as_deref())?,
-            network: (shared.network)(),
+            network: shared.network_within(&state.work.groups),
+            is_confined: !state.work.groups.is_empty(),
             samples: Samples::new(shared.archive.collections(state.id)?),
             shared,
             topology: OnceLock::new(),
@@ -71,7 +76,11 @@ impl Case {
     /// The site's map. A case does without one that it cannot read.
     pub fn topology(&self) -> Option<&Topology> {
         let load = || crate::maps::load(&self.shared.archive.0).inspect_err(|error| tracing::warn!("{error}"));
-        self.topology.get_or_init(|| load().ok().flatten()).as_ref()
+        let own_part = |map: Topology| match self.is_confined {
+            true => map.only(|node| self.inventory().rows_of(node).next().is_some()),
+            false => map,
+        };
+        self.topology.get_or_init(|| load().ok().flatten().map(own_part)).as_ref()
     }
 
     /// The box that an inventory row belongs to.
@@ -100,6 +109,7 @@ impl Case {
         };
         let entry = TraceEntry { case: self.id, n, at: Timestamp::now(), actor: actor.to_owned(), event };
         self.shared.archive.add_trace(&entry).await?;
+        self.shared.announce(&entry);
         if let Some(progress) = &self.progress {
             // Nobody need be listening.
             let _ = progress.send(entry);
@@ -119,7 +129,10 @@ impl Case {
     }
 
     pub fn request(&self, reason: &str) -> Request {
-        let requester = self.state().requester.clone();
+        let requester = {
+            let state = self.state();
+            state.work.acting.clone().unwrap_or_else(|| state.requester.clone())
+        };
         Request { requester, reason: reason.to_owned(), case: Some(self.id), time_left: Some(self.time_left()) }
     }
 

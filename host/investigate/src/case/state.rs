@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use linesman_core::change::ProposedChange;
 use linesman_core::report::{
     CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, ScopeEntry, Usage,
 };
-use linesman_core::{CaseId, EvidenceId, FaultKind, Report, Verdict};
+use linesman_core::{CaseId, Digest, EvidenceId, FaultKind, Report, Verdict, Window};
+use linesman_playbooks::Followed;
 use linesman_playbooks::plain::Plain;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Pace;
 
 pub(crate) const FORMAT: u32 = 1;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Planner {
     Playbooks,
@@ -61,8 +64,15 @@ pub(crate) struct Work {
     pub model: Option<String>,
     /// The staged or promoted bundle that the case began with, and keeps.
     pub harness: Option<String>,
+    /// The case may ask only the devices of these groups. With none, it may ask any.
+    pub groups: Vec<String>,
+    /// Who last moved the case on, if that is not who opened it.
+    pub acting: Option<String>,
     pub delegate: bool,
     pub pace: Pace,
+    pub window: Option<Window>,
+    /// Whether playbooks propose the fix for a cause.
+    pub propose: bool,
     pub exchanges: Vec<Exchange>,
     pub awaiting: Option<String>,
     pub scope: Vec<ScopeEntry>,
@@ -95,6 +105,8 @@ pub(crate) struct Round {
     pub after: Option<EvidenceId>,
     /// The question, if it asks for a fact that a procedure gives.
     pub plain: Option<Plain>,
+    /// The way of the traffic in question, if a procedure followed it.
+    pub path: Option<Followed>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
     /// The planner's latest free text.
@@ -109,6 +121,7 @@ pub(crate) struct Round {
     pub failures: BTreeMap<String, u32>,
     /// When the latest calls that added nothing were made.
     pub idle_calls: Vec<Timestamp>,
+    pub changes: Vec<ProposedChange>,
     pub conclusion: Option<Conclusion>,
     /// As it was signed.
     pub report: Option<Box<Report>>,
@@ -175,6 +188,11 @@ impl State {
             Exchange::Answer { .. } => None,
         });
         follow_up.unwrap_or(&self.question)
+    }
+
+    /// In the form of W3C Trace Context.
+    pub fn trace_id(&self) -> String {
+        Digest::of(format!("{} {}", self.id, self.opened_at)).to_string()[..32].to_owned()
     }
 
     pub fn check(&self, evidence: EvidenceId) -> Option<&CheckSummary> {

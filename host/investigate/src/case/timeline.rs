@@ -33,7 +33,7 @@ pub(crate) fn moment(finding: &Finding, node: &str, clocks: &[Clock]) -> Option<
         device_time: None,
         doubt: None,
     };
-    if source.state != StateKind::Historical || finding.kind == FindingKind::Absent {
+    if source.state == StateKind::Current || finding.kind == FindingKind::Absent {
         return Some(moment);
     }
     let Some((line, (written, wall))) =
@@ -41,6 +41,17 @@ pub(crate) fn moment(finding: &Finding, node: &str, clocks: &[Clock]) -> Option<
     else {
         return Some(Moment { at: None, doubt: Some("the line has no date".into()), ..moment });
     };
+    if let Some(name) = &source.source {
+        // Linesman starts each such line with its time in UTC. Another server's text may be in any zone.
+        let is_ours = name != "mcp";
+        let doubt = match name.as_str() {
+            "syslog" => "when this box received it",
+            "prometheus" => "the first sample that shows it",
+            _ if is_ours => "when it was first seen; it happened earlier",
+            _ => "the tool's own time, in a zone that is not known",
+        };
+        return Some(Moment { at: is_ours.then_some(wall), doubt: Some(doubt.into()), ..moment });
+    }
     moment.device_time = Some(written.to_owned());
     let clock = clocks.iter().find(|clock| clock.device == node);
     let offset = SignedDuration::from_secs(clock.map_or(0, |clock| clock.offset_seconds));
@@ -59,7 +70,7 @@ pub(crate) fn moment(finding: &Finding, node: &str, clocks: &[Clock]) -> Option<
 }
 
 /// The first date and time in a text, read as if it were UTC. Without a year, it is the latest not well after `now`.
-fn wall_time(text: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
+pub(super) fn wall_time(text: &str, now: Timestamp) -> Option<(&str, Timestamp)> {
     static FORMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         let (time, name) = (r"(?<time>[0-9]{2}:[0-9]{2}:[0-9]{2})(?:\.[0-9]+)?", "(?<name>[A-Z][a-z]{2})");
         let (year, day) = ("(?<year>[12][0-9]{3})", "(?<day>[0-9]{1,2})");

@@ -1,6 +1,7 @@
 //! The one document that each pass starts from. It is assembled mechanically, makes no diagnosis, and declares what
 //! it leaves out.
 
+use jiff::Timestamp;
 use linesman_core::report::{CheckSummary, Exchange, Finding, Hypothesis};
 use linesman_core::text::{one_line, shorten};
 use linesman_core::{Device, StateKind};
@@ -45,6 +46,9 @@ pub(crate) fn assemble(case: &Case, seat: &Seat, latest: &[String]) -> Facts {
     let left: Vec<String> = gauges.iter().map(|gauge| gauge.describe_left()).collect();
     let state = case.state();
     let mut text = format!("{}\nBudget left: {}.\n", goal(&state, seat), left.join(", "));
+    text.extend(
+        state.work.window.map(|window| format!("Incident window: {window}. It is now {:.0}.\n", Timestamp::now())),
+    );
     if gauges.iter().any(|gauge| gauge.is_nearly_spent()) {
         text += &format!("{}\n", case.harness.prompts.finish_now);
     }
@@ -138,6 +142,9 @@ fn sections(case: &Case, state: &State, seat: &Seat, budget: usize) -> Vec<Secti
         section("Findings", 45, worded.unwrap_or_else(|| lines(false)), "; search_evidence finds their values"),
         section("Devices", 15, devices(case, state, seat), "; find_devices lists them"),
     ];
+    let menu = case.network.sources().map(|sources| sources.menu()).unwrap_or_default();
+    let menu_share = if menu.is_empty() { 0 } else { 6 };
+    sections.push(section("Sources for query", menu_share, menu, "; a query with a wrong name lists the names"));
     if !is_worker {
         let hypotheses = state.hypotheses().map(|hypothesis| hypothesis_line(hypothesis, hides_prose(state, seat)));
         let disagreements =
@@ -148,7 +155,7 @@ fn sections(case: &Case, state: &State, seat: &Seat, budget: usize) -> Vec<Secti
             Some(format!("{} happened at {:.0} ({})", finding.id, moment.at?, moment.doubt?))
         });
         sections.extend([
-            section("Hypotheses", 15, hypotheses.collect(), ""),
+            section("Hypotheses", 15 - menu_share, hypotheses.collect(), ""),
             section("Findings that disagree", 3, disagreements.collect(), ""),
             section("Gaps", 10, gaps.collect(), ""),
             section("Past events", 2, past.collect(), ""),
@@ -202,6 +209,7 @@ pub(crate) fn finding_line(finding: &Finding, seat: &Seat, worded: bool) -> Stri
             StateKind::Historical => " past",
             StateKind::Intended => " configured",
             StateKind::Aggregated => " aggregated",
+            StateKind::Guidance => " guidance",
         };
         format!(" {} {}{state}", check.device, check.collected_at.strftime("%H:%M:%S"))
     });

@@ -1,8 +1,8 @@
 //! Two small jobs for the classifier model. It sees one reply and nothing else of the case, and decides nothing:
 //! its opinion changes no outcome, and its passages are kept only if the stored text holds them.
 
+use linesman_core::Check;
 use linesman_core::text::{one_line, shorten};
-use linesman_core::{Check, StateKind};
 use linesman_model::{ChatReply, ChatRequest, Message, Model, Role, Stop};
 use serde_json::{Value, json};
 
@@ -71,8 +71,7 @@ impl Aide {
 
     /// The first whole reply of the role's models. The case goes on without one.
     async fn ask(self, case: &Case, check: &Check) -> Result<Option<ChatReply>, CaseError> {
-        let holds_configuration =
-            case.state().check(check.evidence).is_some_and(|check| check.state == StateKind::Intended);
+        let holds_configuration = case.state().check(check.evidence).is_some_and(|check| check.configuration);
         let models = case.shared.models.for_role(Role::Classifier).iter();
         for model in models.filter(|model| !holds_configuration || model.may_see_configuration()) {
             let request = ChatRequest {

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use linesman_core::report::{CaseStatus, Cause, Exchange, Hypothesis, HypothesisStatus, Joined};
-use linesman_core::{Collection, Halt, Inventory, Operation, Verdict};
+use linesman_core::{Collection, Confidence, FaultKind, Halt, Inventory, Operation, Query, Topic, Verdict, Window};
 use linesman_playbooks::plain::Plain;
 use linesman_playbooks::topology::Topology;
-use linesman_playbooks::{Bench, Diagnosis, Freshness, Observation};
+use linesman_playbooks::{Bench, Diagnosis, Followed, Freshness, Observation};
 
 use crate::case::checks::Asking;
 use crate::case::findings::Proposal;
+use crate::case::proposals::Wish;
 use crate::case::state::{Conclusion, Theory};
 use crate::case::{Case, lock};
 use crate::verify::Extent;
@@ -41,7 +42,37 @@ pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
         None => linesman_playbooks::diagnose_with(&bench, &question, &devices, &case.harness.playbooks).await,
     };
     case.set_status(CaseStatus::Verifying).await?;
+    let fixes = diagnosis.suspects.iter().filter_map(|it| Some((it.node.clone(), it.kind, it.fix.clone()?))).collect();
     adopt(case, diagnosis);
+    propose_fixes(case, fixes).await
+}
+
+/// Only for a cause that the verifier passed, and that is sure or has no rival.
+async fn propose_fixes(case: &Case, fixes: Vec<(String, FaultKind, Operation)>) -> Result<(), CaseError> {
+    let conclusion = {
+        let work = &case.state().work;
+        work.round.conclusion.clone().filter(|_| work.propose)
+    };
+    let Some(Conclusion { mut causes, symptom, .. }) = conclusion else { return Ok(()) };
+    causes.retain(|cause| cause.confidence > Confidence::Low);
+    let is_alone = causes.len() == 1;
+    causes.retain(|cause| is_alone || cause.confidence == Confidence::High);
+    for cause in causes {
+        let fix = fixes.iter().find(|(node, kind, _)| case.node_of(node) == cause.device && *kind == cause.kind);
+        let Some((.., operation)) = fix.cloned() else { continue };
+        let Some(device) = case.row_for_change(&cause.device, &operation).await else { continue };
+        // With two faults, mending one leaves the symptom.
+        let symptom = if is_alone { symptom.clone() } else { Vec::new() };
+        let (reason, support) = (cause.summary, cause.findings);
+        match case.propose(Wish { device, operation, reason, support, symptom, checks: Vec::new(), save: false }).await
+        {
+            Ok(_) => {}
+            Err(CaseError::Invalid(why)) => {
+                case.note(format!("No fix was proposed for {}: {why}.", cause.device)).await?
+            }
+            Err(error) => return Err(error),
+        }
+    }
     Ok(())
 }
 
@@ -55,10 +86,11 @@ fn plain_question(case: &Case) -> Option<Plain> {
 
 /// Verifies observations and records them. Returns their finding ids, in order.
 pub(crate) fn record_all(case: &Case, observations: Vec<Observation>) -> Vec<String> {
-    let record = |Observation { statement, claim }| {
-        case.record(Proposal { statement, claim: Ok(claim), attribute: None, extent: Extent::default() }).finding.id
-    };
-    observations.into_iter().map(record).collect()
+    observations.into_iter().map(|observation| record(case, observation, None)).collect()
+}
+
+fn record(case: &Case, Observation { statement, claim }: Observation, attribute: Option<String>) -> String {
+    case.record(Proposal { statement, claim: Ok(claim), attribute, extent: Extent::default(), tense: None }).finding.id
 }
 
 fn adopt(case: &Case, diagnosis: Diagnosis) {
@@ -174,6 +206,36 @@ impl Bench for CaseBench<'_> {
             }
         }
         Ok(self.case.collect(device, operation, Asking { actor: self.actor, reason, fresh }).await?.value)
+    }
+
+    fn window(&self) -> Option<Window> {
+        self.case.window()
+    }
+
+    fn has_source(&self, topic: Topic, node: Option<&str>) -> bool {
+        self.case.has_source(topic, node)
+    }
+
+    async fn query(&self, query: Query, reason: &str) -> Result<Arc<Collection>, Halt> {
+        if let Some(node) = query.device.as_deref().filter(|node| self.inventory.rows_of(node).next().is_none()) {
+            self.inventory.require(node)?;
+        }
+        let mut answers = self.case.query(query, Asking { actor: self.actor, reason, fresh: false }).await?;
+        answers.pop().ok_or_else(|| Halt::Stopped("no source was asked".into()))
+    }
+
+    fn contrast(&self, attribute: &str, observations: [&Observation; 2]) {
+        for observation in observations {
+            record(self.case, observation.clone(), Some(attribute.to_owned()));
+        }
+    }
+
+    /// The picture shows the first path that fails, or else the first.
+    fn followed(&self, path: Followed) {
+        let kept = &mut self.case.state().work.round.path;
+        if !path.legs.is_empty() && kept.as_ref().is_none_or(|kept| path.failing && !kept.failing) {
+            *kept = Some(path);
+        }
     }
 
     async fn pause(&self, duration: Duration) {

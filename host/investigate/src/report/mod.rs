@@ -7,7 +7,7 @@ mod text;
 
 use linesman_core::report::{CaseStatus, CheckSummary, Finding, Gap};
 use linesman_core::text::{counted, shorten};
-use linesman_core::{Inventory, Outcome, Report, Verdict};
+use linesman_core::{Inventory, Outcome, Report, StateKind, Verdict};
 
 pub use self::html::html;
 pub use self::markdown::markdown;
@@ -54,6 +54,8 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         scope: work.scope.clone(),
         checks: state.checks.clone(),
         usage: work.usage,
+        window: work.window,
+        changes: work.round.changes.clone(),
     }
 }
 
@@ -62,8 +64,11 @@ pub(crate) fn gaps(state: &State) -> Vec<Gap> {
     let mut groups: Vec<Vec<&CheckSummary>> = Vec::new();
     for check in state.failed_checks() {
         // A device that cannot be reached is one gap, however many commands it missed.
-        let alike = |first: &CheckSummary| (&first.device, first.outcome) == (&check.device, check.outcome);
-        match groups.iter_mut().find(|group| no_session(check.outcome) && alike(group[0])) {
+        let alike = |first: &CheckSummary| match &check.source {
+            Some(_) => (&first.source, &first.detail) == (&check.source, &check.detail),
+            None => no_session(check.outcome) && first.source.is_none() && first.device == check.device,
+        };
+        match groups.iter_mut().find(|group| group[0].outcome == check.outcome && alike(group[0])) {
             Some(group) => group.push(check),
             None => groups.push(vec![check]),
         }
@@ -79,10 +84,16 @@ pub(crate) fn no_session(outcome: Outcome) -> bool {
 }
 
 fn failure(state: &State, group: &[&CheckSummary]) -> Gap {
-    let CheckSummary { evidence, device, command, outcome, detail, .. } = group[0];
-    let mut summary = match no_session(*outcome) {
-        true => format!("{device}: {outcome}, so {} got no answer", counted(group.len(), "check")),
-        false => format!("{device}: `{}` ended as {outcome}", shorten(command, 120)),
+    let CheckSummary { evidence, device, command, outcome, detail, source, .. } = group[0];
+    let mut summary = match (source, no_session(*outcome)) {
+        (Some(source), _) => {
+            let (topic, others) = (command.split(' ').next().unwrap_or_default(), group.len() - 1);
+            let others = if others > 0 { format!(" and {others} more") } else { String::new() };
+            let of = if device == source { String::new() } else { format!(" for {device}") };
+            format!("{source}: {outcome}, so the {topic} query{of}{others} got no answer")
+        }
+        (None, true) => format!("{device}: {outcome}, so {} got no answer", counted(group.len(), "check")),
+        (None, false) => format!("{device}: `{}` ended as {outcome}", shorten(command, 120)),
     };
     if let Some(detail) = detail {
         summary += &format!(" ({})", shorten(detail, 300));
@@ -91,6 +102,7 @@ fn failure(state: &State, group: &[&CheckSummary]) -> Gap {
         summary += &format!("; {opinion}");
     }
     let remedy = match outcome {
+        _ if source.is_some() => Some("the operator can test the sources with: linesman source check".to_owned()),
         Outcome::Unreachable | Outcome::AuthFailed | Outcome::HostKeyMismatch => {
             Some(format!("the operator can find out why with: linesman device check {device}"))
         }
@@ -102,7 +114,7 @@ fn failure(state: &State, group: &[&CheckSummary]) -> Gap {
     };
     Gap {
         summary,
-        device: Some(device.clone()),
+        device: Some(device.clone()).filter(|device| Some(device) != source.as_ref()),
         outcome: Some(*outcome),
         evidence: Some(*evidence),
         remedy,
@@ -113,7 +125,7 @@ fn failure(state: &State, group: &[&CheckSummary]) -> Gap {
 /// What was read, by the host's own account.
 fn examined(checks: &[CheckSummary]) -> Vec<String> {
     let mut by_device: Vec<(&str, Vec<&str>)> = Vec::new();
-    for check in checks.iter().filter(|check| check.outcome.succeeded()) {
+    for check in checks.iter().filter(|check| check.outcome.succeeded() && check.state != StateKind::Guidance) {
         match by_device.iter_mut().find(|(device, _)| *device == check.device) {
             Some((_, commands)) if commands.contains(&check.command.as_str()) => {}
             Some((_, commands)) => commands.push(&check.command),

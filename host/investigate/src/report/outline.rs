@@ -1,5 +1,6 @@
 //! What a report says and in which order, whatever its form. Every string here is untrusted plain text.
 
+use linesman_core::change::ProposedChange;
 use linesman_core::report::{CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Report, StateKind, Verdict};
@@ -86,6 +87,7 @@ impl Outline {
             6,
             findings(&key),
         );
+        add("Timeline", None, 12, timeline(report, &key, detail));
         add("Claimed, but not verified", None, 4, findings(&unverified));
         add(
             "Sources that disagree",
@@ -98,13 +100,11 @@ impl Outline {
         add("Could not check", None, 6, report.gaps.iter().map(gap_item).collect());
         add("Examined", None, if report.verdict == Verdict::Healthy { 8 } else { 0 }, lines(&report.examined));
         add("The planner's account", Some("not verified"), 1, lines(report.explanation.as_slice()));
+        add("Proposed changes", Some("this case sent no write"), 3, report.changes.iter().map(change_item).collect());
         add("Next step", None, 1, lines(report.next_step.as_slice()));
         add("Supported", None, 0, hypotheses(&[HypothesisStatus::Supported]));
         add("Other findings", None, 0, findings(&other));
         add("Earlier in this case", None, 0, report.exchanges.iter().map(exchange_item).collect());
-        let has_past = report.timeline.iter().any(|moment| moment.state == StateKind::Historical);
-        let moments = report.timeline.iter().filter(|_| has_past).filter_map(|moment| moment_item(report, moment));
-        add("Timeline", None, 0, moments.collect());
         add(
             "Scope",
             None,
@@ -179,10 +179,14 @@ fn finding_item(finding: &Finding, detail: Detail) -> Item {
     let width = if detail == Detail::Brief { 200 } else { 2000 };
     let source = match finding.source() {
         Some(check) => {
-            let tense = match check.state {
-                StateKind::Historical => " (past)",
-                StateKind::Intended => " (configured)",
-                StateKind::Current | StateKind::Aggregated => "",
+            let tense = match (check.state, &check.source) {
+                (StateKind::Current, None) => String::new(),
+                (StateKind::Intended, None) => " (configured)".to_owned(),
+                (_, None) => " (past)".to_owned(),
+                (StateKind::Current, Some(source)) => format!(" (by {source})"),
+                (StateKind::Historical | StateKind::Aggregated, Some(source)) => format!(" (past, from {source})"),
+                (StateKind::Intended, Some(source)) => format!(" (intended, from {source})"),
+                (StateKind::Guidance, Some(_)) => " (guidance)".to_owned(),
             };
             format!("{}  {}: {}{tense}", finding.evidence, check.device, check.command)
         }
@@ -229,6 +233,12 @@ fn gap_item(gap: &Gap) -> Item {
     Item { text: format!("{}{evidence}{open}", gap.summary), source: gap.remedy.clone(), ..Item::default() }
 }
 
+fn change_item(change: &ProposedChange) -> Item {
+    let ProposedChange { id, device, operation, detail, lines, .. } = change;
+    let source = Some(format!("{detail} Review it with: linesman change show {id}"));
+    Item { text: format!("{id} on {device}: {operation}"), source, quotes: lines.clone(), ..Item::default() }
+}
+
 fn exchange_item(exchange: &Exchange) -> Item {
     plain(match exchange {
         Exchange::Answer { question, answer } => format!("Asked: {question} The operator answered: {answer}"),
@@ -236,10 +246,28 @@ fn exchange_item(exchange: &Exchange) -> Item {
     })
 }
 
+/// In brief, only a story of two or more past events that the verdict rests on, and how it ends.
+fn timeline(report: &Report, key: &[&Finding], detail: Detail) -> Vec<Item> {
+    let is_shown = |moment: &&Moment| detail == Detail::Full || key.iter().any(|finding| finding.id == moment.finding);
+    let (past, present): (Vec<_>, Vec<_>) =
+        report.timeline.iter().filter(is_shown).partition(|moment| moment.state != StateKind::Current);
+    let (fewest, present_shown) = if detail == Detail::Full { (1, usize::MAX) } else { (2, 2) };
+    if past.len() < fewest {
+        return Vec::new();
+    }
+    let moments = past.into_iter().chain(present.into_iter().take(present_shown));
+    moments.filter_map(|moment| moment_item(report, moment)).collect()
+}
+
 fn moment_item(report: &Report, moment: &Moment) -> Option<Item> {
     let finding = report.findings.iter().find(|finding| finding.id == moment.finding)?;
     let at = moment.at.map_or("undated".to_owned(), |at| at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string());
-    let tense = if moment.state == StateKind::Historical { "was" } else { "is" };
+    let tense = match moment.state {
+        StateKind::Current => "is".to_owned(),
+        // A number means nothing without the name of what was measured.
+        StateKind::Aggregated => format!("had {}", finding.source()?.command.split(' ').nth(1)?),
+        _ => "was".to_owned(),
+    };
     let text = format!("{at}  {}: {} {tense} {} ({})", moment.device, finding.subject, finding.value, finding.evidence);
     Some(Item { text, source: moment.doubt.clone(), ..Item::default() })
 }
@@ -261,5 +289,6 @@ fn account(report: &Report) -> String {
     if usage.cost > 0.0 {
         account += &format!(", cost {:.4}", usage.cost);
     }
+    account.extend(report.window.map(|window| format!(", about the time {window}")));
     account + "."
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use linesman_core::{CaseId, Network, Report, Request};
 use linesman_model::{Models, ToolCall};
 use linesman_store::{Entry, Header, RecordKind, Store};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::recorded::Recorded;
@@ -18,7 +19,7 @@ use crate::cases::Shared;
 use crate::{CaseError, Cases, Event, Harness, NewCase, Pace, Planner, TraceEntry};
 
 /// What to replay, and what to change.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Replay {
     /// The number in the trace of one model call. Absent: the whole case.
@@ -31,7 +32,7 @@ pub struct Replay {
     pub without: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
     pub before: Course,
     pub after: Course,
@@ -40,7 +41,7 @@ pub struct Comparison {
 }
 
 /// What a planner did.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Course {
     /// A line for each call or check, then for the verdict and each cause.
     pub lines: Vec<String>,
@@ -67,11 +68,14 @@ impl Cases {
         let planner = (state.planner == Planner::Playbooks && replay.model.is_none()).then_some(Planner::Playbooks);
         let delegate = Some(state.work.delegate);
         let new = NewCase {
+            propose: Some(false),
             question: state.question.clone(),
             devices: state.devices.clone(),
             planner,
             delegate,
+            window: state.work.window,
             pace: Pace::Instant,
+            groups: state.work.groups.clone(),
             plain: state.work.round.plain.clone(),
         };
         let copy = scratch.open(new, requester).await?;
@@ -92,9 +96,13 @@ impl Cases {
     fn scratch(&self, recorded: &Arc<Recorded>, harness: Option<Harness>, models: Models) -> Self {
         let network = recorded.clone();
         Self(Arc::new(Shared {
+            proposer: None,
+            playbooks_propose: false,
             archive: Archive(recorded.store.clone()),
             budgets: self.0.budgets.clone(),
             settings: self.0.settings.clone(),
+            groups: self.0.groups.clone(),
+            watchers: Default::default(),
             harness: harness.map_or_else(|| self.0.harness.clone(), Arc::new),
             policy: self.0.policy,
             models,

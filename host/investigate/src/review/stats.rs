@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use linesman_core::text::shorten;
 use linesman_core::{CaseId, Verdict};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{CaseError, Cases, Event, TraceEntry, tools};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stats {
     /// How many cases have each verdict, or are `unfinished`.
     pub verdicts: BTreeMap<String, u64>,
@@ -20,14 +21,14 @@ pub struct Stats {
     pub troubles: Vec<Trouble>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolStats {
     pub calls: u64,
     /// By sort.
     pub failures: BTreeMap<String, u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trouble {
     pub case: CaseId,
     /// Its number in the trace.

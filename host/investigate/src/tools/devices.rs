@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use linesman_core::text::{one_line, shorten};
-use linesman_core::{Check, Collection, Coverage, Device, Halt, Inventory, Operation, Outcome, Row, StateKind, Value};
+use linesman_core::{Check, Collection, Coverage, Device, Halt, Inventory, Operation, Outcome, Row, Value};
 use linesman_playbooks::SweepArguments;
 
 use super::{Answer, Call, Refusal, Said};
@@ -144,11 +144,11 @@ impl<'a> Call<'a> {
         Err(Refusal::Told("another's device", why))
     }
 
-    fn reason(&self) -> String {
+    pub(super) fn reason(&self) -> String {
         shorten(self.arguments.get("reason").unwrap_or("the planner gave no reason"), 300).into_owned()
     }
 
-    fn asking<'b>(&'b self, reason: &'b str) -> Asking<'b> {
+    pub(super) fn asking<'b>(&'b self, reason: &'b str) -> Asking<'b> {
         Asking { actor: &self.seat.name, reason, fresh: self.arguments.flag("fresh") }
     }
 
@@ -156,13 +156,13 @@ impl<'a> Call<'a> {
     pub(super) fn may_read(&self, evidence: linesman_core::EvidenceId) -> bool {
         let mut state = self.case.state();
         let Some(check) = state.check(evidence).filter(|check| self.seat.may_read(check)) else { return false };
-        let is_configuration = check.state == StateKind::Intended;
+        let is_configuration = check.configuration;
         state.work.configuration_was_shown |= is_configuration;
         true
     }
 
     /// The evidence id comes first, before any text that a device or a planner wrote.
-    fn heading(&self, check: &Check, reused: bool) -> String {
+    pub(super) fn heading(&self, check: &Check, reused: bool) -> String {
         let Check { evidence, device, outcome, .. } = check;
         lock(&self.seat.work).evidence.insert(*evidence);
         let command = shorten(check.sent.as_deref().unwrap_or(&check.command), 200);
@@ -205,7 +205,7 @@ impl<'a> Call<'a> {
         (!open.is_empty() && self.seat.devices.is_none()).then(|| open.join(", "))
     }
 
-    async fn add_reply(&self, check: &Check, mut room: usize, said: &mut Said) -> Result<(), Refusal> {
+    pub(super) async fn add_reply(&self, check: &Check, mut room: usize, said: &mut Said) -> Result<(), Refusal> {
         if check.output.trim().is_empty() {
             return Ok(());
         }
@@ -244,7 +244,7 @@ impl<'a> Call<'a> {
         let words = tokens(&text).into_iter().map(|token| text[token.span].to_owned());
         let (named, plain): (Vec<_>, Vec<_>) = words.partition(|word| word.contains(|c: char| c.is_ascii_digit()));
         let named = named.into_iter().filter(|word| word.len() > 1 && self.case.inventory().get(word).is_none());
-        let mut terms = self.arguments.texts("look_for");
+        let mut terms = [self.arguments.texts("look_for"), self.arguments.texts("terms")].concat();
         for word in named.chain(plain.into_iter().filter(|word| word.len() > 3)) {
             if !terms.contains(&word) {
                 terms.push(word);
@@ -254,7 +254,7 @@ impl<'a> Call<'a> {
         terms
     }
 
-    async fn add_collection(
+    pub(super) async fn add_collection(
         &self,
         collection: &Collection,
         reused: bool,

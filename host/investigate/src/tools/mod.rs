@@ -1,9 +1,11 @@
 //! The tools, and the one way in which any planner calls them.
 
 mod arguments;
+mod change;
 mod delegate;
 mod devices;
 mod evidence;
+mod query;
 mod reasoning;
 mod registry;
 mod seat;
@@ -12,11 +14,13 @@ mod verdict;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use linesman_core::change::Kind;
 use linesman_core::text::{did_you_mean, shorten};
 use linesman_core::{Digest, Halt};
 use linesman_model::ToolSpec;
 use linesman_playbooks::SWEEPS;
 use linesman_site::config::Investigation;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -32,20 +36,22 @@ use crate::{CaseError, Event, Harness};
 /// Lets a check that meets the case's deadline be recorded as a timeout before its call is dropped.
 const GRACE: Duration = Duration::from_secs(5);
 
+pub(crate) const PROPOSE_CHANGE: &str = "propose_change";
+
 /// What a planner gets back.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolReply {
     pub text: String,
     pub failed: bool,
 }
 
 /// A tool as it is offered.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OfferedTool {
     #[serde(flatten)]
     pub spec: ToolSpec,
     pub version: u32,
-    /// `reads-case`, `changes-case` or `reads-devices`.
+    /// `reads-case`, `changes-case`, `reads-devices` or `proposes-change`.
     pub risk: String,
 }
 
@@ -113,7 +119,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 fn available(settings: &Investigation, seat: &Seat) -> impl Iterator<Item = &'static Tool> {
     TOOLS.iter().filter(|tool| {
         tool.parts.contains(&seat.part)
-            && (tool.in_small_context || !seat.window.is_small())
+            && (tool.in_small_context || (tool.name == "query" && settings.has_sources) || !seat.window.is_small())
             && !settings.disabled_tools.iter().any(|name| name == tool.name)
     })
 }
@@ -126,6 +132,7 @@ pub(crate) fn offer(harness: &Harness, settings: &Investigation, seat: &Seat) ->
             Risk::ReadsCase => "reads-case",
             Risk::ChangesCase => "changes-case",
             Risk::ReadsDevices => "reads-devices",
+            Risk::ProposesChange => "proposes-change",
         };
         let spec = ToolSpec { name: tool.name.to_owned(), description: text.description, parameters };
         OfferedTool { spec, version: tool.version, risk: risk.to_owned() }
@@ -147,6 +154,9 @@ fn text_of(harness: &Harness, tool: &Tool) -> ToolText {
     let mut text = harness.tools.get(tool.name).cloned().unwrap_or_default();
     if tool.name == "sweep" {
         text.description.extend(SWEEPS.iter().map(|sweep| format!("\n{}: {}", sweep.name, sweep.description)));
+    }
+    if tool.name == PROPOSE_CHANGE {
+        text.description.extend(Kind::ALL.map(|kind| format!("\n{} {}", kind.name(), kind.signature())));
     }
     text
 }

@@ -10,6 +10,7 @@ use crate::case::lock;
 use crate::case::state::{State, Theory};
 use crate::context::{facts, untrusted};
 use crate::verify::Extent;
+use crate::verify::tense::Tense;
 
 const MOST_FINDINGS: usize = 2000;
 const MOST_HYPOTHESES: usize = 100;
@@ -68,6 +69,13 @@ fn proposal(call: &Call, statement: &str) -> Result<Proposal, Refusal> {
     }
     let [quote, subject, value] = ["quote", "subject", "value"].map(|name| arguments.text(name).to_owned());
     let quote = Quote { evidence: cited.first().copied().unwrap_or(EvidenceId(0)), quote, subject, value };
+    let is_from_source = |&id: &EvidenceId| call.case.state().check(id).is_some_and(|check| check.source.is_some());
+    let tense = match arguments.text("tense") {
+        "past" => Some(Tense::Past),
+        "intended" => Some(Tense::Intended),
+        // A graph or a log is easily taken for the present, so a planner must say that it knows better.
+        word => (word == "now" || cited.iter().any(is_from_source)).then_some(Tense::Now),
+    };
     let mut extent = Extent::default();
     let claim = match (arguments.text("kind"), &cited[..]) {
         ("absent", [_, ..]) => {
@@ -91,7 +99,7 @@ fn proposal(call: &Call, statement: &str) -> Result<Proposal, Refusal> {
         (_, [_]) => Ok(Claim::Quoted(quote)),
         _ => Err((arguments.text("evidence").to_owned(), quote)),
     };
-    Ok(Proposal { statement: statement.to_owned(), claim, attribute: arguments.prose("attribute"), extent })
+    Ok(Proposal { statement: statement.to_owned(), claim, attribute: arguments.prose("attribute"), extent, tense })
 }
 
 /// The devices that a claim of absence speaks for. Unless the planner names them, these are the ones it cites and any
@@ -104,7 +112,10 @@ fn covered(call: &Call, cited: &[EvidenceId]) -> Result<Vec<String>, Refusal> {
     let state = call.case.state();
     let commands: Vec<&String> = cited.iter().filter_map(|&id| Some(&state.check(id)?.command)).collect();
     let asked = state.checks.iter().filter(|check| commands.contains(&&check.command));
-    let silent = state.failed_checks().into_iter().filter(|check| crate::report::no_session(check.outcome));
+    let silent = state
+        .failed_checks()
+        .into_iter()
+        .filter(|check| check.source.is_none() && crate::report::no_session(check.outcome));
     let mut devices: Vec<String> =
         asked.chain(silent).map(|check| check.device.clone()).filter(|name| call.seat.may_ask(name)).collect();
     devices.sort();

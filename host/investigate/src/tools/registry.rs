@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use linesman_core::Topic;
 use linesman_playbooks::SWEEPS;
 
 use super::arguments::Kind::{Choice, Count, Flag, Objects, Text, Texts};
 use super::arguments::Need::{Expected, Optional, Rare, Required};
 use super::arguments::{Kind, Need, Parameter, fault_kinds};
-use super::{Answer, Call, Part, delegate, devices, evidence, reasoning, verdict};
+use super::{Answer, Call, Part, change, delegate, devices, evidence, query, reasoning, verdict};
 
 pub(crate) struct Tool {
     pub name: &'static str,
@@ -31,6 +32,8 @@ pub(crate) enum Risk {
     ReadsCase,
     ChangesCase,
     ReadsDevices,
+    /// It also reads the device.
+    ProposesChange,
 }
 
 const fn parameter(name: &'static str, kind: Kind, need: Need) -> Parameter {
@@ -102,7 +105,7 @@ pub(crate) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "sweep",
-        version: 1,
+        version: 2,
         parameters: &[
             parameter("name", Choice(|| SWEEPS.iter().map(|sweep| sweep.name).collect()), Required),
             parameter("devices", Texts, Optional),
@@ -116,6 +119,27 @@ pub(crate) static TOOLS: &[Tool] = &[
         parts: READERS,
         in_small_context: true,
         run: |call| Box::pin(devices::sweep(call)),
+    },
+    Tool {
+        name: "query",
+        version: 1,
+        parameters: &[
+            parameter("about", Choice(|| Topic::ALL.map(Topic::as_str).into()), Required),
+            parameter("device", Text, Optional),
+            parameter("name", Text, Optional),
+            parameter("terms", Texts, Optional),
+            parameter("arguments", Texts, Optional),
+            parameter("since", Text, Optional),
+            parameter("until", Text, Rare),
+            parameter("source", Text, Rare),
+            parameter("reason", Text, Expected),
+        ],
+        risk: Risk::ReadsDevices,
+        timeout: Duration::from_secs(600),
+        attempts: Some(3),
+        parts: READERS,
+        in_small_context: false,
+        run: |call| Box::pin(query::query(call)),
     },
     Tool {
         name: "search_evidence",
@@ -135,7 +159,7 @@ pub(crate) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "record_finding",
-        version: 1,
+        version: 2,
         parameters: &[
             parameter("statement", Text, Expected),
             parameter("evidence", Text, Expected),
@@ -144,6 +168,7 @@ pub(crate) static TOOLS: &[Tool] = &[
             parameter("value", Text, Expected),
             parameter("kind", Choice(|| vec!["quoted", "absent", "delta"]), Optional),
             parameter("since", Text, Optional),
+            parameter("tense", Choice(|| vec!["now", "past", "intended"]), Optional),
             parameter("attribute", Text, Rare),
             parameter("devices", Texts, Rare),
             parameter("vrfs", Texts, Rare),
@@ -198,6 +223,26 @@ pub(crate) static TOOLS: &[Tool] = &[
         parts: DECIDERS,
         in_small_context: false,
         run: |call| Box::pin(async { verdict::ask_operator(call) }),
+    },
+    Tool {
+        name: super::PROPOSE_CHANGE,
+        version: 1,
+        parameters: &[
+            parameter("device", Text, Required),
+            parameter("operation", Text, Required),
+            parameter("arguments", Texts, Required),
+            parameter("reason", Text, Required),
+            parameter("findings", Texts, Required),
+            parameter("symptom", Texts, Optional),
+            parameter("checks", Texts, Rare),
+            parameter("save", Flag, Rare),
+        ],
+        risk: Risk::ProposesChange,
+        timeout: Duration::from_secs(600),
+        attempts: Some(2),
+        parts: DECIDERS,
+        in_small_context: false,
+        run: |call| Box::pin(change::propose_change(call)),
     },
     Tool {
         name: "conclude",

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+use linesman_core::EvidenceId;
 use linesman_core::report::CheckSummary;
-use linesman_core::{EvidenceId, StateKind};
 
 use crate::context::Window;
 
@@ -63,6 +63,6 @@ impl Seat {
     }
 
     pub fn may_read(&self, check: &CheckSummary) -> bool {
-        self.may_ask(&check.device) && (self.sees_configuration || check.state != StateKind::Intended)
+        self.may_ask(&check.device) && (self.sees_configuration || !check.configuration)
     }
 }

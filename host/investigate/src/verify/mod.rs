@@ -5,6 +5,7 @@
 mod absence;
 pub(crate) mod json;
 pub(crate) mod layout;
+pub(crate) mod tense;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -26,7 +26,7 @@ async fn interrupt(site: &Site, id: CaseId, entries: usize) -> bool {
 }
 
 fn reply(text: &str) -> Reply {
-    Reply { text: text.into(), devices: Vec::new() }
+    Reply { text: text.into(), ..Reply::default() }
 }
 
 #[tokio::test]

@@ -193,7 +193,7 @@ async fn scope_grows_with_a_reason_and_past_its_limit_needs_the_operator() {
     has(&case.call("run_command", run("r4", "show ports")).await, "nothing was sent: r4 is outside the case's scope");
     case.call("ask_operator", json!({"question": "May I read r4?"})).await;
     has(&case.call("run_command", run("r1", "show more")).await, "waits for the operator");
-    site.cases.answer(case.id, Reply { text: "yes".into(), devices: vec!["r4".into()] }).await.unwrap();
+    site.cases.answer(case.id, Reply { text: "yes".into(), devices: vec!["r4".into()], by: None }).await.unwrap();
     case.run("r4", "show ports").await;
     let report = case.report();
     let scope: Vec<_> =

@@ -103,8 +103,14 @@ impl Evaluator {
             let objective = format!("{} Record what on these devices explains that.", stage.question);
             let task = json!({"tasks": [{"objective": objective, "devices": devices}]}).to_string();
             let (question, pace) = (stage.question.clone(), stage.pace());
-            let case =
-                NewCase { plain: None, question, devices, planner: Some(Planner::Outside), delegate: Some(true), pace };
+            let case = NewCase {
+                question,
+                devices,
+                planner: Some(Planner::Outside),
+                delegate: Some(true),
+                pace,
+                ..NewCase::default()
+            };
             let id = session.cases.open(case, REQUESTER).await.map_err(LabError::failed)?;
             let reply = session.cases.call(id, "delegate", &task).await.map_err(LabError::failed)?;
             if reply.failed {

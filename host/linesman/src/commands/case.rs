@@ -4,11 +4,14 @@ use std::io::Read;
 
 use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
-use linesman_core::CaseId;
+use linesman_core::source::Closure;
 use linesman_core::text::{one_line, printable, shorten};
-use linesman_investigate::{Briefing, CaseSummary, Event, NewCase, OfferedTool, Planner, Reply, ToolReply, TraceEntry};
+use linesman_core::{CaseId, FaultKind};
+use linesman_investigate::{
+    Briefing, CaseSummary, Closing, Event, NewCase, OfferedTool, Planner, Reply, ToolReply, TraceEntry,
+};
 use linesman_server::Client;
-use linesman_server::routes::Items;
+
 use linesman_server::routes::cases::{self, ToolCall};
 
 use super::case_review;
@@ -38,6 +41,19 @@ pub enum Case {
     Answer(Replied),
     /// Ask a further question in a case that has ended
     Ask(Replied),
+    /// Record what the true cause was, for later cases to find
+    Close {
+        id: CaseId,
+        /// In your own words
+        #[arg(long, value_name = "TEXT")]
+        cause: String,
+        /// Where it was
+        #[arg(long, value_name = "DEV")]
+        device: Option<String>,
+        /// A kind of fault, as reports name them
+        #[arg(long, value_parser = kind)]
+        kind: Option<FaultKind>,
+    },
     /// Open a case for an outside planner, and print its instructions and tools
     Open {
         /// The symptom or the question, in quotes
@@ -45,6 +61,8 @@ pub enum Case {
         /// A device to start at, besides those that the question names
         #[arg(long = "device", value_name = "DEV")]
         devices: Vec<String>,
+        #[command(flatten)]
+        when: super::source::When,
         /// Print one line of JSON, with each tool's schema
         #[arg(long)]
         json: bool,
@@ -116,7 +134,7 @@ impl Case {
 
     async fn run_as(self, context: &Context, client: &Client) -> Exit {
         match self {
-            Self::List { json } => list(client.get::<Items<_>>(cases::CASES).await?.items, json)?,
+            Self::List { json } => list(client.all(cases::CASES).await?.into_iter().rev().collect(), json)?,
             Self::Report(Reported { id, output }) => {
                 return output.print(&client.get(&cases::path(id, "report")).await?);
             }
@@ -129,8 +147,13 @@ impl Case {
             }
             Self::Answer(replied) => return replied.send(client, "answer").await,
             Self::Ask(replied) => return replied.send(client, "ask").await,
-            Self::Open { question, devices, json } => {
+            Self::Close { id, cause, device, kind } => {
+                client.post::<Closure>(&cases::path(id, "close"), &Closing { cause, device, kind }).await?;
+                say!("{id} is closed. Later cases can find its cause.")?;
+            }
+            Self::Open { question, devices, when, json } => {
                 let new = NewCase {
+                    window: when.window()?,
                     question,
                     devices: selectors(&devices),
                     planner: Some(Planner::Outside),
@@ -148,17 +171,23 @@ impl Case {
             Self::Replay(replay) => replay.run(client).await?,
             Self::Stats { json } => case_review::stats(client, json).await?,
             Self::Trace { id, json } => {
-                let entries: Items<TraceEntry> = client.get(&cases::path(id, "trace")).await?;
-                entries.items.iter().try_for_each(|entry| if json { json_line(entry) } else { print_entry(entry) })?;
+                let entries: Vec<TraceEntry> = client.all(&cases::path(id, "trace")).await?;
+                entries.iter().try_for_each(|entry| if json { json_line(entry) } else { print_entry(entry) })?;
             }
         }
         DONE
     }
 }
 
+fn kind(typed: &str) -> Result<FaultKind, String> {
+    let (typed, words) = (typed.trim().to_lowercase(), || FaultKind::ALL.iter().map(|kind| kind.word()));
+    let unknown = || format!("that is no kind of fault{}", linesman_core::text::did_you_mean(&typed, words()));
+    FaultKind::ALL.iter().copied().find(|kind| kind.word() == typed).ok_or_else(unknown)
+}
+
 impl Replied {
     async fn send(self, client: &Client, part: &str) -> Exit {
-        let reply = Reply { text: self.text, devices: selectors(&self.devices) };
+        let reply = Reply { text: self.text, devices: selectors(&self.devices), by: None };
         client.post::<CaseSummary>(&cases::path(self.id, part), &reply).await?;
         self.output.print(&follow(client, self.id).await?)
     }

@@ -1,14 +1,17 @@
 //! `linesman demo`: a recorded incident, investigated by the real thing.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use anyhow::Context as _;
 use clap::Args;
 use linesman_core::Report;
 use linesman_investigate::{NewCase, Pace};
 use linesman_lab::Recording;
-use linesman_lab::recording::DEMO;
-use linesman_server::Attachment;
+use linesman_lab::recording::{DEMO, UNSAFE_FIX};
+use linesman_server::identity::NewToken;
+use linesman_server::{Attachment, Caller, Role, Serving};
 use linesman_store::{PublicKey, Store};
 
 use super::investigate::{ReportOutput, show_progress};
@@ -21,13 +24,17 @@ pub struct Demo {
     /// A recorded scenario; `linesman eval` lists them all
     #[arg(default_value = DEMO, hide_default_value = true)]
     scenario: String,
+    /// Open the console on it, and stay until interrupted
+    #[arg(long, conflicts_with_all = ["json", "format"])]
+    web: bool,
     #[command(flatten)]
     output: ReportOutput,
 }
 
 impl Demo {
     pub async fn run(self) -> Exit {
-        let recording = Recording::embedded(&self.scenario).map_err(usage)?;
+        let name = if self.scenario == "unsafe-fix" { UNSAFE_FIX } else { &self.scenario };
+        let recording = Recording::embedded(name).map_err(usage)?;
         let Recording { software, recorded_at, question, .. } = &recording;
         let day = recorded_at.strftime("%Y-%m-%d");
         note!(
@@ -57,12 +64,43 @@ impl Demo {
             let report = tokio::join!(owner.cases.run(id, Some(progress)), show).0?;
             Ok((keep_evidence(&owner.store, &report), owner.store.public_key().clone(), report))
         };
-        let (bundle, key, report) = Context::new(Some(served.site_dir().to_owned())).attached(investigate).await?;
+        let context = Context::new(Some(served.site_dir().to_owned()));
+        let (bundle, key, report) = context.attached(investigate).await?;
         note!();
+        if self.web {
+            return super::serve::serve(&context, Some((Ipv4Addr::LOCALHOST, 0).into()), async |serving| {
+                invite(serving, &report).await
+            })
+            .await;
+        }
         self.output.print(&report)?;
+        if let Some(change) = report.changes.first() {
+            let received = served.received();
+            let writes = received.iter().filter(|line| change.lines.contains(line)).count();
+            note!(
+                "\nThe devices received {} commands, and {writes} of the lines of {}. Only a person can approve it.",
+                received.len(),
+                change.id
+            );
+        }
         print_next_steps(&bundle.context("cannot save the demo's evidence")?, &key);
         DONE
     }
+}
+
+/// The token is in the address's fragment, which a browser sends nowhere.
+async fn invite(serving: &Serving, report: &Report) -> anyhow::Result<()> {
+    let new = NewToken { name: "demo".into(), role: Role::Operator, groups: Vec::new(), expires: Some("1d".into()) };
+    let token = serving.owner().identities.create_token(new, &Caller::this_user()).await?.token;
+    let address = format!("{}/#/cases/{}?token={token}", serving.url(), report.id);
+    say!("{address}")?;
+    note!("The console is at that address until Ctrl-C. A command that was not recorded fails, and says so.");
+    if ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some()) {
+        // Whoever has no browser to open has the address.
+        let _ =
+            tokio::process::Command::new("xdg-open").arg(address).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    }
+    Ok(())
 }
 
 /// The demo's site goes when the demo ends, so its evidence is left as a bundle.

@@ -3,6 +3,7 @@
 use anyhow::Context as _;
 use clap::Args;
 use linesman_core::text::{counted, one_line};
+use linesman_server::routes::devices::Selection;
 use linesman_server::routes::map::{self, Discovered};
 
 use super::run::selectors;
@@ -23,7 +24,7 @@ pub struct Discover {
 
 impl Discover {
     pub async fn run(self, context: &Context) -> Exit {
-        let asked = map::Discover { devices: selectors(&self.devices) };
+        let asked = Selection { devices: selectors(&self.devices) };
         let mut unread = Vec::new();
         let map = context
             .with_client(async |client| {

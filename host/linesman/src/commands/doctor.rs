@@ -165,7 +165,7 @@ async fn host_keys(client: &Client) -> Result<Step> {
 }
 
 async fn evidence(client: &Client) -> Step {
-    match client.post::<Verified>(VERIFY, &Verify { key: None }).await {
+    match client.post::<Verified>(VERIFY, &Verify { key: None, checkpoints: Vec::new() }).await {
         Ok(verified) => {
             Step::new("evidence", Passed, format!("{} verified", counted(verified.records as usize, "record")))
         }

@@ -1,7 +1,7 @@
 //! `linesman init`.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use clap::Args;
@@ -18,24 +18,30 @@ pub struct Init {
     dir: Option<PathBuf>,
 }
 
+/// Makes the folder if it is new, and fails unless it is then empty.
+pub fn prepare_empty(dir: &Path) -> anyhow::Result<()> {
+    let name = dir.display();
+    if dir.join(SITE_FILE).exists() {
+        return Err(usage(format!("{name} is a site already, and was left as it is")));
+    }
+    // A volume of its own, which is a good place for a site, is never quite empty.
+    let has_files =
+        |mut entries: std::fs::ReadDir| entries.any(|it| !it.is_ok_and(|it| it.file_name() == "lost+found"));
+    match std::fs::read_dir(dir).map(has_files) {
+        Ok(false) => Ok(()),
+        Ok(true) => Err(usage(format!("{name} is not empty; name a new or empty folder"))),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            std::fs::create_dir_all(dir).with_context(|| format!("cannot make {name}"))
+        }
+        Err(error) => Err(usage(format!("{name} cannot hold a site: {error}; name a new or empty folder"))),
+    }
+}
+
 impl Init {
     pub fn run(self, context: &Context) -> Exit {
         let dir = self.dir.as_deref().unwrap_or(context.site_dir());
         let name = dir.display();
-        if dir.join(SITE_FILE).exists() {
-            return Err(usage(format!("{name} is a site already, and was left as it is")));
-        }
-        // A volume of its own, which is a good place for a site, is never quite empty.
-        let has_files =
-            |mut entries: std::fs::ReadDir| entries.any(|it| !it.is_ok_and(|it| it.file_name() == "lost+found"));
-        match std::fs::read_dir(dir).map(has_files) {
-            Ok(false) => {}
-            Ok(true) => return Err(usage(format!("{name} is not empty; name a new or empty folder"))),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                std::fs::create_dir_all(dir).with_context(|| format!("cannot make {name}"))?;
-            }
-            Err(error) => return Err(usage(format!("{name} cannot hold a site: {error}; name a new or empty folder"))),
-        }
+        prepare_empty(dir)?;
         Store::create(dir)?;
         Site::write_templates(dir).with_context(|| format!("cannot write in {name}"))?;
 

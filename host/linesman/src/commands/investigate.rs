@@ -27,6 +27,11 @@ pub struct Investigate {
     /// Have the model lead workers, each with a context of its own
     #[arg(long)]
     delegate: bool,
+    /// Have playbooks propose no fix, which spares the reads that planning one takes
+    #[arg(long)]
+    no_propose: bool,
+    #[command(flatten)]
+    when: super::source::When,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -65,7 +70,8 @@ impl Investigate {
             PlannerChoice::Model => Planner::Model,
         });
         let (question, devices, delegate) = (self.question, selectors(&self.devices), self.delegate.then_some(true));
-        let new = NewCase { question, devices, planner, delegate, ..NewCase::default() };
+        let (propose, window) = (self.no_propose.then_some(false), self.when.window()?);
+        let new = NewCase { question, devices, planner, delegate, propose, window, ..NewCase::default() };
         context
             .with_client(async |client| {
                 let case: CaseSummary = client.post(cases::CASES, &new).await?;

@@ -1,16 +1,23 @@
 //! The commands, a module for each.
 
+mod alert;
+mod backup;
 mod case;
 mod case_review;
 mod case_save;
+mod change;
 mod credential;
 mod demo;
 mod device;
 mod discover;
 mod doctor;
+mod egress;
 mod eval;
 mod evidence;
+mod fleet;
+mod generate;
 mod harness;
+mod identity;
 mod init;
 mod investigate;
 #[cfg(feature = "lab")]
@@ -21,6 +28,8 @@ mod plain;
 mod plugin;
 pub mod policy;
 mod run;
+mod serve;
+mod source;
 mod stop;
 mod topology;
 
@@ -44,6 +53,34 @@ pub enum Command {
     #[command(subcommand)]
     Case(case::Case),
 
+    /// Propose, approve and apply changes to devices
+    #[command(subcommand)]
+    Change(change::Change),
+
+    /// Run the service: the API, the console, alerts and schedules
+    Serve(serve::Serve),
+    /// Have the service read site.toml and the inventory again
+    Reload,
+    /// Make, list and revoke tokens for the API
+    #[command(subcommand)]
+    Token(identity::Token),
+    /// Add, change and remove users of the console
+    #[command(subcommand)]
+    User(identity::User),
+    /// List alerts and maintenance windows
+    #[command(subcommand)]
+    Alert(alert::Alert),
+    /// List and retry the messages to channels
+    #[command(subcommand)]
+    Outbox(alert::Outbox),
+    /// Test a channel
+    #[command(subcommand)]
+    Channel(alert::Channel),
+    /// Test and ask logs, metrics, intent and runbooks
+    #[command(subcommand)]
+    Source(source::Source),
+    /// Show what changed on devices, from snapshots
+    Changes(source::Changes),
     /// Serve the tools to an outside agent, over MCP on standard input and output
     Mcp,
 
@@ -88,6 +125,18 @@ pub enum Command {
     #[command(subcommand)]
     Evidence(evidence::Evidence),
 
+    /// Write the whole site to one file, also while it runs
+    Backup(backup::Backup),
+    /// Make a site from a backup
+    Restore(backup::Restore),
+    /// List every endpoint that this site's configuration can reach
+    Egress(egress::Egress),
+    /// Run many sites from a hub
+    #[command(subcommand)]
+    Fleet(fleet::Fleet),
+    /// Print shell completions, manual pages or the OpenAPI document
+    #[command(subcommand)]
+    Generate(generate::Generate),
     /// Score a planner on the lab's scenarios
     Eval(eval::Eval),
 
@@ -118,6 +167,7 @@ impl Command {
             Self::Init(command) => command.run(context),
             Self::Investigate(command) => command.run(context).await,
             Self::Case(command) => command.run(context).await,
+            Self::Change(command) => command.run(context).await,
             Self::Mcp => mcp::run(context).await,
             Self::Locate(command) => command.run(context).await,
             Self::Path(command) => command.run(context).await,
@@ -136,8 +186,28 @@ impl Command {
             #[cfg(feature = "lab")]
             Self::Lab(command) => command.run(context).await,
             Self::Plugin(command) => command.run(context).await,
-            Self::Stop(command) => command.run(context),
-            Self::Start => stop::start(context),
+            Self::Serve(command) => command.run(context).await,
+            Self::Reload => serve::reload(context).await,
+            Self::Token(command) => command.run(context).await,
+            Self::User(command) => command.run(context).await,
+            Self::Alert(command) => command.run(context).await,
+            Self::Outbox(command) => command.run(context).await,
+            Self::Channel(command) => command.run(context).await,
+            Self::Source(command) => command.run(context).await,
+            Self::Changes(command) => command.run(context).await,
+            Self::Backup(command) => command.run(context).await,
+            Self::Restore(command) => command.run(context),
+            Self::Egress(command) => command.run(context).await,
+            Self::Fleet(command) => command.run(context).await,
+            Self::Generate(command) => command.run(),
+            Self::Stop(command) => command.run(context).await,
+            Self::Start => stop::start(context).await,
         }
     }
+}
+
+/// Reads an argument as one of the words that its type has in JSON.
+fn word<T: serde::de::DeserializeOwned>(typed: &str) -> Result<T, String> {
+    serde_json::from_value(typed.trim().to_lowercase().into())
+        .map_err(|error| error.to_string().replace("variant", "word"))
 }

@@ -2,10 +2,10 @@
 
 mod failure;
 
-use std::error::Error;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use linesman_core::text::root_cause;
 use linesman_site::SecretSource;
 use linesman_site::config::{ModelEndpoint, Provider};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
@@ -107,17 +107,11 @@ impl Http {
     }
 }
 
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
-}
-
 fn prepare(endpoint: &ModelEndpoint) -> Result<Ready, String> {
     let read = |key: &str, source: &Option<SecretSource>| {
         source.as_ref().map(SecretSource::read).transpose().map_err(|error| format!("{key}: {error}"))
     };
-    // ring is the only cryptography in the binary. An error means that a provider is installed already.
-    #[expect(deprecated, reason = "deprecated only for lacking post-quantum key exchange")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    linesman_site::tls::install_cryptography();
     let key = read("api_key", &endpoint.api_key)?;
     // Proxy variables in the environment, and redirects, would both send prompts where site.toml does not say.
     let mut builder = Client::builder()

@@ -149,6 +149,8 @@ impl<'a> Line<'a> {
                 let free_text = ["password", "secret", "passphrase", "string"].iter().any(|end| name.ends_with(end));
                 self.value(at, free_text && self.is_configuration())
             }
+            // `key NAME 7 SECRET`: the name is none, and a form hides the secret.
+            "key" if at == 0 && self.is_named_key() => None,
             "key" if as_typed && before != "public" && (first || self.about_keys || self.word(at + 1) == "7") => {
                 self.value(at, false).filter(|span| !is_small_number(&self.text[span.clone()]))
             }
@@ -168,6 +170,13 @@ impl<'a> Line<'a> {
             "host" if before.ends_with("snmp-server") => self.trap_community(at),
             _ => None,
         }
+    }
+
+    fn is_named_key(&self) -> bool {
+        self.text.trim_start().starts_with("key ")
+            && self.word(1).bytes().all(|byte| byte.is_ascii_hexdigit())
+            && matches!(self.word(2), "0" | "7")
+            && self.words.len() == 4 + usize::from(self.word(4) == "fallback")
     }
 
     /// `name=value`.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::{env, fs};
 
 use linesman_core::Description;
+use linesman_core::description::ChangeRules;
 use linesman_platforms::Platforms;
 use linesman_platforms::cases::{CaseFile, Source};
 
@@ -33,6 +34,7 @@ fn assert_current(path: &str, wanted: &str) {
 #[test]
 fn the_published_schema_is_current() {
     assert_current("wit/description.schema.json", &format!("{:#}\n", schemars::schema_for!(Description).as_value()));
+    assert_current("wit/changes.schema.json", &format!("{:#}\n", schemars::schema_for!(ChangeRules).as_value()));
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use linesman_core::{FaultKind, Operation};
 
 use crate::Observation;
 use crate::cause::{Blame, Cause};
+use crate::fix;
 use crate::inquiry::{Ask, Inquiry, distinct};
 use crate::map::{Link, Side};
 use crate::reading::Fact;
@@ -86,7 +87,9 @@ impl Inquiry<'_> {
                     if end.node == cable.near.node { (&cable.near, &cable.far) } else { (&cable.far, &cable.near) };
                 let summary = format!("{side}, which leads to {}, is shut down.", other.node);
                 let next = format!("Find out why {side} was shut, and enable it.");
-                Cause::new(&end.node, FaultKind::InterfaceShutdown, summary, next).shown_by(states())
+                Cause::new(&end.node, FaultKind::InterfaceShutdown, summary, next)
+                    .shown_by(states())
+                    .fixed_by(fix::enable_interface(&side.interface))
             })
             .collect();
         if !shut.is_empty() {
@@ -125,6 +128,7 @@ impl Inquiry<'_> {
         let cause = if interface.is("admin", "down") {
             let next = format!("Find out why {side} was shut, and enable it.");
             Cause::new(&side.node, FaultKind::InterfaceShutdown, format!("{side} is shut down."), next)
+                .fixed_by(fix::enable_interface(&side.interface))
         } else {
             let next = format!("Check the cable of {side}, and the device at its far end.");
             Cause::new(&side.node, FaultKind::LinkDown, format!("{side} has no carrier."), next).sure_if(false)

@@ -5,6 +5,7 @@ use linesman_core::FaultKind;
 use super::{Packet, Role};
 use crate::Observation;
 use crate::cause::{Blame, Cause, End};
+use crate::fix;
 use crate::flow::Path;
 use crate::inquiry::{Inquiry, distinct};
 use crate::map::{Link, Port};
@@ -198,7 +199,9 @@ impl Inquiry<'_> {
             };
             let summary = format!("{} has the MTU {first}, and {} has {second}.", cable.near, cable.far);
             let cause =
-                Cause::new(&cable.near.node, FaultKind::MtuMismatch, summary, format!("Give {cable} the same MTU."));
+                Cause::new(&cable.near.node, FaultKind::MtuMismatch, summary, format!("Give {cable} the same MTU."))
+                    .fixed_by(fix::set_mtu(&cable.near.interface, second))
+                    .fixed_on(&cable.far.node, fix::set_mtu(&cable.far.interface, first));
             let shown = [(&near, &cable.near, first), (&far, &cable.far, second)]
                 .map(|(fact, side, mtu)| fact.shows(&["mtu"], format!("{side} has the MTU {mtu}.")));
             return cause.shown_by(shown.into_iter().flatten()).shared_with(&cable.far.node, blame);

@@ -13,6 +13,7 @@ use std::net::IpAddr;
 
 use linesman_core::text::shorten;
 use linesman_core::{Inventory, Operation, Verdict};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::collect::{Table, TableRow};
@@ -22,9 +23,9 @@ pub use self::wording::parse_mac;
 use crate::conclusion::Ledger;
 use crate::inquiry::Inquiry;
 use crate::question::Question;
-use crate::{Bench, Diagnosis, Observation, Settings};
+use crate::{Bench, Diagnosis, Followed, Observation, Settings};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Plain {
     /// `target` is a MAC or an IP address.
@@ -88,6 +89,7 @@ impl Plain {
             }
             Self::Path { source, destination, vrf } => {
                 let (told, paths) = path::paths(&mut inquiry, source.trim(), destination.trim(), vrf.as_deref()).await;
+                paths.forward.iter().for_each(|way| bench.followed(Followed::of_routes(source, destination, way)));
                 (told, Findings::Paths(paths))
             }
             Self::Collect { operation, devices } => {

@@ -5,6 +5,7 @@ use linesman_core::{Confidence, FaultKind};
 use crate::Observation;
 use crate::cause::{Cause, capped};
 use crate::endpoint::Endpoint;
+use crate::fix;
 use crate::flow::{Flow, Trial};
 use crate::inquiry::{Inquiry, Plane, distinct, listed};
 use crate::map::Port;
@@ -290,7 +291,8 @@ impl Inquiry<'_> {
             };
             let summary = format!("A static route on {node} sends {prefix} to {}, {effect}.", hop.next);
             let cause =
-                Cause::new(node, kind, summary, format!("Remove or correct the static route for {prefix} on {node}."));
+                Cause::new(node, kind, summary, format!("Remove or correct the static route for {prefix} on {node}."))
+                    .fixed_by(fix::remove_route(&hop.route));
             let onward = walk.hops.iter().find(|next| hop.to.as_ref().is_some_and(|side| side.node == next.from.node));
             // A next hop that the inventory lacks may be a firewall, and the route right.
             let sure = displaced.is_some() && (hop.to.is_some() || self.is_unresolved(hop).await);
@@ -358,5 +360,5 @@ fn blackhole(route: &Fact, to: &Endpoint) -> Cause {
     let (node, prefix) = (&route.node, route.word("prefix"));
     let summary = format!("A static route on {node} discards {prefix}, which holds {}.", to.address);
     let next = format!("Remove the discard route for {prefix} on {node}, unless it is meant to block that traffic.");
-    Cause::new(node, FaultKind::StaticBlackhole, summary, next)
+    Cause::new(node, FaultKind::StaticBlackhole, summary, next).fixed_by(fix::remove_route(route))
 }

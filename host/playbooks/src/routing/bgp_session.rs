@@ -7,6 +7,7 @@ use super::bgp_settings::examine_passwords;
 use crate::carriage::Packet;
 use crate::cause::{Blame, Cause};
 use crate::endpoint::Endpoint;
+use crate::fix;
 use crate::flow::Flow;
 use crate::inquiry::Inquiry;
 
@@ -239,7 +240,11 @@ fn self_inflicted(peer: &Fact) -> Option<Cause> {
         let summary = format!("The BGP neighbour {neighbor} is shut down on {node}.");
         let next = format!("Find out why {neighbor} was shut on {node}, and enable it.");
         let shown = peer.shows(&["shutdown", "state"], summary.clone());
-        return Some(Cause::new(node, FaultKind::BgpNeighborShutdown, summary, next).shown_by(shown));
+        return Some(
+            Cause::new(node, FaultKind::BgpNeighborShutdown, summary, next)
+                .shown_by(shown)
+                .fixed_by(fix::enable_neighbor(peer)),
+        );
     }
     let limit =
         peer.integer("prefix_limit").filter(|_| peer.is("reset_cause", "prefix-limit") && peer.is("state", "idle"))?;

@@ -5,6 +5,7 @@ use linesman_core::{Confidence, FaultKind};
 use super::Settings;
 use super::bgp_peer::{Session, last_reset, state_of};
 use crate::cause::{Blame, Cause, End};
+use crate::fix;
 use crate::inquiry::Inquiry;
 use crate::reading::Fact;
 
@@ -72,6 +73,7 @@ impl Inquiry<'_> {
             _ => format!("Set the remote AS of {neighbor} to {real} on {node}."),
         };
         Cause::new(node, FaultKind::BgpAsMismatch, summary, next)
+            .fixed_by(fix::set_remote_as(peer, real))
             .shown_by(peer.shows(&["remote_as"], format!("{node} expects AS {expected} of {neighbor}.")))
             .shown_by(self.own_as_in(far).shows(&["local_as"], format!("{} is in AS {real}.", far.node)))
             .shown_by([peer, far].into_iter().find(|end| end.is("reset_cause", "bad-as")).and_then(last_reset))

@@ -4,6 +4,7 @@ use ipnet::IpNet;
 use linesman_core::FaultKind;
 
 use crate::cause::Cause;
+use crate::fix;
 use crate::inquiry::Inquiry;
 use crate::reading::{Fact, Reading};
 
@@ -43,11 +44,17 @@ impl Inquiry<'_> {
         if let Some(name) = peer.text(&list)
             && let Some(cause) = self.apply_prefix_list(&at, name, prefix).await
         {
-            return Passage { dropped: Some(cause.shown_by(applied(&list, "prefix list"))), ..Passage::default() };
+            let cause = cause.shown_by(applied(&list, "prefix list")).refreshing(&peer.word("neighbor"));
+            return Passage { dropped: Some(cause), ..Passage::default() };
         }
         let Some(name) = peer.text(&map) else { return Passage::default() };
         let passage = self.apply_route_map(&at, name, prefix).await;
-        Passage { dropped: passage.dropped.map(|cause| cause.shown_by(applied(&map, "route map"))), ..passage }
+        Passage {
+            dropped: passage
+                .dropped
+                .map(|cause| cause.shown_by(applied(&map, "route map")).refreshing(&peer.word("neighbor"))),
+            ..passage
+        }
     }
 
     pub(super) async fn apply_prefix_list(&mut self, at: &Use<'_>, name: &str, prefix: IpNet) -> Option<Cause> {
@@ -62,7 +69,12 @@ impl Inquiry<'_> {
                 let shown =
                     entry.shows(&["action"], format!("Entry {sequence} of {name} denies {}.", entry.word("prefix")));
                 let aimed = entries.len() == 1 || entry.prefix("prefix").is_some_and(|denied| denied.prefix_len() > 0);
-                Some(Cause::new(node, FaultKind::PrefixList, summary, next).shown_by(shown).sure_if(aimed))
+                // Removing the entry helps only if a later one then lets the route through.
+                let then = entries.iter().filter(|entry| entry_matches(entry, prefix)).nth(1);
+                let fix = then.filter(|then| aimed && then.is("action", "permit")).map(|_| fix::remove_entry(entry));
+                Some(
+                    Cause::new(node, FaultKind::PrefixList, summary, next).shown_by(shown).sure_if(aimed).fixed_by(fix),
+                )
             }
             None if lists.is_complete() => {
                 let why = if entries.is_empty() { "it does not exist" } else { "no entry permits it" };

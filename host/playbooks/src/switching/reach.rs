@@ -5,8 +5,8 @@ use linesman_core::text::counted;
 use super::vlan_of;
 use crate::inquiry::{Inquiry, distinct};
 use crate::map::{Link, Side};
-use crate::planner::abbreviates;
 use crate::reading::Fact;
+use linesman_core::text::abbreviates;
 
 /// The named switches, their neighbours, and the ways from those to the root of the spanning tree.
 #[derive(Debug, Default)]

@@ -13,6 +13,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use jiff::Timestamp;
 use linesman_core::EvidenceId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use discover::survey;
@@ -25,7 +26,7 @@ pub const FORMAT: u32 = 1;
 /// More named devices than this are a sweep, not symptoms that may share a cause.
 const MAX_SYMPTOMS: usize = 16;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Topology {
     pub format: u32,
     pub discovered_at: Timestamp,
@@ -36,7 +37,7 @@ pub struct Topology {
     pub unknown_neighbors: Vec<Cable>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MappedDevice {
     /// The node, where inventory rows share one.
@@ -53,7 +54,7 @@ pub struct MappedDevice {
     pub peerings: Vec<Peering>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Neighbor {
     pub interface: String,
     pub remote_name: Option<String>,
@@ -63,16 +64,17 @@ pub struct Neighbor {
     pub evidence: EvidenceId,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Address {
     pub interface: String,
     pub vrf: String,
     /// With the length of its subnet.
+    #[schemars(with = "String")]
     pub address: IpNet,
     pub evidence: EvidenceId,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Peering {
     /// `bgp` or `ospf`.
     pub protocol: String,
@@ -84,7 +86,7 @@ pub struct Peering {
     pub evidence: EvidenceId,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cable {
     pub a: CableEnd,
     pub b: CableEnd,
@@ -92,7 +94,7 @@ pub struct Cable {
     pub evidence: Vec<EvidenceId>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CableEnd {
     pub device: String,
     pub interface: Option<String>,
@@ -117,6 +119,17 @@ impl MappedDevice {
 type Adjacency<'a> = BTreeMap<&'a str, BTreeSet<&'a str>>;
 
 impl Topology {
+    /// Only the devices that `keep` picks by name, and the cables among them.
+    pub fn only(mut self, keep: impl Fn(&str) -> bool) -> Self {
+        self.devices.retain(|device| keep(&device.name));
+        for peering in self.devices.iter_mut().flat_map(|device| &mut device.peerings) {
+            peering.device.take_if(|far| !keep(far));
+        }
+        self.links.retain(|cable| keep(&cable.a.device) && keep(&cable.b.device));
+        self.unknown_neighbors.retain(|cable| keep(&cable.a.device));
+        self
+    }
+
     /// For a sentence.
     pub fn title(&self) -> String {
         format!("the map of {}", self.discovered_at.strftime("%Y-%m-%d %H:%M UTC"))

@@ -82,6 +82,13 @@ impl Inquiry<'_> {
         let next = format!("Restore the session of {} with {}.", peer.node, peer.word("neighbor"));
         let sure = matches!(kind, FaultKind::BgpNeighborShutdown | FaultKind::InterfaceShutdown);
         let cause = Cause::new(&peer.node, kind, format!("{session} is down: {why}."), next);
+        let cause = match kind {
+            FaultKind::BgpNeighborShutdown => cause.fixed_by(crate::fix::enable_neighbor(peer)),
+            FaultKind::InterfaceShutdown => {
+                cause.fixed_by(down.map(|port| crate::fix::enable_interface(&port.word("name"))))
+            }
+            _ => cause,
+        };
         Some(cause.shown_by(state).shown_by(down.and_then(state_of)).sure_if(sure))
     }
 

@@ -1,48 +1,38 @@
-//! Cases: opening them, running them, and reading their reports and traces.
+//! Cases: opening them, moving them on, and reading their reports.
 
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
-use axum::response::Response;
-use axum::routing::{get, post};
-use axum::{Json, Router};
-use futures::{FutureExt, StreamExt, stream};
+use axum::Json;
+use axum::extract::{FromRequestParts, Path, Query, State};
+use axum::http::request::Parts;
+use linesman_core::report::CaseStatus;
+use linesman_core::source::Closure;
 use linesman_core::{CaseId, Report};
+use linesman_investigate::picture::Picture;
 use linesman_investigate::{
-    Briefing, CaseError, CaseSummary, Comparison, NewCase, Replay, Reply, Stats, ToolReply, TraceEntry,
+    Briefing, CaseError, CaseSummary, Closing, Comparison, NewCase, OfferedTool, Planner, Replay, Reply, Stats,
+    ToolReply,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::sync::mpsc;
 
-use super::{Items, Routes};
-use crate::caller::Caller;
-use crate::{Owner, Problem, lines};
+pub use super::progress::Update;
+use super::{Answer, Items, Page, Paging, Route, Site};
+use crate::Permission::{Operate, Read};
+use crate::{Caller, Owner, Problem};
 
-/// `GET` lists `CaseSummary`s. `POST` takes a `NewCase`, and answers with its summary.
 pub const CASES: &str = "/cases";
-
-/// Lists the `OfferedTool`s of an outside planner.
 pub const TOOLS: &str = "/tools";
-
-/// Answers with `Stats`.
 pub const STATS: &str = "/case-stats";
 
-/// The path of a case's `report`, `trace`, `run`, `answer`, `ask`, `cancel`, `briefing`, `calls` or `replay`.
+/// The path of a part of a case, such as its `report`.
 pub fn path(id: CaseId, part: &str) -> String {
     format!("{CASES}/{id}/{part}")
 }
 
-/// What `run` streams: the trace as it grows, and last the report. Closing the stream pauses the case.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Update {
-    Progress(Box<TraceEntry>),
-    Report(Box<Report>),
-}
-
 /// What `calls` takes. It answers with a `ToolReply`, also when the tool refuses.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ToolCall {
     pub tool: String,
     /// An object, or a string that holds JSON as a model wrote it.
@@ -50,118 +40,179 @@ pub struct ToolCall {
     pub arguments: Value,
 }
 
-pub(super) fn routes() -> Routes {
-    Router::new()
-        .route(CASES, get(list).post(open))
-        .route("/cases/{id}", get(show))
-        .route("/cases/{id}/report", get(report))
-        .route("/cases/{id}/trace", get(trace))
-        .route("/cases/{id}/run", post(run))
-        .route("/cases/{id}/answer", post(answer))
-        .route("/cases/{id}/ask", post(ask))
-        .route("/cases/{id}/cancel", post(cancel))
-        .route("/cases/{id}/briefing", get(briefing))
-        .route("/cases/{id}/calls", post(call))
-        .route("/cases/{id}/replay", post(replay))
-        .route(STATS, get(stats))
-        .route(TOOLS, get(async |State(owner): Site| Json(Items { items: owner.cases.tools() })))
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Widening {
+    /// Selectors.
+    pub devices: Vec<String>,
 }
 
-type Site = State<Arc<Owner>>;
-type Answer<T> = Result<Json<T>, Problem>;
+#[derive(Deserialize, JsonSchema)]
+struct CaseFilter {
+    status: Option<CaseStatus>,
+    /// A node in its scope.
+    device: Option<String>,
+}
 
-async fn list(State(owner): Site) -> Answer<Items<CaseSummary>> {
-    Ok(Json(Items { items: owner.cases.list()? }))
+/// The case in the path, which the caller may read. To anyone else it does not exist.
+pub(super) struct Seen(pub CaseSummary);
+
+/// The case in the path, which can reach no device that the caller cannot.
+pub(super) struct Own(pub CaseId);
+
+impl FromRequestParts<Arc<Owner>> for Seen {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, owner: &Arc<Owner>) -> Result<Self, Problem> {
+        let Path(id) =
+            Path::from_request_parts(parts, owner).await.map_err(|it| Problem::bad_request(it.body_text()))?;
+        let (case, caller) = (owner.cases.summary(id)?, Caller::from_request_parts(parts, owner).await?);
+        if caller.sees_case(&owner.site, &case) { Ok(Self(case)) } else { Err(CaseError::Unknown(id).into()) }
+    }
+}
+
+impl FromRequestParts<Arc<Owner>> for Own {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, owner: &Arc<Owner>) -> Result<Self, Problem> {
+        let (Seen(case), caller) =
+            (Seen::from_request_parts(parts, owner).await?, Caller::from_request_parts(parts, owner).await?);
+        let beyond = || Problem::forbidden(format!("{} may ask devices beyond the groups of {}", case.id, caller.name));
+        caller.contains(&case).then_some(Self(case.id)).ok_or_else(beyond)
+    }
+}
+
+pub(super) fn routes() -> Vec<Route> {
+    let within_groups = [
+        Route::get(CASES, Read, "List cases, newest first", list).query::<CaseFilter>().pages::<CaseSummary>(),
+        Route::post(CASES, Operate, "Open a case, which the service then runs", open)
+            .takes::<NewCase>()
+            .answers::<CaseSummary>(),
+        Route::get("/cases/{id}", Read, "One case", async |Seen(case): Seen| Json(case)).answers::<CaseSummary>(),
+        Route::get("/cases/{id}/report", Read, "Its report, or what it knows so far", report).answers::<Report>(),
+        Route::get("/cases/{id}/picture", Read, "The part of the network that it is about", picture)
+            .answers::<Picture>(),
+        Route::get("/cases/{id}/result", Read, "The answer to a plain question, as data", result),
+        Route::post("/cases/{id}/answer", Operate, "Answer its question", answer)
+            .takes::<Reply>()
+            .answers::<CaseSummary>(),
+        Route::post("/cases/{id}/ask", Operate, "Ask a further question", ask)
+            .takes::<Reply>()
+            .answers::<CaseSummary>(),
+        Route::post("/cases/{id}/widen", Operate, "Let it ask more devices", widen)
+            .takes::<Widening>()
+            .answers::<CaseSummary>(),
+        Route::post("/cases/{id}/cancel", Operate, "Stop it", cancel).answers::<Report>(),
+        Route::post("/cases/{id}/close", Operate, "Record the true cause", close)
+            .takes::<Closing>()
+            .answers::<Closure>(),
+        Route::get("/cases/{id}/briefing", Read, "What an outside planner starts from", briefing).answers::<Briefing>(),
+        Route::post("/cases/{id}/calls", Operate, "Call a tool as an outside planner", call)
+            .takes::<ToolCall>()
+            .answers::<ToolReply>(),
+        Route::get(TOOLS, Read, "The tools of an outside planner", tools).answers::<Items<OfferedTool>>(),
+    ];
+    let whole_site = [
+        Route::post("/cases/{id}/replay", Operate, "Run it again with no devices", replay)
+            .takes::<Replay>()
+            .answers::<Comparison>(),
+        Route::get(STATS, Read, "Where cases go wrong", stats).answers::<Stats>(),
+    ];
+    within_groups.map(Route::within_groups).into_iter().chain(whole_site).collect()
+}
+
+async fn list(
+    State(owner): Site,
+    caller: Caller,
+    Query(filter): Query<CaseFilter>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<CaseSummary>> {
+    let is_wanted = |case: &CaseSummary| {
+        filter.status.is_none_or(|status| status == case.status)
+            && filter.device.as_ref().is_none_or(|node| case.scope.iter().any(|its| its.eq_ignore_ascii_case(node)))
+            && caller.sees_case(&owner.site, case)
+    };
+    Ok(paging.page(owner.cases.page(paging.cursor()?, paging.size() + 1, is_wanted)?, |case| case.id))
 }
 
 async fn open(State(owner): Site, caller: Caller, Json(new): Json<NewCase>) -> Answer<CaseSummary> {
-    read_secrets(&owner).await;
-    let id = owner.cases.open(new, &caller.name).await?;
+    owner.read_secrets().await;
+    go_on(&owner, owner.cases.open(NewCase { groups: caller.groups, ..new }, &caller.name).await?)
+}
+
+/// The service runs a case whether or not anyone watches. Any other owner waits to be asked.
+fn go_on(owner: &Arc<Owner>, id: CaseId) -> Answer<CaseSummary> {
+    let case = owner.cases.summary(id)?;
+    if owner.service.is_some() && case.planner != Planner::Outside {
+        drop(owner.start_run(id, true));
+    }
+    Ok(Json(case))
+}
+
+async fn report(State(owner): Site, Seen(case): Seen) -> Answer<Report> {
+    Ok(Json(owner.cases.report(case.id)?))
+}
+
+async fn picture(State(owner): Site, Seen(case): Seen) -> Answer<Picture> {
+    Ok(Json(owner.cases.picture(case.id)?))
+}
+
+async fn result(State(owner): Site, Seen(case): Seen) -> Answer<Value> {
+    let missing = || Problem::not_found(format!("{} has not answered a plain question; see its report", case.id));
+    owner.cases.result(case.id)?.map(Json).ok_or_else(missing)
+}
+
+async fn answer(State(owner): Site, caller: Caller, Own(id): Own, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
+    owner.read_secrets().await;
+    owner.cases.answer(id, Reply { by: Some(caller.name), ..reply }).await?;
+    go_on(&owner, id)
+}
+
+async fn ask(State(owner): Site, caller: Caller, Own(id): Own, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
+    owner.read_secrets().await;
+    owner.cases.ask(id, Reply { by: Some(caller.name), ..reply }).await?;
+    go_on(&owner, id)
+}
+
+async fn widen(
+    State(owner): Site,
+    caller: Caller,
+    Own(id): Own,
+    Json(Widening { devices }): Json<Widening>,
+) -> Answer<CaseSummary> {
+    owner.cases.widen(id, &devices).await?;
+    owner.record(&caller, "widen a case", &format!("Let {id} ask {}", devices.join(", "))).await?;
     Ok(Json(owner.cases.summary(id)?))
 }
 
-async fn show(State(owner): Site, Path(id): Path<CaseId>) -> Answer<CaseSummary> {
-    Ok(Json(owner.cases.summary(id)?))
-}
-
-async fn report(State(owner): Site, Path(id): Path<CaseId>) -> Answer<Report> {
-    Ok(Json(owner.cases.report(id)?))
-}
-
-async fn trace(State(owner): Site, Path(id): Path<CaseId>) -> Answer<Items<TraceEntry>> {
-    Ok(Json(Items { items: owner.cases.trace(id)? }))
-}
-
-async fn run(State(owner): Site, Path(id): Path<CaseId>) -> Response {
-    let (updates, mut queue) = mpsc::unbounded_channel();
-    let (progress, mut entries) = mpsc::unbounded_channel();
-    let work = async move {
-        let forward = async {
-            while let Some(entry) = entries.recv().await {
-                let _ = updates.send(Ok(Update::Progress(Box::new(entry))));
-            }
-        };
-        let (report, ()) = tokio::join!(owner.cases.run(id, Some(progress)), forward);
-        let _ = updates.send(report.map(|report| Update::Report(Box::new(report))).map_err(Problem::from));
-    };
-    // A task of its own, so that a caller who reads slowly does not hold up a device's session.
-    let (work, handle) = work.remote_handle();
-    tokio::spawn(work);
-    let queued = stream::poll_fn(move |context| queue.poll_recv(context));
-    lines::respond(queued.chain(handle.into_stream().filter_map(async |()| None)))
-}
-
-async fn answer(State(owner): Site, Path(id): Path<CaseId>, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
-    read_secrets(&owner).await;
-    owner.cases.answer(id, reply).await?;
-    Ok(Json(owner.cases.summary(id)?))
-}
-
-async fn ask(State(owner): Site, Path(id): Path<CaseId>, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
-    read_secrets(&owner).await;
-    owner.cases.ask(id, reply).await?;
-    Ok(Json(owner.cases.summary(id)?))
-}
-
-async fn cancel(State(owner): Site, Path(id): Path<CaseId>) -> Answer<Report> {
+async fn cancel(State(owner): Site, caller: Caller, Own(id): Own) -> Answer<Report> {
+    if !owner.cases.summary(id)?.status.is_finished() {
+        owner.record(&caller, "cancel a case", &format!("Cancelled {id}")).await?;
+    }
     Ok(Json(owner.cases.cancel(id).await?))
 }
 
-async fn briefing(State(owner): Site, Path(id): Path<CaseId>) -> Answer<Briefing> {
+async fn close(State(owner): Site, caller: Caller, Own(id): Own, Json(closing): Json<Closing>) -> Answer<Closure> {
+    owner.read_secrets().await;
+    Ok(Json(owner.cases.close(id, closing, &caller.name).await?))
+}
+
+async fn briefing(State(owner): Site, Own(id): Own) -> Answer<Briefing> {
     Ok(Json(owner.cases.briefing(id)?))
 }
 
-async fn call(State(owner): Site, Path(id): Path<CaseId>, Json(call): Json<ToolCall>) -> Answer<ToolReply> {
+async fn call(State(owner): Site, caller: Caller, Own(id): Own, Json(call): Json<ToolCall>) -> Answer<ToolReply> {
     let arguments = call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned);
-    Ok(Json(owner.cases.call(id, &call.tool, &arguments).await?))
+    Ok(Json(owner.cases.call_as(Some(&caller.name), id, &call.tool, &arguments).await?))
 }
 
-async fn replay(
-    State(owner): Site,
-    caller: Caller,
-    Path(id): Path<CaseId>,
-    Json(replay): Json<Replay>,
-) -> Answer<Comparison> {
+async fn tools(State(owner): Site) -> Json<Items<OfferedTool>> {
+    Json(Items { items: owner.cases.tools() })
+}
+
+async fn replay(State(owner): Site, caller: Caller, Own(id): Own, Json(replay): Json<Replay>) -> Answer<Comparison> {
     Ok(Json(owner.cases.replay(id, replay, &caller.name).await?))
 }
 
 async fn stats(State(owner): Site) -> Answer<Stats> {
     Ok(Json(tokio::task::spawn_blocking(move || owner.cases.stats()).await??))
-}
-
-/// The site's own secrets can be taken out of what an operator typed only once they have been read.
-async fn read_secrets(owner: &Owner) {
-    owner.access.credentials().statuses().await;
-}
-
-impl From<CaseError> for Problem {
-    fn from(error: CaseError) -> Self {
-        match error {
-            CaseError::Unknown(_) => Self::not_found(error),
-            CaseError::UnknownDevice(_) | CaseError::Invalid(_) => Self::bad_request(error),
-            CaseError::Conflict(_) | CaseError::NewerFormat(_) => Self::conflict(error),
-            CaseError::Damaged(_) => Self::internal(error),
-            CaseError::Store(error) => error.into(),
-        }
-    }
 }

@@ -1,55 +1,50 @@
-//! The site's map, and the answers to plain questions as data.
+//! The site's map.
 
-use std::sync::Arc;
-
-use axum::extract::{Path, State};
+use axum::Json;
+use axum::extract::State;
 use axum::response::Response;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use futures::{FutureExt, StreamExt, stream};
-use linesman_core::CaseId;
+
 use linesman_investigate::maps;
 use linesman_investigate::topology::{MappedDevice, Topology};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::Routes;
-use crate::caller::Caller;
-use crate::{Owner, Problem, lines};
+use super::devices::Selection;
+use super::{Route, Site};
+use crate::Permission::{Operate, Read};
 
-/// Answers with the stored `Topology`.
+use crate::{Caller, Problem, lines};
+
 pub const MAP: &str = "/map";
 
-/// Takes [`Discover`], and streams [`Discovered`]. Closing the stream leaves the stored map as it was.
 pub const DISCOVER: &str = "/map/discover";
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Discover {
-    /// Selectors. None: every device.
-    pub devices: Vec<String>,
-}
-
 /// Each device as it is read, and last the map.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Discovered {
     Device(Box<MappedDevice>),
     Map(Box<Topology>),
 }
 
-pub(super) fn routes() -> Routes {
-    Router::new().route(MAP, get(map)).route(DISCOVER, post(discover)).route("/cases/{id}/result", get(result))
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::get(MAP, Read, "The stored map", map).within_groups().answers::<Topology>(),
+        Route::post(DISCOVER, Operate, "Map the network. Closing the stream keeps the old map", discover)
+            .takes::<Selection>()
+            .streams::<Discovered>(),
+    ]
 }
 
-type Site = State<Arc<Owner>>;
-
-async fn map(State(owner): Site) -> Result<Json<Topology>, Problem> {
+async fn map(State(owner): Site, caller: Caller) -> Result<Json<Topology>, Problem> {
     let missing = || Problem::not_found("this site has no map yet; `linesman discover` makes one");
-    maps::load(&owner.store)?.map(Json).ok_or_else(missing)
+    let map = maps::load(&owner.store)?.ok_or_else(missing)?;
+    Ok(Json(if caller.has_whole_site() { map } else { map.only(|node| caller.sees(&owner.site, node)) }))
 }
 
-async fn discover(State(owner): Site, caller: Caller, Json(asked): Json<Discover>) -> Result<Response, Problem> {
+async fn discover(State(owner): Site, caller: Caller, Json(asked): Json<Selection>) -> Result<Response, Problem> {
     let devices = owner.site.inventory.select_or_all(&asked.devices)?;
     if devices.is_empty() {
         return Err(Problem::bad_request("the inventory is empty; add devices to it first"));
@@ -66,9 +61,4 @@ async fn discover(State(owner): Site, caller: Caller, Json(asked): Json<Discover
     tokio::spawn(work);
     let queued = stream::poll_fn(move |context| queue.poll_recv(context));
     Ok(lines::respond(queued.chain(handle.into_stream().filter_map(async |()| None))))
-}
-
-async fn result(State(owner): Site, Path(id): Path<CaseId>) -> Result<Json<serde_json::Value>, Problem> {
-    let missing = || Problem::not_found(format!("{id} has not answered a plain question; see its report"));
-    owner.cases.result(id)?.map(Json).ok_or_else(missing)
 }

@@ -1,47 +1,118 @@
 //! The API under `/api/v1`: a module for each topic, with its paths and the shapes of its JSON.
 
+pub mod alerts;
 pub mod cases;
+pub mod changes;
 pub mod commands;
+mod console;
+pub mod custody;
 pub mod devices;
 pub mod evidence;
+pub mod fleet;
+pub mod identities;
 pub mod map;
+mod progress;
+pub mod site;
+pub mod sources;
+mod table;
 
-use std::convert::Infallible;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use axum::Router;
-use axum::body::{Body, Bytes};
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
-use axum::routing::get;
-use futures::{StreamExt, stream};
+use axum::middleware::from_fn_with_state;
+use axum::{Json, Router};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Owner, Problem};
+pub(crate) use self::table::Route;
+use crate::{Owner, Problem, guard};
 
-pub(crate) const SEAT: &str = "/owner/seat";
+const USUAL_PAGE: usize = 100;
+const LARGEST_PAGE: usize = 1000;
 
-/// A list in an answer. The wrapper leaves room for paging.
-#[derive(Debug, Serialize, Deserialize)]
+type Site = State<Arc<Owner>>;
+type Answer<T> = Result<Json<T>, Problem>;
+
+/// A list that is never long enough to need pages.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ItemsOf{T}")]
 pub struct Items<T> {
     pub items: Vec<T>,
 }
 
-pub(crate) type Routes = Router<Arc<Owner>>;
-
-pub(crate) fn router(owner: Arc<Owner>) -> Router {
-    let topics = [cases::routes(), commands::routes(), devices::routes(), evidence::routes(), map::routes()];
-    let api = topics.into_iter().fold(Router::new().route(SEAT, get(take_seat)), Router::merge);
-    Router::new().nest("/api/v1", api).fallback(async || Problem::not_found("no such route")).with_state(owner)
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PageOf{T}")]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The `cursor` of the next page, which may be empty. Null on the last.
+    pub next: Option<String>,
 }
 
-/// An answer that never ends. The owner stays until the caller closes it.
-async fn take_seat(State(owner): State<Arc<Owner>>) -> Result<Body, Problem> {
-    let seat = owner.presence.join();
-    let seat = seat.ok_or_else(|| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the site's owner is leaving"))?;
-    let hold = stream::once(async move {
-        let _seat = seat;
-        std::future::pending().await
-    });
-    Ok(Body::from_stream(stream::iter([Ok::<_, Infallible>(Bytes::from_static(b"\n"))]).chain(hold)))
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Paging {
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+    /// 100 unless given, and 1000 at most.
+    pub limit: Option<usize>,
+}
+
+impl Paging {
+    fn size(&self) -> usize {
+        self.limit.unwrap_or(USUAL_PAGE).clamp(1, LARGEST_PAGE)
+    }
+
+    fn cursor<T: FromStr>(&self) -> Result<Option<T>, Problem> {
+        let foreign = |_| Problem::bad_request("the cursor is not the `next` of a page of this list");
+        self.cursor.as_deref().map(|cursor| cursor.parse().map_err(foreign)).transpose()
+    }
+
+    /// From what follows the cursor, which must be more than a page if there is more.
+    fn page<T, C: ToString>(&self, rest: impl IntoIterator<Item = T>, cursor: impl Fn(&T) -> C) -> Json<Page<T>> {
+        let mut rest = rest.into_iter();
+        let items: Vec<T> = rest.by_ref().take(self.size()).collect();
+        Json(Page { next: rest.next().and(items.last()).map(|last| cursor(last).to_string()), items })
+    }
+}
+
+fn all() -> Vec<Route> {
+    let topics = [
+        site::routes(),
+        identities::routes(),
+        devices::routes(),
+        commands::routes(),
+        cases::routes(),
+        progress::routes(),
+        map::routes(),
+        sources::routes(),
+        evidence::routes(),
+        custody::routes(),
+        alerts::routes(),
+        changes::routes(),
+        fleet::routes(),
+        crate::mcp::routes(),
+        console::routes(),
+    ];
+    topics.into_iter().flatten().collect()
+}
+
+/// The OpenAPI document.
+pub fn openapi() -> serde_json::Value {
+    table::openapi(&all())
+}
+
+/// No handler can be reached but through the guard.
+pub(crate) fn router(owner: Arc<Owner>) -> Router {
+    let add = |router: Router<Arc<Owner>>, Route { terms, handler, .. }| {
+        let path = terms.path.clone();
+        router.route(&path, handler.route_layer(from_fn_with_state((owner.clone(), Arc::new(terms)), guard::guard)))
+    };
+    let router = all().into_iter().fold(Router::new(), add).layer(DefaultBodyLimit::disable());
+    router
+        .fallback(async || Problem::not_found("no such route; /api/v1/openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
+        })
+        .with_state(owner)
 }

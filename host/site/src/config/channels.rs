@@ -80,6 +80,10 @@ pub enum Event {
     /// An alert named no device of the inventory.
     Unmatched,
     Change,
+    /// On a hub, a site's evidence log is in doubt.
+    Fleet,
+    /// The log's signed head, at intervals. Only for a channel that lists it.
+    Checkpoint,
     #[default]
     Test,
 }

@@ -48,6 +48,11 @@ impl Group {
         picks(&self.devices, device)
     }
 
+    /// Whether one of the groups with these names holds the device. A name that no group has holds nothing.
+    pub fn any_holds(groups: &[Self], names: &[String], device: &Device) -> bool {
+        groups.iter().any(|group| names.contains(&group.name) && group.holds(device))
+    }
+
     pub fn shared_limits(&self) -> SharedLimits {
         let Self { sessions, logins_per_second, commands_per_second, .. } = *self;
         SharedLimits { sessions, logins_per_second, commands_per_second }

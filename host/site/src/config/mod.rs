@@ -2,8 +2,12 @@
 
 mod alerts;
 mod budgets;
+mod changes;
 mod channels;
 mod credentials;
+mod endpoints;
+mod evidence;
+mod fleet;
 mod groups;
 mod investigation;
 mod jumps;
@@ -13,6 +17,9 @@ mod mistake;
 mod model;
 mod plugins;
 mod policy;
+mod service;
+mod source_servers;
+mod sources;
 pub mod values;
 
 use std::collections::BTreeMap;
@@ -23,8 +30,12 @@ use serde::Deserialize;
 
 pub use self::alerts::{Alerts, Priority, SyslogRule, Unmatched};
 pub use self::budgets::{Budgets, CaseBudget, DayBudget};
+pub use self::changes::{ChangeRule, Changes, Ruling};
 pub use self::channels::{Channel, ChannelKind, ChannelUrl, Event, MailTls};
 pub use self::credentials::Credential;
+pub use self::endpoints::{Endpoint, Reach};
+pub use self::evidence::Evidence;
+pub use self::fleet::{Fleet, Hub, NatsServer, RequestRole};
 pub use self::groups::{Group, picks};
 pub use self::investigation::Investigation;
 pub use self::jumps::Jump;
@@ -34,6 +45,11 @@ use self::mistake::Mistake;
 pub(crate) use self::mistake::unknown_name;
 pub use self::model::{ModelEndpoint, ModelPolicy, Prices, Provider, Role, ToolCalls};
 pub use self::plugins::{Plugins, Publisher};
+pub use self::service::Service;
+pub use self::source_servers::{
+    ArgumentType, McpServer, McpTool, NamedQuery, NetBox, Prometheus, Snmp, SnmpAuth, SnmpPrivacy,
+};
+pub use self::sources::{Authority, Intent, Knowledge, Snapshots, Sources, Syslog};
 use crate::{PlatformIndex, SITE_FILE, SiteError, text};
 
 /// The credential of a device that names none, and the name of the model in `[model]`.
@@ -53,6 +69,7 @@ pub struct Config {
     pub jumps: BTreeMap<String, Jump>,
     pub limits: Limits,
     pub groups: Vec<Group>,
+    pub service: Service,
     pub policy: Policy,
     pub plugins: Plugins,
     /// Absent: playbooks plan. [`Self::models_for`] gives the models of a role.
@@ -60,10 +77,16 @@ pub struct Config {
     pub models: BTreeMap<String, ModelEndpoint>,
     pub model_policy: ModelPolicy,
     pub budgets: Budgets,
+    pub changes: Changes,
     pub investigation: Investigation,
     pub alerts: Alerts,
     pub maintenance: Vec<Maintenance>,
     pub channels: BTreeMap<String, Channel>,
+    pub sources: Sources,
+    pub evidence: Evidence,
+    /// Present on a site that reports to a hub.
+    pub fleet: Option<Fleet>,
+    pub hub: Option<Hub>,
 }
 
 impl Default for Config {
@@ -76,16 +99,22 @@ impl Default for Config {
             jumps: BTreeMap::new(),
             limits: Limits::default(),
             groups: Vec::new(),
+            service: Service::default(),
             policy: Policy::default(),
             plugins: Plugins::default(),
             model: None,
             models: BTreeMap::new(),
             model_policy: ModelPolicy::default(),
             budgets: Budgets::default(),
+            changes: Changes::default(),
             investigation: Investigation::default(),
             alerts: Alerts::default(),
             maintenance: Vec::new(),
             channels: BTreeMap::new(),
+            sources: Sources::default(),
+            evidence: Evidence::default(),
+            fleet: None,
+            hub: None,
         }
     }
 }
@@ -129,12 +158,18 @@ impl Config {
         self.links = self.links.as_deref().map(|path| anchored(path, dir));
         self.investigation.harness = self.investigation.harness.as_deref().map(|path| anchored(path, dir));
         self.investigation.rollout = Some(anchored(Path::new("harness"), dir));
+        self.investigation.has_sources = self.sources.has_any();
+        self.sources.settle(dir)?;
         credentials::settle(self, dir)?;
         jumps::settle(self)?;
         groups::check(self)?;
         alerts::check(self)?;
+        fleet::check(self)?;
+        self.evidence.settle(dir);
         maintenance::check(self)?;
         channels::settle(self, dir)?;
+        self.service.settle(dir)?;
+        changes::settle(self)?;
         policy::settle(&mut self.policy, platforms)?;
         model::settle(self, dir)
     }

@@ -30,6 +30,13 @@ pub fn duration<'de, D: Deserializer<'de>, T: From<Duration>>(deserializer: D) -
     )
 }
 
+/// For how long something is kept.
+pub fn long_duration<'de, D: Deserializer<'de>, T: From<Duration>>(deserializer: D) -> Result<T, D::Error> {
+    checked(deserializer, r#"a time in quotes, such as "90d" or "7y"; from a day to 100 years"#, |value| {
+        humantime::parse_duration(value.as_str()?.trim()).ok().filter(|time| (YEAR / 366..=YEAR * 100).contains(time))
+    })
+}
+
 pub fn count<'de, D: Deserializer<'de>, T: From<usize>>(deserializer: D) -> Result<T, D::Error> {
     checked(deserializer, "a whole number from 1 to 4000000000, without quotes", |value| {
         usize::try_from(value.as_integer().filter(|count| (1..=4_000_000_000).contains(count))?).ok()
@@ -52,18 +59,28 @@ pub fn money<'de, D: Deserializer<'de>, T: From<f64>>(deserializer: D) -> Result
 /// A number of bytes, or text such as `"8 MiB"`.
 pub fn size<'de, D: Deserializer<'de>, T: From<usize>>(deserializer: D) -> Result<T, D::Error> {
     checked(deserializer, r#"a number of bytes, or a size such as "500 kB" or "8 MiB"; at most 1 GiB"#, |value| {
-        let bytes = match value.as_str() {
-            None => number(&value)?,
-            Some(text) => {
-                let (amount, unit) = text.split_at(text.find(char::is_alphabetic)?);
-                let units =
-                    [("b", 1), ("kb", 1000), ("kib", 1 << 10), ("mb", 1_000_000), ("mib", 1 << 20), ("gib", 1 << 30)];
-                let (_, factor) = units.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()))?;
-                amount.trim().parse::<f64>().ok()? * f64::from(factor)
-            }
-        };
-        (1.0..=f64::from(1 << 30)).contains(&bytes).then_some(bytes as usize)
+        bytes(&value).filter(|bytes| *bytes <= 1 << 30).map(|bytes| bytes as usize)
     })
+}
+
+/// A size on a disk.
+pub fn large_size<'de, D: Deserializer<'de>, T: From<u64>>(deserializer: D) -> Result<T, D::Error> {
+    checked(deserializer, r#"a number of bytes, or a size such as "500 MB" or "20 GiB""#, |value| bytes(&value))
+}
+
+fn bytes(value: &Value) -> Option<u64> {
+    let bytes = match value.as_str() {
+        None => number(value)?,
+        Some(text) => {
+            let (amount, unit) = text.split_at(text.find(char::is_alphabetic)?);
+            let unit = unit.trim().to_lowercase();
+            let (prefix, base) =
+                unit.strip_suffix("ib").map(|it| (it, 1024.0)).or(unit.strip_suffix('b').map(|it| (it, 1e3)))?;
+            let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?;
+            amount.trim().parse::<f64>().ok()? * f64::powi(base, power as i32)
+        }
+    };
+    (1.0..=1e18).contains(&bytes).then_some(bytes as u64)
 }
 
 /// Text that is not empty and stays on one line.

@@ -12,6 +12,8 @@ use std::path::Path;
 
 use linesman_core::Device;
 use linesman_core::text::shorten;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::inventory::address::{self, SSH_PORT};
 use crate::inventory::{checked_name, split_tags};
@@ -85,12 +87,38 @@ pub fn read(path: &Path, options: &Options, platforms: &PlatformIndex) -> Result
         None if !options.columns.is_empty() => Format::Oxidized,
         None => detect(path)?,
     };
-    let Found { rows, mut notes } = match format {
+    let found = match format {
         Format::Ansible => ansible::read(path)?,
         Format::Nornir => nornir::read(path)?,
         Format::Oxidized => oxidized::read(path, &options.columns)?,
         Format::Containerlab => containerlab::read(path)?,
     };
+    Ok(checked(found, options, platforms))
+}
+
+/// A device as a source of truth lists it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Listed {
+    pub name: String,
+    pub address: Option<String>,
+    pub platform: Option<String>,
+    pub site: Option<String>,
+    pub role: Option<String>,
+    pub tags: Vec<String>,
+    pub status: Option<String>,
+}
+
+/// Takes those that are active and have an address.
+pub fn from_list(list: Vec<Listed>, options: &Options, platforms: &PlatformIndex) -> Import {
+    let row = |Listed { name, address, platform, site, role, tags, status }| {
+        let inactive = status.filter(|status| status != "active").map(|it| format!("its status is {it:?}"));
+        let problem = inactive.or(address.is_none().then(|| "it has no primary address".to_owned()));
+        Row { name, host: address, platforms: Vec::from_iter(platform), site, role, tags, problem, ..Row::default() }
+    };
+    checked(Found { rows: list.into_iter().map(row).collect(), notes: Vec::new() }, options, platforms)
+}
+
+fn checked(Found { rows, mut notes }: Found, options: &Options, platforms: &PlatformIndex) -> Import {
     let (mut import, mut names, mut proxied) = (Import::default(), HashSet::new(), Vec::new());
     for row in &rows {
         let unique = |device: Device| match names.insert(device.name.to_lowercase()) {
@@ -112,7 +140,7 @@ pub fn read(path: &Path, options: &Options, platforms: &PlatformIndex) -> Result
         let names = shorten(&proxied.join(", "), 200).into_owned();
         notes.push(format!("the source reaches these through a proxy, so give them a jump host in site.toml: {names}"));
     }
-    Ok(Import { notes, ..import })
+    Import { notes, ..import }
 }
 
 fn detect(path: &Path) -> Result<Format, SiteError> {

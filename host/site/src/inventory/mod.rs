@@ -2,10 +2,12 @@
 
 pub(crate) mod address;
 mod devices;
+mod intent;
 mod links;
 mod merge;
 mod table;
 
 pub(crate) use devices::{checked_name, read_devices, split_tags};
+pub use intent::{IntendedInterface, read_intent};
 pub(crate) use links::read_links;
 pub use merge::{Change, Merge};

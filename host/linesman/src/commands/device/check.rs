@@ -5,7 +5,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use linesman_access::{Checkup, Step, StepStatus};
 use linesman_core::text::{counted, one_line};
-use linesman_server::routes::devices::{CHECK, CheckUp};
+use linesman_server::routes::devices::{CHECK, Selection};
 
 use crate::commands::run::selectors;
 use crate::context::Context;
@@ -28,7 +28,7 @@ pub struct Check {
 impl Check {
     pub async fn run(self, context: &Context) -> Exit {
         let (site, platforms) = context.load_site()?;
-        let request = CheckUp { devices: selectors(&self.devices) };
+        let request = Selection { devices: selectors(&self.devices) };
         let total = site.inventory.select_or_all(&request.devices)?.len();
         // It draws on standard error, and only on a terminal.
         let bar =

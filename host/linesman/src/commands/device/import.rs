@@ -6,6 +6,8 @@ use anyhow::Context as _;
 use clap::{Args, ValueEnum};
 use linesman_core::Device;
 use linesman_core::text::{counted, one_line};
+use linesman_server::routes::Items;
+use linesman_server::routes::sources::NETBOX_DEVICES;
 use linesman_site::PlatformIndex;
 use linesman_site::import::{self, Format, Options};
 use linesman_site::inventory::{Change, Merge};
@@ -18,7 +20,8 @@ use crate::output::{DOUBTFUL, json_line, paint, table};
 #[derive(Args)]
 pub struct Import {
     /// The other tool's inventory: a file or its folder
-    path: PathBuf,
+    #[arg(required_unless_present = "from")]
+    path: Option<PathBuf>,
     /// Which tool wrote it [default: told from the file]
     #[arg(long, alias = "format", value_name = "TOOL")]
     from: Option<Tool>,
@@ -48,6 +51,8 @@ enum Tool {
     Nornir,
     Oxidized,
     Containerlab,
+    /// The one in site.toml, with no PATH
+    Netbox,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -65,20 +70,35 @@ struct Line<'a> {
 }
 
 impl Import {
-    pub fn run(self, context: &Context) -> Exit {
+    pub async fn run(mut self, context: &Context) -> Exit {
         let (site, platforms) = context.load_site()?;
+        if let Some((Tool::Netbox, netbox)) = self.from.zip(site.config.sources.netbox.as_ref()) {
+            self.map.extend(netbox.platforms.clone());
+        }
         let platforms = PlatformIndex::new(&*platforms.catalog());
         for name in self.map.iter().map(|(_, ours)| ours).chain(&self.platform) {
             platforms.require(name).map_err(usage)?;
         }
-        let format = self.from.map(|tool| match tool {
-            Tool::Ansible => Format::Ansible,
-            Tool::Nornir => Format::Nornir,
-            Tool::Oxidized => Format::Oxidized,
-            Tool::Containerlab => Format::Containerlab,
+        let format = self.from.and_then(|tool| match tool {
+            Tool::Ansible => Some(Format::Ansible),
+            Tool::Nornir => Some(Format::Nornir),
+            Tool::Oxidized => Some(Format::Oxidized),
+            Tool::Containerlab => Some(Format::Containerlab),
+            Tool::Netbox => None,
         });
         let options = Options { format, platform: self.platform, platform_map: self.map, columns: self.columns };
-        let found = import::read(&self.path, &options, &platforms)?;
+        let found = match (&self.path, self.from) {
+            (None, Some(Tool::Netbox)) => {
+                let Items { items } =
+                    context.with_client(async |client| Ok(client.post(NETBOX_DEVICES, &()).await?)).await?;
+                import::from_list(items, &options, &platforms)
+            }
+            (_, Some(Tool::Netbox)) => {
+                return Err(usage("--from netbox takes no PATH; it asks [sources.netbox] of site.toml"));
+            }
+            (Some(path), _) => import::read(path, &options, &platforms)?,
+            (None, _) => return Err(usage("name the other tool's inventory: a file or its folder")),
+        };
         let merge = Merge::plan(&site, &found.devices, self.update, &platforms)?;
         let file = site.config.inventory.display().to_string();
         if !self.dry_run {

@@ -2,6 +2,8 @@
 
 use clap::Args;
 use linesman_core::Device;
+use linesman_server::Client;
+use linesman_server::routes::devices::DEVICES;
 
 use crate::context::Context;
 use crate::exit::{DONE, Exit};
@@ -21,7 +23,12 @@ pub struct List {
 }
 
 impl List {
-    pub fn run(self, context: &Context) -> Exit {
+    pub async fn run(self, context: &Context) -> Exit {
+        if context.is_remote() && !self.links {
+            let matching = [("matching", Some(self.devices.join(",")).filter(|list| !list.is_empty()))];
+            let list = async |client: &Client| Ok(client.first::<Device>(usize::MAX, DEVICES, &matching).await?);
+            return self.print(context.with_client(list).await?.iter().collect());
+        }
         let (site, _) = context.load_site()?;
         let inventory = &site.inventory;
         let devices = if self.devices.is_empty() {
@@ -48,12 +55,17 @@ impl List {
                     cells.map(|row| row.map(Option::unwrap_or_default)),
                 )?;
             }
-        } else if self.json {
-            devices.iter().try_for_each(json_line)?;
         } else {
-            table(["NAME", "HOST", "PORT", "PLATFORM", "SITE", "ROLE", "TAGS"], devices.into_iter().map(cells))?;
+            return self.print(devices);
         }
         DONE
+    }
+
+    fn print(&self, devices: Vec<&Device>) -> Exit {
+        if self.json {
+            return devices.iter().try_for_each(json_line).and(DONE);
+        }
+        table(["NAME", "HOST", "PORT", "PLATFORM", "SITE", "ROLE", "TAGS"], devices.into_iter().map(cells)).and(DONE)
     }
 }
 

@@ -33,8 +33,8 @@ pub enum Device {
 impl Device {
     pub async fn run(self, context: &Context) -> Exit {
         match self {
-            Self::List(command) => command.run(context),
-            Self::Import(command) => command.run(context),
+            Self::List(command) => command.run(context).await,
+            Self::Import(command) => command.run(context).await,
             Self::Trust(command) => command.run(context).await,
             Self::Record(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Subcommand;
-use linesman_access::gate::Gate;
+use linesman_access::gate::{Gate, WriteGate};
 use linesman_core::text::one_line;
 use linesman_core::{Description, Policy};
 use linesman_platforms::{Draft, Packing, Platforms, Problem, Source};
@@ -29,6 +29,8 @@ pub enum Plugin {
     List(site::List),
     /// Check a plugin's signature, show what it asks for, and grant it
     Install(site::Install),
+    /// Show the changes that an installed plugin declares, and grant them
+    GrantChanges(site::GrantChanges),
     /// Return to the version that was installed before
     Rollback(site::Named),
     /// Take out an installed plugin
@@ -64,6 +66,7 @@ impl Plugin {
         match self {
             Self::List(command) => command.run(context),
             Self::Install(command) => command.run(context).await,
+            Self::GrantChanges(command) => command.run(context),
             Self::Rollback(command) => command.roll_back(context),
             Self::Remove(command) => command.run(context),
             Self::Inspect(command) => command.run(context).await,
@@ -100,6 +103,10 @@ impl Vetted {
         let gate = gate
             .transpose()
             .map_err(|error| source.locate(&[Problem { path: Vec::new(), message: error.to_string() }]))?;
+        if let Ok(Some(changes)) = draft.declaration.changes() {
+            WriteGate::new(&changes)
+                .map_err(|error| source.locate(&[Problem { path: Vec::new(), message: error.to_string() }]))?;
+        }
         Ok(Self { draft, gate })
     }
 

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
+use linesman_access::gate::WriteGate;
 use linesman_core::Digest;
 use linesman_core::text::{counted, one_line};
 use linesman_platforms::{Catalog, Draft, Grant, Kind, Package, Packing, Registry, Source, Trusted};
@@ -48,7 +49,49 @@ impl Install {
         }
         registry.install(&trusted, draft.declaration.clone(), &Caller::this_user().name)?;
         say!("Installed {}. Open cases finish on the version that they began with.", draft.name())?;
+        if matches!(draft.declaration.changes(), Ok(Some(_))) {
+            say!(
+                "It also declares changes, which are not granted: see `linesman plugin grant-changes {}`.",
+                draft.name()
+            )?;
+        }
         DONE
+    }
+}
+
+#[derive(Args)]
+pub struct GrantChanges {
+    #[command(flatten)]
+    plugin: Named,
+    /// Grant them without being asked
+    #[arg(long)]
+    yes: bool,
+    /// Take the grant back
+    #[arg(long, conflicts_with = "yes")]
+    withdraw: bool,
+}
+
+impl GrantChanges {
+    pub fn run(self, context: &Context) -> Exit {
+        let (registry, name) = (Registry::of_site(context.local_site_dir()?), &self.plugin.name);
+        let grant = registry.grant_of(name)?;
+        if self.withdraw {
+            registry.grant_changes(grant.digest, None)?;
+            return say!("The changes of {name} are not granted.").and(DONE);
+        }
+        let changes = grant.declaration.changes().map_err(|problem| anyhow!("{name}: {problem}"))?;
+        let Some(changes) = changes else { bail!("{name} declares no changes") };
+        WriteGate::new(&changes)?;
+        say!("{} ({}) asks to send these lines, in approved changes:", paint(STRONG, name), grant.digest.short())?;
+        for (purpose, lines) in changes.lines() {
+            say!("  {}:", one_line(&purpose))?;
+            lines.iter().try_for_each(|line| say!("    {}", one_line(line)))?;
+        }
+        if !self.yes && !confirm("Grant this?")? {
+            bail!("nothing was granted");
+        }
+        registry.grant_changes(grant.digest, Some(&Caller::this_user().name))?;
+        say!("Granted, for this file alone.").and(DONE)
     }
 }
 
@@ -95,7 +138,7 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self, context: &Context) -> Exit {
-        let (dir, name) = (context.existing_site_dir()?, &self.plugin.name);
+        let (dir, name) = (context.local_site_dir()?, &self.plugin.name);
         let is_shipped = Source::shipped(name).is_some();
         if !(self.force || is_shipped)
             && let Ok(site) = Site::load(dir, &*context.platforms()?.catalog())

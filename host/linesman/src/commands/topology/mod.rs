@@ -1,9 +1,8 @@
 //! `linesman topology`.
 
-mod draw;
-
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use linesman_investigate::picture;
 use linesman_investigate::topology::{Cable, CableEnd, Topology as Map};
 use linesman_server::routes::map;
 
@@ -34,8 +33,8 @@ impl Topology {
         match if self.json { Format::Json } else { self.format } {
             Format::Table => print_tables(&map)?,
             Format::Json => json_line(&map)?,
-            Format::Dot => say!("{}", draw::dot(&map))?,
-            Format::Svg => say!("{}", draw::svg(&map))?,
+            Format::Dot => say!("{}", picture::dot(&map))?,
+            Format::Svg => say!("{}", picture::svg(&map))?,
         }
         DONE
     }

@@ -1,9 +1,9 @@
-//! The map as a picture. Names come from devices, so each is escaped, and none becomes an identifier.
-
-use std::collections::BTreeMap;
+//! The map as a file for Graphviz or a browser. Names come from devices, so each is escaped, and none becomes an identifier.
 
 use linesman_core::text::{one_line, shorten};
-use linesman_investigate::topology::{CableEnd, Topology};
+use linesman_playbooks::topology::{CableEnd, Topology};
+
+use super::graph::{Graph, ports};
 
 const LABEL_CHARS: usize = 28;
 const BOX_WIDTH: usize = 220;
@@ -12,84 +12,6 @@ const COLUMN: usize = 400;
 const ROW: usize = 40;
 const MARGIN: usize = 20;
 const HEADER: usize = 56;
-
-#[derive(Default)]
-struct Graph<'a> {
-    /// Each name, and whether it is in the inventory.
-    nodes: Vec<(&'a str, bool)>,
-    /// The cables between two nodes, as one edge.
-    edges: BTreeMap<(usize, usize), Vec<(&'a CableEnd, &'a CableEnd)>>,
-}
-
-impl<'a> Graph<'a> {
-    fn of(map: &'a Topology) -> Self {
-        let (mut graph, mut places) = (Self::default(), BTreeMap::new());
-        let mut place = |nodes: &mut Vec<_>, node: (&'a str, bool)| {
-            *places.entry(node).or_insert_with(|| {
-                nodes.push(node);
-                nodes.len() - 1
-            })
-        };
-        for device in map.core_first() {
-            place(&mut graph.nodes, (&device.name, true));
-        }
-        let cables = map.links.iter().map(|it| (it, true)).chain(map.unknown_neighbors.iter().map(|it| (it, false)));
-        for (cable, is_known) in cables {
-            let a = place(&mut graph.nodes, (&cable.a.device, true));
-            let b = place(&mut graph.nodes, (&cable.b.device, is_known));
-            let ends = if a <= b { (&cable.a, &cable.b) } else { (&cable.b, &cable.a) };
-            graph.edges.entry((a.min(b), a.max(b))).or_default().push(ends);
-        }
-        graph
-    }
-
-    /// The column and row of each node: a tree from the core, with each parent beside its first child.
-    fn layout(&self, map: &Topology) -> Vec<(usize, usize)> {
-        let mut beside = vec![Vec::new(); self.nodes.len()];
-        for &(a, b) in self.edges.keys() {
-            beside[a].push(b);
-            beside[b].push(a);
-        }
-        let subnets = |node: usize| map.device(self.nodes[node].0).map_or(0, |device| device.subnets());
-        let (mut columns, mut children) = (vec![None; self.nodes.len()], vec![Vec::new(); self.nodes.len()]);
-        let mut roots = Vec::new();
-        for first in 0..self.nodes.len() {
-            if columns[first].is_some() {
-                continue;
-            }
-            let twins = beside[first].iter().copied().filter(|&it| subnets(it) > 1 && subnets(it) == subnets(first));
-            let mut queue: Vec<usize> = [first].into_iter().chain(twins.filter(|&it| it != first)).collect();
-            queue.iter().for_each(|&root| columns[root] = Some(0));
-            roots.extend(queue.iter().copied());
-            let mut next = 0;
-            while let Some(&node) = queue.get(next) {
-                for &far in &beside[node] {
-                    if columns[far].is_none() {
-                        columns[far] = columns[node].map(|column: usize| column + 1);
-                        children[node].push(far);
-                        queue.push(far);
-                    }
-                }
-                next += 1;
-            }
-        }
-        let (mut places, mut row) = (vec![(0, 0); self.nodes.len()], 0);
-        roots.reverse();
-        while let Some(node) = roots.pop() {
-            places[node] = (columns[node].unwrap_or(0), row);
-            row += usize::from(children[node].is_empty());
-            roots.extend(children[node].iter().rev());
-        }
-        places
-    }
-}
-
-/// The ports at one end of an edge, with a LAG in place of its members.
-fn ports<'a>(ends: impl Iterator<Item = &'a CableEnd>) -> String {
-    let mut names: Vec<&str> = ends.filter_map(|end| end.lag.as_deref().or(end.interface.as_deref())).collect();
-    names.dedup();
-    names.join(", ")
-}
 
 pub fn dot(map: &Topology) -> String {
     // Graphviz reads both backslash escapes and HTML entities in a label.

@@ -1,0 +1,48 @@
+//! Following cases from outside: as their traces grow, and in the log.
+
+use linesman_core::CaseId;
+use linesman_core::report::CaseStatus;
+use tokio::sync::broadcast;
+use tracing::Span;
+
+use crate::cases::Shared;
+use crate::{CaseError, Cases, Event, TraceEntry};
+
+/// The target of the span that puts a case's id and trace id on log lines. It has the level INFO.
+pub const CASE_SPANS: &str = "linesman_case";
+
+pub(crate) struct Watchers(broadcast::Sender<(CaseId, Option<CaseStatus>)>);
+
+impl Default for Watchers {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(4096))
+    }
+}
+
+impl Shared {
+    pub fn announce(&self, entry: &TraceEntry) {
+        let status = match entry.event {
+            Event::Status { status } => Some(status),
+            _ => None,
+        };
+        // Nobody need be listening.
+        let _ = self.watchers.0.send((entry.case, status));
+    }
+}
+
+impl Cases {
+    /// Tells of each trace entry once it is durable: its case, and the new status if it is one.
+    pub fn watch(&self) -> broadcast::Receiver<(CaseId, Option<CaseStatus>)> {
+        self.0.watchers.0.subscribe()
+    }
+
+    /// Entries are numbered from one, and a later one may be durable a moment before an earlier one.
+    pub fn trace_after(&self, id: CaseId, after: u64, limit: usize) -> Result<Vec<TraceEntry>, CaseError> {
+        self.0.archive.trace_after(id, after, limit)
+    }
+
+    pub fn span(&self, id: CaseId) -> Span {
+        let trace_id = || self.0.archive.load_bare(id).map(|state| state.trace_id()).unwrap_or_default();
+        tracing::info_span!(target: CASE_SPANS, "case", %id, trace_id = %trace_id())
+    }
+}

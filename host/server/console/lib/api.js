@@ -1,0 +1,106 @@
+// Calls to the site's API, as the person who is signed in.
+
+const BASE = "/api/v1";
+
+/** @typedef {Record<string, string | number | null | undefined>} Query */
+/**
+ * @template T
+ * @typedef {{ items: T[], next?: string | null }} Listing
+ */
+
+/** Sends `signed-out` when the session has ended, and `lost` and `reached` as the service stops and starts answering. */
+export const connection = new EventTarget();
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 when nothing answered.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * A path with the values that are set as its query.
+ * @param {string} path
+ * @param {Query} [query]
+ */
+export function withQuery(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value || value === 0);
+  const text = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return text ? `${path}?${text}` : path;
+}
+
+/**
+ * @param {string} path
+ * @param {Query} [query]
+ */
+export const address = (path, query) => BASE + withQuery(path, query);
+
+/**
+ * @param {string} path
+ * @param {Query} [query]
+ */
+export const get = async (path, query) => send("GET", withQuery(path, query));
+
+/**
+ * @param {string} path
+ * @param {unknown} [body]
+ */
+export const post = async (path, body = {}) => send("POST", path, body);
+
+/**
+ * Every item of a list, page after page.
+ * @param {string} path
+ * @param {Query} [query]
+ */
+export async function all(path, query) {
+  let page = await get(path, { limit: 500, ...query });
+  const items = [...page.items];
+  while (page.next) {
+    page = await get(path, { limit: 500, ...query, cursor: page.next });
+    items.push(...page.items);
+  }
+  return items;
+}
+
+/**
+ * Posts to a route that answers in lines of JSON, and gives its items once it has ended.
+ * @param {string} path
+ * @param {unknown} body
+ */
+export async function postForLines(path, body) {
+  const text = await (await request("POST", path, body)).text();
+  const lines = text.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
+  const last = lines.pop();
+  if (!last?.end) throw new ApiError(last?.error?.status ?? 0, last?.error?.detail ?? "the answer was cut short");
+  return lines.map((line) => line.item);
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} [body]
+ */
+export async function send(method, path, body) {
+  const text = await (await request(method, path, body)).text();
+  return text ? JSON.parse(text) : null;
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} body
+ */
+async function request(method, path, body) {
+  const headers = { "Content-Type": "application/json", "X-Linesman-Request": "1" };
+  const response = await fetch(BASE + path, { method, headers, body: JSON.stringify(body) }).catch(() => null);
+  connection.dispatchEvent(new Event(response ? "reached" : "lost"));
+  if (!response) throw new ApiError(0, "Linesman does not answer");
+  if (response.ok) return response;
+  if (response.status === 401 && path !== "/session") connection.dispatchEvent(new Event("signed-out"));
+  const problem = await response.json().catch(() => null);
+  throw new ApiError(response.status, problem?.detail ?? `the service answered ${response.status}`);
+}

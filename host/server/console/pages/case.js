@@ -1,0 +1,131 @@
+// One case, kept current from its events.
+import { pictureView } from "../case/picture.js";
+import { plotsView } from "../case/plots.js";
+import { hasEnded, reportParts, stateBadge } from "../case/report.js";
+import { checksView, stepsView } from "../case/trace.js";
+import { address, all, get, post } from "../lib/api.js";
+import { fill, h, redrawing } from "../lib/dom.js";
+import { counted, duration, number, selectors } from "../lib/format.js";
+import { may } from "../lib/page.js";
+import { button, confirmDialog, deviceLink, empty, field, heading, notice, remark, section, table, tabs } from "../lib/ui.js";
+import { questionForm } from "./cases.js";
+
+const GATHER_MS = 250;
+const LATEST_CHECKS = 12;
+
+/** @type {import("../lib/page.js").Page} */
+export async function casePage({ params: { id, tab = "" }, me, signal, title }) {
+  const [path, canAct] = [`/cases/${id}`, may(me, "operate")];
+  const [head, prompt, body, further] = [h("div"), h("div"), h("div"), h("div")];
+  /** @type {TraceEntry[]} */
+  const entries = await all(`${path}/trace`);
+  const reply = (/** @type {string} */ part) => (/** @type {string} */ text, /** @type {string[]} */ devices) =>
+    post(`${path}/${part}`, { text, devices });
+  /** @type {(report: CaseReport) => void} */
+  const showHead = redrawing(head, (report) => caseHeading(report, path, canAct));
+  /** @type {(question: string) => void} */
+  const showPrompt = redrawing(prompt, (question) =>
+    question && [notice("warn", `The investigator asks: ${question}`), canAct && questionForm("Answer", "Your answer", reply("answer"))],
+  );
+  /** @type {(isOver: boolean) => void} */
+  const showFurther = redrawing(further, (isOver) => isOver && canAct && !tab && questionForm("Ask", "A further question", reply("ask")));
+  const update = async () => {
+    /** @type {CaseReport} */
+    const report = await get(`${path}/report`);
+    showHead(report);
+    showPrompt(report.awaiting ?? "");
+    fill(body, await view(tab, report, entries, path));
+    showFurther(hasEnded(report.status));
+  };
+  await update();
+  title(id);
+  follow(path, entries, signal, update);
+  const views = { "": "Report", findings: "Findings", checks: "Checks", model: "What the model saw" };
+  const menu = tabs(Object.entries(views).map(([name, label]) => [label, name ? `${path}/${name}` : path, name === tab]));
+  return h("div", { class: "case" }, head, prompt, menu, body, further);
+}
+
+/**
+ * Adds each new entry, and draws once for those that come together.
+ * @param {string} path
+ * @param {TraceEntry[]} entries
+ * @param {AbortSignal} signal
+ * @param {() => Promise<void>} update
+ */
+function follow(path, entries, signal, update) {
+  if (signal.aborted) return;
+  const events = new EventSource(address(`${path}/events`, { after: entries.at(-1)?.n }));
+  let [drawing, isDue] = [Promise.resolve(), false];
+  events.addEventListener("message", (event) => {
+    entries.push(JSON.parse(event.data));
+    if (isDue) return;
+    isDue = true;
+    drawing = drawing.then(async () => {
+      await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
+      isDue = false;
+      await update().catch(console.warn);
+    });
+  });
+  signal.addEventListener("abort", () => events.close());
+}
+
+/**
+ * @param {CaseReport} report
+ * @param {string} path
+ * @param {boolean} canAct
+ */
+function caseHeading(report, path, canAct) {
+  const widen = async () => {
+    const devices = h("input", { name: "devices", required: true });
+    if (await confirmDialog("Let this case ask more devices", "Allow", field("Names or selectors", devices))) {
+      await post(`${path}/widen`, { devices: selectors(devices.value) });
+    }
+  };
+  const actions = hasEnded(report.status)
+    ? h("a", { class: "button", href: address("/evidence/bundle", { case: report.id }) }, "Export evidence")
+    : canAct && [button("Widen scope", widen), button("Cancel case", () => post(`${path}/cancel`))];
+  const { commands, devices, time_ms, model_calls, input_tokens, output_tokens, cost } = report.usage;
+  const spent = [
+    `planned by ${report.model ?? report.planner}`,
+    `${counted(commands, "check")} on ${counted(devices, "device")} in ${duration(time_ms)}`,
+    model_calls && `${counted(model_calls, "model call")}, ${counted(input_tokens + output_tokens, "token")}`,
+    cost && `cost ${number(cost)}`,
+  ];
+  const about = h("p", { class: "about" }, stateBadge(report), " ", [report.id, ...spent].filter(Boolean).join(" · "));
+  return [heading(report.question, actions), about];
+}
+
+/**
+ * @param {string} tab
+ * @param {CaseReport} report
+ * @param {TraceEntry[]} entries
+ * @param {string} path
+ */
+async function view(tab, report, entries, path) {
+  const parts = reportParts(report, true);
+  if (tab === "checks") return checksView(entries);
+  if (tab === "model") return stepsView(entries);
+  if (tab === "findings") return [parts.timeline, section("Other findings", parts.others || empty("None.")), scopeView(report)];
+  const picture = pictureView(await get(`${path}/picture`));
+  if (!hasEnded(report.status)) {
+    const latest = entries.filter((it) => it.event === "check" && !it.reused).slice(-LATEST_CHECKS);
+    return [parts.notes, section("Latest checks", checksView(latest)), picture, parts.hypotheses];
+  }
+  const hasPast = report.timeline.some((moment) => moment.state === "historical" || moment.state === "aggregated");
+  const columns = h("div", { class: "columns" }, parts.hypotheses, parts.examined);
+  return [parts.conclusion, parts.notes, parts.gaps, parts.changes, picture, await plotsView(report), hasPast && parts.timeline, columns];
+}
+
+/** @param {CaseReport} report */
+function scopeView(report) {
+  return section(
+    "Scope",
+    table(
+      [
+        { label: "Device", cell: (it) => deviceLink(it.device) },
+        { label: "Joined as", cell: (it) => [it.joined, remark(it.why)], class: "wide" },
+      ],
+      report.scope,
+    ),
+  );
+}

@@ -1,0 +1,123 @@
+// Proposed changes: their plans, and approving and applying them.
+import { recordButton } from "../case/record.js";
+import { operationText } from "../case/report.js";
+import { get, post } from "../lib/api.js";
+import { h, redrawing } from "../lib/dom.js";
+import { counted, spaced } from "../lib/format.js";
+import { listing } from "../lib/listing.js";
+import { go, keepCurrent, may } from "../lib/page.js";
+import { badge, button, caseLink, code, confirmDialog, deviceLink, facts, field, heading, mono, remark, section, table, when } from "../lib/ui.js";
+
+/** @import { Me, Page } from "../lib/page.js" */
+
+/** @type {Record<string, import("../lib/ui.js").Tone>} */
+const TONES = { proposed: "warn", approved: "info", applying: "info", applied: "good", failed: "bad", unknown: "bad", "rolled-back": "warn" };
+/** @type {Record<string, string>} */
+const STAGES = {
+  apply: "Lines to send",
+  confirm: "To keep it, once its checks hold",
+  save: "To save it, once its checks hold",
+  revert: "To roll back while the timer runs",
+  undo: "Lines that undo it",
+};
+/** @type {Record<string, string>} */
+const SAVING = { no: "No: a restart loses it", "after-checks": "Yes, once its checks hold", always: "Yes: this platform always does" };
+
+const statusBadge = (/** @type {Change} */ it) => badge(spaced(it.status), TONES[it.status]);
+
+/** @type {Page} */
+export async function changesPage({ signal }) {
+  const list = await listing({ path: "/changes", signal, seconds: 3 }, (/** @type {Change[]} */ changes) =>
+    table(
+      [
+        { label: "Change", cell: (it) => h("a", { class: "id", href: `#/changes/${it.id}` }, it.id) },
+        { label: "Status", cell: statusBadge },
+        { label: "Device", cell: (it) => deviceLink(it.device) },
+        { label: "Operation", cell: (it) => [mono(operationText(it.operation)), remark(it.reason)], class: "wide" },
+        { label: "Proposed", cell: (it) => [when(it.proposed_at), remark(it.proposer)], class: "minor" },
+      ],
+      changes,
+      "No change has been proposed.",
+    ),
+  );
+  return h("div", null, heading("Changes"), list);
+}
+
+/** @type {Page} */
+export async function changePage({ params: { id }, me, signal, title }) {
+  const element = h("div");
+  const update = async () => show(await get(`/changes/${id}`));
+  /** @type {(change: Change) => void} */
+  const show = redrawing(element, (change) => [
+    heading(`${operationText(change.operation)} on ${change.device}`, actions(change, me, update)),
+    h("p", { class: "about" }, statusBadge(change), ` ${change.id} · ${change.detail}`),
+    details(change),
+  ]);
+  await keepCurrent(signal, 2, update);
+  title(id);
+  return element;
+}
+
+/**
+ * @param {Change} change
+ * @param {Me} me
+ * @param {() => Promise<void>} update
+ */
+function actions(change, me, update) {
+  const act = (/** @type {string} */ action, body = {}) => post(`/changes/${change.id}/${action}`, body).finally(update);
+  const lines = () => code(change.plan?.scripts.find((it) => it.stage === "apply")?.lines.join("\n"));
+  const agreed = (/** @type {string} */ verb, body = {}) =>
+    button(verb, async () => (await confirmDialog(`${verb} these lines on ${change.device}?`, verb, lines())) && act(verb.toLowerCase(), body), { tone: "primary" });
+  const explained = (/** @type {string} */ verb) =>
+    button(verb, async () => {
+      const reason = h("input", { name: "reason", required: true });
+      if (await confirmDialog(`${verb} ${change.id}?`, verb, field("Why", reason))) await act(verb.toLowerCase(), { reason: reason.value });
+    });
+  const [{ status }, approves, operates] = [change, may(me, "approve"), may(me, "operate")];
+  return [
+    approves && ["proposed", "approved"].includes(status) && explained("Deny"),
+    approves && status === "proposed" && agreed("Approve", { digest: change.digest }),
+    operates && status === "approved" && agreed("Apply"),
+    operates && ["stale", "unplanned"].includes(status) && button("Plan anew", async () => go(`/changes/${(await act("replan")).id}`)),
+    status === "unknown" && change.locks_device && [operates && button("Recover", () => act("recover")), approves && explained("Unlock")],
+  ];
+}
+
+/** @param {Change} change */
+function details({ plan, decision, ...change }) {
+  /** @param {Expectation} it */
+  const expectation = (it) =>
+    `${it.device} ${operationText(it.operation)} => ${it.rows === 0 ? "no row with" : ""}${operationText({ name: "", arguments: it.values })}`;
+  const checks = (/** @type {string} */ title, /** @type {Expectation[]} */ list) =>
+    list.length > 0 && section(title, code(list.map(expectation).join("\n")));
+  const about = facts([
+    ["Reason", change.reason],
+    ["Proposer", [change.proposer, change.case && [", in ", caseLink(change.case)]]],
+    ["Evidence", change.evidence.length > 0 && change.evidence.map(recordButton)],
+    ["Result", plan?.expected],
+    ["Scope", plan && `${plan.radius}. ${plan.scope}`],
+    ["Management", plan?.management.why],
+    ["Saved", plan && SAVING[plan.saving]],
+    ["Device's timer", plan?.edit.timer_minutes && `Rolls back after ${plan.edit.timer_minutes} min unconfirmed`],
+    ["Policy", decision && `${counted(decision.approvers, "approver")}. ${decision.reason}`],
+    ["Digest", change.digest && mono(change.digest.slice(0, 12))],
+  ]);
+  const history = table(
+    [
+      { label: "Time", cell: (it) => when(it.at) },
+      { label: "Step", cell: (it) => [it.text, remark(it.by)], class: "wide" },
+      { label: "Record", cell: (it) => recordButton(it.record) },
+    ],
+    change.history,
+  );
+  return [
+    about,
+    plan && [
+      h("div", { class: "columns" }, plan.scripts.map((it) => section(STAGES[it.stage], code(it.lines.join("\n"))))),
+      checks("Pre-checks", plan.pre_checks),
+      checks("Post-checks", [...plan.effect, ...plan.post_checks]),
+      checks("The symptom, which must then be gone", plan.symptom),
+    ],
+    section("History", history),
+  ];
+}

@@ -1,0 +1,129 @@
+//! Who may call: tokens for programs, named users for people, and their sessions. Only digests of secrets are kept.
+
+mod caller;
+mod role;
+mod tokens;
+mod users;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use linesman_core::text::{did_you_mean, shorten};
+use linesman_site::Site;
+use linesman_store::{Entry, Header, RecordKind, Store};
+use ring::rand::{SecureRandom, SystemRandom};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use self::caller::Caller;
+pub use self::role::{Permission, Role};
+pub use self::tokens::{IssuedToken, NewToken, Token};
+pub use self::users::{Login, NewUser, SHORTEST_PASSWORD, User, UserChange};
+use crate::Problem;
+
+const FORMAT: u32 = 1;
+
+pub struct Identities {
+    site: Arc<Site>,
+    store: Store,
+    /// Held from reading a user to writing it.
+    editing: tokio::sync::Mutex<()>,
+}
+
+/// What a request presents.
+#[derive(Clone)]
+pub(crate) enum Proof {
+    Token(String),
+    Session(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: u32,
+    #[serde(flatten)]
+    value: T,
+}
+
+impl Identities {
+    pub(crate) fn new(site: Arc<Site>, store: Store) -> Self {
+        Self { site, store, editing: tokio::sync::Mutex::default() }
+    }
+
+    /// Reads the store each time, so that a revocation holds at once.
+    pub(crate) fn identify(&self, proof: &Proof) -> Result<Caller, Problem> {
+        match proof {
+            Proof::Token(secret) => self.token_holder(&tokens::key(secret)),
+            Proof::Session(secret) => self.session_holder(secret),
+        }
+    }
+
+    fn check(&self, name: &str, role: Role, groups: &[String]) -> Result<(), Problem> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-@+".contains(c);
+        if name.len() > 64 || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
+            return Err(Problem::bad_request(format!(
+                "{:?} cannot be a name: use up to 64 letters, digits and . _ - @ +, with a letter or digit first",
+                shorten(name, 80)
+            )));
+        }
+        if role == Role::Admin && !groups.is_empty() {
+            return Err(Problem::bad_request("an admin can make any identity, so it cannot be limited to groups"));
+        }
+        let known = || self.site.config.groups.iter().map(|group| group.name.as_str());
+        match groups.iter().find(|group| known().all(|name| name != *group)) {
+            Some(group) => Err(Problem::bad_request(format!(
+                "site.toml has no [[groups]] named {:?}{}",
+                shorten(group, 80),
+                did_you_mean(group, known())
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn get<T: DeserializeOwned>(&self, table: &str, key: &str) -> Result<Option<T>, Problem> {
+        self.store.value(table, key)?.map(|bytes| decode(&bytes)).transpose()
+    }
+
+    fn all<T: DeserializeOwned>(&self, table: &str) -> Result<Vec<(String, T)>, Problem> {
+        self.store.scan(table, "")?.into_iter().map(|(key, bytes)| Ok((key, decode(&bytes)?))).collect()
+    }
+
+    async fn put(&self, table: &str, key: &str, value: &impl Serialize) -> Result<(), Problem> {
+        let bytes = serde_json::to_vec(&Stored { format: FORMAT, value }).map_err(Problem::internal)?;
+        Ok(self.store.put(table, key, bytes).await?)
+    }
+
+    async fn record(&self, by: &Caller, reason: &str, text: String) -> Result<(), Problem> {
+        let header = Header::now(RecordKind::Event, "host", &by.request(reason));
+        Ok(self.store.append_one(Entry::of_text(header, text + "\n")).await.map(drop)?)
+    }
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    #[derive(Deserialize)]
+    struct Label {
+        format: u32,
+    }
+    let damaged = |error| Problem::internal(format!("a stored identity cannot be read: {error}"));
+    if serde_json::from_slice::<Label>(bytes).map_err(damaged)?.format > FORMAT {
+        return Err(Problem::internal("an identity was made by a newer release of Linesman; upgrade to use it"));
+    }
+    serde_json::from_slice(bytes).map_err(damaged)
+}
+
+fn new_secret() -> Result<String, Problem> {
+    let mut bytes = [0; 32];
+    SystemRandom::new().fill(&mut bytes).map_err(|_| Problem::internal("the system gave no random bytes"))?;
+    Ok(hex::encode(bytes))
+}
+
+fn after(time: std::time::Duration) -> Result<Timestamp, Problem> {
+    Timestamp::now().checked_add(time).map_err(|_| Problem::bad_request("that time is too far off"))
+}
+
+/// Such as `operator for the groups a, b`.
+fn rights(role: Role, groups: &[String]) -> String {
+    match groups {
+        [] => format!("{role} for the whole site"),
+        groups => format!("{role} for the groups {}", groups.join(", ")),
+    }
+}

@@ -1,0 +1,106 @@
+//! What the service does unasked. Each ends when its owner stops.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use futures::TryFutureExt;
+use jiff::{SignedDuration, Timestamp};
+use linesman_alerts::Sender;
+use linesman_alerts::incoming::{Posting, from_syslog};
+use linesman_core::report::CaseStatus;
+use linesman_investigate::{ALERTS, CaseSummary, Planner};
+use linesman_sources::LogLine;
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+
+use super::{custody, fleet};
+use crate::{Owner, Problem};
+
+/// A case that was parked longer ago would mix evidence of different days, so it waits for a person.
+const RESUMED_WITHIN: SignedDuration = SignedDuration::from_hours(24);
+const LINES_GATHER: Duration = Duration::from_millis(200);
+
+/// The error is that of the syslog receiver. The rest is running even then.
+pub(super) async fn start(owner: &Arc<Owner>, router: &Router) -> Result<(), String> {
+    let (tasks, stop) = (&owner.tasks, &owner.stopping);
+    tasks.spawn(stop.clone().run_until_cancelled_owned(count_ended_cases(owner.clone())));
+    if let Err(problem) = resume(owner) {
+        tracing::error!("what was under way could not be resumed: {problem}");
+    }
+    let its = owner.clone();
+    tasks.spawn(async move {
+        let work = |id| its.start_run(id, false).map_err(|problem| problem.detail);
+        tokio::join!(its.alerts.run(work, its.stopping.clone()), its.alerts.outbox().run(its.stopping.clone()));
+    });
+    if !owner.site.config.alerts.syslog.is_empty() {
+        tasks.spawn(
+            stop.clone().run_until_cancelled_owned(match_lines(owner.clone(), owner.sources.syslog().subscribe())),
+        );
+    }
+    custody::start(owner);
+    fleet::start(owner, router);
+    tasks.spawn(owner.sources.start(stop.clone()).await?);
+    Ok(())
+}
+
+fn resume(owner: &Arc<Owner>) -> Result<(), Problem> {
+    let is_parked = |case: &CaseSummary| {
+        matches!(case.status, CaseStatus::Accepted | CaseStatus::Paused)
+            && case.planner != Planner::Outside
+            && Timestamp::now().duration_since(case.updated_at) < RESUMED_WITHIN
+            // The queue of alerts takes up its own.
+            && case.requester != ALERTS
+    };
+    for case in owner.cases.page(None, usize::MAX, is_parked)?.iter().rev() {
+        drop(owner.start_run(case.id, true));
+    }
+    for id in owner.changes.interrupted()? {
+        let changes = owner.changes.clone();
+        owner.changing.spawn(async move {
+            changes
+                .recover(id, "service")
+                .await
+                .inspect_err(|error| tracing::error!("{id} could not be recovered: {error}"))
+        });
+    }
+    Ok(())
+}
+
+async fn count_ended_cases(owner: Arc<Owner>) {
+    let mut entries = owner.cases.watch();
+    loop {
+        let (id, status) = match entries.recv().await {
+            Ok((id, Some(status))) => (id, status),
+            Err(RecvError::Closed) => return,
+            _ => continue,
+        };
+        owner.cases.span(id).in_scope(|| tracing::info!(status = status.as_str(), "a case moved on"));
+        if let Some(service) = owner.service.as_ref().filter(|_| status.is_finished()) {
+            let verdict = owner.cases.summary(id).ok().and_then(|case| case.verdict).map_or("none", |it| it.as_str());
+            service.metrics.cases_ended.get_or_create(&vec![("verdict", verdict.to_owned())]).inc();
+        }
+    }
+}
+
+async fn match_lines(owner: Arc<Owner>, mut lines: Receiver<Arc<LogLine>>) {
+    let (rules, inventory) = (&owner.site.config.alerts.syslog, &owner.site.inventory);
+    let (mut alerts, mut due) = (Vec::new(), tokio::time::Instant::now());
+    loop {
+        tokio::select! {
+            biased;
+            () = tokio::time::sleep_until(due), if !alerts.is_empty() => {
+                let (posting, sender) = (Posting::of_syslog(std::mem::take(&mut alerts)), Sender { name: "syslog".into(), devices: None });
+                if let Err(error) = owner.alerts.receive(posting, sender, Timestamp::now()).await {
+                    tracing::error!("alerts from syslog are lost: {error}");
+                }
+                due = tokio::time::Instant::now() + LINES_GATHER;
+            }
+            line = lines.recv() => match line {
+                Ok(line) => alerts.extend(from_syslog(rules, inventory, &line.device, &line.message)),
+                Err(RecvError::Lagged(count)) => tracing::warn!("{count} log lines came too fast to be matched with the rules"),
+                Err(RecvError::Closed) => return,
+            },
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What `/metrics` tells Prometheus.
+
+use std::sync::atomic::AtomicI64;
+use std::time::Duration;
+
+use axum::http::Method;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::{Owner, Problem};
+
+type Labels = Vec<(&'static str, String)>;
+
+pub(crate) struct Metrics {
+    requests: Family<Labels, Counter>,
+    latency: Histogram,
+    pub cases_ended: Family<Labels, Counter>,
+    pub reloads: Family<Labels, Counter>,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let latency = Histogram::new(exponential_buckets(0.001, 4.0, 8));
+        Self { requests: Family::default(), latency, cases_ended: Family::default(), reloads: Family::default() }
+    }
+
+    pub fn count_request(&self, route: &str, method: &Method, status: u16, took: Duration) {
+        let labels = vec![("route", route.to_owned()), ("method", method.to_string()), ("status", status.to_string())];
+        self.requests.get_or_create(&labels).inc();
+        self.latency.observe(took.as_secs_f64());
+    }
+
+    pub fn text(&self, owner: &Owner) -> Result<String, Problem> {
+        let mut registry = Registry::with_prefix("linesman");
+        registry.register("http_requests", "Requests answered", self.requests.clone());
+        registry.register("http_request_seconds", "Time to the start of an answer", self.latency.clone());
+        registry.register("cases_ended", "Cases that ended, by verdict", self.cases_ended.clone());
+        registry.register("reloads", "Reloads, by result", self.reloads.clone());
+        let (backlog, limits) = (owner.alerts.backlog()?, owner.access.limits_in_use());
+        let sessions = limits.first().and_then(|site| site.sessions);
+        let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+        for (name, help, value) in [
+            ("cases_running", "Cases at work or waiting for a seat", owner.runs.count() as i64),
+            ("alert_groups_waiting", "Groups of alerts with no report yet", backlog.groups as i64),
+            ("messages_pending", "Messages not yet delivered", backlog.messages as i64),
+            ("device_sessions", "Connections to devices", sessions.map_or(0, |load| load.used as i64)),
+            ("device_sessions_waiting", "Checks that wait for one", sessions.map_or(0, |load| load.waiting as i64)),
+            ("evidence_records", "Records in the log", owner.store.record_count()? as i64),
+            ("evidence_body_bytes", "What their bodies take", owner.store.body_bytes()? as i64),
+            ("disk_full", "1 while a full disk stops device traffic", owner.store.room().is_err().into()),
+            ("stopped", "1 while the stop switch is on", owner.access.reader().halted().is_some().into()),
+            ("tasks", "Tasks of the runtime", tasks as i64),
+        ] {
+            let gauge = Gauge::<i64, AtomicI64>::default();
+            gauge.set(value);
+            registry.register(name, help, gauge);
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Problem::internal)?;
+        Ok(text)
+    }
+}

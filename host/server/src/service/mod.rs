@@ -1,0 +1,217 @@
+//! `linesman serve`: the owner that stays, listens on the network, and works unasked.
+
+mod custody;
+mod duties;
+mod fleet;
+mod listener;
+mod metrics;
+mod runs;
+mod tls;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use linesman_platforms::Platforms;
+use linesman_site::Site;
+use linesman_store::{Entry, Header, RecordKind, Store};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+use self::metrics::Metrics;
+pub(crate) use self::runs::Runs;
+use crate::guard::throttle::{Logins, Requests};
+use crate::routes::site::{STATUS, Status};
+use crate::socket::Rendezvous;
+use crate::{AttachError, Caller, Client, Owner, routes};
+
+/// Lets the last answers out, such as the one that tells a watcher that its case is parked.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+/// Reads the site's files again.
+pub type Loader = Box<dyn Fn() -> Result<(Site, Arc<Platforms>), String> + Send + Sync>;
+
+type Reload = (Caller, oneshot::Sender<Result<(), String>>);
+
+/// What outlasts a reload.
+pub(crate) struct Service {
+    pub metrics: Metrics,
+    pub requests: Requests,
+    pub logins: Logins,
+    /// To the site's own socket.
+    pub client: Client,
+    pub agents: crate::mcp::Agents,
+    reloads: mpsc::Sender<Reload>,
+}
+
+/// One configuration at work.
+struct Generation {
+    owner: Arc<Owner>,
+    router: Router,
+    tls: Option<TlsAcceptor>,
+}
+
+pub struct Serving {
+    address: SocketAddr,
+    service: Arc<Service>,
+    current: watch::Sender<Arc<Generation>>,
+    reloads: mpsc::Receiver<Reload>,
+    load: Loader,
+    listeners: JoinSet<()>,
+    rendezvous: Rendezvous,
+}
+
+impl Service {
+    pub async fn reload(&self, by: Caller) -> Result<(), String> {
+        let ((done, result), stopping) = (oneshot::channel(), "the service is stopping");
+        self.reloads.send((by, done)).await.map_err(|_| stopping)?;
+        result.await.map_err(|_| stopping)?
+    }
+}
+
+impl Generation {
+    fn prepare(
+        store: Store,
+        site: Site,
+        platforms: Arc<Platforms>,
+        service: &Arc<Service>,
+        address: SocketAddr,
+    ) -> Result<Arc<Self>, AttachError> {
+        let tls = tls::acceptor(&site, address).map_err(AttachError::Configuration)?;
+        let owner = Arc::new(Owner::on(store, site, platforms, Some(service.clone()))?);
+        Ok(Arc::new(Self { router: routes::router(owner.clone()), owner, tls }))
+    }
+
+    async fn start(&self) -> Result<(), String> {
+        let started = duties::start(&self.owner, &self.router).await;
+        if started.is_err() {
+            self.owner.stop().await;
+        }
+        started
+    }
+}
+
+impl Serving {
+    /// Returns once it answers. It waits for a command that holds the site, and refuses to follow another service.
+    pub async fn start(
+        site: Site,
+        platforms: Arc<Platforms>,
+        listen: Option<SocketAddr>,
+        load: Loader,
+    ) -> Result<Self, AttachError> {
+        let dir = site.dir.clone();
+        let in_folder = |cause| AttachError::Folder { dir: dir.clone(), cause };
+        let rendezvous = Rendezvous::of(&dir).map_err(in_folder)?;
+        let client = Client::on_socket(rendezvous.socket())?;
+        for waited in 0.. {
+            if rendezvous.try_own().map_err(in_folder)? {
+                break;
+            }
+            if let Ok(Ok(Status { serving: true, .. })) =
+                tokio::time::timeout(Duration::from_secs(2), client.get(STATUS)).await
+            {
+                return Err(AttachError::Configuration("`linesman serve` is running on this site already".into()));
+            }
+            if waited == 20 {
+                tracing::warn!("waiting for another Linesman process that holds this site");
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+
+        let asked = listen.unwrap_or(site.config.service.listen);
+        let unbound = |error| AttachError::Configuration(format!("cannot listen on {asked}: {error}"));
+        let network = TcpListener::bind(asked).await.map_err(unbound)?;
+        let address = network.local_addr().map_err(unbound)?;
+        let (asking, reloads) = mpsc::channel(1);
+        let (requests, logins, agents) = Default::default();
+        let service = Arc::new(Service { metrics: Metrics::new(), requests, logins, client, agents, reloads: asking });
+        let generation = Generation::prepare(Store::open(&dir)?, site, platforms, &service, address)?;
+        if generation.tls.is_none() && !address.ip().is_loopback() {
+            tracing::warn!("TLS is off, so tokens and passwords cross the network in the clear");
+        }
+        let socket = rendezvous.listen().map_err(in_folder)?;
+        generation.start().await.map_err(AttachError::Configuration)?;
+        let (current, mut listeners) = (watch::Sender::new(generation), JoinSet::new());
+        listeners.spawn(listener::local(socket, current.subscribe()));
+        listeners.spawn(listener::remote(network, current.subscribe()));
+        Ok(Self { address, service, current, reloads, load, listeners, rendezvous })
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.current.borrow().tls.is_some() { "https" } else { "http" }, self.address)
+    }
+
+    pub fn owner(&self) -> Arc<Owner> {
+        self.current.borrow().owner.clone()
+    }
+
+    /// Serves until `stop`, and reloads whenever `hangup` resolves.
+    pub async fn run(mut self, stop: impl Future<Output = ()>, mut hangup: impl AsyncFnMut()) {
+        let mut stop = std::pin::pin!(stop);
+        loop {
+            let (by, done) = tokio::select! {
+                () = &mut stop => break,
+                () = hangup() => (Caller::this_user(), None),
+                Some((by, done)) = self.reloads.recv() => (by, Some(done)),
+            };
+            let result = self.reload(&by).await;
+            match &result {
+                Ok(()) => tracing::info!("reloaded"),
+                Err(why) => tracing::error!("not reloaded, and the old configuration goes on: {why}"),
+            }
+            let label = if result.is_ok() { "done" } else { "refused" };
+            self.service.metrics.reloads.get_or_create(&vec![("result", label.to_owned())]).inc();
+            done.map(|done| done.send(result));
+        }
+        self.reloads.close();
+        let owner = self.owner();
+        finish_changes(&owner).await;
+        owner.close().await;
+        self.rendezvous.stop_listening();
+        tokio::time::sleep(LAST_WORDS).await;
+        self.listeners.shutdown().await;
+    }
+
+    /// The old owner stops before the new one starts, so that no limit is ever counted twice.
+    async fn reload(&self, by: &Caller) -> Result<(), String> {
+        let old = self.owner();
+        let prepare = |site, platforms| {
+            Generation::prepare(old.store.clone(), site, platforms, &self.service, self.address)
+                .map_err(|it| it.to_string())
+        };
+        let (site, platforms) = (self.load)()?;
+        if site.config.service.listen != old.site.config.service.listen {
+            tracing::warn!("service.listen changes only with a restart");
+        }
+        let mut new = prepare(site, platforms)?;
+        finish_changes(&old).await;
+        old.stop().await;
+        let result = new.start().await;
+        if result.is_err() {
+            new = prepare(Site::clone(&old.site), old.platforms.clone())?;
+            if let Err(why) = duties::start(&new.owner, &new.router).await {
+                tracing::error!("part of the old configuration could not be started again: {why}");
+            }
+        }
+        self.current.send_replace(new);
+        result?;
+        let header = Header::now(RecordKind::Event, "host", &by.request("reload the configuration"));
+        old.store
+            .append_one(Entry::of_text(header, "Reloaded site.toml and the inventory\n"))
+            .await
+            .map_err(|it| it.to_string())?;
+        Ok(())
+    }
+}
+
+/// A change that is cut short would leave its device locked, and its effect unchecked.
+async fn finish_changes(owner: &Owner) {
+    if !owner.changing.is_empty() {
+        tracing::warn!("waiting for a change that is being applied");
+    }
+    owner.changing.close();
+    let _ = tokio::time::timeout(owner.site.config.changes.rollback_timer, owner.changing.wait()).await;
+}

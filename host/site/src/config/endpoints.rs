@@ -1,0 +1,128 @@
+//! Everything that a site's configuration lets Linesman dial or listen on.
+
+use std::net::SocketAddr;
+
+use secrecy::ExposeSecret;
+use serde::Serialize;
+use url::Url;
+
+use super::{ChannelKind, ChannelUrl, Sources, fleet};
+use crate::{SecretError, SecretSource, Site};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Endpoint {
+    pub reach: Reach,
+    pub purpose: String,
+    /// `tcp` or `udp`. Empty for a program.
+    pub protocol: &'static str,
+    /// For a program, its name.
+    pub host: String,
+    pub port: Option<u16>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    Dial,
+    Listen,
+    /// Linesman starts it, and cannot know what it dials.
+    Run,
+}
+
+impl Endpoint {
+    pub fn dial(purpose: impl Into<String>, host: &str, port: u16) -> Self {
+        let host = host.trim_matches(['[', ']']).to_owned();
+        Self { reach: Reach::Dial, purpose: purpose.into(), protocol: "tcp", host, port: Some(port) }
+    }
+
+    #[must_use]
+    pub fn by_udp(self) -> Self {
+        Self { protocol: "udp", ..self }
+    }
+
+    fn of_url(purpose: impl Into<String>, url: &Url) -> Self {
+        let endpoint =
+            Self::dial(purpose, url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+        if url.scheme() == "udp" { endpoint.by_udp() } else { endpoint }
+    }
+
+    fn listen(purpose: &str, address: SocketAddr) -> Self {
+        Self { reach: Reach::Listen, ..Self::dial(purpose, &address.ip().to_string(), address.port()) }
+    }
+
+    fn run(purpose: String, words: &[String]) -> Option<Self> {
+        Some(Self { reach: Reach::Run, purpose, protocol: "", host: words.first()?.clone(), port: None })
+    }
+}
+
+impl Site {
+    /// Where there is a proxy or a jump host, only that is dialled. It reads the channels' URLs that are secrets.
+    pub fn endpoints(&self) -> Result<Vec<Endpoint>, SecretError> {
+        let (config, sources, mut all) = (&self.config, &self.config.sources, Vec::new());
+        for device in self.inventory.devices().iter().filter(|device| self.settings_for(device).jump.is_none()) {
+            all.push(Endpoint::dial(format!("device {}", device.name), &device.host, device.port));
+            let agent = sources.snmp.iter().rfind(|agent| Sources::holds(&agent.devices, device));
+            all.extend(
+                agent.map(|it| Endpoint::dial(format!("SNMP {}", device.name), &device.host, it.port.get()).by_udp()),
+            );
+        }
+        let first_hops = config.jumps.iter().filter(|(_, jump)| jump.via.is_none());
+        all.extend(first_hops.map(|(name, jump)| Endpoint::dial(format!("jump host {name}"), &jump.host, jump.port)));
+        let models = config.all_models().filter(|(_, model)| config.model_policy.allow_remote || !model.is_remote());
+        all.extend(
+            models.map(|(name, it)| Endpoint::of_url(format!("model {name}"), it.proxy.as_ref().unwrap_or(&it.url))),
+        );
+        all.extend(sources.prometheus.iter().map(|it| Endpoint::of_url("Prometheus", &it.url)));
+        all.extend(sources.netbox.iter().map(|it| Endpoint::of_url("NetBox", &it.url)));
+        for (name, server) in &sources.mcp {
+            all.extend(server.url.iter().map(|url| Endpoint::of_url(format!("MCP server {name}"), url)));
+            all.extend(Endpoint::run(format!("MCP server {name}"), &server.command));
+        }
+        for (name, channel) in &config.channels {
+            let purpose = format!("channel {name}");
+            all.extend(match (&channel.proxy, &channel.url) {
+                _ if channel.kind == ChannelKind::Email => {
+                    channel.host.as_ref().map(|host| Endpoint::dial(purpose, host, channel.port.unwrap_or_default()))
+                }
+                (Some(url), _) | (_, Some(ChannelUrl::Plain(url))) => Some(Endpoint::of_url(purpose, url)),
+                (_, Some(ChannelUrl::Secret(source))) => {
+                    source.read_line()?.expose_secret().trim().parse().ok().map(|url| Endpoint::of_url(purpose, &url))
+                }
+                (None, None) => None,
+            });
+        }
+        all.extend(config.evidence.checkpoint_syslog.iter().map(|url| Endpoint::of_url("checkpoints", url)));
+        all.extend(fleet::endpoints(config));
+        all.push(Endpoint::listen("the service", config.service.listen));
+        if let Some(syslog) = &sources.syslog {
+            all.extend(syslog.udp.map(|address| Endpoint::listen("syslog", address).by_udp()));
+            all.extend(syslog.tcp.into_iter().chain(syslog.tls).map(|address| Endpoint::listen("syslog", address)));
+        }
+        all.extend(self.secrets().into_iter().filter_map(|source| match source {
+            SecretSource::Command { words, .. } => Endpoint::run("a secret".to_owned(), words),
+            _ => None,
+        }));
+        all.sort();
+        all.dedup();
+        Ok(all)
+    }
+
+    fn secrets(&self) -> Vec<&SecretSource> {
+        let (config, sources) = (&self.config, &self.config.sources);
+        let credentials =
+            config.credentials.values().flat_map(|it| [&it.password, &it.enable, &it.key, &it.passphrase]);
+        let optional = credentials
+            .chain(config.all_models().flat_map(|(_, it)| [&it.api_key, &it.proxy_password]))
+            .chain(config.channels.values().flat_map(|it| [&it.token, &it.signing_key, &it.password]))
+            .chain(sources.prometheus.iter().flat_map(|it| [&it.token, &it.password]))
+            .chain(sources.snmp.iter().flat_map(|it| [&it.community, &it.auth_password, &it.privacy_password]))
+            .chain(sources.mcp.values().map(|it| &it.token));
+        let urls = config.channels.values().filter_map(|channel| match &channel.url {
+            Some(ChannelUrl::Secret(source)) => Some(source),
+            _ => None,
+        });
+        let others =
+            sources.netbox.iter().map(|it| &it.token).chain(sources.mcp.values().flat_map(|it| it.env.values()));
+        optional.flatten().chain(urls).chain(others).collect()
+    }
+}

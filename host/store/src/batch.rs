@@ -1,0 +1,31 @@
+//! Writes that are made all together or not at all.
+
+use crate::Entry;
+
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Batch {
+    pub(crate) entries: Vec<Entry>,
+    /// Table, key and value. No value removes the key.
+    pub(crate) values: Vec<(String, String, Option<Vec<u8>>)>,
+    /// Records whose bodies go.
+    pub(crate) erased: Vec<u64>,
+}
+
+impl Batch {
+    pub fn append(mut self, entry: Entry) -> Self {
+        self.entries.push(entry);
+        self
+    }
+
+    /// For state that is not evidence.
+    pub fn put(mut self, table: &str, key: &str, value: Vec<u8>) -> Self {
+        self.values.push((table.to_owned(), key.to_owned(), Some(value)));
+        self
+    }
+
+    pub fn remove(mut self, table: &str, key: &str) -> Self {
+        self.values.push((table.to_owned(), key.to_owned(), None));
+        self
+    }
+}

@@ -1,0 +1,7 @@
+//! Changes, judged by what the device received.
+
+mod approvals;
+mod failures;
+#[cfg(feature = "lab")]
+mod live;
+mod router;

@@ -1,0 +1,50 @@
+//! Reloading, stopping and starting again.
+
+use linesman_sim::{Answer, Answers, Device, Step};
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::servers::eventually;
+use crate::support::service::signal;
+use crate::support::{FAST, TestSite, ios, ios_answers};
+
+#[tokio::test]
+async fn a_bad_configuration_leaves_the_old_one_running() {
+    let (r1, taken) = (ios("r1").await, std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let site = TestSite::of(&[("r1", "cisco_ios", &r1)], FAST).await;
+    let (token, service) = (site.token("admin").await, site.serve().await);
+    assert!(site.run(&["serve", "--listen", "127.0.0.1:0"]).await.expect(2).stderr.contains("already"));
+    let outcome = async || {
+        let ran = service.post("/api/v1/commands", &token, json!({"devices": ["r1"], "commands": ["show clock"]})).await;
+        ran.expect(200).text.split("\"outcome\":").nth(1).unwrap().split(',').next().unwrap().to_owned()
+    };
+    let deny = "[[policy.deny]]\nfamilies = ['show clock']\nreason = 'a test'\n";
+    site.configure(&format!("{deny}[limits]\nsessions = 'many'\n"));
+    signal(&service.process, Signal::HUP);
+    eventually("the reload is refused", async || service.log().contains("not reloaded").then_some(())).await;
+    assert_eq!(outcome().await, "\"data\"");
+
+    // This one fails only once the old one has been stopped.
+    site.configure(&format!("{deny}[sources.syslog]\ntcp = '{}'\n", taken.local_addr().unwrap()));
+    assert!(service.post("/api/v1/reload", &token, json!({})).await.expect(400).text.contains("cannot listen"));
+    assert_eq!(outcome().await, "\"data\"");
+
+    site.configure(deny);
+    site.run(&["reload"]).await.expect(0);
+    assert_eq!(outcome().await, "\"refused\"");
+}
+
+#[tokio::test]
+async fn sigterm_parks_the_cases_and_closes_every_connection() {
+    let r1 = Device::new("r1#", Answers::new().otherwise(Answer(vec![Step::Stall]))).start().await.unwrap();
+    let site = TestSite::of(&[("r1", "cisco_ios", &r1)], FAST).await;
+    let (token, service) = (site.token("operator").await, site.serve().await);
+    service.post("/api/v1/cases", &token, json!({"question": "Is r1 well?"})).await.expect(200);
+    assert!(r1.log().eventually(|log| !log.commands().is_empty()).await);
+    service.terminate().await;
+    assert!(r1.log().eventually(|log| log.open_connections() == 0).await);
+    assert_eq!(site.run(&["case", "list", "--json"]).await.expect(0).column("status"), ["paused"]);
+
+    r1.reconfigure(|device| device.cli = std::sync::Arc::new(ios_answers()));
+    site.serve().await.report("case-1", &token).await;
+}

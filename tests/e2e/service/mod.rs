@@ -1,0 +1,8 @@
+//! `linesman serve`: its API, its guards, alerts and the console.
+
+mod alerts;
+mod api;
+mod console;
+mod guards;
+mod lifecycle;
+mod roles;

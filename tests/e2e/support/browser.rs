@@ -1,0 +1,106 @@
+//! Headless Chromium, through ChromeDriver's W3C WebDriver API.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::servers::{Server, eventually};
+use super::service::{Reply, http};
+
+const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
+pub const ENTER: &str = "\u{e007}";
+pub const ESCAPE: &str = "\u{e00c}";
+
+pub struct Browser {
+    session: String,
+    http: reqwest::Client,
+    _driver: Server,
+}
+
+impl Browser {
+    pub async fn start() -> Self {
+        let driver = Server::spawn("chromedriver", &[], &["--port={port}"]).ready("/status").await;
+        // With a pipe, Chromium ends with its driver. No name resolves, so its own background requests go nowhere.
+        let arguments = [
+            "--headless=new",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--remote-debugging-pipe",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
+        let wanted = json!({"goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}});
+        let (http, url) = (http(), format!("{}/session", driver.url()));
+        let made = Reply::to(http.post(&url).json(&json!({"capabilities": {"alwaysMatch": wanted}}))).await.expect(200);
+        let browser = Self { session: format!("{url}/{}", made.json()["value"]["sessionId"].as_str().unwrap()), http, _driver: driver };
+        browser.resize(1280, 860).await;
+        browser
+    }
+
+    async fn call(&self, path: &str, body: Value) -> Option<Value> {
+        let reply = Reply::to(self.http.post(format!("{}/{path}", self.session)).json(&body)).await;
+        (reply.status == 200).then(|| reply.json()["value"].take())
+    }
+
+    pub async fn resize(&self, width: u32, height: u32) {
+        let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size})).await.unwrap();
+    }
+
+    pub async fn open(&self, url: &str) {
+        self.call("url", json!({"url": url})).await.unwrap();
+    }
+
+    pub async fn script(&self, script: &str) -> Value {
+        self.call("execute/sync", json!({"script": script, "args": []})).await.unwrap_or_default()
+    }
+
+    /// Goes to a page of the console, and waits for it to be drawn.
+    pub async fn go(&self, path: &str) {
+        self.script(&format!("location.hash = {path:?}")).await;
+        let shown = "return document.querySelector('main').dataset.path";
+        eventually(path, async || (self.script(shown).await == path.split('?').next().unwrap()).then_some(())).await;
+    }
+
+    /// A page may be drawn again between finding an element and using it.
+    async fn act(&self, xpath: &str, action: &str, body: Value) {
+        let act = async || {
+            let found = self.call("element", json!({"using": "xpath", "value": xpath})).await?;
+            self.call(&format!("element/{}/{action}", found[ELEMENT].as_str()?), body.clone()).await
+        };
+        eventually(xpath, act).await;
+    }
+
+    /// The last button, link or fold with these words, which is a dialog's if one is open.
+    pub async fn click(&self, words: &str) {
+        self.act(&format!("(//*[self::button or self::a or self::summary][contains(., {words:?})])[last()]"), "click", json!({})).await;
+    }
+
+    pub async fn type_in(&self, name: &str, text: &str) {
+        self.act(&format!("(//*[@name={name:?}])[last()]"), "value", json!({"text": text})).await;
+    }
+
+    /// On whatever has the keyboard.
+    pub async fn press(&self, key: &str) {
+        let keys = json!([{"type": "keyDown", "value": key}, {"type": "keyUp", "value": key}]);
+        self.call("actions", json!({"actions": [{"type": "key", "id": "keys", "actions": keys}]})).await.unwrap();
+    }
+
+    pub async fn sees(&self, words: &str) {
+        let text = async || self.script("return document.body.innerText").await.as_str()?.contains(words).then_some(());
+        eventually(words, text).await;
+    }
+
+    /// Checks the page for errors and for spilling sideways. With LINESMAN_SCREENSHOTS, saves a picture in that folder.
+    pub async fn look(&self, name: &str) {
+        let log = self.call("se/log", json!({"type": "browser"})).await.unwrap();
+        let is_fault = |entry: &&Value| entry["level"] != "INFO" && !entry["message"].as_str().unwrap().contains("/api/v1/session");
+        assert_eq!(log.as_array().unwrap().iter().find(is_fault), None, "{name}");
+        if let Some(folder) = std::env::var_os("LINESMAN_SCREENSHOTS") {
+            let picture = Reply::to(self.http.get(format!("{}/screenshot", self.session))).await.json();
+            let path = std::path::Path::new(&folder).join(format!("{name}.png"));
+            std::fs::write(path, BASE64_STANDARD.decode(picture["value"].as_str().unwrap()).unwrap()).unwrap();
+        }
+        assert_eq!(self.script("return document.documentElement.scrollWidth > innerWidth").await, false, "{name} is too wide");
+    }
+}
