@@ -4,6 +4,8 @@ import resource
 import sys
 from collections.abc import Callable, Iterator
 
+import service
+import soak
 import speed
 import storage
 import tokens
@@ -15,8 +17,11 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     "fleet": speed.fleet,
     "large": speed.large_replies,
     "start": speed.start,
+    "idle": service.idle,
+    "syslog": service.syslog,
     "log": storage.long_log,
     "tokens": tokens.model_input,
+    "soak": soak.soak,
 }
 
 

@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.request import ProxyHandler, Request, build_opener
 
 from peers import Job
 
 LINESMAN = Path(os.environ["LINESMAN_RELEASE"]) / "linesman"
-EXAMPLES = LINESMAN.with_name("examples")
 PASSWORD = "secret"
 
 # The peers have no limits, so ours are lifted. They are still counted.
@@ -105,7 +105,7 @@ class Routers:
     """Simulated IOS routers in a process of their own."""
 
     def __init__(self, count: int, round_trip_ms: int = 0) -> None:
-        command = [str(part) for part in (EXAMPLES / "devices", count, round_trip_ms)]
+        command = [str(part) for part in (LINESMAN.with_name("simulated-routers"), count, round_trip_ms)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout
         self.known_hosts = list(iter(self.process.stdout.readline, "\n"))
@@ -116,6 +116,11 @@ class Routers:
         assert self.process.stdin and self.process.stdout
         print(file=self.process.stdin, flush=True)
         return json.loads(self.process.stdout.readline())
+
+    def misbehave(self) -> None:
+        """From now on, one reply in fifty ends in a hang-up or never."""
+        assert self.process.stdin
+        print("misbehave", file=self.process.stdin, flush=True)
 
     def stop(self) -> None:
         self.process.kill()
@@ -162,3 +167,38 @@ def live_router() -> Iterator[Target]:
         finally:
             lab.terminate()
             lab.wait()
+
+
+class Service:
+    """`linesman serve` on a site."""
+
+    def __init__(self, site: Path) -> None:
+        self.token = linesman(site, "token", "create", "benchmark", "--role", "admin").strip()
+        with (site / "service.log").open("a") as log:
+            command = [str(part) for part in (LINESMAN, "--site", site, "serve", "--listen", "127.0.0.1:0")]
+            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+        assert self.process.stdout
+        self.url = self.process.stdout.readline().split()[-1]
+
+    def __enter__(self) -> "Service":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    def ask(self, path: str, body: object = None) -> str:
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        request = Request(self.url + path, None if body is None else json.dumps(body).encode(), headers)
+        with build_opener(ProxyHandler({})).open(request, timeout=60) as answer:
+            return str(answer.read().decode())
+
+    def metric(self, name: str) -> float:
+        lines = self.ask("/metrics").splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"linesman_{name}"))
+
+    def megabytes(self) -> float:
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))

@@ -12,7 +12,11 @@ Json = dict[str, Any]
 
 def call(tool: str, **arguments: Any) -> Json:
     function = {"name": tool, "arguments": json.dumps(arguments)}
-    return {"role": "assistant", "content": None, "tool_calls": [{"id": "call", "type": "function", "function": function}]}
+    return {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [{"id": "call", "type": "function", "function": function}],
+    }
 
 
 @contextmanager

@@ -81,7 +81,9 @@ def fleet() -> Iterator[Figure]:
     )
     ((larger, peak),) = visit(5000, ["linesman"])
     met = larger.seconds <= 11 * ours[0].seconds and larger.megabytes <= 2 * ours[0].megabytes
-    yield Figure("The same on 5,000 devices, 500 at a time", "linear time, bounded memory", describe(larger, peak), "", met)
+    yield Figure(
+        "The same on 5,000 devices, 500 at a time", "linear time, bounded memory", describe(larger, peak), "", met
+    )
 
 
 def large_replies() -> Iterator[Figure]:
@@ -115,7 +117,9 @@ def start() -> Iterator[Figure]:
         cold = target.run("linesman", ["show ip route 1"], LINESMAN_CACHE=str(cache))
         compiled = len(list(cache.rglob("*.compiled")))
     met = ms["linesman"] <= ms["scrapli"] / 5
-    yield Figure("Start to first byte sent", "a fifth of scrapli's", f"{ms['linesman']:.0f} ms", others(ms, "ms", 0), met)
+    yield Figure(
+        "Start to first byte sent", "a fifth of scrapli's", f"{ms['linesman']:.0f} ms", others(ms, "ms", 0), met
+    )
     met = command["linesman"] <= command["scrapli"] / 5
     yield Figure("Start to first command", "the same", f"{command['linesman']:.0f} ms", others(command, "ms", 0), met)
     ours = f"{cold.seconds:.1f} s, {compiled} components compiled"

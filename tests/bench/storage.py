@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from rig import EXAMPLES, LINESMAN, Figure, folder, linesman, measure
+from rig import LINESMAN, Figure, folder, linesman, measure
 
 SHORT, LONG = 10_000, 1_000_000
 
 
 def figures_at(site: Path, records: int) -> dict[str, float]:
     def long_log(*arguments: str) -> dict[str, float]:
-        return dict(json.loads(subprocess.check_output([EXAMPLES / "long_log", site, *arguments])))
+        return dict(json.loads(subprocess.check_output([LINESMAN.with_name("long-log"), site, *arguments])))
 
     figures = long_log("grow", str(records))
     # No run closes the store, so each of these follows a crash.

@@ -31,7 +31,9 @@ def play(site: Path, scenario: str, script: list[Json], *, plain: bool = False) 
     prompts: list[str] = []
 
     def answer(request: Json) -> Json:
-        messages = (f"{it['role']}\n{it.get('content') or json.dumps(it.get('tool_calls'))}" for it in request["messages"])
+        messages = (
+            f"{it['role']}\n{it.get('content') or json.dumps(it.get('tool_calls'))}" for it in request["messages"]
+        )
         prompts.append("\n".join([json.dumps(request.get("tools")), *messages]))
         return script[min(len(prompts), len(script)) - 1]
 
@@ -45,7 +47,9 @@ def play(site: Path, scenario: str, script: list[Json], *, plain: bool = False) 
 def sweep_for(checks: list[Json]) -> Json:
     pings = (check for check in checks if check["operation"]["name"] == "ping")
     if ping := next(pings, None):
-        return call("sweep", name="path", source=ping["device"], destination=ping["operation"]["arguments"]["destination"])
+        return call(
+            "sweep", name="path", source=ping["device"], destination=ping["operation"]["arguments"]["destination"]
+        )
     return call("sweep", name="routing")
 
 
@@ -58,7 +62,9 @@ def collects_for(wanted: list[Json], made: list[Json]) -> list[Json]:
             devices.setdefault(json.dumps(check["operation"]), {})[check["device"]] = None
     operations = ((json.loads(operation), list(names)) for operation, names in devices.items())
     return [
-        call("collect", devices=names, operation=it["name"], arguments=it.get("arguments", {}), reason="as the playbook")
+        call(
+            "collect", devices=names, operation=it["name"], arguments=it.get("arguments", {}), reason="as the playbook"
+        )
         for it, names in operations
     ]
 

@@ -50,7 +50,8 @@ async fn an_independent_verifier_agrees_also_after_rotation_and_erasure() {
 
 #[tokio::test]
 async fn checkpoints_kept_elsewhere_show_a_restored_copy_and_a_fork() {
-    let (syslog, (hooked, mut hook)) = (tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap(), tokio::sync::mpsc::unbounded_channel());
+    let (syslog, (hooked, mut hook)) =
+        (tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap(), tokio::sync::mpsc::unbounded_channel());
     let url = mock(axum::Router::new().fallback(async move |body: String| drop(hooked.send(body)))).await;
     let (_r1, site) = used_site(&format!(
         "[evidence]\ncheckpoint_every = '1s'\ncheckpoint_file = 'kept'\ncheckpoint_syslog = 'udp://{}'\n\
@@ -65,10 +66,23 @@ async fn checkpoints_kept_elsewhere_show_a_restored_copy_and_a_fork() {
     let latest = site.run(&["evidence", "checkpoint"]).await.expect(0).stdout;
     let (size, _service) = (format!("\\n{}\\n", latest.lines().nth(1).unwrap()), site.serve().await);
     let mut datagram = vec![0; 2048];
-    let heard = async || syslog.recv(&mut datagram).await.ok().map(|it| String::from_utf8_lossy(&datagram[..it]).into_owned()).filter(|it| it.contains(&size));
+    let heard = async || {
+        syslog
+            .recv(&mut datagram)
+            .await
+            .ok()
+            .map(|it| String::from_utf8_lossy(&datagram[..it]).into_owned())
+            .filter(|it| it.contains(&size))
+    };
     site.write("heard", eventually("syslog has it", heard).await);
-    site.write("posted", eventually("the webhook has it", async || hook.recv().await.filter(|it| it.contains(&size))).await);
-    eventually("the file has it", async || std::fs::read_to_string(site.dir().join("kept")).ok().filter(|it| it.contains(&latest))).await;
+    site.write(
+        "posted",
+        eventually("the webhook has it", async || hook.recv().await.filter(|it| it.contains(&size))).await,
+    );
+    eventually("the file has it", async || {
+        std::fs::read_to_string(site.dir().join("kept")).ok().filter(|it| it.contains(&latest))
+    })
+    .await;
 
     let whole = std::fs::read(site.dir().join("site.tar")).unwrap();
     site.write("cut.tar", &whole[..whole.len() - 4096]);
@@ -78,7 +92,13 @@ async fn checkpoints_kept_elsewhere_show_a_restored_copy_and_a_fork() {
     assert_eq!(site.run(&["--site", "old", "case", "list", "--json"]).await.expect(0).column("id"), ["case-1"]);
     for file in ["kept", "heard", "posted"] {
         site.run(&["evidence", "verify", "--checkpoint", file]).await.expect(0);
-        assert!(site.run(&["--site", "old", "evidence", "verify", "--checkpoint", file]).await.expect(1).stderr.contains("older copy"));
+        assert!(
+            site.run(&["--site", "old", "evidence", "verify", "--checkpoint", file])
+                .await
+                .expect(1)
+                .stderr
+                .contains("older copy")
+        );
     }
     site.run(&["--site", "old", "run", "r1", "show version", "show clock"]).await.expect(0);
     site.run(&["--site", "old", "evidence", "export", "--out", "fork"]).await.expect(0);
@@ -96,8 +116,13 @@ async fn a_hold_outlasts_erasure_and_retention_and_every_proof_stays_valid() {
     let erase = ["evidence", "erase", "--case", "case-1", "--reason", "a test", "--yes"];
     assert!(site.run(&erase).await.expect(1).stderr.contains("under the hold"));
     let _service = site.serve().await;
-    eventually("it is erased", async || site.run(&["evidence", "show", &last]).await.stdout.contains("erased").then_some(())).await;
-    assert!(!site.run(&["evidence", "list", "--case", "case-1", "--json"]).await.expect(0).stdout.contains("\"erased\""));
+    eventually("it is erased", async || {
+        site.run(&["evidence", "show", &last]).await.stdout.contains("erased").then_some(())
+    })
+    .await;
+    assert!(
+        !site.run(&["evidence", "list", "--case", "case-1", "--json"]).await.expect(0).stdout.contains("\"erased\"")
+    );
     site.run(&["evidence", "hold", "release", "dispute"]).await.expect(0);
     site.run(&erase).await.expect(0);
     site.run(&["case", "report", "case-1"]).await.expect(1);
@@ -126,7 +151,10 @@ async fn the_signing_key_and_a_password_can_come_from_systemd() {
 async fn isolated(kinds: &str, script: &str, site: &TestSite) -> Ran {
     let mut command = Command::new("unshare");
     command.args([kinds, "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-euc", script]);
-    command.env("L", env!("CARGO_BIN_EXE_linesman")).env("NOC_PASSWORD", linesman_sim::PASSWORD).env_remove("LINESMAN_SITE");
+    command
+        .env("L", env!("CARGO_BIN_EXE_linesman"))
+        .env("NOC_PASSWORD", linesman_sim::PASSWORD)
+        .env_remove("LINESMAN_SITE");
     command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
     Ran::of(command.current_dir(site.dir()).kill_on_drop(true)).await
 }
@@ -182,7 +210,11 @@ async fn egress_lists_a_proxy_or_a_jump_host_in_place_of_what_is_behind_it() {
     );
     site.write("hook", "https://[2001:db8::5]/services/s3cr3t");
     let ran = site.run(&["egress", "--json"]).await.expect(0);
-    let listed: Vec<String> = ran.json().iter().map(|it| format!("{} {} {} {}", it["reach"], it["host"], it["protocol"], it["port"]).replace('"', "")).collect();
+    let listed: Vec<String> = ran
+        .json()
+        .iter()
+        .map(|it| format!("{} {} {} {}", it["reach"], it["host"], it["protocol"], it["port"]).replace('"', ""))
+        .collect();
     let expected = "dial 192.0.2.1 udp 161|dial 2001:db8::5 tcp 443|dial 192.0.2.1 tcp 22|dial 192.0.2.9 tcp 22|\
                     dial 192.0.2.8 tcp 3128|listen 127.0.0.1 tcp 8470|run vault  null";
     assert_eq!(listed.join("|"), expected);
@@ -192,17 +224,35 @@ async fn egress_lists_a_proxy_or_a_jump_host_in_place_of_what_is_behind_it() {
 /// Never make these fixtures again: they stand for what the first release wrote.
 #[tokio::test]
 async fn what_the_first_release_stored_opens_whole() {
-    let (frozen, site) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/frozen/site-1"), TestSite::unpinned("", ""));
+    let (frozen, site) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/frozen/site-1"), TestSite::unpinned("", ""));
     let packed = std::fs::File::open(frozen.join("backup.tar.gz")).unwrap();
-    std::io::copy(&mut flate2::read::GzDecoder::new(packed), &mut std::fs::File::create(site.dir().join("backup.tar")).unwrap()).unwrap();
+    std::io::copy(
+        &mut flate2::read::GzDecoder::new(packed),
+        &mut std::fs::File::create(site.dir().join("backup.tar")).unwrap(),
+    )
+    .unwrap();
     site.run(&["restore", "backup.tar", "old"]).await.expect(0);
     let old = async |arguments: &[&str]| site.run(&[&["--site", "old"], arguments].concat()).await.expect(0);
-    let [bundle, key, settings] = ["case.bundle", "key", "site.toml"].map(|name| frozen.join(name).display().to_string());
+    let [bundle, key, settings] =
+        ["case.bundle", "key", "site.toml"].map(|name| frozen.join(name).display().to_string());
     old(&["evidence", "verify", "--key", &key]).await;
     old(&["evidence", "verify", &bundle, "--key", &key]).await;
     assert_eq!(old(&["case", "report", "case-1", "--json"]).await.json()[0]["causes"][0]["kind"], "prefix-list");
-    for list in ["case trace case-1", "change list", "alert list", "outbox list", "token list", "user list", "evidence hold list", "topology"] {
-        assert!(!old(&[&list.split(' ').collect::<Vec<_>>()[..], &["--json"]].concat()).await.json().is_empty(), "{list}");
+    for list in [
+        "case trace case-1",
+        "change list",
+        "alert list",
+        "outbox list",
+        "token list",
+        "user list",
+        "evidence hold list",
+        "topology",
+    ] {
+        assert!(
+            !old(&[&list.split(' ').collect::<Vec<_>>()[..], &["--json"]].concat()).await.json().is_empty(),
+            "{list}"
+        );
     }
     linesman_site::Config::parse(&std::fs::read_to_string(settings).unwrap(), &frozen).unwrap();
 }

@@ -41,9 +41,13 @@ async def work(target: str, mode: Literal["legacy", "auto"]) -> None:
 
         refused = await call("run_command", device="r1", command="reload", reason="test")
         assert refused.is_error and "refused" in text(refused), refused
-        evidence = text(await call("run_command", device="r1", command="show ip interface brief", reason="test")).split()[1]
+        evidence = text(
+            await call("run_command", device="r1", command="show ip interface brief", reason="test")
+        ).split()[1]
         for statement, value in [("shut", "down"), ("up", "up")]:
-            await call("record_finding", statement=statement, evidence=evidence, quote=value, subject="Gi0/2", value=value)
+            await call(
+                "record_finding", statement=statement, evidence=evidence, quote=value, subject="Gi0/2", value=value
+            )
         await call("conclude", verdict="answered", answer="No.", symptom=["F1"])
         print(json.dumps((await client.call_tool("case_report", {"case": case})).structured_content))
 

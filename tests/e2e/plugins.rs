@@ -192,7 +192,11 @@ async fn textfsm_templates_give_rows_for_run_and_collect() {
     edit(&site, template, "{NAM}", "{NAME}");
     publish(&site, &["templates"]).await;
 
-    let lines = site.run(&["run", "sw1", "show mpls forwarding-table", "show clock", "--rows", "--json"]).await.expect(0).json();
+    let lines = site
+        .run(&["run", "sw1", "show mpls forwarding-table", "show clock", "--rows", "--json"])
+        .await
+        .expect(0)
+        .json();
     assert_eq!(lines[0]["rows"][1]["values"], json!({ "id": "20", "name": "Swap" }));
     assert_eq!((&lines[0]["coverage"], &lines[1]["coverage"]), (&json!("complete"), &json!("unparsed")));
 

@@ -158,7 +158,7 @@ impl Changes {
         match planning::plan(&mut survey, &self.0.site, id, &change.proposal).await {
             Ok(plan) => (change.digest, change.plan) = (Some(plan.digest()), Some(plan)),
             Err(Obstacle::Unread(why) | Obstacle::Impossible(why)) => {
-                change.set(ChangeStatus::Unplanned, format!("No plan could be made: {why}."));
+                change.set(ChangeStatus::Unplanned, format!("No plan could be made: {}.", why.trim_end_matches('.')));
             }
             Err(Obstacle::Halt(halt)) => return Err(halt.into()),
         }

@@ -22,3 +22,4 @@ pub use model::Model;
 pub use models::Models;
 pub use queue::Priority;
 pub use reply::{ChatReply, Stop, Usage};
+pub use wire::calls_in;

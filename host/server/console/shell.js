@@ -36,7 +36,9 @@ export async function shell(me, main, redraw) {
     }
   };
   await keepCurrent(new AbortController().signal, 5, async () => showState(await get("/status")));
-  connection.addEventListener("lost", () => fill(offline, notice("warn", "Linesman does not answer. This page may be old.")));
+  connection.addEventListener("lost", () =>
+    fill(offline, notice("warn", "Linesman does not answer. This page may be old.")),
+  );
   connection.addEventListener("reached", () => fill(offline));
 
   const signOut = async () => {
@@ -48,7 +50,12 @@ export async function shell(me, main, redraw) {
     { class: "foot" },
     stopper,
     h("div", { class: "choices" }, choice("theme", "Theme", redraw), choice("times", "Times", redraw)),
-    h("div", { class: "me" }, h("span", null, me.name, h("small", null, me.role)), button("Sign out", signOut, { tone: "quiet" })),
+    h(
+      "div",
+      { class: "me" },
+      h("span", null, me.name, h("small", null, me.role)),
+      button("Sign out", signOut, { tone: "quiet" }),
+    ),
   );
   const toggle = button(icon("menu"), () => side.classList.toggle("open"), { tone: "quiet" });
   toggle.ariaLabel = "Menu";

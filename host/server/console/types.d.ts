@@ -1,57 +1,309 @@
 // The parts of the API's answers that the console reads. /api/v1/openapi.json has them all.
-interface Cause { device: string; kind: string; confidence: string; summary: string; findings: string[]; caps?: string[] }
-interface CheckSummary { evidence: string; device: string; command: string; outcome: string; state: string; collected_at: string; detail?: string; source?: string }
-interface Finding { id: string; statement: string; evidence: string; quote: string; status: string; doubt?: string; computed?: string; excerpt?: string[]; sources: CheckSummary[] }
-interface Hypothesis { id: string; statement: string; status: string; supporting: string[]; conflicting: string[]; missing: string[]; why?: string }
-interface Gap { summary: string; evidence?: string; remedy?: string }
-interface Moment { finding: string; device: string; state: string; at: string | null; doubt?: string }
-interface Operation { name: string; arguments?: Record<string, unknown> }
-interface ProposedChange { id: string; device: string; operation: Operation; status: string; lines: string[] }
-interface Usage { time_ms: number; model_calls: number; input_tokens: number; output_tokens: number; cost: number; commands: number; devices: number }
+interface Cause {
+  device: string;
+  kind: string;
+  confidence: string;
+  summary: string;
+  findings: string[];
+  caps?: string[];
+}
+interface CheckSummary {
+  evidence: string;
+  device: string;
+  command: string;
+  outcome: string;
+  state: string;
+  collected_at: string;
+  detail?: string;
+  source?: string;
+}
+interface Finding {
+  id: string;
+  statement: string;
+  evidence: string;
+  quote: string;
+  status: string;
+  doubt?: string;
+  computed?: string;
+  excerpt?: string[];
+  sources: CheckSummary[];
+}
+interface Hypothesis {
+  id: string;
+  statement: string;
+  status: string;
+  supporting: string[];
+  conflicting: string[];
+  missing: string[];
+  why?: string;
+}
+interface Gap {
+  summary: string;
+  evidence?: string;
+  remedy?: string;
+}
+interface Moment {
+  finding: string;
+  device: string;
+  state: string;
+  at: string | null;
+  doubt?: string;
+}
+interface Operation {
+  name: string;
+  arguments?: Record<string, unknown>;
+}
+interface ProposedChange {
+  id: string;
+  device: string;
+  operation: Operation;
+  status: string;
+  lines: string[];
+}
+interface Usage {
+  time_ms: number;
+  model_calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  cost: number;
+  commands: number;
+  devices: number;
+}
 interface CaseReport {
-  id: string; question: string; planner: string; model?: string; status: string; verdict: string; answer?: string;
-  causes: Cause[]; findings: Finding[]; hypotheses: Hypothesis[]; gaps: Gap[]; examined: string[]; next_step: string | null;
-  symptom: string[]; explanation?: string; notes: string[]; awaiting?: string; disagreements: { summary: string }[];
-  timeline: Moment[]; scope: { device: string; joined: string; why: string }[]; checks: CheckSummary[]; usage: Usage;
+  id: string;
+  question: string;
+  planner: string;
+  model?: string;
+  status: string;
+  verdict: string;
+  answer?: string;
+  causes: Cause[];
+  findings: Finding[];
+  hypotheses: Hypothesis[];
+  gaps: Gap[];
+  examined: string[];
+  next_step: string | null;
+  symptom: string[];
+  explanation?: string;
+  notes: string[];
+  awaiting?: string;
+  disagreements: { summary: string }[];
+  timeline: Moment[];
+  scope: { device: string; joined: string; why: string }[];
+  checks: CheckSummary[];
+  usage: Usage;
   changes: ProposedChange[];
 }
-interface CaseSummary { id: string; status: string; question: string; requester: string; opened_at: string; verdict: string | null; causes: Cause[] }
-interface ModelMessage { user?: string; assistant?: { text: string }; tool_results?: { content: string }[] }
+interface CaseSummary {
+  id: string;
+  status: string;
+  question: string;
+  requester: string;
+  opened_at: string;
+  verdict: string | null;
+  causes: Cause[];
+}
+interface ModelMessage {
+  user?: string;
+  assistant?: { text: string };
+  tool_results?: { content: string }[];
+}
 interface TraceEntry extends Partial<CheckSummary> {
-  n: number; at: string; actor: string; event: string; status?: string; reason?: string; reused?: boolean; text?: string;
-  model?: string; system?: string; messages?: ModelMessage[]; calls?: { name: string; arguments: string }[]; error?: string;
-  input_tokens?: number; output_tokens?: number; cost?: number; latency_ms?: number; name?: string; arguments?: unknown;
-  result?: string; failed?: boolean; left_out?: string[]; why?: string;
+  n: number;
+  at: string;
+  actor: string;
+  event: string;
+  status?: string;
+  reason?: string;
+  reused?: boolean;
+  text?: string;
+  model?: string;
+  system?: string;
+  messages?: ModelMessage[];
+  calls?: { name: string; arguments: string }[];
+  error?: string;
+  input_tokens?: number;
+  output_tokens?: number;
+  cost?: number;
+  latency_ms?: number;
+  name?: string;
+  arguments?: unknown;
+  result?: string;
+  failed?: boolean;
+  left_out?: string[];
+  why?: string;
 }
-interface PictureNode { name: string; role: string | null; column: number; row: number; faults: string[]; unreached: string | null; answers: number }
-interface PictureLink { a: string; a_ports: string; b: string; b_ports: string; way: string | null; fault: boolean }
-interface Picture { nodes: PictureNode[]; links: PictureLink[]; left_out: number }
-interface Series { labels: Record<string, string>; samples: [number, string][] }
+interface PictureNode {
+  name: string;
+  role: string | null;
+  column: number;
+  row: number;
+  faults: string[];
+  unreached: string | null;
+  answers: number;
+}
+interface PictureLink {
+  a: string;
+  a_ports: string;
+  b: string;
+  b_ports: string;
+  way: string | null;
+  fault: boolean;
+}
+interface Picture {
+  nodes: PictureNode[];
+  links: PictureLink[];
+  left_out: number;
+}
+interface Series {
+  labels: Record<string, string>;
+  samples: [number, string][];
+}
 interface EvidenceRecord {
-  id: string; kind: string; source: string; device?: string; command?: string; sent?: string; outcome?: string; detail?: string;
-  notes?: string[]; collected_at: string; observed_at: string; state: string; requester: string; reason: string; case?: string;
-  text: string; erased?: boolean;
+  id: string;
+  kind: string;
+  source: string;
+  device?: string;
+  command?: string;
+  sent?: string;
+  outcome?: string;
+  detail?: string;
+  notes?: string[];
+  collected_at: string;
+  observed_at: string;
+  state: string;
+  requester: string;
+  reason: string;
+  case?: string;
+  text: string;
+  erased?: boolean;
 }
-interface Device { name: string; host: string; port: number; platform: string; node?: string; site?: string; role?: string; tags?: string[] }
-interface Checkup { steps: { name: string; status: string; detail: string; remedy?: string }[] }
-interface Alert { id: string; name: string; status: string; state: string; priority: string; device: string | null; case: string | null; summary: string | null; note: string | null; received_at: string }
-interface Message { id: string; channel: string; title: string; state: string; attempts: number; error: string | null; created_at: string }
-interface Expectation { device: string; operation: Operation; values: Record<string, string>; rows?: number }
+interface Device {
+  name: string;
+  host: string;
+  port: number;
+  platform: string;
+  node?: string;
+  site?: string;
+  role?: string;
+  tags?: string[];
+}
+interface Checkup {
+  steps: { name: string; status: string; detail: string; remedy?: string }[];
+}
+interface Alert {
+  id: string;
+  name: string;
+  status: string;
+  state: string;
+  priority: string;
+  device: string | null;
+  case: string | null;
+  summary: string | null;
+  note: string | null;
+  received_at: string;
+}
+interface Message {
+  id: string;
+  channel: string;
+  title: string;
+  state: string;
+  attempts: number;
+  error: string | null;
+  created_at: string;
+}
+interface Expectation {
+  device: string;
+  operation: Operation;
+  values: Record<string, string>;
+  rows?: number;
+}
 interface Plan {
-  expected: string; radius: string; scope: string; management: { why: string }; saving: string; state: string[];
-  pre_checks: Expectation[]; effect: Expectation[]; post_checks: Expectation[]; symptom: Expectation[];
-  edit: { timer_minutes: number | null }; scripts: { stage: string; lines: string[] }[];
+  expected: string;
+  radius: string;
+  scope: string;
+  management: { why: string };
+  saving: string;
+  state: string[];
+  pre_checks: Expectation[];
+  effect: Expectation[];
+  post_checks: Expectation[];
+  symptom: Expectation[];
+  edit: { timer_minutes: number | null };
+  scripts: { stage: string; lines: string[] }[];
 }
 interface Change {
-  id: string; status: string; detail: string; device: string; operation: Operation; reason: string; evidence: string[];
-  proposer: string; proposed_at: string; case: string | null; plan: Plan | null; digest: string | null; locks_device: boolean;
-  decision: { approvers: number; reason: string } | null; history: { at: string; by: string; text: string; record: string }[];
+  id: string;
+  status: string;
+  detail: string;
+  device: string;
+  operation: Operation;
+  reason: string;
+  evidence: string[];
+  proposer: string;
+  proposed_at: string;
+  case: string | null;
+  plan: Plan | null;
+  digest: string | null;
+  locks_device: boolean;
+  decision: { approvers: number; reason: string } | null;
+  history: { at: string; by: string; text: string; record: string }[];
 }
-interface PluginRow { name: string; devices: number; version: string | null; publisher: string | null; digest: string | null; set_aside: string | null }
-interface Load { limit: number; used: number; waiting: number }
-interface LimitUse { scope: string; sessions: Load | null; logins_per_second: Load | null; commands_per_second: Load | null }
-interface BudgetUse { name: string; spent_today: number; per_day: number | null; per_case: number | null }
-interface SiteState { site: string; version: string; stopped: string | null; trouble: string | null; model: string | null; is_hub: boolean }
-interface FleetCase { site: string; id: string; question: string; verdict: string; status: string; causes: Cause[]; ended_at: string }
-interface FleetSite { name: string; state: string; heard_at: string | null; devices: number | null; queued: number | null; reports: number; alarm: { why: string } | null; trouble: string | null }
-interface FleetReply { site: string; state: string; detail: string | null; report: FleetCase | null }
+interface PluginRow {
+  name: string;
+  devices: number;
+  version: string | null;
+  publisher: string | null;
+  digest: string | null;
+  set_aside: string | null;
+}
+interface Load {
+  limit: number;
+  used: number;
+  waiting: number;
+}
+interface LimitUse {
+  scope: string;
+  sessions: Load | null;
+  logins_per_second: Load | null;
+  commands_per_second: Load | null;
+}
+interface BudgetUse {
+  name: string;
+  spent_today: number;
+  per_day: number | null;
+  per_case: number | null;
+}
+interface SiteState {
+  site: string;
+  version: string;
+  stopped: string | null;
+  trouble: string | null;
+  model: string | null;
+  is_hub: boolean;
+}
+interface FleetCase {
+  site: string;
+  id: string;
+  question: string;
+  verdict: string;
+  status: string;
+  causes: Cause[];
+  ended_at: string;
+}
+interface FleetSite {
+  name: string;
+  state: string;
+  heard_at: string | null;
+  devices: number | null;
+  queued: number | null;
+  reports: number;
+  alarm: { why: string } | null;
+  trouble: string | null;
+}
+interface FleetReply {
+  site: string;
+  state: string;
+  detail: string | null;
+  report: FleetCase | null;
+}

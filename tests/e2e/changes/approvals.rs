@@ -12,13 +12,19 @@ const NOTHING: [&str; 0] = [];
 #[tokio::test]
 async fn each_platform_gets_its_plan_line_for_line_and_once() {
     for (vendor, expected) in [
-        (Vendor::Ios, "configure terminal revert timer 5|interface GigabitEthernet0/2|no shutdown|end|configure confirm|write memory"),
+        (
+            Vendor::Ios,
+            "configure terminal revert timer 5|interface GigabitEthernet0/2|no shutdown|end|configure confirm|write memory",
+        ),
         (
             Vendor::Eos,
             "configure session linesman-chg-1|interface Ethernet2|no shutdown|commit timer 00:05:00|\
              configure session linesman-chg-1 commit|write memory",
         ),
-        (Vendor::Junos, "configure exclusive|delete interfaces ge-0/0/2 disable|commit confirmed 5 and-quit|configure exclusive|commit and-quit"),
+        (
+            Vendor::Junos,
+            "configure exclusive|delete interfaces ge-0/0/2 disable|commit confirmed 5 and-quit|configure exclusive|commit and-quit",
+        ),
     ] {
         let bench = Bench::of(vendor, "").await;
         bench.state().has_timer = true;
@@ -106,7 +112,9 @@ async fn an_approval_or_a_plan_that_was_altered_in_the_store_sends_nothing() {
 #[tokio::test]
 async fn no_argument_carries_a_second_command_and_what_is_unbounded_is_refused() {
     let bench = Bench::of(Vendor::Ios, "out_of_band = ['*']\n").await;
-    let propose = async |words: &[&str]| bench.site.run(&[&["change", "propose", "core-a"], words, &["--reason", "x", "--json"]].concat()).await;
+    let propose = async |words: &[&str]| {
+        bench.site.run(&[&["change", "propose", "core-a"], words, &["--reason", "x", "--json"]].concat()).await
+    };
     for words in [
         &["interface-enable", "interface=Gi0/2\nreload"][..],
         &["interface-enable", "interface=Gi0/2;reload"],
@@ -117,7 +125,9 @@ async fn no_argument_carries_a_second_command_and_what_is_unbounded_is_refused()
     ] {
         propose(words).await.expect(2);
     }
-    for words in [&["interface-disable", "interface=Loopback0"][..], &["static-route-add", "prefix=0.0.0.0/0", "discard=true"]] {
+    for words in
+        [&["interface-disable", "interface=Loopback0"][..], &["static-route-add", "prefix=0.0.0.0/0", "discard=true"]]
+    {
         let refused = propose(words).await.expect(0);
         assert_eq!(refused.column("status"), ["refused"], "{}", refused.stdout);
         bench.approve(&refused.column("id")[0]).await.expect(1);

@@ -121,7 +121,15 @@ async fn kill_9_at_every_line_repeats_no_write_and_ends_in_the_truth() {
         let action = if bench.change("show", &id).await.column("status") == ["approved"] { "apply" } else { "recover" };
         let status = bench.change(action, &id).await.expect(0).column("status").concat();
         let (writes, state) = (bench.writes(), bench.state());
-        assert_eq!((status == "applied", state.is_timer_running), (state.is_enabled, false), "step {step}: {status}, {writes:?}");
-        assert_eq!(writes.iter().collect::<std::collections::BTreeSet<_>>().len(), writes.len(), "step {step}: {writes:?}");
+        assert_eq!(
+            (status == "applied", state.is_timer_running),
+            (state.is_enabled, false),
+            "step {step}: {status}, {writes:?}"
+        );
+        assert_eq!(
+            writes.iter().collect::<std::collections::BTreeSet<_>>().len(),
+            writes.len(),
+            "step {step}: {writes:?}"
+        );
     }
 }

@@ -13,7 +13,13 @@ async fn a_fix_that_does_not_help_is_rolled_back_and_the_proposed_one_restores_t
     let approver = site.token("approver").await;
     let configuration = async || lab.exec(core, "vtysh -c 'show running-config'").await.expect(0).stdout;
     let change = async |words: &str, more: &[&str]| {
-        let arguments = [&["change", "propose", core], &words.split(' ').collect::<Vec<_>>()[..], &["--reason", "a test", "--json"], more].concat();
+        let arguments = [
+            &["change", "propose", core],
+            &words.split(' ').collect::<Vec<_>>()[..],
+            &["--reason", "a test", "--json"],
+            more,
+        ]
+        .concat();
         let proposed = site.run(&arguments).await.expect(0);
         let id = proposed.column("id").remove(0);
         let _ = site.run_as(&second(site).await, &["change", "approve", &id, "--yes"]).await;
@@ -22,7 +28,8 @@ async fn a_fix_that_does_not_help_is_rolled_back_and_the_proposed_one_restores_t
         applied.column("status").pop().unwrap_or_else(|| format!("{}{}", proposed.stdout, applied.stderr))
     };
     let before = configuration().await;
-    let symptom = format!("{} ping destination={} => loss_percent=0", lab.nodes("A", "host")[0], lab.host_address("C").await);
+    let symptom =
+        format!("{} ping destination={} => loss_percent=0", lab.nodes("A", "host")[0], lab.host_address("C").await);
     let useless = "prefix-list-add name=CUSTOMER-IN sequence=7 action=permit prefix=192.0.2.0/24";
     assert_eq!(change(useless, &["--symptom", &symptom]).await, "rolled-back");
     assert_eq!(configuration().await, before);
@@ -56,8 +63,13 @@ async fn a_fix_that_does_not_help_is_rolled_back_and_the_proposed_one_restores_t
     ] {
         assert_eq!(change(&words, &[]).await, "applied", "{words}");
     }
-    lab.exec(core, &format!("vtysh -c 'configure terminal' -c 'router bgp' -c 'neighbor {neighbor} remote-as 64999'")).await.expect(0);
-    assert_eq!(change(&format!("bgp-neighbor-remote-as neighbor={neighbor} remote_as={}", peer["remote_as"]), &[]).await, "applied");
+    lab.exec(core, &format!("vtysh -c 'configure terminal' -c 'router bgp' -c 'neighbor {neighbor} remote-as 64999'"))
+        .await
+        .expect(0);
+    assert_eq!(
+        change(&format!("bgp-neighbor-remote-as neighbor={neighbor} remote_as={}", peer["remote_as"]), &[]).await,
+        "applied"
+    );
 }
 
 /// What can interrupt traffic in the core needs two approvers.

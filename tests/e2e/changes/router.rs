@@ -44,17 +44,33 @@ impl State {
     fn take(&mut self, vendor: Vendor, line: &str) -> Option<Answer> {
         let top = prompt(vendor);
         let within = if vendor == Vendor::Junos { format!("{USERNAME}@{NAME}# ") } else { format!("{NAME}(config)#") };
-        let to = |prompt: &str, text: &str| Some(Answer([Step::text(text)].into_iter().filter(|_| !text.is_empty()).chain([Step::SetPrompt(prompt.into())]).collect()));
+        let to = |prompt: &str, text: &str| {
+            Some(Answer(
+                [Step::text(text)]
+                    .into_iter()
+                    .filter(|_| !text.is_empty())
+                    .chain([Step::SetPrompt(prompt.into())])
+                    .collect(),
+            ))
+        };
         let words: Vec<&str> = line.split(' ').collect();
         match words[..] {
             ["show", "archive"] if self.has_timer => to(&top, "The next archive file will be named flash:archive-1"),
-            ["show", "archive", "config", ..] if self.is_timer_running => to(&top, "Timer type: absolute\nTimer value: 5 min"),
-            ["show", "archive", "config", ..] => to(&top, "%No Rollback Confirmed Change pending"),
-            ["show", "configuration", "sessions"] if self.is_timer_running => to(&top, "  Name  State\n  linesman  pendingCommitTimer"),
-            ["show", "configuration", "sessions"] => to(&top, "Maximum number of completed sessions: 1"),
-            ["show", "system", "commit"] => {
-                to(&top, &format!("0   2026-01-05 10:00:00 UTC by noc via cli{}", if self.is_timer_running { "\n    rollback pending" } else { "" }))
+            ["show", "archive", "config", ..] if self.is_timer_running => {
+                to(&top, "Timer type: absolute\nTimer value: 5 min")
             }
+            ["show", "archive", "config", ..] => to(&top, "%No Rollback Confirmed Change pending"),
+            ["show", "configuration", "sessions"] if self.is_timer_running => {
+                to(&top, "  Name  State\n  linesman  pendingCommitTimer")
+            }
+            ["show", "configuration", "sessions"] => to(&top, "Maximum number of completed sessions: 1"),
+            ["show", "system", "commit"] => to(
+                &top,
+                &format!(
+                    "0   2026-01-05 10:00:00 UTC by noc via cli{}",
+                    if self.is_timer_running { "\n    rollback pending" } else { "" }
+                ),
+            ),
             ["configure", "confirm"] | ["configure", "session", _, "commit"] => {
                 self.is_timer_running = false;
                 to(&top, "")
@@ -78,7 +94,10 @@ impl State {
                 self.is_timer_running = if line == "end" { self.is_timer_running } else { line != "commit and-quit" };
                 to(&top, if vendor == Vendor::Junos { "commit complete\nExiting configuration mode" } else { "" })
             }
-            ["write", "memory"] => to(&top, if vendor == Vendor::Ios { "Building configuration...\n[OK]" } else { "Copy completed successfully." }),
+            ["write", "memory"] => to(
+                &top,
+                if vendor == Vendor::Ios { "Building configuration...\n[OK]" } else { "Copy completed successfully." },
+            ),
             _ => None,
         }
     }
@@ -103,9 +122,22 @@ impl Bench {
                 Trigger::Line(wanted) => line == *wanted,
                 Trigger::Number(wanted) => number == *wanted,
             });
-            let own = trap.as_ref().is_none_or(|(_, takes_effect, _)| *takes_effect).then(|| state.take(vendor, line)).flatten();
-            let network = if !state.is_enabled { &shut } else if state.is_unplugged { &unplugged } else { &healthy };
-            trap.map(|(.., answer)| answer).or(own).unwrap_or_else(|| Answer::text(network.reply(NAME, line).unwrap()))
+            let own = trap
+                .as_ref()
+                .is_none_or(|(_, takes_effect, _)| *takes_effect)
+                .then(|| state.take(vendor, line))
+                .flatten();
+            let network = if !state.is_enabled {
+                &shut
+            } else if state.is_unplugged {
+                &unplugged
+            } else {
+                &healthy
+            };
+            trap.map(|(.., answer)| answer).or(own).unwrap_or_else(|| {
+                // A real router takes the short name too.
+                Answer::text(network.reply(NAME, &line.replace(" Gi0/", " GigabitEthernet0/")).unwrap())
+            })
         };
         let device = Device::new(prompt(vendor), cli).start().await.unwrap();
         let site = TestSite::of(&[(NAME, vendor.platform(), &device)], "").await;
@@ -121,7 +153,8 @@ impl Bench {
     }
 
     pub fn configure(&self, settings: &str) {
-        let credential = format!("[credentials.writer]\nusername = {USERNAME:?}\npassword = {{ file = 'write-password' }}");
+        let credential =
+            format!("[credentials.writer]\nusername = {USERNAME:?}\npassword = {{ file = 'write-password' }}");
         let changes = "[changes]\nenabled = true\ncredential = 'writer'\nsettle = '1s'\nper_hour = 999";
         self.site.configure(&format!("{FAST}{credential}\n{changes}\n{settings}"));
     }

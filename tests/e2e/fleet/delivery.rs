@@ -24,7 +24,8 @@ async fn reports_queue_through_every_outage_and_arrive_once() {
     rig.stop_hub().await;
     close_a_case(&site, "lost by NATS").await;
     let data = rig.nats[0].folder.join("data");
-    let silent = |link: &serde_json::Value| link["trouble"].as_str().is_some_and(|it| it.contains("hub does not answer"));
+    let silent =
+        |link: &serde_json::Value| link["trouble"].as_str().is_some_and(|it| it.contains("hub does not answer"));
     link_until(&site, "the hub is missed", |link| silent(link) && link["queued"].as_u64() >= Some(2)).await;
     rig.nats[0].kill().await;
     std::fs::remove_dir_all(data).unwrap();

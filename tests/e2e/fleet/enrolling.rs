@@ -29,10 +29,13 @@ async fn one_site_cannot_read_or_speak_for_another() {
     let address = rig.nats[0].address.clone();
     let as_lima = options.connect(&address).await.unwrap();
     let mut is_refused = async |subject: &str| {
-        let refusal = tokio::time::timeout(std::time::Duration::from_secs(120), refusals.recv()).await.unwrap().unwrap();
+        let refusal =
+            tokio::time::timeout(std::time::Duration::from_secs(120), refusals.recv()).await.unwrap().unwrap();
         assert!(refusal.contains("permissions violation") && refusal.contains(&subject.to_lowercase()), "{refusal}");
     };
-    for subject in ["linesman.site.1.hub", "linesman.site.*.hub", "linesman.letter.1", "linesman.hello.1", "linesman.hub.>", ">"] {
+    for subject in
+        ["linesman.site.1.hub", "linesman.site.*.hub", "linesman.letter.1", "linesman.hello.1", "linesman.hub.>", ">"]
+    {
         let _subscription = as_lima.subscribe(subject).await.unwrap();
         is_refused(subject).await;
     }
@@ -53,7 +56,10 @@ async fn one_site_cannot_read_or_speak_for_another() {
     lima.write("keys/fleet/identity.json", identity.replace("\"seat\": 2", "\"seat\": 1"));
     close_a_case(&lima, "from lima").await;
     let _lima = lima.serve().await;
-    link_until(&lima, "lima is ignored", |link| link["trouble"].as_str().is_some_and(|it| it.contains("does not answer"))).await;
+    link_until(&lima, "lima is ignored", |link| {
+        link["trouble"].as_str().is_some_and(|it| it.contains("does not answer"))
+    })
+    .await;
     close_a_case(&oslo, "from oslo").await;
     let _oslo = oslo.serve().await;
     assert_eq!(rig.delivered("oslo", &oslo, 1).await, ["from oslo"]);
@@ -72,7 +78,8 @@ async fn an_invitation_serves_one_box_until_it_is_replaced_or_removed() {
     rig.online("oslo").await;
     close_a_case(&second, "from the second box").await;
     let service = second.serve().await;
-    link_until(&second, "it is refused", |link| link["trouble"].as_str().is_some_and(|it| it.contains("another box"))).await;
+    link_until(&second, "it is refused", |link| link["trouble"].as_str().is_some_and(|it| it.contains("another box")))
+        .await;
     assert_eq!(rig.listed("oslo").await["reports"], 0);
     service.terminate().await;
 

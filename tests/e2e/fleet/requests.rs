@@ -44,7 +44,9 @@ async fn each_site_answers_within_the_role_and_groups_that_it_gave() {
     assert!(rig.hub.run(&["fleet", "evidence", "oslo", of("r1")]).await.expect(0).stdout.contains(VERSION));
     assert!(rig.hub.run(&["fleet", "evidence", "oslo", of("r2")]).await.expect(1).stderr.contains("refused"));
 
-    let post = async |token: &str, call| service.post("/api/v1/fleet/requests", token, json!({"sites": ["oslo"], "call": call})).await;
+    let post = async |token: &str, call| {
+        service.post("/api/v1/fleet/requests", token, json!({"sites": ["oslo"], "call": call})).await
+    };
     post(&token, json!({"kind": "approve", "id": "chg-1"})).await.expect(400);
     post(&rig.hub.token("viewer").await, json!({"kind": "ask", "question": "Is r1 well?"})).await.expect(403);
     service.post("/api/v1/fleet/sites", &token, json!({"names": ["rome"]})).await.expect(403);
@@ -61,7 +63,8 @@ async fn a_request_waits_for_its_site_until_it_expires_and_runs_once() {
     assert_eq!(sent.column("state"), ["waiting"]);
     let id = sent.column("request").remove(0);
     let done = async |rig: &Rig| {
-        let look = async || Some(rig.hub.run(&["fleet", "request", &id, "--json"]).await).filter(|ran| ran.code == Some(0));
+        let look =
+            async || Some(rig.hub.run(&["fleet", "request", &id, "--json"]).await).filter(|ran| ran.code == Some(0));
         eventually("the request is done", look).await.column("case")
     };
     rig.stop_hub().await;

@@ -50,7 +50,8 @@ impl Nats {
 /// On a loopback address of its own, so that no other test takes its ports while it is down.
 fn free_address() -> String {
     loop {
-        let (ip, port) = (Ipv4Addr::new(127, 77, fastrand::u8(..), fastrand::u8(1..255)), fastrand::u16(20_000..28_000));
+        let (ip, port) =
+            (Ipv4Addr::new(127, 77, fastrand::u8(..), fastrand::u8(1..255)), fastrand::u16(20_000..28_000));
         if [port, port + 2000].iter().all(|port| TcpListener::bind((ip, *port)).is_ok()) {
             return format!("{ip}:{port}");
         }
@@ -115,7 +116,8 @@ impl Rig {
     }
 
     pub async fn online(&self, name: &str) {
-        self.until(name, "the site is online", |site| site["state"] == "online" && site["checkpoint"].is_object()).await;
+        self.until(name, "the site is online", |site| site["state"] == "online" && site["checkpoint"].is_object())
+            .await;
     }
 
     /// The questions of the reports that the hub has, oldest first, once it has `count` and the site has no more.
@@ -134,7 +136,10 @@ pub async fn join(site: &TestSite, invitation: &str, settings: &str) {
 }
 
 pub async fn link_until(site: &TestSite, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-    eventually(what, async || Some(site.run(&["fleet", "status", "--json"]).await.json()[0]["link"].clone()).filter(&holds)).await
+    eventually(what, async || {
+        Some(site.run(&["fleet", "status", "--json"]).await.json()[0]["link"].clone()).filter(&holds)
+    })
+    .await
 }
 
 /// Ends a case with a report, and asks no device.

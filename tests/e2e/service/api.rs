@@ -56,7 +56,10 @@ async fn events_come_in_order_and_resume_and_one_trace_id_follows_the_case() {
     let checks: Vec<&str> = log.lines().filter(|line| line.contains("checked")).collect();
     assert!(!checks.is_empty() && checks.iter().all(|line| line.contains(case["trace_id"].as_str().unwrap())), "{log}");
     let metrics = service.get("/metrics", &token).await.expect(200).text;
-    assert!(metrics.contains(r#"linesman_http_requests_total{route="/api/v1/cases",method="POST",status="200"} 1"#), "{metrics}");
+    assert!(
+        metrics.contains(r#"linesman_http_requests_total{route="/api/v1/cases",method="POST",status="200"} 1"#),
+        "{metrics}"
+    );
 }
 
 #[tokio::test]
@@ -69,6 +72,7 @@ async fn the_official_client_works_a_case_over_http_under_its_own_name() {
     let mut client = crate::support::python("mcp_client.py");
     client.arg(format!("{}/api/v1/mcp", service.url)).env("LINESMAN_TOKEN", &token);
     assert_eq!(crate::support::Ran::of(&mut client).await.expect(0).column("verdict"), ["answered", "answered"]);
-    let requesters: Vec<Value> = service.items("/api/v1/evidence?kind=check", &token).await.iter().map(|it| it["requester"].clone()).collect();
+    let requesters: Vec<Value> =
+        service.items("/api/v1/evidence?kind=check", &token).await.iter().map(|it| it["requester"].clone()).collect();
     assert_eq!(requesters, ["token:operator"; 4]);
 }

@@ -15,7 +15,10 @@ async fn the_demo_opens_on_its_case_and_every_page_draws() {
     let (mut demo, browser) = (linesman(&["demo", "unsafe-fix", "--web"]).spawn().unwrap(), Browser::start().await);
     browser.open(&first_line(&mut demo).await).await;
     browser.sees("prefix list on").await;
-    assert_eq!(browser.script("return [location.hash, document.querySelectorAll('.node.fault').length]").await, json!(["#/cases/case-1", 1]));
+    assert_eq!(
+        browser.script("return [location.hash, document.querySelectorAll('.node.fault').length]").await,
+        json!(["#/cases/case-1", 1])
+    );
     browser.look("case").await;
     browser.script("document.querySelector('button.claim').focus()").await;
     browser.press(ENTER).await;
@@ -32,7 +35,11 @@ async fn the_demo_opens_on_its_case_and_every_page_draws() {
         browser.script(&format!("document.documentElement.dataset.theme = '{theme}'")).await;
         for page in pages.split(' ').chain(device.as_str()) {
             browser.go(page).await;
-            assert_eq!(browser.script("return document.querySelector('main .notice.bad')?.innerText").await, json!(null), "{page}");
+            assert_eq!(
+                browser.script("return document.querySelector('main .notice.bad')?.innerText").await,
+                json!(null),
+                "{page}"
+            );
             browser.look(&format!("{form}{}", page.replace(['/', '?', '='], "-"))).await;
         }
     }
@@ -57,8 +64,11 @@ async fn an_operator_signs_in_asks_answers_and_stops_and_planted_markup_stays_te
 
     site.run(&["case", "open", &format!("Is Gi0/1 up on r1? {MARKUP}")]).await.expect(0);
     browser.go("/cases/case-2").await;
-    let call = async |tool: &str, arguments: serde_json::Value| site.run(&["case", "call", "case-2", tool, &arguments.to_string()]).await.expect(0).stdout;
-    let read = call("run_command", json!({"device": "r1", "command": "show interfaces description", "reason": MARKUP})).await;
+    let call = async |tool: &str, arguments: serde_json::Value| {
+        site.run(&["case", "call", "case-2", tool, &arguments.to_string()]).await.expect(0).stdout
+    };
+    let read =
+        call("run_command", json!({"device": "r1", "command": "show interfaces description", "reason": MARKUP})).await;
     browser.sees("show interfaces description").await;
     browser.click("Widen scope").await;
     browser.type_in("devices", &format!("r2{ENTER}")).await;
@@ -72,7 +82,10 @@ async fn an_operator_signs_in_asks_answers_and_stops_and_planted_markup_stays_te
     call("record_finding", finding).await;
     browser.click("Cancel case").await;
     browser.sees("cancelled").await;
-    service.post("/api/v1/alerts", &sender, json!({"name": MARKUP, "summary": MARKUP, "device": "r1"})).await.expect(200);
+    service
+        .post("/api/v1/alerts", &sender, json!({"name": MARKUP, "summary": MARKUP, "device": "r1"}))
+        .await
+        .expect(200);
 
     for page in ["/cases", "/alerts", "/cases/case-2/model", "/cases/case-2/findings"] {
         browser.go(page).await;

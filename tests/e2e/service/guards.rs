@@ -24,7 +24,8 @@ async fn a_session_needs_a_password_and_our_own_page_and_guesses_are_slowed() {
     let service = site.serve().await;
     let cookie = log_in(&service, PASSWORD).await.expect(200).headers["set-cookie"].to_str().unwrap().to_owned();
     assert!(cookie.contains("HttpOnly") && cookie.contains("SameSite=Strict"), "{cookie}");
-    let start = || service.request(Method::POST, "/api/v1/start", "").header("cookie", cookie.split(';').next().unwrap());
+    let start =
+        || service.request(Method::POST, "/api/v1/start", "").header("cookie", cookie.split(';').next().unwrap());
     Reply::to(start()).await.expect(403);
     let own = || start().header("x-linesman-request", "1");
     Reply::to(own().header("origin", "https://other.example")).await.expect(403);
@@ -42,16 +43,19 @@ async fn a_session_needs_a_password_and_our_own_page_and_guesses_are_slowed() {
 
 #[tokio::test]
 async fn size_rate_and_slowness_are_bounded() {
-    let site = TestSite::unpinned("name,host,platform\n", "[service]\nrequests_per_second = 0.5\nclient_timeout = '2s'\n");
+    let site =
+        TestSite::unpinned("name,host,platform\n", "[service]\nrequests_per_second = 0.5\nclient_timeout = '2s'\n");
     let (token, service) = (site.token("operator").await, site.serve().await);
     let large = service.post("/api/v1/cases", &token, json!({"question": "x".repeat(2 << 20)})).await.expect(413);
     assert_eq!(large.headers["content-type"], "application/problem+json");
     let deep = service.request(Method::POST, "/api/v1/cases", &token).header("content-type", "application/json");
     assert_eq!(Reply::to(deep.body("[".repeat(100_000))).await.expect(400).json()["status"], 400);
 
-    let slow_body = format!("POST /api/v1/cases HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Length: 9\r\n\r\n{{");
+    let slow_body =
+        format!("POST /api/v1/cases HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Length: 9\r\n\r\n{{");
     for (sent, expected) in [("GET /healthz HTTP/1.1\r\nHo", ""), (&slow_body, "HTTP/1.1 408")] {
-        let (mut stream, mut answer) = (TcpStream::connect(&service.url["http://".len()..]).await.unwrap(), String::new());
+        let (mut stream, mut answer) =
+            (TcpStream::connect(&service.url["http://".len()..]).await.unwrap(), String::new());
         stream.write_all(sent.as_bytes()).await.unwrap();
         stream.read_to_string(&mut answer).await.unwrap();
         assert!(answer.starts_with(expected), "{answer}");

@@ -15,7 +15,8 @@ async fn a_bad_configuration_leaves_the_old_one_running() {
     let (token, service) = (site.token("admin").await, site.serve().await);
     assert!(site.run(&["serve", "--listen", "127.0.0.1:0"]).await.expect(2).stderr.contains("already"));
     let outcome = async || {
-        let ran = service.post("/api/v1/commands", &token, json!({"devices": ["r1"], "commands": ["show clock"]})).await;
+        let ran =
+            service.post("/api/v1/commands", &token, json!({"devices": ["r1"], "commands": ["show clock"]})).await;
         ran.expect(200).text.split("\"outcome\":").nth(1).unwrap().split(',').next().unwrap().to_owned()
     };
     let deny = "[[policy.deny]]\nfamilies = ['show clock']\nreason = 'a test'\n";

@@ -13,7 +13,9 @@ fn allowed(method: &str, path: &str) -> &'static [&'static str] {
     let ends = |words: &[&str]| words.iter().any(|word| path.ends_with(word));
     let holds = |words: &[&str]| words.iter().any(|word| path.contains(word));
     match method {
-        _ if ends(&["/healthz", "/readyz", "/openapi.json"]) || path == "/" || path.starts_with("/console") => &["anyone"],
+        _ if ends(&["/healthz", "/readyz", "/openapi.json"]) || path == "/" || path.starts_with("/console") => {
+            &["anyone"]
+        }
         "post" | "delete" if ends(&["/session"]) => &["anyone"],
         _ if holds(&["/owner/"]) => &[],
         _ if holds(&["/tokens", "/users"]) => &["admin"],
@@ -23,7 +25,18 @@ fn allowed(method: &str, path: &str) -> &'static [&'static str] {
         _ if holds(&["/alerts"]) => &["admin", "alerts"],
         _ if ends(&["/approve", "/deny", "/unlock"]) => &["approver"],
         _ if ends(&["/changes", "/replan"]) => &["operator", "approver", "admin"],
-        _ if holds(&["/host-keys", "/credentials", "/reload", "/evidence", "/channels", "/fleet/sites", "/fleet/servers"]) => &["admin"],
+        _ if holds(&[
+            "/host-keys",
+            "/credentials",
+            "/reload",
+            "/evidence",
+            "/channels",
+            "/fleet/sites",
+            "/fleet/servers",
+        ]) =>
+        {
+            &["admin"]
+        }
         _ => &["operator", "admin"],
     }
 }
@@ -42,19 +55,27 @@ async fn every_route_admits_exactly_its_roles() {
         assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.60}");
     }
     for (path, operations) in document["paths"].as_object().unwrap() {
-        let id = [("/cases", "case-9"), ("/changes", "chg-9"), ("/alerts", "alert-9")].into_iter().find(|(it, _)| path.contains(it));
+        let id = [("/cases", "case-9"), ("/changes", "chg-9"), ("/alerts", "alert-9")]
+            .into_iter()
+            .find(|(it, _)| path.contains(it));
         let filled = path.replace("{id}", id.map_or("ev-99999", |(_, id)| id)).replace(['{', '}'], "");
         for method in operations.as_object().unwrap().keys() {
             let allowed = allowed(method, path);
             for (role, token) in &callers {
-                let request = service.request(Method::from_bytes(method.to_uppercase().as_bytes()).unwrap(), &filled, token);
-                let status = request.header("x-linesman-request", "1").json(&json!([])).send().await.unwrap().status().as_u16();
+                let request =
+                    service.request(Method::from_bytes(method.to_uppercase().as_bytes()).unwrap(), &filled, token);
+                let status =
+                    request.header("x-linesman-request", "1").json(&json!([])).send().await.unwrap().status().as_u16();
                 let expected = match *role {
                     _ if allowed.contains(role) || allowed == ["anyone"] => None,
                     "nobody" | "a stranger" => Some(401),
                     _ => Some(403),
                 };
-                assert_eq!(Some(status).filter(|it| [401, 403].contains(it) || *it >= 500), expected, "{role}: {method} {path}");
+                assert_eq!(
+                    Some(status).filter(|it| [401, 403].contains(it) || *it >= 500),
+                    expected,
+                    "{role}: {method} {path}"
+                );
             }
             walked += 1;
         }
@@ -77,21 +98,30 @@ async fn a_token_that_is_limited_to_a_group_reaches_and_sees_only_that() {
     service.post("/api/v1/commands", token, json!({"devices": ["*"], "commands": ["show clock"]})).await.expect(200);
     let proposal = json!({"device": "r2", "operation": {"name": "interface-enable", "arguments": {"interface": "Gi1"}}, "reason": "x"});
     service.post("/api/v1/changes", token, proposal).await.expect(400);
-    for hidden in [&format!("evidence/{other}"), &format!("evidence/{other}/proof"), "cases/case-1", "cases/case-1/events"] {
+    for hidden in
+        [&format!("evidence/{other}"), &format!("evidence/{other}/proof"), "cases/case-1", "cases/case-1/events"]
+    {
         service.get(&format!("/api/v1/{hidden}"), token).await.expect(404);
     }
     service.get("/api/v1/evidence/bundle", token).await.expect(403);
     service.post("/api/v1/stop", token, json!({})).await.expect(403);
 
-    let case = service.post("/api/v1/cases", token, json!({"question": "Are r1 and r2 well?", "planner": "outside"})).await;
+    let case =
+        service.post("/api/v1/cases", token, json!({"question": "Are r1 and r2 well?", "planner": "outside"})).await;
     assert_eq!(case.expect(200).json()["scope"], json!(["r1"]));
     let call = json!({"tool": "run_command", "arguments": {"device": "r2", "command": "show clock", "reason": "x"}});
     assert_eq!(service.post("/api/v1/cases/case-2/calls", token, call).await.json()["failed"], true);
     service.post("/api/v1/cases/case-2/widen", token, json!({"devices": ["r2"]})).await.expect(400);
     assert_eq!(service.items("/api/v1/cases", token).await.len(), 1);
     let records = service.items("/api/v1/evidence", token).await;
-    assert!(!records.is_empty() && records.iter().all(|it| it["device"] == "r1" && it["requester"] == "token:ana"), "{records:?}");
-    assert_eq!((r1.log().commands(), r2.log().commands()), (vec!["show clock".to_owned()], vec!["show version".to_owned()]));
+    assert!(
+        !records.is_empty() && records.iter().all(|it| it["device"] == "r1" && it["requester"] == "token:ana"),
+        "{records:?}"
+    );
+    assert_eq!(
+        (r1.log().commands(), r2.log().commands()),
+        (vec!["show clock".to_owned()], vec!["show version".to_owned()])
+    );
 }
 
 #[tokio::test]

@@ -14,8 +14,15 @@ async fn investigate(lab: &Live, question: &str, more: &[&str]) -> Value {
 /// The verified findings of the first cause that rest on one source, as their quotes.
 fn quotes<'a>(report: &'a Value, source: Option<&str>) -> Vec<&'a str> {
     let cited = report["causes"][0]["findings"].as_array().unwrap_or_else(|| panic!("{report}"));
-    let findings = report["findings"].as_array().unwrap().iter().filter(|it| cited.contains(&it["id"]) && it["status"] == "verified");
-    findings.filter(|it| it["sources"][0]["source"].as_str() == source).map(|it| it["quote"].as_str().unwrap()).collect()
+    let findings = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| cited.contains(&it["id"]) && it["status"] == "verified");
+    findings
+        .filter(|it| it["sources"][0]["source"].as_str() == source)
+        .map(|it| it["quote"].as_str().unwrap())
+        .collect()
 }
 
 #[tokio::test]
@@ -24,11 +31,15 @@ async fn a_link_that_flapped_is_told_from_logs_and_metrics_and_a_dead_prometheus
     let (_turn, mut lab, syslog) = (ONE_LAB.lock().await, Live::up("wan-healthy").await, free_port());
     let [edge, core, port] = <[&str; 3]>::from(lab.last_link()).map(str::to_owned);
     let [mut prometheus, _exporter] = lab.monitor(&core, "", &[]).await;
-    let sources = format!("[sources.syslog]\ntcp = '127.0.0.1:{syslog}'\nrelays = ['127.0.0.1']\n[sources.prometheus]\nurl = '{}'\n", prometheus.url());
+    let sources = format!(
+        "[sources.syslog]\ntcp = '127.0.0.1:{syslog}'\nrelays = ['127.0.0.1']\n[sources.prometheus]\nurl = '{}'\n",
+        prometheus.url()
+    );
     lab.edit(|settings| format!("{settings}\n{sources}"));
     let service = lab.site.serve().await;
     for node in [&edge, &core] {
-        let log = lab.keep_running(node, "sleep 0.2; exec tail -n 0 -F /var/log/frr/frr.log").await.stdout.take().unwrap();
+        let log =
+            lab.keep_running(node, "sleep 0.2; exec tail -n 0 -F /var/log/frr/frr.log").await.stdout.take().unwrap();
         let (mut lines, node) = (BufReader::new(log).lines(), node.clone());
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
@@ -51,8 +62,15 @@ async fn a_link_that_flapped_is_told_from_logs_and_metrics_and_a_dead_prometheus
     let report = investigate(&lab, question, &["--since", "5m"]).await;
     assert_eq!(report["causes"][0]["kind"], "link-flapping", "{report}");
     let (logs, metrics) = (quotes(&report, Some("syslog")).concat(), quotes(&report, Some("prometheus")).concat());
-    assert!(logs.contains(" Down") && logs.contains(" Up") && metrics.contains("from=1 to=0") && metrics.contains("from=0 to=1"), "{report}");
-    let states: Vec<&str> = report["timeline"].as_array().unwrap().iter().map(|it| it["state"].as_str().unwrap()).collect();
+    assert!(
+        logs.contains(" Down")
+            && logs.contains(" Up")
+            && metrics.contains("from=1 to=0")
+            && metrics.contains("from=0 to=1"),
+        "{report}"
+    );
+    let states: Vec<&str> =
+        report["timeline"].as_array().unwrap().iter().map(|it| it["state"].as_str().unwrap()).collect();
     assert!(["historical", "aggregated", "current"].iter().all(|state| states.contains(state)), "{states:?}");
 
     let browser = Browser::start().await;
@@ -63,8 +81,13 @@ async fn a_link_that_flapped_is_told_from_logs_and_metrics_and_a_dead_prometheus
 
     prometheus.stop().await;
     let report = investigate(&lab, question, &["--since", "5m"]).await;
-    let is_honest = |gap: &Value| gap["outcome"] == "unreachable" && gap["summary"].as_str().unwrap().to_lowercase().contains("prometheus");
-    assert!(report["gaps"].as_array().unwrap().iter().any(is_honest) && quotes(&report, Some("prometheus")).is_empty(), "{report}");
+    let is_honest = |gap: &Value| {
+        gap["outcome"] == "unreachable" && gap["summary"].as_str().unwrap().to_lowercase().contains("prometheus")
+    };
+    assert!(
+        report["gaps"].as_array().unwrap().iter().any(is_honest) && quotes(&report, Some("prometheus")).is_empty(),
+        "{report}"
+    );
 }
 
 #[tokio::test]
@@ -77,9 +100,11 @@ async fn a_policy_change_is_found_by_diff_and_a_shut_port_is_set_against_the_int
     lab.site.run(&["source", "snapshot"]).await.expect(0);
     assert!(!lab.site.run(&["changes", core, "--since", "2h"]).await.expect(0).stdout.contains('+'));
 
-    let configure = async |lines: &str| lab.exec(core, &format!("printf '{lines}\n' | vtysh -f /dev/stdin")).await.expect(0);
+    let configure =
+        async |lines: &str| lab.exec(core, &format!("printf '{lines}\n' | vtysh -f /dev/stdin")).await.expect(0);
     let peers = lab.site.run(&["collect", "bgp", core, "--json"]).await.expect(0).json();
-    let neighbor = peers.iter().find(|peer| peer["remote_as"] != peer["local_as"]).unwrap()["neighbor"].as_str().unwrap();
+    let neighbor =
+        peers.iter().find(|peer| peer["remote_as"] != peer["local_as"]).unwrap()["neighbor"].as_str().unwrap();
     let policy = format!("router bgp\n address-family ipv4 unicast\n  neighbor {neighbor} prefix-list NEW-IN in");
     configure(&format!("ip prefix-list NEW-IN seq 5 deny 0.0.0.0/0 le 32\n{policy}")).await;
     eventually("traffic stops", async || (!lab.passes().await).then_some(())).await;
@@ -91,7 +116,14 @@ async fn a_policy_change_is_found_by_diff_and_a_shut_port_is_set_against_the_int
 
     configure(&format!("{}\ninterface {port}\n shutdown", policy.replace("neighbor", "no neighbor"))).await;
     let report = investigate(&lab, "Site A cannot reach site C", &[]).await;
-    assert_eq!([&report["causes"][0]["kind"], &report["causes"][0]["device"]], ["interface-shutdown", core], "{report}");
-    assert!(quotes(&report, Some("files")).concat().contains("admin=up") && !quotes(&report, None).is_empty(), "{report}");
+    assert_eq!(
+        [&report["causes"][0]["kind"], &report["causes"][0]["device"]],
+        ["interface-shutdown", core],
+        "{report}"
+    );
+    assert!(
+        quotes(&report, Some("files")).concat().contains("admin=up") && !quotes(&report, None).is_empty(),
+        "{report}"
+    );
     assert_eq!(report["disagreements"].as_array().unwrap().len(), 1, "{report}");
 }

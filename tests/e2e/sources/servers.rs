@@ -15,7 +15,11 @@ const AGENT: &str = "agentaddress udp:127.0.0.1:{port}\nsysName agent-one\nrocom
 #[tokio::test]
 #[ignore = "needs snmpd"]
 async fn snmp_answers_by_both_versions_and_stands_in_for_ssh_with_a_label() {
-    let agent = Server::spawn("snmpd", &[("conf", AGENT)], &["-f", "-C", "-c", "{dir}/conf", "-Le", "-I", "-smux", "--persistentDir={dir}"]);
+    let agent = Server::spawn(
+        "snmpd",
+        &[("conf", AGENT)],
+        &["-f", "-C", "-c", "{dir}/conf", "-Le", "-I", "-smux", "--persistentDir={dir}"],
+    );
     eventually("the agent runs", async || agent.output().contains("NET-SNMP version").then_some(())).await;
     let with = |account: &str, secret: &str| -> TestSite {
         let site = site(&format!("{FAST}[[sources.snmp]]\nport = {}\ntimeout = '2s'\n{account}\n", agent.port));
@@ -52,8 +56,12 @@ async fn snmp_answers_by_both_versions_and_stands_in_for_ssh_with_a_label() {
 async fn only_listed_and_pinned_tools_are_called_within_our_bounds() {
     let script = crate::support::script("mcp_server.py");
     let settings = |pins: &[(&str, &str)]| {
-        let tool = |(name, schema): &(&str, &str)| format!("tools.{name} = {{ about = 'a test', schema = '{schema}' }}\n");
-        format!("[sources.mcp.desk]\ncommand = ['python3', {script:?}]\nmax_reply_size = '10 kB'\n{}", pins.iter().map(tool).collect::<String>())
+        let tool =
+            |(name, schema): &(&str, &str)| format!("tools.{name} = {{ about = 'a test', schema = '{schema}' }}\n");
+        format!(
+            "[sources.mcp.desk]\ncommand = ['python3', {script:?}]\nmax_reply_size = '10 kB'\n{}",
+            pins.iter().map(tool).collect::<String>()
+        )
     };
     let site = site(&settings(&[("tickets", "an older one"), ("flood", ""), ("hang", "")]));
     let checked = site.run(&["source", "check", "--json"]).await.expect(1).column("detail").concat();

@@ -13,7 +13,8 @@ async fn arrives(site: &TestSite, term: &str) -> String {
 #[tokio::test]
 #[ignore = "needs logger and rsyslog"]
 async fn logger_and_rsyslog_are_heard_over_udp_tcp_and_tls() {
-    let ([port, tls], made) = ([free_port(), free_port()], rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap());
+    let ([port, tls], made) =
+        ([free_port(), free_port()], rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap());
     let listening = format!("udp = '127.0.0.1:{port}'\ntcp = '127.0.0.1:{port}'\ntls = '127.0.0.1:{tls}'");
     let site = super::site(&format!("[sources.syslog]\n{listening}\ncertificate = 'cert.pem'\nkey = 'key.pem'\n"));
     site.write("cert.pem", made.cert.pem());
@@ -24,7 +25,12 @@ async fn logger_and_rsyslog_are_heard_over_udp_tcp_and_tls() {
         command.args(["-n", "127.0.0.1", "-P", &port.to_string(), "-t", "test"]).args(options.split(' ')).arg(message);
         command.output().await.unwrap().status.success().then_some(())
     };
-    for (options, word) in [("-d --rfc3164", "alpha"), ("-d --rfc5424", "bravo"), ("-T --rfc3164", "charlie"), ("-T --octet-count", "delta")] {
+    for (options, word) in [
+        ("-d --rfc3164", "alpha"),
+        ("-d --rfc5424", "bravo"),
+        ("-T --rfc3164", "charlie"),
+        ("-T --octet-count", "delta"),
+    ] {
         logger(port, options, &format!("said {word}")).await.unwrap();
         assert!(arrives(&site, word).await.contains(&format!("test: said {word}")));
     }
@@ -34,7 +40,11 @@ async fn logger_and_rsyslog_are_heard_over_udp_tcp_and_tls() {
          action(type=\"omfwd\" target=\"127.0.0.1\" port=\"{tls}\" protocol=\"tcp\" TCP_Framing=\"octet-counted\" \
          StreamDriver=\"gtls\" StreamDriverMode=\"1\" StreamDriverAuthMode=\"x509/certvalid\")\n"
     );
-    let rsyslog = Server::spawn("rsyslogd", &[("conf", &forward), ("ca.pem", &made.cert.pem())], &["-n", "-f", "{dir}/conf", "-i", "{dir}/pid"]);
+    let rsyslog = Server::spawn(
+        "rsyslogd",
+        &[("conf", &forward), ("ca.pem", &made.cert.pem())],
+        &["-n", "-f", "{dir}/conf", "-i", "{dir}/pid"],
+    );
     eventually("rsyslog listens", async || logger(rsyslog.port, "-T", "said echo").await).await;
     arrives(&site, "echo").await;
     site.run(&["source", "check"]).await.expect(0);
@@ -48,7 +58,9 @@ async fn like_lines_are_grouped_secrets_go_and_bad_lines_are_gaps() {
     let first = site.run(&["source", "query", "logs", "--device", "r1", "--source", "syslog"]).await.expect(1);
     assert!(first.stdout.contains("was not receiving"), "{first:?}");
     let service = site.serve().await;
-    let flaps = (0..1000).map(|n| format!("<187>{n}: *Mar  1 00:01:02: %LINK-3-UPDOWN: Interface GigabitEthernet0/1, changed state to down\n"));
+    let flaps = (0..1000).map(|n| {
+        format!("<187>{n}: *Mar  1 00:01:02: %LINK-3-UPDOWN: Interface GigabitEthernet0/1, changed state to down\n")
+    });
     let others = format!(
         "<999>malformed\n<13>{}\n<13>Dec  5 12:00:00 r2 app: forged\n\
          <189>9: %PARSER-5-CFGLOG_LOGGEDCMD: User:noc logged command:snmp-server community s3cr3t-c0mm RO\n",
@@ -57,7 +69,9 @@ async fn like_lines_are_grouped_secrets_go_and_bad_lines_are_gaps() {
     send(port, (flaps.collect::<String>() + &others).as_bytes()).await;
     assert!(!arrives(&site, "snmp-server").await.contains("s3cr3t"));
     service.terminate().await;
-    let stored = std::fs::read_dir(site.dir().join("state/syslog")).unwrap().map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap());
+    let stored = std::fs::read_dir(site.dir().join("state/syslog"))
+        .unwrap()
+        .map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap());
     assert!(!stored.collect::<String>().contains("s3cr3t"));
 
     let words = ["count=1000", "clock-never-set", "dropped as malformed", "oversized", "nothing was being received"];

@@ -26,11 +26,21 @@ enum Mood {
 }
 
 /// Its pages hold two results, as if MAX_PAGE_SIZE were 2, and it ignores the filter on devices.
-async fn netbox(State(mood): State<Arc<Mutex<Mood>>>, uri: Uri, headers: HeaderMap, Query(query): Query<HashMap<String, String>>) -> Response {
+async fn netbox(
+    State(mood): State<Arc<Mutex<Mood>>>,
+    uri: Uri,
+    headers: HeaderMap,
+    Query(query): Query<HashMap<String, String>>,
+) -> Response {
     let mood = *mood.lock().unwrap();
     match mood {
-        Mood::BehindBrokenProxy => return (StatusCode::BAD_GATEWAY, Html("<html><title>502 Bad Gateway</title></html>")).into_response(),
-        Mood::Endless => return Body::from_stream(futures::stream::repeat("[".repeat(4096)).map(Ok::<_, std::io::Error>)).into_response(),
+        Mood::BehindBrokenProxy => {
+            return (StatusCode::BAD_GATEWAY, Html("<html><title>502 Bad Gateway</title></html>")).into_response();
+        }
+        Mood::Endless => {
+            return Body::from_stream(futures::stream::repeat("[".repeat(4096)).map(Ok::<_, std::io::Error>))
+                .into_response();
+        }
         _ if headers.get("authorization").is_none_or(|it| it != &format!("Bearer {TOKEN}")) => {
             return (StatusCode::FORBIDDEN, Json(json!({"detail": "Invalid token"}))).into_response();
         }
@@ -46,7 +56,11 @@ async fn netbox(State(mood): State<Arc<Mutex<Mood>>>, uri: Uri, headers: HeaderM
                "platform": {"slug": slug}, "site": {"slug": "lon"}, "role": {"slug": "core"}, "tags": [], "status": {"value": status}})
     };
     let all = match uri.path() {
-        "/api/dcim/interfaces/" => vec![interface("r1", 1, "Gi0/1", true), interface("r2", 2, "Gi0/7", true), interface("r1", 1, "Gi0/2", false)],
+        "/api/dcim/interfaces/" => vec![
+            interface("r1", 1, "Gi0/1", true),
+            interface("r2", 2, "Gi0/7", true),
+            interface("r1", 1, "Gi0/2", false),
+        ],
         "/api/dcim/devices/" => vec![
             device("r5".into(), Some("192.0.2.5/24"), "our-ios", "active"),
             device("r6".into(), None, "our-ios", "active"),
@@ -65,7 +79,9 @@ async fn netbox(State(mood): State<Arc<Mutex<Mood>>>, uri: Uri, headers: HeaderM
 async fn netbox_is_paged_and_its_copy_answers_with_its_age_while_it_is_down() {
     let mood = Arc::new(Mutex::new(Mood::Well));
     let url = mock(Router::new().fallback(netbox).with_state(mood.clone())).await;
-    let site = site(&format!("[sources.netbox]\nurl = '{url}'\ntoken = {{ file = 'token' }}\nplatforms.our-ios = 'cisco_ios'\n"));
+    let site = site(&format!(
+        "[sources.netbox]\nurl = '{url}'\ntoken = {{ file = 'token' }}\nplatforms.our-ios = 'cisco_ios'\n"
+    ));
     site.write("token", "nbt_wrong.token");
     expect(ask(&site, &["intent"]).await, "auth-failed", &["check the token"]);
     site.write("token", TOKEN);
@@ -94,8 +110,10 @@ async fn netbox_is_paged_and_its_copy_answers_with_its_age_while_it_is_down() {
 async fn a_partial_or_stalled_answer_of_prometheus_is_never_taken_for_a_whole_one() {
     let answer = async |axum::Form(form): axum::Form<HashMap<String, String>>| match &form["query"] {
         query if query.starts_with("up{") => {
-            let series = json!({"metric": {"instance": "r1"}, "values": [[form["start"].parse::<f64>().unwrap() + 0.5, "NaN"]]});
-            Json(json!({"status": "success", "warnings": ["results truncated"], "data": {"result": [series]}})).into_response()
+            let series =
+                json!({"metric": {"instance": "r1"}, "values": [[form["start"].parse::<f64>().unwrap() + 0.5, "NaN"]]});
+            Json(json!({"status": "success", "warnings": ["results truncated"], "data": {"result": [series]}}))
+                .into_response()
         }
         _ => Body::from_stream(futures::stream::pending::<std::io::Result<String>>()).into_response(),
     };

@@ -32,7 +32,11 @@ impl Browser {
         let wanted = json!({"goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}});
         let (http, url) = (http(), format!("{}/session", driver.url()));
         let made = Reply::to(http.post(&url).json(&json!({"capabilities": {"alwaysMatch": wanted}}))).await.expect(200);
-        let browser = Self { session: format!("{url}/{}", made.json()["value"]["sessionId"].as_str().unwrap()), http, _driver: driver };
+        let browser = Self {
+            session: format!("{url}/{}", made.json()["value"]["sessionId"].as_str().unwrap()),
+            http,
+            _driver: driver,
+        };
         browser.resize(1280, 860).await;
         browser
     }
@@ -44,7 +48,9 @@ impl Browser {
 
     pub async fn resize(&self, width: u32, height: u32) {
         let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-        self.call("goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size})).await.unwrap();
+        self.call("goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size}))
+            .await
+            .unwrap();
     }
 
     pub async fn open(&self, url: &str) {
@@ -73,7 +79,12 @@ impl Browser {
 
     /// The last button, link or fold with these words, which is a dialog's if one is open.
     pub async fn click(&self, words: &str) {
-        self.act(&format!("(//*[self::button or self::a or self::summary][contains(., {words:?})])[last()]"), "click", json!({})).await;
+        self.act(
+            &format!("(//*[self::button or self::a or self::summary][contains(., {words:?})])[last()]"),
+            "click",
+            json!({}),
+        )
+        .await;
     }
 
     pub async fn type_in(&self, name: &str, text: &str) {
@@ -94,13 +105,19 @@ impl Browser {
     /// Checks the page for errors and for spilling sideways. With LINESMAN_SCREENSHOTS, saves a picture in that folder.
     pub async fn look(&self, name: &str) {
         let log = self.call("se/log", json!({"type": "browser"})).await.unwrap();
-        let is_fault = |entry: &&Value| entry["level"] != "INFO" && !entry["message"].as_str().unwrap().contains("/api/v1/session");
+        let is_fault = |entry: &&Value| {
+            entry["level"] != "INFO" && !entry["message"].as_str().unwrap().contains("/api/v1/session")
+        };
         assert_eq!(log.as_array().unwrap().iter().find(is_fault), None, "{name}");
         if let Some(folder) = std::env::var_os("LINESMAN_SCREENSHOTS") {
             let picture = Reply::to(self.http.get(format!("{}/screenshot", self.session))).await.json();
             let path = std::path::Path::new(&folder).join(format!("{name}.png"));
             std::fs::write(path, BASE64_STANDARD.decode(picture["value"].as_str().unwrap()).unwrap()).unwrap();
         }
-        assert_eq!(self.script("return document.documentElement.scrollWidth > innerWidth").await, false, "{name} is too wide");
+        assert_eq!(
+            self.script("return document.documentElement.scrollWidth > innerWidth").await,
+            false,
+            "{name} is too wide"
+        );
     }
 }

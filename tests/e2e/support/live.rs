@@ -69,7 +69,8 @@ impl Live {
 
     /// Runs a script on a node until the lab ends. The process has printed a first line.
     pub async fn keep_running(&mut self, node: &str, script: &str) -> &mut Child {
-        let mut process = self.site.command(&["lab", "exec", node, "--", "sh", "-c", &format!("echo; {script}")]).spawn().unwrap();
+        let mut process =
+            self.site.command(&["lab", "exec", node, "--", "sh", "-c", &format!("echo; {script}")]).spawn().unwrap();
         first_line(&mut process).await;
         self.processes.push_mut(process)
     }
@@ -84,7 +85,8 @@ impl Live {
             exporter.port
         );
         let prometheus = Server::prometheus(&config, files).await;
-        let is_scraped = async || prometheus.get("/api/v1/query?query=node_network_up").await.filter(|it| it.contains(node));
+        let is_scraped =
+            async || prometheus.get("/api/v1/query?query=node_network_up").await.filter(|it| it.contains(node));
         super::servers::eventually("the node is scraped", is_scraped).await;
         [prometheus, exporter]
     }

@@ -50,7 +50,8 @@ impl Server {
     /// Runs `program` in a folder that holds `files`. `{port}` and `{dir}` are filled in, in those and the arguments.
     pub fn spawn(program: &str, files: &[(&str, &str)], arguments: &[&str]) -> Self {
         let (port, dir) = (free_port(), TempDir::new().unwrap());
-        let filled = |text: &str| text.replace("{port}", &port.to_string()).replace("{dir}", dir.path().to_str().unwrap());
+        let filled =
+            |text: &str| text.replace("{port}", &port.to_string()).replace("{dir}", dir.path().to_str().unwrap());
         files.iter().for_each(|(name, text)| std::fs::write(dir.path().join(name), filled(text)).unwrap());
         let log = std::fs::File::create(dir.path().join("output")).unwrap();
         let mut command = Command::new(program);
@@ -71,7 +72,8 @@ impl Server {
 
     /// `files` are written beside prometheus.yml, such as rules.
     pub async fn prometheus(config: &str, files: &[(&str, &str)]) -> Self {
-        let arguments = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:{port}"];
+        let arguments =
+            ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:{port}"];
         Self::spawn("prometheus", &[&[("prometheus.yml", config)], files].concat(), &arguments).ready("/-/ready").await
     }
 

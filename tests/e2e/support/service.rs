@@ -51,7 +51,8 @@ impl TestSite {
         let log = self.dir().join("service.log");
         let mut process = command.stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap();
         let line = first_line(&mut process).await;
-        let url = line.strip_prefix("listening on ").unwrap_or_else(|| panic!("{}", std::fs::read_to_string(&log).unwrap()));
+        let url =
+            line.strip_prefix("listening on ").unwrap_or_else(|| panic!("{}", std::fs::read_to_string(&log).unwrap()));
         Service { url: url.to_owned(), process, http: http(), log }
     }
 
@@ -107,7 +108,11 @@ impl Service {
 impl Reply {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
-        Self { status: response.status().as_u16(), headers: response.headers().clone(), text: response.text().await.unwrap() }
+        Self {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            text: response.text().await.unwrap(),
+        }
     }
 
     #[track_caller]

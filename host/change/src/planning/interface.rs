@@ -78,5 +78,3 @@ fn reach(kind: Kind, row: &Row) -> (Radius, String) {
         _ => (Radius::Bounded, format!("The traffic on {name}{label}.")),
     }
 }
-
-

@@ -57,6 +57,12 @@ impl Quirks {
     }
 }
 
+/// The tool calls in a body, as each protocol that accepts it reads them, for the fuzzer.
+pub fn calls_in(body: &str) -> Vec<ToolCall> {
+    let wires = [Wire::Anthropic, Wire::Completions, Wire::Ollama, Wire::Responses];
+    wires.into_iter().filter_map(|wire| wire.parse(body).ok()).flat_map(|parsed| parsed.calls).collect()
+}
+
 impl Wire {
     pub(crate) fn of(endpoint: &ModelEndpoint) -> Self {
         match endpoint.provider {

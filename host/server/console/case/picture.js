@@ -10,7 +10,9 @@ export function pictureView({ nodes, links, left_out }) {
   if (nodes.length < 2) return null;
   const corner = (/** @type {PictureNode} */ it) => [MARGIN + it.column * ACROSS, MARGIN + it.row * DOWN];
   const centres = new Map(nodes.map((it) => [it.name, [corner(it)[0] + WIDTH / 2, corner(it)[1] + HEIGHT / 2]]));
-  const [width, height] = [WIDTH, HEIGHT].map((size, axis) => Math.max(...nodes.map((it) => corner(it)[axis])) + size + MARGIN);
+  const [width, height] = [WIDTH, HEIGHT].map(
+    (size, axis) => Math.max(...nodes.map((it) => corner(it)[axis])) + size + MARGIN,
+  );
   /** @param {PictureLink} link */
   const line = (link) => {
     const [[x1, y1], [x2, y2]] = [link.a, link.b].map((name) => centres.get(name) ?? [0, 0]);
@@ -33,7 +35,12 @@ export function pictureView({ nodes, links, left_out }) {
     ];
     return svg("a", { class: `node ${kind}`, href: `#/devices/${encodeURIComponent(node.name)}` }, parts);
   };
-  const drawing = svg("svg", { viewBox: `0 0 ${width} ${height}`, width, "aria-label": "Topology" }, links.map(line), nodes.map(box));
+  const drawing = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, width, "aria-label": "Topology" },
+    links.map(line),
+    nodes.map(box),
+  );
   const key = [
     links.some((it) => it.way === "routed") && h("span", { class: "key routed" }, "the path"),
     links.some((it) => it.way === "expected") && h("span", { class: "key expected" }, "where the path should go"),

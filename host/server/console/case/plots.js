@@ -16,7 +16,8 @@ const changes = (series) => series.samples.some(([, value]) => value !== series.
  * @param {CaseReport} report
  */
 export async function plotsView(report) {
-  const isCited = (/** @type {CheckSummary} */ it) => Number(report.findings.some((one) => one.evidence === it.evidence));
+  const isCited = (/** @type {CheckSummary} */ it) =>
+    Number(report.findings.some((one) => one.evidence === it.evidence));
   const asked = report.checks.filter((it) => it.source === "prometheus" && it.outcome === "data");
   const chosen = asked.sort((a, b) => isCited(b) - isCited(a)).slice(0, 4 * MOST_PLOTS);
   const drawn = await Promise.all(
@@ -36,7 +37,9 @@ export async function plotsView(report) {
  */
 function plot(check, all) {
   const shown = all.slice(0, MOST_LINES);
-  const lines = shown.map((it) => it.samples.map(([at, value]) => [at, Number(value)]).filter(([, y]) => Number.isFinite(y)));
+  const lines = shown.map((it) =>
+    it.samples.map(([at, value]) => [at, Number(value)]).filter(([, y]) => Number.isFinite(y)),
+  );
   const [times, values] = [0, 1].map((axis) => lines.flat().map((point) => point[axis]));
   const [start, end, low, high] = [Math.min(...times), Math.max(...times), Math.min(0, ...values), Math.max(...values)];
   const x = (/** @type {number} */ at) => LEFT + ((at - start) / (end - start || 1)) * (WIDTH - LEFT - 4);
@@ -52,13 +55,22 @@ function plot(check, all) {
   const paths = lines.map((points, index) => {
     const step = Math.min(...points.slice(1).map(([at], before) => at - points[before][0]));
     // The line breaks where there are no samples.
-    const d = points.map(([at, value], n) => (n && at - points[n - 1][0] <= step ? `H${x(at)}V${y(value)}` : `M${x(at)} ${y(value)}`));
+    const d = points.map(([at, value], n) =>
+      n && at - points[n - 1][0] <= step ? `H${x(at)}V${y(value)}` : `M${x(at)} ${y(value)}`,
+    );
     return svg("path", { class: `series s${index}`, d: d.join("") });
   });
-  const name = (/** @type {Series} */ { labels }) => labels.ifName ?? labels.interface ?? labels.device ?? Object.values(labels).join(" ");
+  const name = (/** @type {Series} */ { labels }) =>
+    labels.ifName ?? labels.interface ?? labels.device ?? Object.values(labels).join(" ");
   const key = shown.map((series, index) => h("span", { class: `key s${index}` }, name(series)));
   const title = `${check.device}: ${check.command.split(" ")[1]}`;
-  const drawing = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title }, levels, ends, paths);
+  const drawing = svg(
+    "svg",
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
+    levels,
+    ends,
+    paths,
+  );
   const more = all.length > MOST_LINES && `and ${all.length - MOST_LINES} more`;
   return h("figure", null, h("figcaption", null, title, " ", recordButton(check.evidence)), drawing, remark(key, more));
 }

@@ -28,7 +28,11 @@ export async function recordView(id, { finding, term = "" } = {}) {
   const signature = await get(`/evidence/${id}/proof`).then(
     ({ checkpoint }) => {
       const [origin, size] = checkpoint.split("\n");
-      return notice("good", icon("signed"), `Signature checked by this site: it is in the log ${origin}, of ${size} records.`);
+      return notice(
+        "good",
+        icon("signed"),
+        `Signature checked by this site: it is in the log ${origin}, of ${size} records.`,
+      );
     },
     (error) => notice("bad", `The signature could not be checked. ${explain(error)}`),
   );

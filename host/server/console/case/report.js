@@ -47,9 +47,17 @@ export function reportParts(report, isLocal) {
   /** @param {string[]} ids */
   const findings = (ids) => report.findings.filter((finding) => ids.includes(finding.id));
   /** @param {Finding[]} list */
-  const claims = (list) => list.length > 0 && h("ul", { class: "claims" }, list.map((it) => h("li", null, claim(it, isLocal))));
+  const claims = (list) =>
+    list.length > 0 &&
+    h(
+      "ul",
+      { class: "claims" },
+      list.map((it) => h("li", null, claim(it, isLocal))),
+    );
   const cited = [...report.causes.flatMap((cause) => cause.findings), ...report.symptom];
-  const symptom = findings(report.symptom).filter((it) => !report.causes.some((cause) => cause.findings.includes(it.id)));
+  const symptom = findings(report.symptom).filter(
+    (it) => !report.causes.some((cause) => cause.findings.includes(it.id)),
+  );
   /** @param {Cause} cause */
   const causeCard = (cause) => [
     h("h2", null, `${spaced(cause.kind)} on ${cause.device} `, badge(`${cause.confidence} confidence`)),
@@ -64,19 +72,48 @@ export function reportParts(report, isLocal) {
     report.causes.map(causeCard),
     !report.causes.length && h("h2", null, report.answer ?? headline),
     report.explanation && h("p", null, report.explanation, remark("The planner's account, which nothing verifies.")),
-    symptom.length > 0 && [h("h3", null, report.causes.length ? "The symptom" : "What shows it"), claims(symptom.slice(0, 12))],
+    symptom.length > 0 && [
+      h("h3", null, report.causes.length ? "The symptom" : "What shows it"),
+      claims(symptom.slice(0, 12)),
+    ],
     report.next_step && h("p", { class: "next" }, h("strong", null, "Next: "), report.next_step),
   );
   const others = report.findings.filter((it) => !cited.includes(it.id) || symptom.indexOf(it) >= 12);
   return {
     conclusion,
     notes: [...report.notes, ...report.disagreements.map((it) => it.summary)].map((note) => notice("warn", note)),
-    gaps: report.gaps.length > 0 && section("Could not check", h("ul", { class: "plain" }, report.gaps.map((it) => gap(it, isLocal)))),
-    changes: report.changes.length > 0 && section("Proposed, and not sent", report.changes.map((it) => proposal(it, isLocal))),
-    hypotheses: report.hypotheses.length > 0 && section("Hypotheses", report.hypotheses.map((it) =>
-      hypothesis(it, claims(findings([...it.supporting, ...it.conflicting]))),
-    )),
-    examined: report.examined.length > 0 && section("Examined", h("ul", null, report.examined.map((it) => h("li", null, it)))),
+    gaps:
+      report.gaps.length > 0 &&
+      section(
+        "Could not check",
+        h(
+          "ul",
+          { class: "plain" },
+          report.gaps.map((it) => gap(it, isLocal)),
+        ),
+      ),
+    changes:
+      report.changes.length > 0 &&
+      section(
+        "Proposed, and not sent",
+        report.changes.map((it) => proposal(it, isLocal)),
+      ),
+    hypotheses:
+      report.hypotheses.length > 0 &&
+      section(
+        "Hypotheses",
+        report.hypotheses.map((it) => hypothesis(it, claims(findings([...it.supporting, ...it.conflicting])))),
+      ),
+    examined:
+      report.examined.length > 0 &&
+      section(
+        "Examined",
+        h(
+          "ul",
+          null,
+          report.examined.map((it) => h("li", null, it)),
+        ),
+      ),
     others: claims(others),
     timeline: report.timeline.length > 0 && section("Timeline", timeline(report, isLocal)),
   };
@@ -101,7 +138,8 @@ function claim(finding, isLocal) {
       remark(finding.evidence, whence, tense),
     ),
   ];
-  const element = isLocal && source ? button(parts, () => openRecord(finding.evidence, finding)) : h("div", null, parts);
+  const element =
+    isLocal && source ? button(parts, () => openRecord(finding.evidence, finding)) : h("div", null, parts);
   element.className = `claim ${isVerified ? "good" : "warn"}`;
   return element;
 }
@@ -111,7 +149,14 @@ function claim(finding, isLocal) {
  * @param {boolean} isLocal
  */
 function gap(it, isLocal) {
-  return h("li", null, it.summary, " ", it.evidence && (isLocal ? recordButton(it.evidence) : it.evidence), remark(it.remedy));
+  return h(
+    "li",
+    null,
+    it.summary,
+    " ",
+    it.evidence && (isLocal ? recordButton(it.evidence) : it.evidence),
+    remark(it.remedy),
+  );
 }
 
 /**
@@ -120,7 +165,10 @@ function gap(it, isLocal) {
  */
 function proposal(change, isLocal) {
   const id = isLocal ? h("a", { class: "id", href: `#/changes/${change.id}` }, change.id) : change.id;
-  return [h("p", null, id, ` on ${change.device}: `, mono(operationText(change.operation))), change.lines.length > 0 && code(change.lines.join("\n"))];
+  return [
+    h("p", null, id, ` on ${change.device}: `, mono(operationText(change.operation))),
+    change.lines.length > 0 && code(change.lines.join("\n")),
+  ];
 }
 
 /**
@@ -130,7 +178,14 @@ function proposal(change, isLocal) {
 function hypothesis(it, claims) {
   const word = it.status === "contradicted" ? "ruled out" : it.status;
   const summary = h("summary", null, badge(word, TONES[it.status]), " ", it.statement);
-  return h("details", { class: "fold" }, summary, remark(it.why), it.missing.map((lack) => remark(`Missing: ${lack}`)), claims);
+  return h(
+    "details",
+    { class: "fold" },
+    summary,
+    remark(it.why),
+    it.missing.map((lack) => remark(`Missing: ${lack}`)),
+    claims,
+  );
 }
 
 /**

@@ -30,12 +30,19 @@ function step(it) {
   const leftOut = it.left_out?.map((what) => remark(`Left out: ${what}`));
   if (it.event === "pass") return h("p", null, badge("new pass", "info"), " ", it.why, leftOut);
   if (it.event === "tool") {
-    const summary = [badge(it.name, it.failed ? "warn" : "plain"), " ", mono(shorten(JSON.stringify(it.arguments), 140))];
+    const summary = [
+      badge(it.name, it.failed ? "warn" : "plain"),
+      " ",
+      mono(shorten(JSON.stringify(it.arguments), 140)),
+    ];
     return fold(summary, () => [code(it.result), leftOut]);
   }
   const tokens = `${counted(it.input_tokens ?? 0, "token")} in, ${number(it.output_tokens ?? 0)} out`;
   const cost = it.cost ? `, cost ${number(it.cost)}` : "";
-  const summary = [badge(it.model, it.error ? "warn" : "info"), ` ${it.actor}: ${tokens}, ${duration(it.latency_ms ?? 0)}${cost}`];
+  const summary = [
+    badge(it.model, it.error ? "warn" : "info"),
+    ` ${it.actor}: ${tokens}, ${duration(it.latency_ms ?? 0)}${cost}`,
+  ];
   /** @param {ModelMessage} message */
   const shown = (message) => message.user ?? message.tool_results?.map((result) => result.content).join("\n\n");
   const calls = it.calls?.map((call) => `${call.name} ${call.arguments}`) ?? [];

@@ -38,7 +38,9 @@ export function fill(parent, ...children) {
   const focused = parent.contains(document.activeElement) ? document.activeElement : null;
   parent.replaceChildren(...nodesOf(children));
   if (!focused) return;
-  const alike = [...parent.querySelectorAll(focused.localName)].filter((it) => it === focused || it.isEqualNode(focused));
+  const alike = [...parent.querySelectorAll(focused.localName)].filter(
+    (it) => it === focused || it.isEqualNode(focused),
+  );
   if (alike[0] instanceof HTMLElement) alike[0].focus({ preventScroll: true });
 }
 

@@ -54,7 +54,11 @@ export function table(columns, rows, emptyText = "None.") {
   if (!rows.length) return empty(emptyText);
   const labels = columns.map((column) => h("th", { scope: "col", class: column.class }, column.label));
   const body = rows.map((row) => tableRow(columns, row));
-  return h("div", { class: "table" }, h("table", null, h("thead", null, h("tr", null, labels)), h("tbody", null, body)));
+  return h(
+    "div",
+    { class: "table" },
+    h("table", null, h("thead", null, h("tr", null, labels)), h("tbody", null, body)),
+  );
 }
 
 /**

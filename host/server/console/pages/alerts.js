@@ -20,7 +20,13 @@ const menu = (me, isDeliveries) =>
 
 /** @type {Page} */
 export async function alertsPage({ me, signal }) {
-  return h("div", null, heading("Alerts"), menu(me, false), await listing({ path: "/alerts", signal, seconds: 3 }, alertsTable));
+  return h(
+    "div",
+    null,
+    heading("Alerts"),
+    menu(me, false),
+    await listing({ path: "/alerts", signal, seconds: 3 }, alertsTable),
+  );
 }
 
 /** @param {Alert[]} alerts */
@@ -45,7 +51,9 @@ export async function deliveriesPage({ me, signal, refresh, title }) {
   /** @param {Message} it */
   const state = (it) => [
     badge(it.state, it.state === "failed" ? "bad" : it.state === "pending" ? "warn" : "good"),
-    it.state === "failed" && may(me, "operate") && button("Retry", () => post(`/outbox/${it.id}/retry`).then(refresh), { tone: "quiet" }),
+    it.state === "failed" &&
+      may(me, "operate") &&
+      button("Retry", () => post(`/outbox/${it.id}/retry`).then(refresh), { tone: "quiet" }),
   ];
   const list = await listing({ path: "/outbox", signal, seconds: 3 }, (/** @type {Message[]} */ messages) =>
     table(

@@ -7,7 +7,19 @@ import { address, all, get, post } from "../lib/api.js";
 import { fill, h, redrawing } from "../lib/dom.js";
 import { counted, duration, number, selectors } from "../lib/format.js";
 import { may } from "../lib/page.js";
-import { button, confirmDialog, deviceLink, empty, field, heading, notice, remark, section, table, tabs } from "../lib/ui.js";
+import {
+  button,
+  confirmDialog,
+  deviceLink,
+  empty,
+  field,
+  heading,
+  notice,
+  remark,
+  section,
+  table,
+  tabs,
+} from "../lib/ui.js";
 import { questionForm } from "./cases.js";
 
 const GATHER_MS = 250;
@@ -24,11 +36,19 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
   /** @type {(report: CaseReport) => void} */
   const showHead = redrawing(head, (report) => caseHeading(report, path, canAct));
   /** @type {(question: string) => void} */
-  const showPrompt = redrawing(prompt, (question) =>
-    question && [notice("warn", `The investigator asks: ${question}`), canAct && questionForm("Answer", "Your answer", reply("answer"))],
+  const showPrompt = redrawing(
+    prompt,
+    (question) =>
+      question && [
+        notice("warn", `The investigator asks: ${question}`),
+        canAct && questionForm("Answer", "Your answer", reply("answer")),
+      ],
   );
   /** @type {(isOver: boolean) => void} */
-  const showFurther = redrawing(further, (isOver) => isOver && canAct && !tab && questionForm("Ask", "A further question", reply("ask")));
+  const showFurther = redrawing(
+    further,
+    (isOver) => isOver && canAct && !tab && questionForm("Ask", "A further question", reply("ask")),
+  );
   const update = async () => {
     /** @type {CaseReport} */
     const report = await get(`${path}/report`);
@@ -41,7 +61,9 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
   title(id);
   follow(path, entries, signal, update);
   const views = { "": "Report", findings: "Findings", checks: "Checks", model: "What the model saw" };
-  const menu = tabs(Object.entries(views).map(([name, label]) => [label, name ? `${path}/${name}` : path, name === tab]));
+  const menu = tabs(
+    Object.entries(views).map(([name, label]) => [label, name ? `${path}/${name}` : path, name === tab]),
+  );
   return h("div", { class: "case" }, head, prompt, menu, body, further);
 }
 
@@ -105,7 +127,8 @@ async function view(tab, report, entries, path) {
   const parts = reportParts(report, true);
   if (tab === "checks") return checksView(entries);
   if (tab === "model") return stepsView(entries);
-  if (tab === "findings") return [parts.timeline, section("Other findings", parts.others || empty("None.")), scopeView(report)];
+  if (tab === "findings")
+    return [parts.timeline, section("Other findings", parts.others || empty("None.")), scopeView(report)];
   const picture = pictureView(await get(`${path}/picture`));
   if (!hasEnded(report.status)) {
     const latest = entries.filter((it) => it.event === "check" && !it.reused).slice(-LATEST_CHECKS);
@@ -113,7 +136,16 @@ async function view(tab, report, entries, path) {
   }
   const hasPast = report.timeline.some((moment) => moment.state === "historical" || moment.state === "aggregated");
   const columns = h("div", { class: "columns" }, parts.hypotheses, parts.examined);
-  return [parts.conclusion, parts.notes, parts.gaps, parts.changes, picture, await plotsView(report), hasPast && parts.timeline, columns];
+  return [
+    parts.conclusion,
+    parts.notes,
+    parts.gaps,
+    parts.changes,
+    picture,
+    await plotsView(report),
+    hasPast && parts.timeline,
+    columns,
+  ];
 }
 
 /** @param {CaseReport} report */

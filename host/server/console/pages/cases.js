@@ -1,6 +1,7 @@
 // Asking a question, and the list of cases.
-import { post } from "../lib/api.js";
+
 import { causesInBrief, stateBadge } from "../case/report.js";
+import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { selectors, shorten } from "../lib/format.js";
 import { listing } from "../lib/listing.js";
@@ -12,14 +13,19 @@ export async function casesPage({ me, signal, query }) {
   const open = async (/** @type {string} */ question, /** @type {string[]} */ devices) => {
     go(`/cases/${(await post("/cases", { question, devices })).id}`);
   };
-  const ask = may(me, "operate") && questionForm("Investigate", "What is wrong, or what do you want to know?", open, query.get("device"));
+  const ask =
+    may(me, "operate") &&
+    questionForm("Investigate", "What is wrong, or what do you want to know?", open, query.get("device"));
   return h("div", null, heading("Cases"), ask, await listing({ path: "/cases", signal, seconds: 3 }, casesTable));
 }
 
 /** @param {CaseSummary[]} cases */
 export function casesTable(cases) {
   /** @param {CaseSummary} it */
-  const question = (it) => [h("a", { href: `#/cases/${it.id}` }, shorten(it.question, 160)), remark(causesInBrief(it.causes))];
+  const question = (it) => [
+    h("a", { href: `#/cases/${it.id}` }, shorten(it.question, 160)),
+    remark(causesInBrief(it.causes)),
+  ];
   return table(
     [
       { label: "Case", cell: (it) => caseLink(it.id) },
@@ -43,7 +49,12 @@ export function casesTable(cases) {
 export function questionForm(submitLabel, label, send, device = null) {
   const text = h("textarea", { name: "question", rows: 1, required: true });
   const devices = h("input", { name: "devices", placeholder: "optional", value: device, autocapitalize: "none" });
-  const element = form(submitLabel, () => send(text.value, selectors(devices.value)), field(label, text), field("Devices", devices));
+  const element = form(
+    submitLabel,
+    () => send(text.value, selectors(devices.value)),
+    field(label, text),
+    field("Devices", devices),
+  );
   text.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();

@@ -6,12 +6,35 @@ import { h, redrawing } from "../lib/dom.js";
 import { counted, spaced } from "../lib/format.js";
 import { listing } from "../lib/listing.js";
 import { go, keepCurrent, may } from "../lib/page.js";
-import { badge, button, caseLink, code, confirmDialog, deviceLink, facts, field, heading, mono, remark, section, table, when } from "../lib/ui.js";
+import {
+  badge,
+  button,
+  caseLink,
+  code,
+  confirmDialog,
+  deviceLink,
+  facts,
+  field,
+  heading,
+  mono,
+  remark,
+  section,
+  table,
+  when,
+} from "../lib/ui.js";
 
 /** @import { Me, Page } from "../lib/page.js" */
 
 /** @type {Record<string, import("../lib/ui.js").Tone>} */
-const TONES = { proposed: "warn", approved: "info", applying: "info", applied: "good", failed: "bad", unknown: "bad", "rolled-back": "warn" };
+const TONES = {
+  proposed: "warn",
+  approved: "info",
+  applying: "info",
+  applied: "good",
+  failed: "bad",
+  unknown: "bad",
+  "rolled-back": "warn",
+};
 /** @type {Record<string, string>} */
 const STAGES = {
   apply: "Lines to send",
@@ -21,7 +44,11 @@ const STAGES = {
   undo: "Lines that undo it",
 };
 /** @type {Record<string, string>} */
-const SAVING = { no: "No: a restart loses it", "after-checks": "Yes, once its checks hold", always: "Yes: this platform always does" };
+const SAVING = {
+  no: "No: a restart loses it",
+  "after-checks": "Yes, once its checks hold",
+  always: "Yes: this platform always does",
+};
 
 const statusBadge = (/** @type {Change} */ it) => badge(spaced(it.status), TONES[it.status]);
 
@@ -64,22 +91,33 @@ export async function changePage({ params: { id }, me, signal, title }) {
  * @param {() => Promise<void>} update
  */
 function actions(change, me, update) {
-  const act = (/** @type {string} */ action, body = {}) => post(`/changes/${change.id}/${action}`, body).finally(update);
+  const act = (/** @type {string} */ action, body = {}) =>
+    post(`/changes/${change.id}/${action}`, body).finally(update);
   const lines = () => code(change.plan?.scripts.find((it) => it.stage === "apply")?.lines.join("\n"));
   const agreed = (/** @type {string} */ verb, body = {}) =>
-    button(verb, async () => (await confirmDialog(`${verb} these lines on ${change.device}?`, verb, lines())) && act(verb.toLowerCase(), body), { tone: "primary" });
+    button(
+      verb,
+      async () =>
+        (await confirmDialog(`${verb} these lines on ${change.device}?`, verb, lines())) &&
+        act(verb.toLowerCase(), body),
+      { tone: "primary" },
+    );
   const explained = (/** @type {string} */ verb) =>
     button(verb, async () => {
       const reason = h("input", { name: "reason", required: true });
-      if (await confirmDialog(`${verb} ${change.id}?`, verb, field("Why", reason))) await act(verb.toLowerCase(), { reason: reason.value });
+      if (await confirmDialog(`${verb} ${change.id}?`, verb, field("Why", reason)))
+        await act(verb.toLowerCase(), { reason: reason.value });
     });
   const [{ status }, approves, operates] = [change, may(me, "approve"), may(me, "operate")];
   return [
     approves && ["proposed", "approved"].includes(status) && explained("Deny"),
     approves && status === "proposed" && agreed("Approve", { digest: change.digest }),
     operates && status === "approved" && agreed("Apply"),
-    operates && ["stale", "unplanned"].includes(status) && button("Plan anew", async () => go(`/changes/${(await act("replan")).id}`)),
-    status === "unknown" && change.locks_device && [operates && button("Recover", () => act("recover")), approves && explained("Unlock")],
+    operates &&
+      ["stale", "unplanned"].includes(status) &&
+      button("Plan anew", async () => go(`/changes/${(await act("replan")).id}`)),
+    status === "unknown" &&
+      change.locks_device && [operates && button("Recover", () => act("recover")), approves && explained("Unlock")],
   ];
 }
 
@@ -113,7 +151,11 @@ function details({ plan, decision, ...change }) {
   return [
     about,
     plan && [
-      h("div", { class: "columns" }, plan.scripts.map((it) => section(STAGES[it.stage], code(it.lines.join("\n"))))),
+      h(
+        "div",
+        { class: "columns" },
+        plan.scripts.map((it) => section(STAGES[it.stage], code(it.lines.join("\n")))),
+      ),
       checks("Pre-checks", plan.pre_checks),
       checks("Post-checks", [...plan.effect, ...plan.post_checks]),
       checks("The symptom, which must then be gone", plan.symptom),

@@ -23,7 +23,9 @@ export async function devicesPage() {
   const [list, filter] = [h("div"), h("input", { type: "search", name: "filter" })];
   const draw = () => {
     const words = filter.value.toLowerCase().split(/\s+/);
-    const found = devices.filter((it) => words.every((word) => Object.values(it).join(" ").toLowerCase().includes(word)));
+    const found = devices.filter((it) =>
+      words.every((word) => Object.values(it).join(" ").toLowerCase().includes(word)),
+    );
     const rows = table(
       [
         { label: "Name", cell: (it) => deviceLink(it.name) },
@@ -36,7 +38,11 @@ export async function devicesPage() {
       found.slice(0, MOST_SHOWN),
       "No device matches.",
     );
-    fill(list, rows, remark(counted(found.length, "device"), found.length > MOST_SHOWN && `, of which ${MOST_SHOWN} are shown`));
+    fill(
+      list,
+      rows,
+      remark(counted(found.length, "device"), found.length > MOST_SHOWN && `, of which ${MOST_SHOWN} are shown`),
+    );
   };
   filter.addEventListener("input", draw);
   draw();
@@ -67,7 +73,11 @@ export async function devicePage({ params, me, title }) {
   };
   const command = h("input", { name: "command", required: true, autocapitalize: "none", spellcheck: "false" });
   const run = async () => {
-    const [{ evidence }] = await postForLines("/commands", { devices: [name], commands: [command.value], reason: "from the console" });
+    const [{ evidence }] = await postForLines("/commands", {
+      devices: [name],
+      commands: [command.value],
+      reason: "from the console",
+    });
     fill(result, await recordView(evidence));
   };
   const runner = form("Run", run, field("A read command, through the gate", command));

@@ -14,7 +14,11 @@ export async function evidencePage({ query, me, signal }) {
   const labels = Object.entries({ contains: "Text in a command or a reply", device: "Device", case: "Case" });
   const inputs = labels.map(([name]) => h("input", { name, value: query.get(name), autocapitalize: "none" }));
   const typed = () => Object.fromEntries(inputs.map((input) => [input.name, input.value.trim()]));
-  const search = form("Search", () => go(withQuery("/evidence", typed())), inputs.map((input, at) => field(labels[at][1], input)));
+  const search = form(
+    "Search",
+    () => go(withQuery("/evidence", typed())),
+    inputs.map((input, at) => field(labels[at][1], input)),
+  );
   search.classList.add("row");
   const result = h("div");
   const verify = async () => {
@@ -24,7 +28,14 @@ export async function evidencePage({ query, me, signal }) {
   const draw = (/** @type {EvidenceRecord[]} */ records, /** @type {boolean} */ hasMore) =>
     recordsTable(records, query.get("contains"), hasMore ? "None among the newest records." : undefined);
   const list = await listing({ path: "/evidence", query: typed(), signal }, draw);
-  return h("div", null, heading("Evidence", !me.groups.length && button("Verify the whole log", verify)), result, search, list);
+  return h(
+    "div",
+    null,
+    heading("Evidence", !me.groups.length && button("Verify the whole log", verify)),
+    result,
+    search,
+    list,
+  );
 }
 
 /**
@@ -34,7 +45,10 @@ export async function evidencePage({ query, me, signal }) {
 export function recordsTable(records, term = null, emptyText = "No record matches.") {
   return table(
     [
-      { label: "Record", cell: (it) => h("a", { class: "id", href: `#${withQuery(`/evidence/${it.id}`, { term })}` }, it.id) },
+      {
+        label: "Record",
+        cell: (it) => h("a", { class: "id", href: `#${withQuery(`/evidence/${it.id}`, { term })}` }, it.id),
+      },
       { label: "Time", cell: (it) => when(it.collected_at), class: "minor" },
       { label: "Device", cell: (it) => h("span", { class: "name" }, it.device) },
       { label: "What", cell: (it) => (it.command ? mono(shorten(it.command, 160)) : it.reason), class: "wide" },

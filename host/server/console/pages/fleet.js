@@ -23,9 +23,15 @@ export async function fleetPage({ me, query, signal }) {
     showSites(await all("/fleet/sites"));
     if (request) showReplies((await get(`/fleet/requests/${encodeURIComponent(request)}`)).replies);
   });
-  const [question, which] = [h("input", { name: "question", required: true }), h("input", { name: "sites", value: "all", required: true })];
+  const [question, which] = [
+    h("input", { name: "question", required: true }),
+    h("input", { name: "sites", value: "all", required: true }),
+  ];
   const send = async () => {
-    const sent = await post("/fleet/requests", { sites: selectors(which.value), call: { kind: "ask", question: question.value } });
+    const sent = await post("/fleet/requests", {
+      sites: selectors(which.value),
+      call: { kind: "ask", question: question.value },
+    });
     go(withQuery("/fleet", { request: sent.id }));
   };
   const ask = form("Ask", send, field("A question for each site", question), field("Sites", which));
@@ -42,7 +48,15 @@ export async function fleetPage({ me, query, signal }) {
       "No site has sent a report.",
     ),
   );
-  return h("div", null, heading("Fleet"), may(me, "operate") && ask, replies, section("Sites", sites), section("Reports", cases));
+  return h(
+    "div",
+    null,
+    heading("Fleet"),
+    may(me, "operate") && ask,
+    replies,
+    section("Sites", sites),
+    section("Reports", cases),
+  );
 }
 
 /** @param {FleetSite[]} sites */
@@ -51,7 +65,11 @@ function sitesTable(sites) {
   return table(
     [
       { label: "Site", cell: (it) => [it.name, remark(it.alarm?.why ?? it.trouble)], class: "wide" },
-      { label: "State", cell: (it) => (it.alarm ? badge("log in doubt", "bad") : badge(it.state, it.state === "online" ? "good" : "warn")) },
+      {
+        label: "State",
+        cell: (it) =>
+          it.alarm ? badge("log in doubt", "bad") : badge(it.state, it.state === "online" ? "good" : "warn"),
+      },
       { label: "Heard", cell: (it) => when(it.heard_at) },
       { label: "Devices", cell: (it) => it.devices, class: "figure minor" },
       { label: "Queued", cell: (it) => it.queued, class: "figure minor" },
@@ -86,7 +104,9 @@ export async function fleetCasePage({ params: { site, id }, title }) {
     { class: "case" },
     heading(found.question),
     h("p", { class: "about" }, stateBadge(found), ` ${id} at ${found.site}, as that site sent it`),
-    parts ? [parts.conclusion, parts.notes, parts.gaps, parts.hypotheses, parts.examined] : notice("warn", "The rest is only at the site."),
+    parts
+      ? [parts.conclusion, parts.notes, parts.gaps, parts.hypotheses, parts.examined]
+      : notice("warn", "The rest is only at the site."),
     remark("Its records stay at the site. To fetch one: ", mono(`linesman fleet evidence ${found.site} ID`)),
   );
 }

@@ -11,7 +11,13 @@ import { badge, heading, remark, section, table } from "../lib/ui.js";
 function meter(load) {
   if (!load) return remark("no limit");
   const bar = h("meter", { max: load.limit, value: load.used, high: load.limit * 0.9, "aria-hidden": "true" });
-  return h("span", { class: "name" }, bar, ` ${number(Math.round(load.used))} of ${number(load.limit)}`, load.waiting > 0 && `, ${load.waiting} waiting`);
+  return h(
+    "span",
+    { class: "name" },
+    bar,
+    ` ${number(Math.round(load.used))} of ${number(load.limit)}`,
+    load.waiting > 0 && `, ${load.waiting} waiting`,
+  );
 }
 
 /** @type {import("../lib/page.js").Page} */
@@ -34,8 +40,16 @@ export async function limitsPage({ signal }) {
         [
           { label: "Budget", cell: (it) => (it.name === "time" ? "time, in seconds" : it.name), class: "wide" },
           { label: "Spent today", cell: (it) => number(it.spent_today), class: "figure" },
-          { label: "For a day", cell: (it) => (it.per_day === null ? remark("no limit") : number(it.per_day)), class: "figure" },
-          { label: "For a case", cell: (it) => (it.per_case === null ? remark("no limit") : number(it.per_case)), class: "figure" },
+          {
+            label: "For a day",
+            cell: (it) => (it.per_day === null ? remark("no limit") : number(it.per_day)),
+            class: "figure",
+          },
+          {
+            label: "For a case",
+            cell: (it) => (it.per_case === null ? remark("no limit") : number(it.per_case)),
+            class: "figure",
+          },
         ],
         budgets,
       ),

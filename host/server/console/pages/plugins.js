@@ -11,11 +11,24 @@ export async function pluginsPage() {
     [
       { label: "Plugin", cell: (it) => h("span", { class: "name" }, it.name) },
       { label: "Devices", cell: (it) => it.devices, class: "figure" },
-      { label: "From", cell: (it) => (it.publisher ? `${it.publisher}, version ${it.version}` : "shipped"), class: "wide" },
+      {
+        label: "From",
+        cell: (it) => (it.publisher ? `${it.publisher}, version ${it.version}` : "shipped"),
+        class: "wide",
+      },
       { label: "Digest", cell: (it) => it.digest && mono(it.digest.slice(0, 12)), class: "minor" },
-      { label: "State", cell: (it) => (it.set_aside ? [badge("set aside", "bad"), remark(it.set_aside)] : badge("granted")) },
+      {
+        label: "State",
+        cell: (it) => (it.set_aside ? [badge("set aside", "bad"), remark(it.set_aside)] : badge("granted")),
+      },
     ],
     plugins.sort((a, b) => b.devices - a.devices),
   );
-  return h("div", null, heading("Plugins"), rows, remark("Plugins are installed on the box, with ", mono("linesman plugin install"), "."));
+  return h(
+    "div",
+    null,
+    heading("Plugins"),
+    rows,
+    remark("Plugins are installed on the box, with ", mono("linesman plugin install"), "."),
+  );
 }

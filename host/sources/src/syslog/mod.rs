@@ -17,6 +17,7 @@ use linesman_core::{Outcome, StateKind};
 use tokio::sync::broadcast;
 
 use self::ledger::Ledger;
+pub use self::parse::syslog_message;
 pub(crate) use self::receiver::Receiver;
 use self::search::{Group, Search};
 use crate::answer::{Failure, Line, Sheet, age, stamp};

@@ -24,6 +24,12 @@ pub(super) struct Parsed<'a> {
     pub message: std::borrow::Cow<'a, str>,
 }
 
+/// The message of a line, for the fuzzer.
+pub fn syslog_message(line: &str, received_at: Timestamp) -> Option<String> {
+    let zones = BTreeMap::from([("CET".to_owned(), "+01:00".to_owned())]);
+    parse(line, received_at, &zones).map(|parsed| parsed.message.into_owned())
+}
+
 /// `None` for what is no syslog message at all.
 pub(super) fn parse<'a>(text: &'a str, received_at: Timestamp, zones: &BTreeMap<String, String>) -> Option<Parsed<'a>> {
     let text = text.trim_end_matches(['\n', '\r', '\0', ' ']);

@@ -1,8 +1,8 @@
 //! Measures a store as its log grows, for the benchmarks. Each use prints its figures as JSON.
 //!
-//! - `long_log SITE grow RECORDS` appends until the log holds that many, times single appends and look-ups, and exits
+//! - `long-log SITE grow RECORDS` appends until the log holds that many, times single appends and look-ups, and exits
 //!   without closing the store, as a crash would.
-//! - `long_log SITE open` times opening it.
+//! - `long-log SITE open` times opening it.
 
 use std::error::Error;
 use std::path::Path;
@@ -25,7 +25,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
             std::mem::forget(Store::open(Path::new(site))?);
             json!({ "open": started.elapsed().as_secs_f64() })
         }
-        _ => return Err("usage: long_log SITE grow RECORDS | long_log SITE open".into()),
+        _ => return Err("usage: long-log SITE grow RECORDS | long-log SITE open".into()),
     };
     println!("{figures}");
     Ok(())
