@@ -8,10 +8,24 @@ from statistics import median
 
 from rig import Figure, Service, folder, linesman, simulated
 
-PLATFORMS = (
-    "cisco_ios cisco_nxos cisco_xr cisco_asa arista_eos juniper_junos nokia_sros nokia_srl huawei_vrp fortinet "
-    "paloalto_panos mikrotik_routeros aruba_aoscx hp_procurve frr linux"
-).split()
+PLATFORMS = [
+    "cisco_ios",
+    "cisco_nxos",
+    "cisco_xr",
+    "cisco_asa",
+    "arista_eos",
+    "juniper_junos",
+    "nokia_sros",
+    "nokia_srl",
+    "huawei_vrp",
+    "fortinet",
+    "paloalto_panos",
+    "mikrotik_routeros",
+    "aruba_aoscx",
+    "hp_procurve",
+    "frr",
+    "linux",
+]
 LINES, LINES_A_SECOND, BURST = 1_000_000, 20_000, 100
 
 

@@ -192,7 +192,7 @@ async fn with_no_model_or_source_nothing_but_device_traffic_leaves() {
         read -r _ < <($L serve 2>/dev/null)
         curl -fsS --noproxy '*' -H "Authorization: Bearer $($L token create a --role alerts)" -d '{"name":"x"}' http://127.0.0.1:8470/api/v1/alerts
         $L investigate 'Site A cannot reach site C' --json 2>/dev/null | grep -o '"verdict":"fault"'
-        $L discover >/dev/null 2>&1; $L doctor >/dev/null
+        $L discover >/dev/null 2>&1 || [ $? = 1 ]; $L doctor >/dev/null
         nft list chain inet linesman service | grep -o 'packets [0-9]*'
         (echo >/dev/udp/192.0.2.9/53) 2>/dev/null || true
         nft list chain inet linesman service | grep -o 'packets [0-9]*'"#;

@@ -49,8 +49,11 @@ async fn a_fix_that_does_not_help_is_rolled_back_and_the_proposed_one_restores_t
     assert!(lab.passes().await);
 
     let peers = site.run(&["collect", "bgp", core, "--json"]).await.expect(0).json();
-    let peer = peers.iter().find(|peer| peer["remote_as"] != peer["local_as"]).unwrap_or_else(|| panic!("{peers:?}"));
-    let neighbor = peer["neighbor"].as_str().unwrap();
+    let peer = peers
+        .iter()
+        .find(|peer| peer["values"]["remote_as"] != peer["values"]["local_as"])
+        .unwrap_or_else(|| panic!("{peers:?}"));
+    let neighbor = peer["values"]["neighbor"].as_str().unwrap();
     for words in [
         format!("interface-description interface={port} description=customer-C"),
         "static-route-add prefix=192.0.2.0/24 discard=true".to_owned(),
@@ -67,7 +70,8 @@ async fn a_fix_that_does_not_help_is_rolled_back_and_the_proposed_one_restores_t
         .await
         .expect(0);
     assert_eq!(
-        change(&format!("bgp-neighbor-remote-as neighbor={neighbor} remote_as={}", peer["remote_as"]), &[]).await,
+        change(&format!("bgp-neighbor-remote-as neighbor={neighbor} remote_as={}", peer["values"]["remote_as"]), &[])
+            .await,
         "applied"
     );
 }

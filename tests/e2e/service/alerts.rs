@@ -111,8 +111,11 @@ async fn a_fault_in_the_lab_reaches_a_mailbox_through_prometheus_and_alertmanage
     let letter =
         eventually("the mail arrives", async || Some(mail.output()).filter(|it| it.contains("END MESSAGE"))).await;
     let letter = letter.replace("=\n", "").replace("\n ", " ");
-    assert!(letter.contains(&format!("Subject: case-1: fault on {core}: interface-shutdown")), "{letter}");
-    assert!(letter.contains("[ev-") && letter.contains("linesman/"), "{letter}");
+    assert!(letter.contains(&format!("Subject: [Linesman] case-1: fault on {core}: interface-shutdown")), "{letter}");
+    assert!(
+        letter.contains("Raised by 1 alert ") && letter.contains("[ev-") && letter.contains("linesman/"),
+        "{letter}"
+    );
     let sent = eventually("it is marked", async || {
         lab.site.run(&["outbox", "list", "--state", "delivered", "--json"]).await.json().pop()
     })

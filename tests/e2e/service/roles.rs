@@ -65,7 +65,7 @@ async fn every_route_admits_exactly_its_roles() {
                 let request =
                     service.request(Method::from_bytes(method.to_uppercase().as_bytes()).unwrap(), &filled, token);
                 let status =
-                    request.header("x-linesman-request", "1").json(&json!([])).send().await.unwrap().status().as_u16();
+                    request.header("x-linesman-request", "1").json(&json!(0)).send().await.unwrap().status().as_u16();
                 let expected = match *role {
                     _ if allowed.contains(role) || allowed == ["anyone"] => None,
                     "nobody" | "a stranger" => Some(401),

@@ -104,7 +104,7 @@ async fn a_policy_change_is_found_by_diff_and_a_shut_port_is_set_against_the_int
         async |lines: &str| lab.exec(core, &format!("printf '{lines}\n' | vtysh -f /dev/stdin")).await.expect(0);
     let peers = lab.site.run(&["collect", "bgp", core, "--json"]).await.expect(0).json();
     let neighbor =
-        peers.iter().find(|peer| peer["remote_as"] != peer["local_as"]).unwrap()["neighbor"].as_str().unwrap();
+        peers.iter().find(|peer| peer["values"]["remote_as"] != peer["values"]["local_as"]).unwrap()["values"]["neighbor"].as_str().unwrap();
     let policy = format!("router bgp\n address-family ipv4 unicast\n  neighbor {neighbor} prefix-list NEW-IN in");
     configure(&format!("ip prefix-list NEW-IN seq 5 deny 0.0.0.0/0 le 32\n{policy}")).await;
     eventually("traffic stops", async || (!lab.passes().await).then_some(())).await;

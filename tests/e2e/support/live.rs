@@ -77,7 +77,15 @@ impl Live {
 
     /// A Prometheus that scrapes a node each second, through a node exporter that reads that node's /sys.
     pub async fn monitor(&mut self, node: &str, more: &str, files: &[(&str, &str)]) -> [Server; 2] {
-        let pid = self.keep_running(node, "exec sleep 600").await.id().unwrap();
+        // The lab runs the command, not our child, so it is found by an argument that no other process has.
+        let seconds = format!("600.{}", fastrand::u64(..));
+        self.keep_running(node, &format!("exec sleep {seconds}")).await;
+        let is_it = |pid: &String| {
+            std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it == format!("sleep\0{seconds}\0").as_bytes())
+        };
+        let find =
+            async || std::fs::read_dir("/proc").ok()?.flatten().flat_map(|it| it.file_name().into_string()).find(is_it);
+        let pid = super::servers::eventually("the command runs", find).await;
         let exporter = Server::node_exporter(format!("/proc/{pid}/root/sys").as_ref()).await;
         let config = format!(
             "global: {{scrape_interval: 1s, evaluation_interval: 1s}}\n{more}\nscrape_configs:\n- job_name: node\n  \

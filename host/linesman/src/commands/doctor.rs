@@ -35,7 +35,7 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self, context: &Context) -> Exit {
         let platforms = context.platforms()?;
-        let site = Site::load(context.site_dir(), &*platforms.catalog())?;
+        let site = Site::load(context.local_site_dir()?, &*platforms.catalog())?;
         let mut steps = vec![inventory(&site)];
         steps.extend(site.warnings.iter().map(|warning| Step::new("files", Warning, warning.to_string())));
         steps.extend([plugins(&site, &platforms).await, permissions(&site), disk(&site.dir), stop_switch(&site.dir)]);

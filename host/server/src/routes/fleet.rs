@@ -89,7 +89,10 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 fn hub(owner: &Owner) -> Result<&Hub, Problem> {
-    owner.hub.as_deref().ok_or_else(|| Problem::bad_request("this site is no hub; `linesman fleet init` makes it one"))
+    owner
+        .hub
+        .as_deref()
+        .ok_or_else(|| Problem::bad_request("this site is not a hub; `linesman fleet init` makes it one"))
 }
 
 async fn status(State(owner): Site) -> Answer<FleetStatus> {

@@ -150,8 +150,10 @@ impl<'a> Git<'a> {
     /// Newest first.
     async fn commits(&self, file: &Path) -> Result<Vec<Commit>, Failure> {
         let path = format!(":(top,literal){}", file.display());
-        let log =
-            self.run(&["log", "--no-show-signature", "--diff-filter=d", "--format=%H %ct %an", "--", &path]).await?;
+        // Some releases of git list nothing at all for the shorter `--diff-filter=d`.
+        let log = self
+            .run(&["log", "--no-show-signature", "--diff-filter=ACMRT", "--format=%H %ct %an", "--", &path])
+            .await?;
         let commit = |line: &str| {
             let [id, at, author] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
             Some(Commit {
@@ -160,7 +162,9 @@ impl<'a> Git<'a> {
                 author: author.to_owned(),
             })
         };
-        Ok(String::from_utf8_lossy(&log).lines().filter_map(commit).collect())
+        let commits: Option<Vec<Commit>> = String::from_utf8_lossy(&log).lines().map(commit).collect();
+        let unread = || Failure::unclear(format!("git gave no readable history of {}", file.display()));
+        commits.filter(|commits| !commits.is_empty()).ok_or_else(unread)
     }
 
     async fn text(&self, commit: &str, file: &Path) -> Result<String, Failure> {
