@@ -3,6 +3,7 @@
 
 mod support;
 
+mod bounds;
 mod breakers;
 mod cases;
 mod changes;

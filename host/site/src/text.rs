@@ -1,11 +1,22 @@
 //! The one place where bytes that a person saved become text.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::SiteError;
+
+/// An inventory of 100,000 devices takes about a tenth of this.
+const LARGEST_FILE: u64 = 64 << 20;
+
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 {
+        ..=LARGEST_FILE => Ok(bytes),
+        _ => Err(io::Error::other("it is larger than the limit of 64 MiB")),
+    }
+}
 
 /// Text with `\n` line ends and no byte-order mark, from UTF-8, UTF-16 or Windows-1252.
 pub fn decode(bytes: &[u8]) -> String {
@@ -22,12 +33,12 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// Reads a file that a person saved.
 pub fn read(path: &Path) -> io::Result<String> {
-    Ok(decode(&std::fs::read(path)?))
+    Ok(decode(&read_bytes(path)?))
 }
 
 /// Like [`read`], for one of the site's own files. It refuses what is not text, and says what it is.
 pub(crate) fn read_site_file(path: &Path) -> Result<String, SiteError> {
-    let bytes = std::fs::read(path).map_err(|error| SiteError::new(path, format!("cannot be read: {error}")))?;
+    let bytes = read_bytes(path).map_err(|error| SiteError::new(path, format!("cannot be read: {error}")))?;
     if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
         return Err(SiteError::new(path, "this is a spreadsheet workbook or an archive; save it as CSV"));
     }

@@ -2,6 +2,7 @@
 //!
 //! Error words inside records never count. Only the head and the tail of a long reply are read.
 
+mod cued;
 mod json;
 mod layout;
 mod wording;
@@ -53,6 +54,7 @@ impl ReplyClassifier {
         let is_noise = |line: &str| line.trim().is_empty() || self.wording.is_noise(command, line.trim());
         for _ in 0..SHORT_REPLY {
             text = text.trim_start_matches(['\r', '\n']);
+            let before = text.len();
             let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
             // A clock's reply is nothing but a timestamp.
             if is_noise(first) && !(rest.trim().is_empty() && wording::asks_for_time(command)) {
@@ -61,6 +63,9 @@ impl ReplyClassifier {
             let (rest, last) = text.trim_end().rsplit_once('\n').unwrap_or((text, "."));
             if is_noise(last) && !wording::asks_for_time(command) {
                 text = rest;
+            }
+            if text.len() == before {
+                break;
             }
         }
         text.trim_end()

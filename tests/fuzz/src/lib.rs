@@ -5,10 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use linesman_access::gate::Gate;
 use linesman_access::terminal::{Dialect, replay_wire};
-use linesman_core::Description;
+use linesman_core::{Description, Policy};
 use linesman_platforms::Profile;
 use linesman_site::Site;
-use linesman_site::config::Policy;
 
 pub type Target = fn(&[u8]);
 

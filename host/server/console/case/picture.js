@@ -26,7 +26,7 @@ export function pictureView({ nodes, links, left_out }) {
   const box = (node) => {
     const [x, y] = corner(node);
     const kind = node.faults.length ? "fault" : node.unreached ? "unreached" : node.answers ? "" : "unasked";
-    const label = spaced(node.faults[0] ?? node.unreached ?? (node.answers ? (node.role ?? "") : "not asked"));
+    const label = spaced(node.faults[0] ?? node.unreached ?? (node.answers ? (node.role ?? "") : "not read"));
     const parts = [
       svg("title", null, `${node.name}: ${label}`),
       svg("rect", { x, y, width: WIDTH, height: HEIGHT, rx: 5 }),
@@ -48,5 +48,7 @@ export function pictureView({ nodes, links, left_out }) {
     nodes.some((it) => it.unreached) && h("span", { class: "key unreached" }, "could not be reached"),
     left_out > 0 && `${counted(left_out, "more device")} not drawn`,
   ];
+  // A wide drawing scrolls before it gets too small to read, and a narrow one is never enlarged.
+  drawing.style.minWidth = `${Math.min(width, 730)}px`;
   return section("Topology", h("div", { class: "picture" }, drawing), remark(key));
 }

@@ -58,12 +58,19 @@ export function reportParts(report, isLocal) {
   const symptom = findings(report.symptom).filter(
     (it) => !report.causes.some((cause) => cause.findings.includes(it.id)),
   );
-  /** @param {Cause} cause */
-  const causeCard = (cause) => [
+  const account = (/** @type {Cause | undefined} */ it) => JSON.stringify([it?.summary, it?.caps, it?.findings]);
+  /**
+   * @param {Cause} cause
+   * @param {number} at
+   */
+  const causeCard = (cause, at) => [
     h("h2", null, `${spaced(cause.kind)} on ${cause.device} `, badge(`${cause.confidence} confidence`)),
-    h("p", null, cause.summary),
-    cause.caps?.map((cap) => remark(`Confidence was lowered: ${cap}`)),
-    claims(findings(cause.findings)),
+    // The two ends of a link share one account.
+    account(cause) !== account(report.causes[at + 1]) && [
+      h("p", null, cause.summary),
+      cause.caps?.map((cap) => remark(`Confidence was lowered: ${cap}`)),
+      claims(findings(cause.findings)),
+    ],
   ];
   const headline = { healthy: "No fault in what was examined", unresolved: "No cause was established" }[report.verdict];
   const conclusion = h(

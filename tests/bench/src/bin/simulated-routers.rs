@@ -33,8 +33,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [count, round_trip] = numbers[..] else { return Err("usage: simulated-routers COUNT ROUND_TRIP_MS".into()) };
     let (fleet, mut routers) = (Fleet::new(), Vec::new());
     for number in 0..count {
-        let device =
+        let mut device =
             Device { round_trip: Duration::from_millis(round_trip), ..Device::new(format!("r{number}#"), answer) };
+        // netmiko knows this key exchange only by its older name.
+        device.algorithms.key_exchange = vec!["curve25519-sha256", "curve25519-sha256@libssh.org"];
         let router = fleet.start(device).await?;
         println!("{}", router.known_hosts_line().trim_end());
         routers.push(router);
