@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use super::rig::{Rig, Snapshot};
+use crate::support::browser::Browser;
 use crate::support::servers::eventually;
 use crate::support::{VERSION, ios};
 
 const OPERATOR: &str = "requests = \"operator\"\n";
 
 #[tokio::test]
-#[ignore = "needs nats-server"]
+#[ignore = "needs nats-server and Chromium"]
 async fn each_site_answers_within_the_role_and_groups_that_it_gave() {
     let (rig, r1, r2) = (Rig::start(1).await, ios("r1").await, ios("r2").await);
     let confined = format!("{OPERATOR}groups = \"edge\"\n[[groups]]\nname = \"edge\"\ndevices = [\"r1\"]\n");
@@ -43,6 +44,12 @@ async fn each_site_answers_within_the_role_and_groups_that_it_gave() {
     let of = |device: &str| records.iter().find(|it| it["device"] == device).unwrap()["evidence"].as_str().unwrap();
     assert!(rig.hub.run(&["fleet", "evidence", "oslo", of("r1")]).await.expect(0).stdout.contains(VERSION));
     assert!(rig.hub.run(&["fleet", "evidence", "oslo", of("r2")]).await.expect(1).stderr.contains("refused"));
+
+    let browser = Browser::start().await;
+    browser.open(&format!("{}/#/fleet?token={token}", service.url)).await;
+    browser.sees("pune").await;
+    browser.sees("Is r1 well?").await;
+    browser.look("fleet").await;
 
     let post = async |token: &str, call| {
         service.post("/api/v1/fleet/requests", token, json!({"sites": ["oslo"], "call": call})).await

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod catalog;
+mod changes;
 mod generated;
 mod packages;
 mod profiles;
