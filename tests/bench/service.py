@@ -1,6 +1,7 @@
 """The service, at rest and under a storm of syslog."""
 
 import json
+import re
 import socket
 import time
 from collections.abc import Iterator
@@ -66,7 +67,8 @@ def syslog() -> Iterator[Figure]:
                 answer = linesman(
                     site, "source", "query", "logs", "UPDOWN", "--device", "r1", "--since", "1h", "--json"
                 )
-                return time.perf_counter() - started, sum(row["count"] for row in json.loads(answer)["rows"])
+                counts = re.findall(r" count=(\d+)", json.loads(answer)["output"])
+                return time.perf_counter() - started, sum(map(int, counts))
 
             searches = [search() for _ in range(5)]
     seconds, found = median(seconds for seconds, _ in searches), searches[0][1]

@@ -27,6 +27,10 @@ const RESERVED: Duration = Duration::from_secs(2);
 const RESERVED_IN_CASE: Duration = Duration::from_millis(100);
 /// How the note on a check begins when its output is only part of the reply.
 pub const FILTERED: &str = "the filter was applied here, not on the device";
+/// A device that waits for a connection holds a task, so a large fleet is begun in part. That part is large enough
+/// for a slow group not to hold up the others.
+const FEWEST_DEVICES_AT_ONCE: usize = 1000;
+
 /// A refused request can be any size, and a header is not the place for it.
 const RECORDED_COMMAND_CHARS: usize = 2000;
 
@@ -88,7 +92,8 @@ impl Reader {
                 })
                 .boxed()
         };
-        Ok(stream::select_all(devices.iter().map(of_device)).boxed())
+        let at_once = FEWEST_DEVICES_AT_ONCE.max(job.0.shared.site.config.limits.sessions.saturating_mul(2));
+        Ok(stream::iter(devices.iter().map(of_device).collect::<Vec<_>>()).flatten_unordered(at_once).boxed())
     }
 
     /// Runs commands on one device in turn, under one intent.

@@ -71,7 +71,11 @@ async fn the_standing_prompt_stays_small() {
         let model = Scripted::start(|_| give_up()).await;
         Site::new(&format!("{}context_tokens = {context}", model.section())).investigate("Why?").await;
         let asked = model.asked().remove(0);
-        let (system, tools) = (estimate_tokens(asked.contents()[0]), estimate_tokens(&asked.body["tools"].to_string()));
+        let mut others = asked.body["tools"].as_array().unwrap().clone();
+        let query: Vec<_> = others.extract_if(.., |tool| tool["function"]["name"] == "query").collect();
+        let [tools, query] = [others, query].map(|tools| estimate_tokens(&json!(tools).to_string()));
+        let system = estimate_tokens(asked.contents()[0]);
+        assert!(query <= 360, "{query} tokens for the other sources at {context}");
         assert!(system <= 250 && tools <= most_for_tools, "{system} and {tools} tokens at {context}");
     }
 }
