@@ -8,4 +8,5 @@ static TARGET: LazyLock<linesman_fuzz::Target> = LazyLock::new(|| {
     linesman_fuzz::TARGETS.iter().find(|(its, _)| *its == name).expect("FUZZ_TARGET names a folder of inputs/").1
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
+// The first call loads the profiles, which is too slow to count against an input's time.
+libfuzzer_sys::fuzz_target!(init: TARGET(b""), |bytes: &[u8]| TARGET(bytes));
