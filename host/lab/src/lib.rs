@@ -9,10 +9,13 @@ pub mod eval;
 pub mod live;
 pub mod recording;
 pub mod saved;
+// Without the live lab, what breaks a network is still read from its scenario, and is then not used.
+#[cfg_attr(not(feature = "live"), allow(dead_code))]
 pub mod scenario;
 pub mod score;
 pub mod simulated;
 pub mod site;
+#[cfg_attr(not(feature = "live"), allow(dead_code))]
 pub mod topology;
 
 pub use error::LabError;
