@@ -71,6 +71,7 @@ impl Server {
     }
 
     /// `files` are written beside prometheus.yml, such as rules.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub async fn prometheus(config: &str, files: &[(&str, &str)]) -> Self {
         let arguments =
             ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:{port}"];
@@ -78,6 +79,7 @@ impl Server {
     }
 
     /// Exports the interfaces of the network namespace whose /sys is mounted at `sysfs`.
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub async fn node_exporter(sysfs: &Path) -> Self {
         let sysfs = format!("--path.sysfs={}", sysfs.display());
         let arguments =
@@ -100,6 +102,7 @@ impl Server {
         response.error_for_status().ok()?.text().await.ok()
     }
 
+    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub async fn stop(&mut self) {
         self.process.kill().await.unwrap();
     }
