@@ -1,6 +1,6 @@
 //! Bundles: evidence as lines of JSON that verify offline, with a last line that signs every byte before it.
 
-use std::io::{BufRead, Read, Write};
+use std::io::{self, BufRead, BufWriter, Read, Seek, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
@@ -17,8 +17,14 @@ use crate::{Checkpoint, PublicKey, Store, StoreError, Verified, rotation};
 
 const FORMAT: u32 = 1;
 const SIGNED_PREFIX: &[u8] = b"linesman bundle 1 sha-256\n";
-/// Far above the largest reply, and a bound on what a stranger's file can make us hold.
+/// The first line grows only with changes of key, and this is room for over 10,000 of them.
+const OPENING_BYTES: u64 = 4 << 20;
+const CLOSING_BYTES: u64 = 1 << 10;
+/// What a stranger's file can make us hold. It is room for the longest reply that a site takes by default.
+const HELD_BYTES: u64 = 64 << 20;
 const LINE_BYTES: u64 = 1 << 30;
+/// Quotes within a string are escaped, so this is found only between two fields.
+const BEFORE_TEXT: &str = r#"","text":""#;
 
 #[derive(Serialize, Deserialize)]
 struct Opening {
@@ -95,7 +101,7 @@ impl Store {
 /// It must extend each of the checkpoints in `notes`.
 pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>, notes: &[String]) -> Result<Verified, StoreError> {
     let mut digest = Context::new(&SHA256);
-    let first = read_line(input)?;
+    let first = read_line(input, OPENING_BYTES).map_err(transfer_failed)?;
     digest.update(&first);
     let opening = read_opening(&first)?;
     let named: PublicKey = opening.key.parse().map_err(|_| invalid("the bundle's key is damaged"))?;
@@ -113,11 +119,15 @@ pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>, notes: &[String]
     let mut witnesses = Witnesses::open(notes, &keys, &signed)?;
     let (mut tree, mut erased) = (Frontier::default(), 0);
     for number in 1..=opening.records {
-        let bytes = read_line(input)?;
-        digest.update(&bytes);
-        let line: Line = serde_json::from_slice(&bytes)
-            .map_err(|_| invalid(format!("line {} is missing or damaged", number.saturating_add(1))))?;
-        let leaf = leaf_of(&line)?.hash();
+        let (place, mut rest) = (number.saturating_add(1), input.take(LINE_BYTES));
+        let (line, text) = match read_record(&mut rest, HELD_BYTES, &mut digest).map_err(transfer_failed)? {
+            Some(record) => record,
+            None if rest.limit() == 0 => {
+                return Err(invalid(format!("line {place} is over the limit of {} GiB", LINE_BYTES >> 30)));
+            }
+            None => return Err(invalid(format!("line {place} is missing or damaged"))),
+        };
+        let leaf = leaf_of(&line, text)?.hash();
         let in_place = match (opening.case, &line.proof) {
             (Some(_), Some(proof)) => merkle::proves(proof, leaf, line.id.0.wrapping_sub(1), signed.size, &signed.root),
             (None, None) => line.id.0 == number,
@@ -134,7 +144,7 @@ pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>, notes: &[String]
         return Err(invalid("the records do not match the signed checkpoint"));
     }
 
-    let closing = read_line(input)?;
+    let closing = read_line(input, CLOSING_BYTES).map_err(transfer_failed)?;
     let encoded = closing.split(|byte| *byte == b'"').nth(3).unwrap_or_default();
     let signature = BASE64_STANDARD.decode(encoded).unwrap_or_default();
     // The one line that the signature cannot cover has only one spelling.
@@ -168,12 +178,86 @@ fn read_opening(line: &[u8]) -> Result<Opening, StoreError> {
     serde_json::from_slice(line).map_err(foreign)
 }
 
-fn leaf_of(line: &Line) -> Result<Leaf, StoreError> {
-    let committed = match (&line.text, &line.text_salt) {
-        (Some(text), Some(salt)) => commit(&salt.0, text.as_bytes()) == line.text_commitment,
-        (text, salt) => text.is_none() && salt.is_none(),
-    };
-    if !committed {
+/// A line and the commitment that its text makes, or none if it is damaged.
+///
+/// The salt is hashed before the text but written after it, so the text of a line over `held` bytes waits on disk.
+fn read_record(input: &mut dyn BufRead, held: u64, digest: &mut Context) -> io::Result<Option<(Line, Option<Digest>)>> {
+    let start = read_line(input, held)?;
+    digest.update(&start);
+    if start.ends_with(b"\n") || (start.len() as u64) < held {
+        return Ok(serde_json::from_slice(&start).ok().map(|line: Line| {
+            let text = line.text.as_ref().zip(line.text_salt).map(|(text, salt)| commit(&salt.0, text.as_bytes()));
+            (line, text)
+        }));
+    }
+    let whole_characters = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let Some(at) = whole_characters.find(BEFORE_TEXT) else { return Ok(None) };
+    let (before, begun) = start.split_at(at + BEFORE_TEXT.len());
+    let mut rest = io::BufReader::new(begun.chain(RestOfLine { input, digest, has_ended: false }));
+    let mut spool = tempfile::tempfile().map_err(no_spool)?;
+    if !unescape(&mut rest, &mut BufWriter::new(&spool))? {
+        return Ok(None);
+    }
+    let without_text = [before, b"\"", &read_line(&mut rest, held)?].concat();
+    let Ok(line) = serde_json::from_slice::<Line>(&without_text) else { return Ok(None) };
+    let (Some(""), Some(salt)) = (line.text.as_deref(), line.text_salt) else { return Ok(None) };
+
+    let (mut text, mut piece) = (Context::new(&SHA256), vec![0; 1 << 16]);
+    text.update(&salt.0);
+    spool.rewind()?;
+    while let length @ 1.. = spool.read(&mut piece)? {
+        text.update(&piece[..length]);
+    }
+    Ok(Some((line, text.finish().as_ref().try_into().ok().map(Digest))))
+}
+
+/// Reads no further than a line's end, and adds what it reads to a digest.
+struct RestOfLine<'a> {
+    input: &'a mut dyn BufRead,
+    digest: &'a mut Context,
+    has_ended: bool,
+}
+
+impl Read for RestOfLine<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let piece = read_line(self.input, if self.has_ended { 0 } else { buffer.len() as u64 })?;
+        self.has_ended |= piece.ends_with(b"\n");
+        self.digest.update(&piece);
+        buffer[..piece.len()].copy_from_slice(&piece);
+        Ok(piece.len())
+    }
+}
+
+/// Copies a JSON string whose opening quote has been read, and says whether it is whole.
+fn unescape(input: &mut impl BufRead, out: &mut impl Write) -> io::Result<bool> {
+    loop {
+        let bytes = input.fill_buf()?;
+        let plain = bytes.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')).unwrap_or(bytes.len());
+        out.write_all(&bytes[..plain]).map_err(no_spool)?;
+        let next = bytes.get(plain).copied();
+        input.consume(plain + usize::from(next.is_some()));
+        match next {
+            None if plain > 0 => {}
+            Some(b'"') => return out.flush().map(|()| true).map_err(no_spool),
+            Some(b'\\') => {
+                // An export escapes nothing beyond ASCII, so no escape is half of a pair.
+                let length = if input.fill_buf()?.starts_with(b"u") { 5 } else { 1 };
+                let quoted = [b"\"\\", &read_line(input, length)?[..], b"\""].concat();
+                let Ok(character) = serde_json::from_slice::<String>(&quoted) else { return Ok(false) };
+                out.write_all(character.as_bytes()).map_err(no_spool)?;
+            }
+            _ => return Ok(false),
+        }
+    }
+}
+
+fn no_spool(cause: io::Error) -> io::Error {
+    io::Error::other(format!("a long record needs room in {}: {cause}", std::env::temp_dir().display()))
+}
+
+fn leaf_of(line: &Line, text: Option<Digest>) -> Result<Leaf, StoreError> {
+    let is_erased = line.text.is_none() && line.text_salt.is_none();
+    if !is_erased && text != Some(line.text_commitment) {
         return Err(invalid(format!("the text of {} is not the text that was recorded", line.id)));
     }
     let header = commit(&line.header_salt.0, line.header.get().as_bytes());
@@ -195,12 +279,47 @@ fn write_line(value: &impl Serialize, digest: &mut Context, out: &mut dyn Write)
     out.write_all(&line).map_err(transfer_failed)
 }
 
-fn read_line(input: &mut dyn BufRead) -> Result<Vec<u8>, StoreError> {
+fn read_line(input: &mut dyn BufRead, most_bytes: u64) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
-    input.take(LINE_BYTES).read_until(b'\n', &mut line).map_err(transfer_failed)?;
+    input.take(most_bytes).read_until(b'\n', &mut line)?;
     Ok(line)
 }
 
 fn transfer_failed(cause: impl ToString) -> StoreError {
     StoreError::File { path: "the bundle".into(), cause: cause.to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_reads_the_same_however_much_of_it_is_held() {
+        let (text, salt) = ("é \"a\",\"text\":\"\\u0041\n\t\x1b\0 🛰".repeat(20), Digest([7; 32]));
+        let commitment = commit(&salt.0, text.as_bytes());
+        let line = Line {
+            id: EvidenceId(1),
+            header: serde_json::value::to_raw_value(&serde_json::json!({"reason": BEFORE_TEXT})).unwrap(),
+            header_salt: salt,
+            raw_commitment: salt,
+            text_commitment: commitment,
+            text: Some(text),
+            text_salt: Some(salt),
+            proof: Some(vec![salt]),
+        };
+        let line = serde_json::to_string(&line).unwrap() + "\n";
+        let (text_at, bytes) = (line.find(BEFORE_TEXT).unwrap() + BEFORE_TEXT.len(), line.as_bytes());
+        let read = |mut input: &[u8], held: usize| {
+            let mut digest = Context::new(&SHA256);
+            let record = read_record(&mut input, held as u64, &mut digest).unwrap();
+            record.map(|(line, text)| (line.proof, text, digest.finish().as_ref().to_vec(), input.to_vec()))
+        };
+        let expected = (Some(vec![salt]), Some(commitment), Digest::of(bytes).0.to_vec(), b"next".to_vec());
+        for held in text_at..bytes.len() + 2 {
+            assert_eq!(read(&[bytes, b"next"].concat(), held).as_ref(), Some(&expected), "{held}");
+            assert_eq!(read(&bytes[..held.min(bytes.len() - 2)], text_at), None, "cut at {held}");
+        }
+        assert_ne!(read(line.replace('é', "e").as_bytes(), text_at).unwrap().1, Some(commitment));
+        assert_eq!(read(bytes, text_at - 1), None);
+    }
 }
