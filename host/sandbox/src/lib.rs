@@ -12,6 +12,7 @@ mod plugin;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 
 use linesman_core::Digest;
 use wasmtime::component::Linker;
@@ -44,6 +45,8 @@ pub enum LoadError {
     Runtime(String),
     #[error("it is not a valid WebAssembly component: {0}")]
     Invalid(String),
+    #[error("compiling it ran past the time limit of {0:?}")]
+    Compiling(Duration),
     #[error("it asks for something that plugins are not given: {0}")]
     Imports(String),
     #[error("it does not implement linesman:plugin@1: {0}")]
@@ -67,8 +70,11 @@ impl Sandbox {
     /// Compiles `code` unless that has been done. None of it runs until the plugin is first called.
     pub async fn load(&self, code: Arc<[u8]>, data: Arc<[u8]>) -> Result<Plugin, LoadError> {
         let shared = Arc::clone(&self.0);
-        let linked = tokio::task::spawn_blocking(move || shared.link(&code))
+        let limit = shared.limits.compiling.saturating_mul(1 + (code.len() / (4 * limits::MIB)) as u32);
+        // The compiler cannot be interrupted: past the limit it runs on unheeded, until it or the process ends.
+        let linked = tokio::time::timeout(limit, tokio::task::spawn_blocking(move || shared.link(&code)))
             .await
+            .map_err(|_| LoadError::Compiling(limit))?
             .map_err(|error| LoadError::Invalid(format!("compiling it failed: {error}")))??;
         Ok(Plugin::new(self.clone(), linked, data))
     }

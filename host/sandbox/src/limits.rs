@@ -6,6 +6,8 @@ pub(crate) const MIB: usize = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
+    /// For each 4 MiB of code or part of it. It counts by the clock, so it leaves room for a small and busy host.
+    pub compiling: Duration,
     /// For one call. It counts the time that the plugin runs, so a busy host does not fail a sound plugin.
     pub running: Duration,
     /// For what is left of a call once the plugin has first slept or waited, which a sound one never does.
@@ -18,7 +20,13 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { running: Duration::from_secs(5), waiting: Duration::from_secs(1), memory: 256 * MIB, result: 64 * MIB }
+        Self {
+            compiling: Duration::from_secs(120),
+            running: Duration::from_secs(5),
+            waiting: Duration::from_secs(1),
+            memory: 256 * MIB,
+            result: 64 * MIB,
+        }
     }
 }
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 use linesman_core::Operation;
 use linesman_sandbox::{Context, Failure, Fault, Limits, LoadError, Sandbox, Verdict};
 
-use crate::{hostile, parse};
+use crate::{HOSTILE, hostile, parse};
 
 const BRIEF: Duration = Duration::from_millis(50);
 
@@ -52,6 +52,14 @@ async fn the_limits_cover_every_call() {
     let limits = Limits::default();
     assert_eq!(hostile("describe huge", limits).await.describe().await, Err(Fault::ResultSize(1 << 20)));
     assert!(matches!(hostile("render flood", limits).await.render(&clock, context).await, Err(Fault::Malformed(_))));
+    let long = hostile(&format!("render {}", "x".repeat(1025)), limits).await.render(&clock, context).await;
+    assert!(long.unwrap_err().to_string().contains("limit of 1024 bytes"));
+}
+
+#[tokio::test]
+async fn compiling_is_given_up_at_its_limit() {
+    let sandbox = Sandbox::new(Vec::new(), Limits { compiling: Duration::ZERO, ..Limits::default() }).unwrap();
+    assert_eq!(sandbox.load(HOSTILE.into(), [].into()).await.err(), Some(LoadError::Compiling(Duration::ZERO)));
 }
 
 #[tokio::test]
