@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use anyhow::Result;
 use clap::Args;
-use linesman_site::text::decode;
+use linesman_site::text::{LARGEST_FILE, decode, read_bounded};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
@@ -21,8 +21,17 @@ pub struct Jsonl {
 /// A line that cannot be answered gets `fallback` with an `error`, so that answers stay in step. The exit code is then 2.
 pub async fn answer_each<T: DeserializeOwned>(fallback: Json, mut answer: impl AsyncFnMut(T) -> Result<Json>) -> Exit {
     let mut first_mistake = None;
-    for (number, line) in (1..).zip(lines()?) {
-        let line = decode(&line?);
+    let mut input = input().map_err(|error| usage(format!("cannot read the input: {error}")))?;
+    for number in 1_u64.. {
+        let mut line = Vec::new();
+        if input.by_ref().take(LARGEST_FILE + 1).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let line = line.strip_suffix(b"\n").unwrap_or(&line);
+        if line.len() as u64 > LARGEST_FILE {
+            return Err(usage(format!("line {number} of the input is over the limit of {} MiB", LARGEST_FILE >> 20)));
+        }
+        let line = decode(line);
         if line.trim().is_empty() {
             continue;
         }
@@ -40,15 +49,12 @@ pub async fn answer_each<T: DeserializeOwned>(fallback: Json, mut answer: impl A
     first_mistake.map_or(DONE, |mistake| Err(usage(mistake)))
 }
 
-/// Each line as soon as it arrives. UTF-16 cannot be split before it is decoded, so that is read whole.
-fn lines() -> io::Result<io::Split<Box<dyn BufRead>>> {
+/// It gives each line as soon as it arrives. UTF-16 cannot be split before it is decoded, so that is read whole.
+fn input() -> io::Result<Box<dyn BufRead>> {
     let mut input = io::stdin().lock();
-    let input: Box<dyn BufRead> = if matches!(input.fill_buf()?, [0xfe | 0xff | 0, ..] | [_, 0, ..]) {
-        let mut bytes = Vec::new();
-        input.read_to_end(&mut bytes)?;
-        Box::new(io::Cursor::new(decode(&bytes)))
+    Ok(if matches!(input.fill_buf()?, [0xfe | 0xff | 0, ..] | [_, 0, ..]) {
+        Box::new(io::Cursor::new(decode(&read_bounded(input)?)))
     } else {
         Box::new(input)
-    };
-    Ok(input.split(b'\n'))
+    })
 }

@@ -158,7 +158,7 @@ fn append(bytes: &mut Vec<u8>, name: &str, content: &[u8]) {
     CustomSection { name: name.into(), data: content.into() }.append_to_component(bytes);
 }
 
-fn read_bounded(path: &Path) -> Result<Vec<u8>, Error> {
+pub(crate) fn read_bounded(path: &Path) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(|error| Error::file(path, error))? as u64 > MAX_BYTES {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::package::read_bounded;
 use crate::profile::MAIN_FILE;
 use crate::{Draft, Error, Manifest, Mistake, Package, Platforms, Problem, Profile, files, shipped};
 
@@ -58,8 +59,7 @@ impl Source {
                 return Err(Error::Usage("this plugin has its own name and version".into()));
             }
             Self::Component(path, code) => {
-                let read = |path: &PathBuf| std::fs::read(path).map_err(|error| Error::file(path, error));
-                let data: Arc<[u8]> = packing.data.as_ref().map(read).transpose()?.unwrap_or_default().into();
+                let data: Arc<[u8]> = packing.data.as_deref().map(read_bounded).transpose()?.unwrap_or_default().into();
                 let declared = platforms.declaration_of(Arc::clone(code), Arc::clone(&data)).await;
                 let described = declared.and_then(|it| it.description()).map_err(|problem| self.locate(&[problem]))?;
                 let manifest = match described {

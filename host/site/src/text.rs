@@ -8,11 +8,16 @@ use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use crate::SiteError;
 
 /// An inventory of 100,000 devices takes about a tenth of this.
-const LARGEST_FILE: u64 = 64 << 20;
+pub const LARGEST_FILE: u64 = 64 << 20;
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    read_bounded(std::fs::File::open(path)?)
+}
+
+/// All of a file or a pipe, unless it is over [`LARGEST_FILE`].
+pub fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    match std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 {
+    match source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 {
         ..=LARGEST_FILE => Ok(bytes),
         _ => Err(io::Error::other("it is larger than the limit of 64 MiB")),
     }

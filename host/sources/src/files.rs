@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 const MOST_FILES: usize = 100_000;
 const DEEPEST: usize = 8;
 
-/// The files below a folder, by their paths within it. Hidden ones and editors' copies are left out.
-pub(crate) fn below(folder: &Path) -> Result<Vec<PathBuf>, String> {
-    let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+/// The files below a folder, by their paths within it, and a note if some lie too deep to be among them.
+/// Hidden ones and editors' copies are left out.
+pub(crate) fn below(folder: &Path) -> Result<(Vec<PathBuf>, Option<String>), String> {
+    let (mut files, mut folders, mut seen, mut note) = (Vec::new(), vec![PathBuf::new()], 0, None);
     while let Some(inner) = folders.pop() {
         let unreadable = |error| format!("{} cannot be read: {error}", folder.join(&inner).display());
         for entry in std::fs::read_dir(folder.join(&inner)).map_err(unreadable)? {
@@ -16,17 +17,20 @@ pub(crate) fn below(folder: &Path) -> Result<Vec<PathBuf>, String> {
             if name.starts_with(['.', '~']) || ["~", ".bak", ".orig"].iter().any(|end| name.ends_with(end)) {
                 continue;
             }
+            // Folders count too, since a few links that lead back make millions of them.
+            seen += 1;
+            if seen > MOST_FILES {
+                return Err(format!("{} holds over {MOST_FILES} files and folders", folder.display()));
+            }
             match folder.join(&path).is_dir() {
-                true => folders.extend((path.components().count() < DEEPEST).then_some(path)),
+                true if path.components().count() < DEEPEST => folders.push(path),
+                true => note = Some(format!("folders {DEEPEST} deep are left out, such as {}", path.display())),
                 false => files.push(path),
             }
         }
-        if files.len() + folders.len() > MOST_FILES {
-            return Err(format!("{} holds over {MOST_FILES} files", folder.display()));
-        }
     }
     files.sort();
-    Ok(files)
+    Ok((files, note))
 }
 
 /// The error reads on from the file's name.

@@ -1,7 +1,5 @@
 //! `linesman case`.
 
-use std::io::Read;
-
 use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
 use linesman_core::source::Closure;
@@ -125,8 +123,7 @@ impl Case {
         if let Self::Call { arguments, .. } = &mut self
             && arguments == "-"
         {
-            let mut bytes = Vec::new();
-            std::io::stdin().read_to_end(&mut bytes).context("cannot read the arguments")?;
+            let bytes = linesman_site::text::read_bounded(std::io::stdin()).context("cannot read the arguments")?;
             *arguments = linesman_site::text::decode(&bytes);
         }
         context.with_client(async |client| self.run_as(context, client).await).await

@@ -91,7 +91,7 @@ pub(crate) async fn changes(asked: &Asked<'_>) -> Result<Sheet, Failure> {
 }
 
 pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
-    below(folder).map_err(Failure::unreachable)
+    below(folder).map(|(files, _)| files).map_err(Failure::unreachable)
 }
 
 /// The file that is named for the device or its address, with or without an extension or a domain.

@@ -55,7 +55,9 @@ fn read_all(folders: &[PathBuf], store: &Store) -> Result<(Vec<Page>, Vec<String
         ["md", "markdown", "txt"].iter().any(|it| file.extension().is_some_and(|its| its.eq_ignore_ascii_case(it)))
     };
     for folder in folders {
-        for file in files::below(folder).map_err(Failure::unreachable)?.into_iter().filter(is_text) {
+        let (found, too_deep) = files::below(folder).map_err(Failure::unreachable)?;
+        faults.extend(too_deep);
+        for file in found.into_iter().filter(is_text) {
             let name = file.display().to_string();
             match files::read(&folder.join(file), LARGEST_PAGE).and_then(|text| Page::parse(&name, &text)) {
                 Ok(page) => pages.push(page),

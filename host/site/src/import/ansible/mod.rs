@@ -6,6 +6,7 @@ mod tree;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
@@ -20,6 +21,8 @@ struct Inventory {
     /// In the order in which they first appear.
     hosts: Vec<Host>,
     host_index: HashMap<String, usize>,
+    /// How many hosts ranges have stood for.
+    expanded: usize,
     /// Entries that could not be read.
     broken: Vec<Row>,
     notes: Vec<String>,
@@ -33,7 +36,8 @@ struct Group {
 
 struct Host {
     name: String,
-    variables: Variables,
+    /// Of each mention in turn. The hosts of a range share them.
+    variables: Vec<Rc<Variables>>,
     groups: BTreeSet<String>,
 }
 
@@ -83,16 +87,18 @@ impl Inventory {
 
     /// `pattern` may hold ranges and a port.
     fn add_hosts(&mut self, pattern: &str, group: &str, variables: &Variables) -> Result<(), String> {
-        let (names, port) = pattern::expand(pattern)?;
+        let (names, port) = pattern::expand(pattern, &mut self.expanded)?;
+        let variables = Rc::new(variables.clone());
         for name in names {
             let index = *self.host_index.entry(name.clone()).or_insert(self.hosts.len());
             if index == self.hosts.len() {
                 // Ansible ignores a port on any later mention of the host.
-                let variables = port.iter().map(|&port| ("ansible_port".to_owned(), port.into())).collect();
+                let of_port = |port: u16| Rc::new(Variables::from_iter([("ansible_port".to_owned(), port.into())]));
+                let variables = port.map(of_port).into_iter().collect();
                 self.hosts.push(Host { name, variables, groups: BTreeSet::new() });
             }
             let host = &mut self.hosts[index];
-            host.variables.extend(variables.clone());
+            host.variables.push(variables.clone());
             host.groups.insert(group.to_owned());
         }
         self.group(group);
@@ -113,8 +119,8 @@ impl Inventory {
             let own_files = variables_in(&dir.join("host_vars"), &host.name, &mut self.notes)?;
             // Ansible's precedence, weakest first.
             let in_groups = groups.iter().map(|&name| &self.groups[name].variables);
-            let layers =
-                in_groups.chain(groups.iter().map(|name| &from_files[name])).chain([&host.variables, &own_files]);
+            let own = host.variables.iter().map(Rc::as_ref).chain([&own_files]);
+            let layers = in_groups.chain(groups.iter().map(|name| &from_files[name])).chain(own);
             let tags = groups.iter().filter(|name| !["all", "ungrouped"].contains(&name.as_str()));
             rows.push(row(&host.name, &layers.collect::<Vec<_>>(), tags.map(|&name| name.clone()).collect()));
         }
