@@ -14,6 +14,11 @@ use crate::{AlertError, Source, Status};
 
 type Labels = BTreeMap<String, String>;
 
+/// A parsed value takes hundreds of bytes, however short it is written. An alert has about twenty.
+const MOST_VALUES: usize = 500_000;
+/// Each alert gets a copy of what its group has in common.
+const MOST_COPIED_BYTES: usize = 16 << 20;
+
 /// What one request brought.
 #[derive(Debug, Clone)]
 pub struct Posting {
@@ -61,6 +66,9 @@ impl Posting {
     /// Reads a webhook's body. One alert that cannot be read refuses them all, so that the sender knows.
     pub fn parse(source: Source, raw: &[u8]) -> Result<Self, AlertError> {
         let invalid = |why: String| AlertError::Invalid(format!("{why}; nothing was stored"));
+        if raw.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() > MOST_VALUES {
+            return Err(invalid(format!("the body has over {MOST_VALUES} values; send fewer alerts at once")));
+        }
         let body: Value = serde_json::from_str(&linesman_site::text::decode(raw))
             .map_err(|error| invalid(format!("the body is not JSON: {error}")))?;
         let items = match (&body["alerts"], &body) {
@@ -69,6 +77,11 @@ impl Posting {
             _ if source == Source::Generic => std::slice::from_ref(&body),
             _ => return Err(invalid(format!("the body has no list `alerts`, as {}'s webhook has", source.as_str()))),
         };
+        let common = body["commonLabels"].to_string().len() + body["commonAnnotations"].to_string().len();
+        if common.saturating_mul(items.len()) > MOST_COPIED_BYTES {
+            let most = MOST_COPIED_BYTES >> 20;
+            return Err(invalid(format!("the common labels and annotations of all its alerts make over {most} MiB")));
+        }
         let read = |(index, item): (usize, &Value)| {
             let alert = match source {
                 _ if !item.is_object() => Err("it is not an object".to_owned()),

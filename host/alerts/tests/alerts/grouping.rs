@@ -100,3 +100,12 @@ async fn a_late_alert_gets_a_further_look_in_the_same_case_and_flapping_slows_th
     }
     assert_eq!((desk.cases.list().unwrap().len(), desk.messages().len()), (1, 6));
 }
+
+#[tokio::test]
+async fn a_full_case_leaves_further_alerts_to_another() {
+    let mut desk = Desk::new("");
+    desk.post((0..5001).map(|n| firing(&format!("Down{n}"), "r1"))).await;
+    desk.after(3).await;
+    let cases = desk.cases_of_alerts();
+    assert_eq!([1, 2].map(|case| cases.iter().filter(|it| **it == case).count()), [5000, 1]);
+}

@@ -170,3 +170,13 @@ async fn only_what_has_been_silent_for_long_is_forgotten() {
     assert_eq!(Vec::from_iter(desk.all().into_iter().map(|alert| alert.name)), ["Chronic"]);
     assert_eq!(desk.post([firing("Old", "r1")]).await.alerts, [AlertId(3)]);
 }
+
+#[tokio::test]
+async fn an_alert_is_listed_with_only_so_many_labels_of_only_such_length() {
+    let desk = Desk::new("");
+    let labelled = (0..100).fold(firing("Down", "r1"), |alert, n| with(alert, &format!("labels.z{n}"), "v"));
+    desk.post([with(labelled, "labels.long", &"v".repeat(5000))]).await;
+    let alert = desk.all().remove(0);
+    assert_eq!((alert.labels.len(), alert.labels["long"].chars().count()), (64, 1000));
+    assert!(alert.labels["long"].ends_with('…'));
+}
