@@ -250,6 +250,19 @@ mod tests {
     }
 
     #[test]
+    fn a_message_that_is_too_large_is_neither_sealed_nor_inflated() {
+        let key = Seed([1; 32]).pair().unwrap();
+        let noise: String = (0..40_000_u32).map(|n| linesman_core::Digest::of(&n.to_be_bytes()).to_string()).collect();
+        let spaces = " ".repeat(MOST_JSON_BYTES);
+        for text in [&noise, &spaces] {
+            assert!(seal(text, "a.1", &key).unwrap().is_none());
+        }
+        let mut message = vec![FORMAT; 1 + SIGNATURE_BYTES];
+        DeflateEncoder::new(format!("\"{spaces}\"").as_bytes(), Compression::fast()).read_to_end(&mut message).unwrap();
+        assert!(reopen::<String>(&message).is_none());
+    }
+
+    #[test]
     fn a_call_that_is_not_one_of_ours_reads_as_unknown() {
         assert_eq!(serde_json::from_value::<Call>(json!({"kind": "approve", "id": 3})).unwrap(), Call::Unknown);
     }

@@ -92,4 +92,10 @@ mod tests {
         let found: Vec<_> = found.iter().map(|edit| (edit.is_added, &*edit.line, &*edit.under)).collect();
         assert_eq!(found, [(false, "b", "router bgp 1 > family 4"), (true, "c", "router bgp 1 > family 4")]);
     }
+
+    #[test]
+    fn edits_stop_one_past_the_limit_so_that_the_cut_shows() {
+        let later: String = (0..2 * MOST_EDITS).map(|n| format!("vlan {n}\n")).collect();
+        assert_eq!(edits("", &later).len(), MOST_EDITS + 1);
+    }
 }

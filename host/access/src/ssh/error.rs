@@ -62,7 +62,9 @@ impl OpenError {
             Self::NoUsableMethod { .. }
             | Self::Identity(_)
             | Self::Login(LoginError::Refused(_) | LoginError::PasswordExpired) => Outcome::AuthFailed,
-            Self::AuthTimedOut | Self::Login(LoginError::TimedOut { .. }) => Outcome::Timeout,
+            Self::AuthTimedOut | Self::Login(LoginError::TimedOut { .. } | LoginError::TooLarge { .. }) => {
+                Outcome::Timeout
+            }
             Self::Login(LoginError::Step { end, .. }) if end.outcome() == Some(Outcome::Timeout) => Outcome::Timeout,
             _ => Outcome::Unreachable,
         }

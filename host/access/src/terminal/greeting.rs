@@ -40,6 +40,8 @@ pub enum LoginError {
     HungUp { said: String },
     #[error("the device showed no prompt in time{}", last_words(.said))]
     TimedOut { said: String },
+    #[error("the device sent over {bytes} bytes before its first prompt")]
+    TooLarge { bytes: usize },
     #[error("the login step {command:?} failed: {end}")]
     Step { command: String, end: End },
 }

@@ -130,6 +130,7 @@ impl LoginDialogue {
         match &self.step {
             Step::Greeting(greeting) | Step::Enabling(greeting) => greeting.explain(terminal, |said| match end {
                 End::Disconnected => LoginError::HungUp { said },
+                End::TooLarge { bytes } => LoginError::TooLarge { bytes },
                 _ => LoginError::TimedOut { said },
             }),
             Step::TypingEnable(command, _) | Step::Setup(command, _) => {

@@ -218,7 +218,8 @@ impl Type {
             Name => {
                 let fits = text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.len() <= LONGEST_NAME;
                 let name = text.parse::<IpAddr>().map_or_else(|_| text.to_owned(), |address| address.to_string());
-                ((fits && made_of("_-.:/")).then(|| name.into()), "one word of letters, digits and _ - . : /".into())
+                let wanted = format!("one word of at most {LONGEST_NAME} letters, digits and _ - . : /");
+                ((fits && made_of("_-.:/")).then(|| name.into()), wanted)
             }
             Text => {
                 let words = text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");

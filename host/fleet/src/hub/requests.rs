@@ -99,7 +99,9 @@ impl Hub {
         let mistake = match &new.call {
             _ if new.sites.is_empty() => Some("name at least one site, or `all`"),
             _ if !(1..=MOST_SECONDS).contains(&seconds) => Some("a request lasts from a second to a day"),
-            _ if call.len() > MOST_CALL_BYTES => Some("the request is too long; shorten its question or its devices"),
+            _ if call.len() > MOST_CALL_BYTES => {
+                Some("the request is over 48 KiB; shorten its question or its devices")
+            }
             Call::Ask { question, .. } if question.trim().is_empty() => Some("the question is empty"),
             Call::Unknown => Some("a call is of the kind `ask` or `evidence`; a hub can ask nothing else"),
             _ => None,

@@ -4,6 +4,7 @@ use linesman_core::FaultKind;
 use linesman_core::text::{did_you_mean, shorten};
 use serde_json::{Map, Value, json};
 
+use super::Refusal;
 use crate::harness::ToolText;
 
 /// Bounds what one call can add to a case.
@@ -144,10 +145,14 @@ impl Arguments {
     }
 
     /// A list of ids or names, also where several were written in one string.
-    pub fn words(&self, name: &str) -> Vec<String> {
+    pub fn words(&self, name: &str) -> Result<Vec<String>, Refusal> {
         let items = self.items(name).filter_map(Value::as_str).chain(self.get(name));
         let words = items.flat_map(|item| item.split([',', ';', ' '])).filter(|word| !word.is_empty());
-        words.take(LONGEST_LIST).map(str::to_owned).collect()
+        let words: Vec<String> = words.take(LONGEST_LIST + 1).map(str::to_owned).collect();
+        if words.len() > LONGEST_LIST {
+            return Err(Refusal::Told("bad arguments", format!("`{name}` may hold at most {LONGEST_LIST} items")));
+        }
+        Ok(words)
     }
 
     pub fn objects(&self, name: &str) -> Vec<Self> {

@@ -15,8 +15,8 @@ pub(super) async fn propose_change(call: &Call<'_>) -> Answer {
         device: arguments.text("device").trim().to_owned(),
         operation: from_words(arguments.text("operation"), &arguments.texts("arguments")).map_err(wrong)?,
         reason: arguments.prose("reason").unwrap_or_default(),
-        support: arguments.words("findings"),
-        symptom: arguments.words("symptom"),
+        support: arguments.words("findings")?,
+        symptom: arguments.words("symptom")?,
         checks: checks.map_err(wrong)?,
         save: arguments.flag("save"),
     };

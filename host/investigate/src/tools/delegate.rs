@@ -24,7 +24,7 @@ pub(super) async fn delegate(call: &Call<'_>) -> Answer {
     let mut seats = Vec::new();
     for task in &tasks {
         let devices: Vec<String> =
-            call.selected(&task.words("devices"))?.iter().map(|device| device.name.clone()).collect();
+            call.selected(&task.words("devices")?)?.iter().map(|device| device.name.clone()).collect();
         if tasks.len() > MOST_WORKERS || devices.len() > MOST_DEVICES {
             let why = format!("give at most {MOST_WORKERS} tasks, each of at most {MOST_DEVICES} devices");
             return Err(Refusal::Told("bad arguments", why));

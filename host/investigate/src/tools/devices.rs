@@ -33,7 +33,7 @@ pub(super) async fn run_command(call: &Call<'_>) -> Answer {
 }
 
 pub(super) async fn collect(call: &Call<'_>) -> Answer {
-    let devices = call.selected(&call.arguments.words("devices"))?;
+    let devices = call.selected(&call.arguments.words("devices")?)?;
     if devices.len() > DEVICES_AT_ONCE {
         let why = format!("that is {} devices; name at most {DEVICES_AT_ONCE} at once, or use sweep", devices.len());
         return Err(Refusal::Told("bad arguments", why));
@@ -66,7 +66,7 @@ pub(super) async fn sweep(call: &Call<'_>) -> Answer {
     let names = |devices: Vec<&Device>| devices.iter().map(|device| device.name.clone()).collect();
     let (source, destination) = (arguments.prose("source"), arguments.prose("destination"));
     let asked =
-        SweepArguments { devices: names(call.selected(&arguments.words("devices"))?), source, destination, port };
+        SweepArguments { devices: names(call.selected(&arguments.words("devices")?)?), source, destination, port };
     // A worker's sweep sees a network that holds only the worker's devices.
     let own = case.inventory().devices().iter().filter(|device| seat.may_ask(&device.name));
     let links =
@@ -97,7 +97,7 @@ pub(super) async fn sweep(call: &Call<'_>) -> Answer {
 
 fn operation(call: &Call) -> Result<Operation, Refusal> {
     let mut operation = Operation::new(shorten(call.arguments.text("operation").trim(), 60));
-    for argument in call.arguments.words("arguments") {
+    for argument in call.arguments.words("arguments")? {
         let Some((name, value)) = argument.split_once('=') else {
             return Err(Refusal::Told("bad arguments", "each of `arguments` is name=value, such as vrf=red".into()));
         };

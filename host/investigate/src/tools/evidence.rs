@@ -117,7 +117,7 @@ pub(super) async fn search(call: &Call<'_>) -> Answer {
 fn searched(call: &Call) -> Result<Vec<CheckSummary>, Refusal> {
     let device =
         call.arguments.get("device").map(|name| call.case.inventory().require(name)).transpose().map_err(Halt::from)?;
-    let ids: Result<Vec<EvidenceId>, _> = call.arguments.words("evidence").iter().map(|id| id.parse()).collect();
+    let ids: Result<Vec<EvidenceId>, _> = call.arguments.words("evidence")?.iter().map(|id| id.parse()).collect();
     let ids = ids.map_err(|_| Refusal::Told("bad arguments", "`evidence` must be an id of the form ev-N".into()))?;
     let state = call.case.state();
     let own: Vec<&CheckSummary> = state.checks.iter().rev().filter(|check| call.seat.may_ask(&check.device)).collect();

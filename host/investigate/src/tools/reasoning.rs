@@ -61,7 +61,7 @@ pub(super) fn record_finding(call: &Call) -> Answer {
 fn proposal(call: &Call, statement: &str) -> Result<Proposal, Refusal> {
     let arguments = &call.arguments;
     let cited: Vec<EvidenceId> =
-        arguments.words("evidence").iter().map(|id| id.parse()).collect::<Result<_, _>>().unwrap_or_default();
+        arguments.words("evidence")?.iter().map(|id| id.parse()).collect::<Result<_, _>>().unwrap_or_default();
     // The verifier's answers would otherwise let a planner read by guessing.
     let known = |id: &&EvidenceId| call.case.state().check(**id).is_some();
     if let Some(barred) = cited.iter().filter(known).find(|&&id| !call.may_read(id)) {
@@ -79,7 +79,7 @@ fn proposal(call: &Call, statement: &str) -> Result<Proposal, Refusal> {
     let mut extent = Extent::default();
     let claim = match (arguments.text("kind"), &cited[..]) {
         ("absent", [_, ..]) => {
-            extent = Extent { devices: covered(call, &cited)?, vrfs: arguments.words("vrfs") };
+            extent = Extent { devices: covered(call, &cited)?, vrfs: arguments.words("vrfs")? };
             Ok(Claim::Absent { evidence: cited, subject: quote.subject })
         }
         ("delta", [_]) => {
@@ -105,7 +105,7 @@ fn proposal(call: &Call, statement: &str) -> Result<Proposal, Refusal> {
 /// The devices that a claim of absence speaks for. Unless the planner names them, these are the ones it cites and any
 /// that failed to answer the same command: a device that could not be asked cannot be passed over in silence.
 fn covered(call: &Call, cited: &[EvidenceId]) -> Result<Vec<String>, Refusal> {
-    let named = call.case.inventory().select(&call.arguments.words("devices")).map_err(Halt::from)?;
+    let named = call.case.inventory().select(&call.arguments.words("devices")?).map_err(Halt::from)?;
     if !named.is_empty() {
         return Ok(named.iter().map(|device| device.name.clone()).collect());
     }
@@ -143,15 +143,15 @@ pub(super) fn update_hypothesis(call: &Call) -> Answer {
     let mut theory = match (known, &statement) {
         (Some(place), _) => state.work.hypotheses[place].clone(),
         (None, _) if state.work.hypotheses.len() >= MOST_HYPOTHESES => {
-            return Err(bad("there are too many hypotheses; settle those"));
+            return Err(bad(format!("a case may have {MOST_HYPOTHESES} hypotheses; settle those")));
         }
         (None, Some(statement)) => Theory::open(state.work.hypotheses.len(), statement.clone()),
         (None, None) => return Err(bad("give the `id` of a hypothesis, or a `statement` for a new one")),
     };
     theory.cause = theory.cause.or(cause);
     let hypothesis = &mut theory.hypothesis;
-    add_findings(&state, &arguments.words("supporting"), &mut hypothesis.supporting)?;
-    add_findings(&state, &arguments.words("conflicting"), &mut hypothesis.conflicting)?;
+    add_findings(&state, &arguments.words("supporting")?, &mut hypothesis.supporting)?;
+    add_findings(&state, &arguments.words("conflicting")?, &mut hypothesis.conflicting)?;
     let status = serde_json::from_value(arguments.text("status").into()).unwrap_or(hypothesis.status);
     if !arguments.texts("missing").is_empty() || status != hypothesis.status {
         hypothesis.missing = arguments.texts("missing");

@@ -26,7 +26,7 @@ pub(super) fn conclude(call: &Call) -> Answer {
                 kind,
                 confidence: serde_json::from_value(cause.text("confidence").into()).unwrap_or(Confidence::Low),
                 summary: cause.prose("summary").unwrap_or_else(|| kind.meaning().to_owned()),
-                findings: cause.words("findings"),
+                findings: cause.words("findings")?,
                 caps: Vec::new(),
             });
         }
@@ -36,7 +36,7 @@ pub(super) fn conclude(call: &Call) -> Answer {
         verdict: serde_json::from_value(arguments.text("verdict").into()).unwrap_or(Verdict::Unresolved),
         answer: arguments.prose("answer"),
         causes,
-        symptom: arguments.words("symptom"),
+        symptom: arguments.words("symptom")?,
         explanation: arguments.prose("explanation"),
         examined: Vec::new(),
         next_step: arguments.prose("next_step"),

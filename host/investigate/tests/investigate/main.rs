@@ -3,6 +3,7 @@
 
 mod support;
 
+mod bounds;
 mod brakes;
 mod context;
 mod delegation;

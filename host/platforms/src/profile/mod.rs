@@ -80,7 +80,8 @@ impl Folder {
         let mut layers = Vec::new();
         if let Some(extends) = extends {
             if descendants == MAX_ANCESTORS {
-                return Err(extends.mistake("profiles extend each other in a circle").into());
+                let why = format!("profiles extend each other in a circle, or over {MAX_ANCESTORS} deep");
+                return Err(extends.mistake(why).into());
             }
             let parent = self.parent(&extends)?.merged(descendants + 1)?;
             layers.push(inheritance(parent, &main, replace)?);

@@ -106,7 +106,7 @@ struct Reader {
 impl Reader {
     fn node(&self, at: usize, value: DeValue<'_>, depth: usize) -> Result<Node, Mistake> {
         if depth > MAX_DEPTH {
-            return Err(self.mistake(at, "this is nested too deeply"));
+            return Err(self.mistake(at, &format!("this is nested over {MAX_DEPTH} deep")));
         }
         let plain =
             |value: Option<Json>| value.map(Content::Plain).ok_or_else(|| self.mistake(at, "number out of range"));

@@ -10,7 +10,10 @@ use futures::StreamExt;
 use crate::Problem;
 
 pub(super) async fn read(headers: &HeaderMap, body: Body, limit: usize, time: Duration) -> Result<Bytes, Problem> {
-    let too_large = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body may have at most {limit} bytes"));
+    let too_large = || {
+        let why = format!("the request's body may have at most {limit} bytes; send less at once");
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why)
+    };
     let declared = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<usize>().ok());
     // A body that is only somewhat too large is read to its end, or the client may see a reset in place of the answer.
     let read_at_most = limit.saturating_mul(4);

@@ -70,7 +70,8 @@ async fn fetch<T>(
             }
         }
     }
-    Err(Failure::new(Outcome::Truncated, "its pages do not end"))
+    let why = format!("its pages do not end within {MOST_PAGES} pages and {MOST_RESULTS} results");
+    Err(Failure::new(Outcome::Truncated, why))
 }
 
 fn text(value: &Value) -> Option<String> {

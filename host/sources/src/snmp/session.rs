@@ -70,7 +70,8 @@ impl<'a> Session<'a> {
             for (oid, cell) in page {
                 let Some(index) = oid.strip_prefix(root) else { return Ok(column) };
                 if oid <= after || column.len() >= MOST_ROWS {
-                    return Err(Failure::new(Outcome::Truncated, "the agent's table does not end"));
+                    let why = format!("the agent's table does not end, or has over {MOST_ROWS} rows");
+                    return Err(Failure::new(Outcome::Truncated, why));
                 }
                 column.extend(cell.map(|cell| (index.to_vec(), cell)));
                 after = oid;

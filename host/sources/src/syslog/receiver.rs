@@ -287,4 +287,11 @@ mod tests {
         assert_eq!(framed(&vec![b'x'; 2 << 20]).await.1, Err(LossKind::Oversized));
         assert_eq!(framed(b"20 <1>short").await.1, Err(LossKind::Malformed));
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_frame_that_stalls_ends_its_connection() {
+        let ((_sender, silence), (frames, _queue)) = (tokio::io::duplex(1), mpsc::channel(1));
+        let stream = b"<1>begun".chain(silence);
+        assert_eq!(messages(stream, [127, 0, 0, 1].into(), &frames).await, Err(LossKind::Malformed));
+    }
 }

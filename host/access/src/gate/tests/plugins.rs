@@ -74,6 +74,17 @@ fn terms_that_multiply_are_cut_off() {
 }
 
 #[test]
+fn a_deep_rule_and_a_long_login_are_refused() {
+    for (settings, words) in [
+        (format!("[commands]\nshapes = ['ping {}a{}']", "[".repeat(17), "]".repeat(17)), "nests too deeply"),
+        (format!("[terminal]\nsetup = {:?}", ["terminal length 0"; 17]), "16 steps at most"),
+    ] {
+        let why = gate_of(&settings, "").err().unwrap().why;
+        assert!(why.contains(words), "{why}");
+    }
+}
+
+#[test]
 fn the_most_particular_timeout_applies_up_to_the_hosts_limit() {
     let settings = "[commands]\nfamilies = ['show ip']\n\
         timeouts = [{ commands = ['show ip'], timeout = '1h' }, { commands = ['show ip arp'], timeout = '5s' }]";
