@@ -89,6 +89,21 @@ async fn an_expired_approval_drift_the_stop_switch_and_changes_being_off_send_no
 }
 
 #[tokio::test]
+async fn a_change_beyond_the_hours_limit_sends_nothing() {
+    let bench = Bench::of(Vendor::Ios, "").await;
+    bench.change("apply", &bench.approved(&[]).await).await.expect(0);
+    bench.state().is_enabled = false;
+    let (sent, settings) = (bench.writes(), std::fs::read_to_string(bench.site.dir().join("site.toml")).unwrap());
+    for key in ["per_hour", "per_hour_per_device"] {
+        bench.site.write("site.toml", settings.replace("per_hour = 999", &format!("{key} = 1")));
+        let ran = bench.change("apply", &bench.approved(&[]).await).await.expect(1);
+        assert!(ran.stderr.contains(&format!("1 change in the last hour (changes.{key})")), "{}", ran.stderr);
+        bench.site.run_as(&bench.approver, &["change", "deny", "chg-2", "--reason", "next"]).await;
+    }
+    assert_eq!(bench.writes(), sent);
+}
+
+#[tokio::test]
 async fn an_approval_or_a_plan_that_was_altered_in_the_store_sends_nothing() {
     let bench = Bench::of(Vendor::Ios, "").await;
     for (pointer, value) in [

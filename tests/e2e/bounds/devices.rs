@@ -1,0 +1,46 @@
+//! `linesman run`, when it is asked for too much and when a device says too much.
+
+use linesman_sim::{Device, Step};
+
+use super::{confined, refused};
+use crate::support::{FAST, fleet, ios_answers, plain_ios};
+
+#[tokio::test]
+async fn a_command_or_a_request_that_is_too_long_is_never_sent() {
+    let (site, _, devices) = fleet(1, FAST, plain_ios).await;
+    for (commands, words) in [
+        (vec![format!("show {}", "x".repeat(996))], "1000 characters"),
+        (vec![format!("show interfaces{}", " ab".repeat(76))], "240 characters"),
+        ([vec!["show clock".to_owned()], vec!["x".repeat(100_000); 11]].concat(), "1048576 bytes"),
+    ] {
+        let arguments: Vec<&str> = ["run", "r0"].into_iter().chain(commands.iter().map(String::as_str)).collect();
+        let mut ran = confined(&site, &arguments).await;
+        ran.stdout = ran.stdout.replace("xx", "");
+        refused(ran, words);
+    }
+    assert_eq!(devices[0].log().connections(), 0);
+}
+
+#[tokio::test]
+async fn a_device_that_says_too_much_is_cut_off() {
+    let (endless, cut) = (|line: &str| Step::Endless(line.repeat(100)), "cut at 100000 bytes");
+    let cases = [
+        (vec![], endless("B 10.0.0.0/8 via 192.0.2.1\n"), "truncated", cut),
+        (vec![], Step::raw("x".repeat(200_000)), "truncated", cut),
+        // Each of these short lines is drawn a thousand columns wide.
+        (vec![], endless("\x1b[1000Cx\n"), "truncated", cut),
+        (vec![endless("Authorised use only\n")], Step::Stall, "timeout", "over 1048576 bytes before its first prompt"),
+    ];
+    let device = |number: usize| {
+        let (greeting, reply, ..) = cases[number].clone();
+        Device { greeting, ..Device::new("r#", ios_answers().with("show ip route", [reply])) }
+    };
+    let settings = format!("{FAST}max_reply_size = 100000\nlogin_timeout = '5m'");
+    let (site, _, _devices) = fleet(cases.len(), &settings, device).await;
+    for (number, (.., outcome, words)) in cases.iter().enumerate() {
+        let ran = confined(&site, &["run", &format!("r{number}"), "show ip route", "--json"]).await.expect(1);
+        let detail = ran.column("detail").remove(0);
+        assert!(ran.column("outcome") == [*outcome] && detail.contains(words), "r{number}: {detail}");
+        assert!(ran.column("output")[0].len() < 10 << 20);
+    }
+}
