@@ -1,44 +1,66 @@
-//! Patterns that are compiled and tried only for a line that holds one of their words, which few records do.
+//! Patterns that are tried only on a line that holds their words, which few records do.
 
 use std::cell::OnceCell;
 
 use regex_lite::Regex;
 
+use crate::cues::{self, Cues};
+
 pub struct Cued {
-    cues: Vec<(&'static str, Pairs)>,
+    /// Of words of which a match has one. Most lines are ruled out by these alone.
+    samples: Vec<Sample>,
+    cues: Cues,
     pattern: String,
     regex: OnceCell<Regex>,
 }
 
-/// A line in lower case.
-pub struct Lowered(String, Pairs);
+/// Hashes of four of a word's pairs of bytes, or none for a word too short to have a pair.
+type Sample = Option<[u8; 4]>;
 
-/// Which pairs of bytes a text may hold, as bits. One comparison then rules out most cues.
-#[derive(Clone, Copy)]
-struct Pairs(u128);
-
-impl Pairs {
-    fn of(text: &str) -> Self {
-        let bit = |pair: &[u8]| 1 << ((u32::from(pair[0]) * 31 + u32::from(pair[1])) % u128::BITS);
-        Self(text.as_bytes().windows(2).map(bit).fold(0, |all, bit: u128| all | bit))
-    }
+/// A line, and what is needed to look for cues in it.
+pub struct Searched<'a> {
+    line: &'a str,
+    lowered: String,
+    has_pair: [bool; 256],
 }
 
-impl Lowered {
-    pub fn of(line: &str) -> Self {
-        Self(line.to_ascii_lowercase(), Pairs::of(&line.to_ascii_lowercase()))
+fn hash(pair: &[u8]) -> u8 {
+    pair[0].wrapping_mul(31).wrapping_add(pair[1])
+}
+
+fn sample(word: &str) -> Sample {
+    let last = word.len().checked_sub(2)?;
+    Some([0, 1, 2, 3].map(|third| hash(&word.as_bytes()[last * third / 3..])))
+}
+
+impl<'a> Searched<'a> {
+    pub fn of(line: &'a str) -> Self {
+        let (lowered, mut has_pair) = (line.to_ascii_lowercase(), [false; 256]);
+        lowered.as_bytes().windows(2).for_each(|pair| has_pair[usize::from(hash(pair))] = true);
+        Self { line, lowered, has_pair }
+    }
+
+    fn may_have(&self, sample: Sample) -> bool {
+        sample.is_none_or(|pairs| pairs.iter().fold(true, |all, pair| all & self.has_pair[usize::from(*pair)]))
     }
 }
 
 impl Cued {
-    /// Every match of the pattern must hold one of the cues, which are in lower case and joined by `|`.
-    pub fn new(cues: &'static str, pattern: String) -> Self {
-        Self { cues: cues.split('|').map(|cue| (cue, Pairs::of(cue))).collect(), pattern, regex: OnceCell::new() }
+    pub fn checked(pattern: &str) -> Result<Self, regex_lite::Error> {
+        Regex::new(pattern).map(|regex| Self { regex: regex.into(), ..Self::built_in(pattern) })
     }
 
-    pub fn is_match(&self, line: &str, Lowered(lowered, held): &Lowered) -> bool {
-        let is_held = |(cue, needed): &(&str, Pairs)| needed.0 & !held.0 == 0 && lowered.contains(cue);
-        self.cues.iter().any(is_held) && self.regex().is_match(line)
+    /// It is compiled when it is first tried.
+    pub fn built_in(pattern: &str) -> Self {
+        let cues = cues::of(pattern);
+        let samples = cues.rarest().into_iter().map(sample).collect();
+        Self { samples, cues, pattern: pattern.to_owned(), regex: OnceCell::new() }
+    }
+
+    pub fn is_match(&self, searched: &Searched) -> bool {
+        self.samples.iter().any(|sample| searched.may_have(*sample))
+            && self.cues.hold(&|cue| searched.may_have(sample(cue)) && searched.lowered.contains(cue))
+            && self.regex().is_match(searched.line)
     }
 
     pub fn regex(&self) -> &Regex {

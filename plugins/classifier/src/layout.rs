@@ -90,11 +90,10 @@ fn is_running_text(text: &str) -> bool {
 
 fn is_value(word: &str) -> bool {
     const NAMES: [&str; 9] = ["v4", "v6", "V4", "V6", "L2", "L3", "v2", "v3", "802.1"];
-    word.contains(|c: char| c.is_ascii_digit())
-        && NAMES
-            .iter()
-            .fold(word.to_owned(), |word, name| word.replace(name, ""))
-            .contains(|c: char| c.is_ascii_digit())
+    let has_digit = |word: &str| word.bytes().any(|byte| byte.is_ascii_digit());
+    let may_hold_name = word.contains(['v', 'V', 'L', '8']);
+    has_digit(word)
+        && (!may_hold_name || has_digit(&NAMES.iter().fold(word.to_owned(), |word, name| word.replace(name, ""))))
 }
 
 fn cells(text: &str) -> impl Iterator<Item = &str> {
@@ -102,13 +101,13 @@ fn cells(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn names_columns(text: &str, underlined: bool) -> bool {
+    if text.split_whitespace().any(is_value) {
+        return false;
+    }
     let capitalised = cells(text).filter(|cell| !cell.starts_with(char::is_lowercase)).count();
     let count = cells(text).count();
     let pairs = text.contains(": ") || text.contains(" :") || text.contains('=') || text.contains("..");
-    !pairs
-        && !text.split_whitespace().any(is_value)
-        && count >= if underlined { 2 } else { 3 }
-        && (capitalised * 3 > count * 2 || reads_as_columns(text))
+    !pairs && count >= if underlined { 2 } else { 3 } && (capitalised * 3 > count * 2 || reads_as_columns(text))
 }
 
 /// Whether most of its words are such as name columns, and not such as fill them.
@@ -137,6 +136,10 @@ fn opens_table(lines: &[Line]) -> bool {
 
 fn is_legend(line: &Line, after_legend: bool) -> bool {
     let words: Vec<&str> = line.text.split_whitespace().collect();
+    let is_address = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains(['.', ':', '/']);
+    if words.iter().any(is_address) {
+        return false;
+    }
     let is_code = |word: &str| word.len() <= 6 && !word.starts_with(|c: char| c.is_ascii_digit());
     let is_word = |word: &str| word.starts_with(char::is_alphabetic) && !word.contains(['/', '.']);
     let spaced =
@@ -149,14 +152,11 @@ fn is_legend(line: &Line, after_legend: bool) -> bool {
     let lists_codes =
         line.text.contains(", ") && !words.iter().any(|word| word.starts_with(|c: char| c.is_ascii_digit()));
     let continues = after_legend && !line.after_blank && line.indent > 0 && (lists_codes || line.text.ends_with(','));
-    let addressed =
-        words.iter().any(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains(['.', ':', '/']));
     let opens_with_code =
         words.get(1).is_some_and(|word| matches!(*word, "-" | "--" | "=")) || line.text.starts_with('(');
-    !addressed
-        && (bare_label
-            || labelled && (explained > 0 || lists_codes && label.ends_with("codes"))
-            || explained > 1 && (opens_with_code || lists_codes)
-            || after_legend && explained > 0 && opens_with_code
-            || continues)
+    bare_label
+        || labelled && (explained > 0 || lists_codes && label.ends_with("codes"))
+        || explained > 1 && (opens_with_code || lists_codes)
+        || after_legend && explained > 0 && opens_with_code
+        || continues
 }

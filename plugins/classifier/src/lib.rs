@@ -3,6 +3,7 @@
 //! Error words inside records never count. Only the head and the tail of a long reply are read.
 
 mod cued;
+mod cues;
 mod json;
 mod layout;
 mod wording;
@@ -102,41 +103,41 @@ impl ReplyClassifier {
             let is_record = |line: &Line| is_log_line(line) || is_count(line) || line.indent > 0 && lines.len() > 1;
             lines.len() <= LEADING_LINES && lines.iter().any(|line| !is_record(line) && hints(line))
         };
-        match self.weigh(command, &lines) {
+        let judged =
+            |line: &str| leading.iter().find(|(text, _)| *text == line).map_or_else(|| meaning(line), |it| it.1);
+        match weigh(&lines, judged) {
             Verdict::Data | Verdict::Empty if may_be_denial() => Verdict::Unclear,
             verdict => verdict,
         }
     }
+}
 
-    /// Decides between records, bare headings and a message about the feature.
-    fn weigh(&self, command: &str, lines: &[Line]) -> Verdict {
-        let Some(parts) = layout::parts(lines, |line| self.wording.meaning(command, line)) else {
-            return Verdict::Data;
-        };
-        let said = |wanted: Meaning| lines.iter().zip(&parts).find(|(_, part)| **part == Part::Message(wanted));
-        let has = |wanted: Part| parts.contains(&wanted);
-        let count = |wanted: Part| parts.iter().filter(|part| **part == wanted).count();
-        let records = count(Part::Record) + count(Part::Preamble);
-        if has(Part::Message(Meaning::Data)) {
-            return Verdict::Data;
+/// Decides between records, bare headings and a message about the feature.
+fn weigh(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Verdict {
+    let Some(parts) = layout::parts(lines, meaning) else { return Verdict::Data };
+    let said = |wanted: Meaning| lines.iter().zip(&parts).find(|(_, part)| **part == Part::Message(wanted));
+    let has = |wanted: Part| parts.contains(&wanted);
+    let count = |wanted: Part| parts.iter().filter(|part| **part == wanted).count();
+    let records = count(Part::Record) + count(Part::Preamble);
+    if has(Part::Message(Meaning::Data)) {
+        return Verdict::Data;
+    }
+    for meaning in [Meaning::Denied, Meaning::Rejected, Meaning::Unavailable, Meaning::Failed] {
+        let Some((line, _)) = said(meaning) else { continue };
+        let opens = parts.iter().find(|part| **part != Part::Rule) == Some(&Part::Message(meaning));
+        if records == 0 || opens && lines.len() <= LEADING_LINES {
+            return meaning.rejection(line.text);
         }
-        for meaning in [Meaning::Denied, Meaning::Rejected, Meaning::Unavailable, Meaning::Failed] {
-            let Some((line, _)) = said(meaning) else { continue };
-            let opens = parts.iter().find(|part| **part != Part::Rule) == Some(&Part::Message(meaning));
-            if records == 0 || opens && lines.len() <= LEADING_LINES {
-                return meaning.rejection(line.text);
-            }
-            if !has(Part::Record) || lines.len() <= 2 {
-                return Verdict::Unclear;
-            }
-        }
-        if said(Meaning::Unclear).is_some() && (!has(Part::Record) || lines.len() <= 2) {
+        if !has(Part::Record) || lines.len() <= 2 {
             return Verdict::Unclear;
         }
-        let lists_nothing = has(Part::Columns) || has(Part::Legend) || said(Meaning::Empty).is_some();
-        let only_headings = !has(Part::Prose) && !has(Part::Preamble);
-        if !has(Part::Record) && (lists_nothing || only_headings) { Verdict::Empty } else { Verdict::Data }
     }
+    if said(Meaning::Unclear).is_some() && (!has(Part::Record) || lines.len() <= 2) {
+        return Verdict::Unclear;
+    }
+    let lists_nothing = has(Part::Columns) || has(Part::Legend) || said(Meaning::Empty).is_some();
+    let only_headings = !has(Part::Prose) && !has(Part::Preamble);
+    if !has(Part::Record) && (lists_nothing || only_headings) { Verdict::Empty } else { Verdict::Data }
 }
 
 fn lines_of(text: &str) -> impl Iterator<Item = Line<'_>> {

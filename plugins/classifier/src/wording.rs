@@ -1,10 +1,9 @@
 //! What a single line says: by the platform's rules, then the shell's errors, the site's patterns and plain English.
 
 use linesman_plugin::{Problem, Verdict};
-use regex_lite::Regex;
 use serde::Deserialize;
 
-use crate::cued::{Cued, Lowered};
+use crate::cued::{Cued, Searched};
 
 /// No message is longer, and it bounds the cost of a pattern.
 const LONGEST_MESSAGE: usize = 400;
@@ -62,94 +61,72 @@ const SHELL: [(Meaning, &str); 7] = [
 /// What may stand before a message: `%`, `Error:`, `MINOR: CLI #12:` and the like.
 const MARK: &str = r"(?i)^(?:%+ ?|\*+ ?|(?:error|err|warning|info|note|notice|failure|failed|minor|major|critical) ?[:-] ?(?:(?-i:[A-Z_]{3,}) (?:#\d+:? )?)?)*";
 
-/// Each with its cues. Tried after the mark, in this order. `[^:=]` keeps `name: value` lines out.
-const ENGLISH: [(Meaning, &str, &str); 17] = [
+/// Tried after the mark, in this order. `[^:=]` keeps `name: value` lines out.
+const ENGLISH: [(Meaning, &str); 17] = [
     (
         Meaning::Denied,
-        "authori|denied|rejected|refused",
         r"((\w+\+? ){0,2}authori[sz]ation (has )?(failed|denied|failure|error)|(permission|access|command|request) (is |was )?(denied|rejected|refused))([.!]|$| for | - |: *[a-z]| \(|,)",
     ),
     (
         Meaning::Denied,
-        "insufficient|no|n't|inadequate|unauthori",
         r"(insufficient|not enough|no|inadequate) (user )?(privilege|permission|right|access right)|(you|user( \S+)?|this (command|user)|the (command|user)|command)( is| are| do| does)?( not|n't) (authori[sz]ed|allowed|permitted|have)|(not authori[sz]ed|unauthori[sz]ed( command| user)?|(operation |command )?not (permitted|allowed))([.!]|$| to | for )",
     ),
     (
         Meaning::Rejected,
-        "invalid|incomplete|ambiguous|unknown|unrecogni|bad|wrong|illegal|missing|unexpected|too many",
         r"(invalid|incomplete|ambiguous|unknown|unrecogni[sz]ed|bad|wrong|illegal|missing|unexpected|too many) (input|command|syntax|keyword|parameter|argument|option|token|action)s?( *$|[.!,]| at | detected| found| name| or | \(| '| \x22|:? -|: *[^\d\s]|: *\S*[a-z]|:$)",
     ),
     (
         Meaning::Rejected,
-        "error|command|usage: ",
         r"(syntax|parse|parsing|command parse) error( *$|[.,]| while| at | near| before| \(|: *\D)|command (incomplete|not found|not recogni[sz]ed)|no such command|usage: \S",
     ),
     (
         Meaning::Unclear,
-        "no such |exist|find ",
         r"no such |[^:=]{0,80}\b(does ?n[o']t|do not) exists?\b|(can ?not|can't|could not|couldn't|unable to) find ",
     ),
     (
         Meaning::Unavailable,
-        "no |not found",
         r"no [^:=]{0,40}\b(process|instance|daemon|service|licen[cs]e|feature|protocol)\b[^:=]{0,30}\b(configured|found|running|enabled|installed|active|available)\b|[^:=]{0,40}\b(process|instance|daemon) (is )?not found",
     ),
-    (Meaning::Unavailable, "no ", r"no [^:=]{0,60}\b(running|enabled|support|supported)\b[^:=]*$"),
+    (Meaning::Unavailable, r"no [^:=]{0,60}\b(running|enabled|support|supported)\b[^:=]*$"),
     (
         Meaning::Unavailable,
-        "not |n't ",
         r"([^:=]{0,100}(\bnot|n't) (yet |been |currently |globally |being )*(enabled|running|active|activated|configured|supported|started|initiali[sz]ed|licensed|installed|implemented|available|applicable|operational|responding|ready|turned on)\b[^:=]*$)",
     ),
     (
         Meaning::Unavailable,
-        "disabled|inactive|unavailable|support|turned off|shut",
         r"[^:=]{0,60}\b(is|are|been) (currently |globally |administratively )?(disabled|inactive|unavailable|unsupported|turned off|shut ?down)\b[^:=]*$|([\w-]+ ){1,3}(inactive|disabled|unavailable)( globally)?[.!]?$|unsupported (command|feature|on|platform|operation)|[^:=]{0,60}\b(does ?n[o']t|do not) support\b",
     ),
     (
         Meaning::Unavailable,
-        " first| before| be |licen",
         r"(please )?(enable|configure|start) [^:=]{1,60} (first|before)\b|[^:=]{0,60}\b(must|needs? to) be (enabled|configured)|[^:=]{0,40}\b(requires? [^:=]{0,40}licen[cs]e|licen[cs]e (is )?(required|needed))",
     ),
     // A count of nothing.
     (
         Meaning::Empty,
-        "total| of|count|entries|displayed",
         r"[^:=\d]{0,40}\b(totals?|number of|no\.? of|count|entries|displayed)\b([^\d]|ipv[46])*[\s:=(]0\b([^1-9]|ipv[46])*$",
     ),
-    (Meaning::Empty, "0 ", r"(there (are|is) |found )?0 [a-z][^1-9:=]*$"),
+    (Meaning::Empty, r"(there (are|is) |found )?0 [a-z][^1-9:=]*$"),
+    (Meaning::Empty, r"(there (are|is) (currently )?no|(?-i:No|NO)) ([^o\s]|o[^f]|of\S)([^:=]|::|:[0-9a-f])*:?$"),
     (
         Meaning::Empty,
-        "no ",
-        r"(there (are|is) (currently )?no|(?-i:No|NO)) ([^o\s]|o[^f]|of\S)([^:=]|::|:[0-9a-f])*:?$",
-    ),
-    (
-        Meaning::Empty,
-        "no |none|empty",
         r"no [^:=]*\b(found|available|present|exists?|entries|to (show|display))\.?$|[<(\[-]* ?(none|empty|no entries) ?[>)\].-]*$",
     ),
     (
         Meaning::Empty,
-        " empty|not in | no |nothing ",
         r"[^:=]{0,60}\b((is|are) empty|not in (the )?(routing )?table|(has|have|contains) no (entries|routes|neighbou?rs|members))\.?$|nothing (to (show|display)|found)",
     ),
     (
         Meaning::Empty,
-        "not found",
         r"(\S+ )?(route|network|subnet|prefix|group|entry|entries|address|mac( address)?|records?|data|match(es)?)( \S+)? (was |is )?not found",
     ),
-    (Meaning::Unclear, "not found", r"[^:=]{0,80}\bnot found\b[^:=]*$"),
+    (Meaning::Unclear, r"[^:=]{0,80}\bnot found\b[^:=]*$"),
 ];
 
 const ERROR_MARK: &str =
     r"(?i)^(%+ ?[a-z][\w']*(-[a-z][a-z]\w*)*[ :.]|%* ?(error|err|failure|fatal|minor|major|critical) ?[:!-] ?[^\d\s])";
-const ERROR_MARK_CUES: &str = "%|err|fa|minor|major|critical";
-const TROUBLE_CUES: &str = "not|n't|unable to|fail|try again|timed out|is busy|denied|refused|forbidden|prohibited|\
-    invalid|error|blocked by|restricted to|rejected|please|sorry|you";
 const TROUBLE: &str = r"(?i)^[^:=]{0,80}\b(can ?not|can't|could not|couldn't|unable to|failed|failure|try again|timed out|is busy|denied|refused|forbidden|prohibited|not (permitted|allowed|authori[sz]ed|valid)|invalid|an error|internal error|blocked by|restricted to|rejected|please|sorry|contact your|you|your|is not|are not|was not|isn't)\b";
 /// AAA servers word their own denials, and may put a name or a label first.
 const DENIAL: &str = r"(?i)\b(denied|forbidden|prohibited|unauthori[sz]ed|disallowed|(access|command) (is )?(restricted|blocked|rejected|refused)|not (permitted|allowed|authori[sz]ed)|(may|must) not|no (access|permission|rights)|(insufficient|lacks?|requires?|needs?) (\w+ ){0,2}(privileges?|permissions?|rights|approval))\b";
-
-const DENIAL_CUES: &str = "denied|forbidden|prohibited|unauthori|disallowed|restricted|blocked|rejected|refused|no|insufficient|lack|require|need";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -173,8 +150,8 @@ struct Replies {
 }
 
 pub struct Wording {
-    particular: Vec<(Meaning, Regex)>,
-    noise: Vec<Regex>,
+    particular: Vec<(Meaning, Cued)>,
+    noise: Vec<Cued>,
     heading_keys: Vec<String>,
     general: Vec<(Meaning, Cued)>,
     denial: Cued,
@@ -197,7 +174,7 @@ impl Wording {
             let compiled = compile(patterns).map_err(|problem| problem.under(name).under("replies"))?;
             particular.extend(compiled.into_iter().map(|pattern| (meaning, pattern)));
         }
-        particular.extend(SHELL.map(|(meaning, pattern)| (meaning, built_in(pattern))));
+        particular.extend(SHELL.map(|(meaning, pattern)| (meaning, Cued::built_in(pattern))));
         let site = compile(&site).map_err(|problem| problem.under("site"))?;
         particular.extend(site.into_iter().map(|pattern| (Meaning::Denied, pattern)));
         let noise = compile(&replies.noise).map_err(|problem| problem.under("noise").under("replies"))?;
@@ -206,7 +183,7 @@ impl Wording {
             noise,
             heading_keys: replies.heading_keys,
             general: general(),
-            denial: Cued::new(DENIAL_CUES, DENIAL.to_owned()),
+            denial: Cued::built_in(DENIAL),
         })
     }
 
@@ -214,27 +191,25 @@ impl Wording {
         if line.len() > LONGEST_MESSAGE {
             return None;
         }
-        let general = || {
-            let lowered = Lowered::of(line);
-            self.general.iter().find(|(_, rule)| rule.is_match(line, &lowered)).map(|rule| rule.0)
-        };
+        let searched = Searched::of(line);
+        let first = |rules: &[(Meaning, Cued)]| rules.iter().find(|rule| rule.1.is_match(&searched)).map(|rule| rule.0);
         // A sentence has no columns.
-        let sentence = !line.contains("   ") && !line.contains('\t');
-        let particular = self.particular.iter().find(|(_, rule)| rule.is_match(line)).map(|rule| rule.0);
-        particular
+        let is_sentence = || !line.contains("   ") && !line.contains('\t');
+        first(&self.particular)
             .or_else(|| is_complaint_of(command, line).then_some(Meaning::Failed))
-            .or_else(|| general().filter(|meaning| sentence || *meaning == Meaning::Empty))
+            .or_else(|| first(&self.general).filter(|meaning| *meaning == Meaning::Empty || is_sentence()))
     }
 
     /// Whether a sentence has the words of a denial, wherever they stand.
     pub fn hints_at_denial(&self, line: &str) -> bool {
-        line.len() <= LONGEST_MESSAGE && !line.contains("   ") && self.denial.is_match(line, &Lowered::of(line))
+        line.len() <= LONGEST_MESSAGE && !line.contains("   ") && self.denial.is_match(&Searched::of(line))
     }
 
     pub fn is_noise(&self, command: &str, line: &str) -> bool {
         let before_echo = line.strip_suffix(command).filter(|_| command.contains(' '));
+        let is_declared = |line: Searched| self.noise.iter().any(|rule| rule.is_match(&line));
         before_echo.is_some_and(|prompt| prompt.is_empty() || prompt.trim_end().ends_with(['#', '>', '$']))
-            || line.len() <= LONGEST_MESSAGE && self.noise.iter().any(|rule| rule.is_match(line))
+            || line.len() <= LONGEST_MESSAGE && is_declared(Searched::of(line))
     }
 
     /// Whether a JSON key says only where the device looked.
@@ -244,9 +219,9 @@ impl Wording {
 }
 
 fn general() -> Vec<(Meaning, Cued)> {
-    let english = ENGLISH.map(|(meaning, cues, pattern)| (meaning, Cued::new(cues, format!("{MARK}(?:{pattern})"))));
-    let last = [(Meaning::Failed, ERROR_MARK_CUES, ERROR_MARK), (Meaning::Unclear, TROUBLE_CUES, TROUBLE)];
-    english.into_iter().chain(last.map(|(meaning, cues, pattern)| (meaning, Cued::new(cues, pattern.into())))).collect()
+    let english = ENGLISH.map(|(meaning, pattern)| (meaning, Cued::built_in(&format!("{MARK}(?:{pattern})"))));
+    let last = [(Meaning::Failed, Cued::built_in(ERROR_MARK)), (Meaning::Unclear, Cued::built_in(TROUBLE))];
+    english.into_iter().chain(last).collect()
 }
 
 pub fn asks_for_time(command: &str) -> bool {
@@ -263,23 +238,19 @@ fn is_complaint_of(command: &str, line: &str) -> bool {
     line.strip_prefix(program).is_some_and(|rest| rest.starts_with(": "))
 }
 
-fn compile(patterns: &[String]) -> Result<Vec<Regex>, Problem> {
+fn compile(patterns: &[String]) -> Result<Vec<Cued>, Problem> {
     let compiled = patterns.iter().enumerate().map(|(at, pattern)| {
-        Regex::new(pattern).map_err(|error| Problem::new(format!("{pattern:?} is not a pattern: {error}")).under(at))
+        Cued::checked(pattern).map_err(|error| Problem::new(format!("{pattern:?} is not a pattern: {error}")).under(at))
     });
     compiled.collect()
 }
 
-fn built_in(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the tests compile every built-in pattern")
-}
-
 #[test]
 fn no_cue_hides_a_match() {
-    let rules = general().into_iter().map(|(_, rule)| rule).chain([Cued::new(DENIAL_CUES, DENIAL.to_owned())]);
-    for rule in rules {
+    let Wording { particular, general, denial, .. } = Wording::new(b"").unwrap();
+    for rule in particular.into_iter().chain(general).map(|(_, rule)| rule).chain([denial]) {
         for line in include_str!("replies.txt").lines().flat_map(|line| line.split("\\n")).map(str::trim) {
-            assert_eq!(rule.is_match(line, &Lowered::of(line)), rule.regex().is_match(line), "{line}");
+            assert_eq!(rule.is_match(&Searched::of(line)), rule.regex().is_match(line), "{line}");
         }
     }
 }
