@@ -2,14 +2,26 @@
 
 use crate::Entry;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 #[must_use]
-pub struct Batch {
-    pub(crate) entries: Vec<Entry>,
+pub struct Batch<E = Entry> {
+    pub(crate) entries: Vec<E>,
     /// Table, key and value. No value removes the key.
     pub(crate) values: Vec<(String, String, Option<Vec<u8>>)>,
     /// Records whose bodies go.
     pub(crate) erased: Vec<u64>,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self::of(Vec::new())
+    }
+}
+
+impl<E> Batch<E> {
+    pub(crate) fn of(entries: Vec<E>) -> Self {
+        Self { entries, values: Vec::new(), erased: Vec::new() }
+    }
 }
 
 impl Batch {

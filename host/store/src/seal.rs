@@ -1,14 +1,19 @@
 //! The stored form of a record: a leaf of three commitments, a header in the clear, and an encrypted body.
 
-use linesman_core::Digest;
+use std::thread;
+
+use linesman_core::{CaseId, Digest};
 use ring::aead::{Aad, NONCE_LEN, Nonce};
 
 use crate::error::invalid;
 use crate::keys::{Keys, random};
-use crate::{Entry, StoreError, merkle};
+use crate::{Header, StoreError, merkle};
 
 const LEAF_FORMAT: u8 = 1;
 const DAY_LEN: usize = "2000-01-01".len();
+
+/// A body this large is hashed on a thread of its own while it is compressed.
+const WORTH_A_THREAD: usize = 256 << 10;
 
 pub(crate) type Salt = [u8; 32];
 
@@ -61,22 +66,48 @@ pub(crate) struct Body {
     pub text: String,
 }
 
-pub(crate) fn seal(entry: Entry, keys: &Keys) -> Result<(Head, Vec<u8>), StoreError> {
-    let Entry { header, raw, text } = entry;
-    let (raw_salt, text_salt) = (random()?, random()?);
-    let json = serde_json::to_string(&header).map_err(|error| StoreError::Database(error.to_string()))?;
-    let head = Head { salt: random()?, raw: commit(&raw_salt, &raw), text: commit(&text_salt, text.as_bytes()), json };
+/// A record that is hashed and compressed, which is done before it queues for the one writer.
+pub(crate) struct Packed {
+    pub head: Head,
+    pub leaf_hash: Digest,
+    pub case: Option<CaseId>,
+    day: String,
+    nonce: [u8; NONCE_LEN],
+    body: Vec<u8>,
+}
 
-    // Compressed as one, the text of a short reply is mostly references to its raw bytes.
-    let raw_len = (raw.len() as u64).to_be_bytes();
-    let plain = [&raw_salt[..], &text_salt, &raw_len, &raw, text.as_bytes()].concat();
-    let mut sealed = lz4_flex::compress_prepend_size(&plain);
-    let day = header.collected_at.strftime("%Y-%m-%d").to_string();
-    let nonce = random::<NONCE_LEN>()?;
-    keys.of_day_or_new(&day)?
-        .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(head.leaf().hash().0), &mut sealed)
-        .map_err(|_| StoreError::Database("a reply is too large to encrypt".to_owned()))?;
-    Ok((head, [day.as_bytes(), &nonce, &sealed].concat()))
+impl Packed {
+    pub fn new(header: &Header, raw: Vec<u8>, text: &str) -> Result<Self, StoreError> {
+        let json = serde_json::to_string(header).map_err(|error| StoreError::Database(error.to_string()))?;
+        let drawn = random::<{ 3 * size_of::<Salt>() + NONCE_LEN }>()?;
+        let (&[salt, raw_salt, text_salt], nonce) = drawn.as_chunks() else { unreachable!("three salts were drawn") };
+
+        // Compressed as one, the text of a short reply is mostly references to its raw bytes.
+        let prefix = [&raw_salt[..], &text_salt, &(raw.len() as u64).to_be_bytes()].concat();
+        let (raw_place, mut plain) = (prefix.len()..prefix.len() + raw.len(), raw);
+        plain.reserve_exact(prefix.len() + text.len());
+        plain.splice(..0, prefix);
+        plain.extend_from_slice(text.as_bytes());
+        let hash = || (commit(&raw_salt, &plain[raw_place.clone()]), commit(&text_salt, text.as_bytes()));
+        let (body, (raw, text)) = thread::scope(|scope| {
+            let hashing = (plain.len() >= WORTH_A_THREAD).then(|| thread::Builder::new().spawn_scoped(scope, hash));
+            let body = lz4_flex::compress_prepend_size(&plain);
+            (body, hashing.and_then(|thread| thread.ok()?.join().ok()).unwrap_or_else(hash))
+        });
+        let head = Head { salt, raw, text, json };
+        let (day, nonce) = (header.collected_at.strftime("%Y-%m-%d").to_string(), std::array::from_fn(|at| nonce[at]));
+        Ok(Self { leaf_hash: head.leaf().hash(), head, case: header.case, day, nonce, body })
+    }
+
+    /// The body as it is stored. Only the writer does this, since it is the writer that destroys a day's key.
+    pub fn seal(self, keys: &Keys) -> Result<Vec<u8>, StoreError> {
+        let Self { leaf_hash, day, nonce, mut body, .. } = self;
+        let tag = keys
+            .of_day_or_new(&day)?
+            .seal_in_place_separate_tag(Nonce::assume_unique_for_key(nonce), Aad::from(leaf_hash.0), &mut body)
+            .map_err(|_| StoreError::Database("a reply is too large to encrypt".to_owned()))?;
+        Ok([day.as_bytes(), &nonce, &body, tag.as_ref()].concat())
+    }
 }
 
 /// The day whose key a stored body is sealed with.

@@ -13,9 +13,10 @@ use crate::disk::{CACHE_BYTES, Disk, Opener};
 use crate::error::invalid;
 use crate::keys::{Keys, make_private_dir, sync_dir};
 use crate::merkle::Frontier;
+use crate::seal::Packed;
 use crate::tables::{self, FORMAT, FORMAT_KEY, META, Snapshot};
 use crate::writer::{self, Change, Job, Writer};
-use crate::{Batch, Entry, PublicKey, RecordKind, StoreError};
+use crate::{Batch, Entry, Header, PublicKey, RecordKind, StoreError};
 
 pub(crate) const DATABASE: &str = "state/store.redb";
 
@@ -103,17 +104,24 @@ impl Store {
         if batch.entries.iter().any(|entry| entry.header.kind == RecordKind::Intent) {
             self.room()?;
         }
-        let count = batch.entries.len() as u64;
-        let first = self.write(Change::Batch(batch)).await?;
+        let (count, Batch { entries, values, erased }) = (batch.entries.len() as u64, batch);
+        let entries = entries.into_iter().map(|Entry { header, raw, text }| Packed::new(&header, raw, &text));
+        let first =
+            self.write(Change::Batch(Batch { entries: entries.collect::<Result<_, _>>()?, values, erased })).await?;
         Ok((first..first + count).map(EvidenceId).collect())
     }
 
     pub async fn append(&self, entries: Vec<Entry>) -> Result<Vec<EvidenceId>, StoreError> {
-        self.commit(Batch { entries, ..Batch::default() }).await
+        self.commit(Batch::of(entries)).await
     }
 
     pub async fn append_one(&self, entry: Entry) -> Result<EvidenceId, StoreError> {
         Ok(self.append(vec![entry]).await?[0])
+    }
+
+    /// Like [`Self::append_one`], for a reply whose text the caller goes on to use.
+    pub async fn append_reply(&self, header: &Header, raw: Vec<u8>, text: &str) -> Result<EvidenceId, StoreError> {
+        self.write(Change::Batch(Batch::of(vec![Packed::new(header, raw, text)?]))).await.map(EvidenceId)
     }
 
     /// Stores state that is not evidence. Returns once it is durable.

@@ -2,22 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use redb::{ReadableTable, WriteTransaction};
+use redb::{ReadableTable, Table, WriteTransaction};
 use tokio::sync::oneshot;
 
 use crate::disk::Disk;
 use crate::error::invalid;
 use crate::keys::Keys;
-use crate::merkle::Frontier;
+use crate::merkle::{Frontier, Subtree};
+use crate::seal::{self, Packed};
 use crate::tables::{BODIES, BY_CASE, CHECKPOINT_KEY, COUNTERS, DAYS, HEADS, META, NODES, STATE, Snapshot};
-use crate::{Batch, Checkpoint, StoreError, seal};
+use crate::{Batch, Checkpoint, StoreError};
 
 /// Bounds how long the first job of a commit waits for the others.
 const JOBS_PER_COMMIT: usize = 256;
 
+/// A commit costs as much as dozens of records. So for each job that had company in the last one, the next waits this
+/// long for more. A caller who is alone never waits.
+const LINGER_PER_JOB: Duration = Duration::from_micros(500);
+const LONGEST_LINGER: Duration = Duration::from_millis(8);
+
 pub enum Change {
-    Batch(Batch),
+    Batch(Batch<Packed>),
     Count { counter: String },
 }
 
@@ -39,15 +46,28 @@ struct Commit<'a> {
     write: &'a WriteTransaction,
     keys: &'a Keys,
     tree: Frontier,
+    /// Opened by the first job that needs it.
+    log: Option<Log<'a>>,
     /// By how many bytes each day's bodies grow.
     growth: BTreeMap<String, i64>,
 }
 
+struct Log<'a> {
+    heads: Table<'a, u64, &'static [u8]>,
+    bodies: Table<'a, u64, &'static [u8]>,
+    nodes: Table<'a, Subtree, &'static [u8; 32]>,
+}
+
 impl Writer {
     pub fn run(mut self, jobs: &mpsc::Receiver<Job>) {
+        let mut linger = Duration::ZERO;
         while let Ok(first) = jobs.recv() {
+            std::thread::sleep(linger);
             let batch = [first].into_iter().chain(jobs.try_iter().take(JOBS_PER_COMMIT));
             let (changes, waiting): (Vec<_>, Vec<_>) = batch.map(|job| (job.change, job.done)).unzip();
+            // A full commit leaves others queued, who have waited already.
+            let company = (changes.len() - 1) % JOBS_PER_COMMIT;
+            linger = LONGEST_LINGER.min(LINGER_PER_JOB * company as u32);
             let results = self.commit(changes).inspect_err(|error| {
                 tracing::error!(%error, "a commit failed");
                 self.disk.shut();
@@ -62,9 +82,9 @@ impl Writer {
     fn commit(&mut self, changes: Vec<Change>) -> Result<Vec<u64>, StoreError> {
         let tree = self.tree.take().map_or_else(|| load_signed_tree(&self.disk, &self.keys), Ok)?;
         let (write, size) = (self.disk.write()?, tree.size());
-        let mut commit = Commit { write: &write, keys: &self.keys, tree, growth: BTreeMap::new() };
+        let mut commit = Commit { write: &write, keys: &self.keys, tree, log: None, growth: BTreeMap::new() };
         let numbers = changes.into_iter().map(|change| commit.apply(change)).collect::<Result<_, _>>()?;
-        let (emptied, tree) = (commit.count_days()?, commit.tree);
+        let (emptied, tree) = commit.finish()?;
         if tree.size() != size {
             sign_head(&write, &tree, &self.keys)?;
         }
@@ -91,7 +111,7 @@ impl Commit<'_> {
         }
     }
 
-    fn apply_batch(&mut self, Batch { entries, values, erased }: Batch) -> Result<u64, StoreError> {
+    fn apply_batch(&mut self, Batch { entries, values, erased }: Batch<Packed>) -> Result<u64, StoreError> {
         let first = self.tree.size() + 1;
         if !values.is_empty() {
             let mut state = self.write.open_table(STATE)?;
@@ -105,8 +125,14 @@ impl Commit<'_> {
         if entries.is_empty() && erased.is_empty() {
             return Ok(first);
         }
-        let (mut heads, mut bodies) = (self.write.open_table(HEADS)?, self.write.open_table(BODIES)?);
-        let mut nodes = self.write.open_table(NODES)?;
+        let Log { heads, bodies, nodes } = match &mut self.log {
+            Some(log) => log,
+            unopened => unopened.insert(Log {
+                heads: self.write.open_table(HEADS)?,
+                bodies: self.write.open_table(BODIES)?,
+                nodes: self.write.open_table(NODES)?,
+            }),
+        };
         for id in erased {
             if let Some(body) = bodies.remove(id)? {
                 *self.growth.entry(seal::day_of(body.value())).or_default() -= body.value().len() as i64;
@@ -114,22 +140,22 @@ impl Commit<'_> {
         }
         for entry in entries {
             let id = self.tree.size() + 1;
-            if let Some(case) = entry.header.case {
+            if let Some(case) = entry.case {
                 self.write.open_table(BY_CASE)?.insert((case.0, id), ())?;
             }
-            let (head, body) = seal::seal(entry, self.keys)?;
-            heads.insert(id, &*head.to_bytes())?;
+            heads.insert(id, &*entry.head.to_bytes())?;
+            let (leaf_hash, body) = (entry.leaf_hash, entry.seal(self.keys)?);
             bodies.insert(id, &*body)?;
             *self.growth.entry(seal::day_of(&body)).or_default() += body.len() as i64;
-            for (subtree, hash) in self.tree.push(head.leaf().hash()) {
+            for (subtree, hash) in self.tree.push(leaf_hash) {
                 nodes.insert(subtree, &hash.0)?;
             }
         }
         Ok(first)
     }
 
-    /// Returns the days that have no body left.
-    fn count_days(&self) -> Result<Vec<String>, StoreError> {
+    /// Counts each day's bytes. Returns the days that have no body left, and the tree.
+    fn finish(self) -> Result<(Vec<String>, Frontier), StoreError> {
         let mut emptied = Vec::new();
         for (day, growth) in &self.growth {
             let mut days = self.write.open_table(DAYS)?;
@@ -141,7 +167,7 @@ impl Commit<'_> {
                 days.insert(&**day, bytes)?;
             }
         }
-        Ok(emptied)
+        Ok((emptied, self.tree))
     }
 }
 
