@@ -27,7 +27,7 @@ impl Reader {
     /// Sends one request in a command's turn. The error says why traffic is halted.
     pub async fn paced<T>(&self, device: &Device, request: impl Future<Output = T>) -> Result<T, String> {
         let target = self.shared.target(&device.name).map_err(|halt| halt.to_string())?;
-        let send = async { spend(target.limits.command(self.flow).await, request).await };
+        let send = async { spend(target.limits.command(self.flow).await, std::pin::pin!(request)).await };
         let sent = self.shared.traffic()?.run_until_cancelled(send).await;
         sent.ok_or_else(|| self.shared.traffic().err().unwrap_or_else(|| "device traffic was halted".to_owned()))
     }

@@ -124,7 +124,7 @@ impl<'a> Dial<'a> {
             Some(turn) => turn,
             None => self.turn().await?,
         };
-        match spend(passes, handshake.authenticate(&self.account.login, platform)).await {
+        match spend(passes, pin!(handshake.authenticate(&self.account.login, platform))).await {
             Ok(connection) => Ok((connection, turn)),
             Err(error) => Err(self.failed(&error, Stage::Login).await),
         }

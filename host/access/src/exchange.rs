@@ -1,5 +1,6 @@
 //! One command on one device: its turn, its session, its retries and its deadline.
 
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -63,7 +64,7 @@ impl Exchange<'_> {
     /// Lends a session to `look`, and sends no command.
     pub async fn inspect<T>(&self, reserve: Duration, look: impl FnOnce(&Open) -> T) -> Result<T, Failure> {
         let (traffic, dialling) = (self.traffic()?, AtomicBool::new(false));
-        let (_turn, open, _) = self.bounded(self.session(&traffic, &dialling), &traffic, &dialling).await?;
+        let (_turn, open, _) = self.bounded(pin!(self.session(&traffic, &dialling)), &traffic, &dialling).await?;
         let seen = look(&open);
         self.park(open, reserve);
         Ok(seen)
@@ -76,14 +77,14 @@ impl Exchange<'_> {
             let turn = self.target.turns.take(self.reader.flow).await;
             Ok((turn, Box::pin(self.open(credential, &traffic, &dialling)).await?))
         };
-        self.bounded(opening, &traffic, &dialling).await
+        self.bounded(pin!(opening), &traffic, &dialling).await
     }
 
     /// An error means that nothing was typed.
     pub async fn write(&self, open: &mut Open, line: &AuthorizedWrite) -> Result<Reply, Failure> {
         let traffic = open.traffic.clone();
         let passes = self.leave_to_send(&traffic).await?;
-        Ok(spend(passes, open.session.write(line, self.caps(None), &traffic)).await)
+        Ok(spend(passes, pin!(open.session.write(line, self.caps(None), &traffic))).await)
     }
 
     async fn leave_to_send(&self, cancel: &CancellationToken) -> Result<Vec<Pass>, Failure> {
@@ -92,7 +93,7 @@ impl Exchange<'_> {
             // The watcher may be a moment behind the switch.
             self.traffic().map(|_| passes)
         };
-        self.bounded(leave, cancel, &AtomicBool::new(false)).await
+        self.bounded(pin!(leave), cancel, &AtomicBool::new(false)).await
     }
 
     async fn attempt(
@@ -103,9 +104,12 @@ impl Exchange<'_> {
         cancel: &CancellationToken,
     ) -> Result<(Reply, bool), Failure> {
         let dialling = AtomicBool::new(false);
-        let (_turn, mut open, was_reused) = self.bounded(self.session(traffic, &dialling), cancel, &dialling).await?;
+        let (_turn, mut open, was_reused) =
+            self.bounded(pin!(self.session(traffic, &dialling)), cancel, &dialling).await?;
         let reply = match self.leave_to_send(cancel).await {
-            Ok(passes) => Ok(spend(passes, open.session.run(command, self.caps(command.timeout()), cancel)).await),
+            Ok(passes) => {
+                Ok(spend(passes, pin!(open.session.run(command, self.caps(command.timeout()), cancel))).await)
+            }
             Err(failure) => Err(failure),
         };
         self.park(open, reserve);
@@ -179,10 +183,10 @@ impl Exchange<'_> {
         }
     }
 
-    /// Ends a wait at the deadline, or when it is cancelled.
+    /// Ends a wait at the deadline, or when it is cancelled. A future that was passed by value would be held twice.
     async fn bounded<T>(
         &self,
-        wait: impl Future<Output = Result<T, Failure>>,
+        wait: Pin<&mut impl Future<Output = Result<T, Failure>>>,
         cancel: &CancellationToken,
         dialling: &AtomicBool,
     ) -> Result<T, Failure> {

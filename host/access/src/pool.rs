@@ -96,7 +96,8 @@ impl Pool {
             }
             let open = locked(&parked).take();
             if let Some(open) = open {
-                open.close().await;
+                // Boxed, since this task is made after every command and seldom gets here.
+                Box::pin(open.close()).await;
             }
         });
         locked(&self.0).push(Parked { place, closer: closer.abort_handle() });

@@ -1,5 +1,6 @@
 //! The way of a command: gate, intent, device, redaction, classification, record.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,11 +45,12 @@ pub struct Reader {
 }
 
 /// A command that has been before the gate.
+#[derive(Clone)]
 pub(crate) struct Order {
     target: Arc<Target>,
     rules: Arc<Rules>,
     asked: String,
-    decision: Result<AuthorizedCommand, Refusal>,
+    decision: Result<Arc<AuthorizedCommand>, Refusal>,
 }
 
 impl Reader {
@@ -63,7 +65,7 @@ impl Reader {
         commands: Vec<String>,
         request: Request,
     ) -> Result<BoxStream<'static, Result<Check, Halt>>, Halt> {
-        // The gate answers alike for one platform, so one device of each stands for the rest in the intent.
+        // The gate answers alike for one platform, so one device of each stands for the rest.
         let mut by_platform: Vec<(&Device, Vec<&str>)> = Vec::new();
         for device in devices {
             match by_platform.iter_mut().find(|(first, _)| first.platform == device.platform) {
@@ -71,29 +73,32 @@ impl Reader {
                 None => by_platform.push((device, vec![&device.name])),
             }
         }
-        let mut plan = String::new();
+        let (mut plan, mut decided) = (String::new(), HashMap::new());
         for (first, names) in by_platform {
-            plan += &planned(&names.join(", "), &self.orders(&first.name, &commands).await?);
+            let orders = self.orders(&first.name, &commands).await?;
+            plan += &planned(&names.join(", "), &orders);
+            decided.insert(first.platform.clone(), orders);
         }
         let only = if let [device] = devices { Some(*device) } else { None };
         let intent = self.announce(only, plan, &request).await?;
 
-        let job = Arc::new((self, commands, request));
-        let of_device = |device: &&Device| {
-            let (job, name) = (job.clone(), device.name.clone());
-            stream::iter(0..job.1.len())
-                .then(move |index| {
-                    let (job, name) = (job.clone(), name.clone());
-                    Box::pin(async move {
-                        let (reader, commands, request) = &*job;
-                        let reserve = if index + 1 < commands.len() { RESERVED } else { Duration::ZERO };
-                        reader.carry_out(reader.order(&name, &commands[index]).await?, intent, request, reserve).await
-                    })
-                })
-                .boxed()
+        let at_once = FEWEST_DEVICES_AT_ONCE.max(self.shared.site.config.limits.sessions.saturating_mul(2));
+        let (count, job) = (commands.len(), Arc::new((self, decided, request)));
+        let of_device = move |name: String| {
+            let job = job.clone();
+            let check = move |index: usize| {
+                let (job, target) = (job.clone(), job.0.shared.target(&name));
+                async move {
+                    let ((reader, decided, request), target) = (&*job, target?);
+                    let order = decided[&target.device.platform][index].clone();
+                    let reserve = if index + 1 < count { RESERVED } else { Duration::ZERO };
+                    reader.carry_out(Order { target, ..order }, intent, request, reserve).await
+                }
+            };
+            stream::iter(0..count).then(check).boxed()
         };
-        let at_once = FEWEST_DEVICES_AT_ONCE.max(job.0.shared.site.config.limits.sessions.saturating_mul(2));
-        Ok(stream::iter(devices.iter().map(of_device).collect::<Vec<_>>()).flatten_unordered(at_once).boxed())
+        let names: Vec<String> = devices.iter().map(|device| device.name.clone()).collect();
+        Ok(stream::iter(names).flat_map_unordered(at_once, of_device).boxed())
     }
 
     /// Runs commands on one device in turn, under one intent.
@@ -127,7 +132,7 @@ impl Reader {
     async fn order(&self, device: &str, command: &str) -> Result<Order, Halt> {
         let target = self.shared.target(device)?;
         let rules = self.rules_of(&target.device).await?;
-        Ok(Order { decision: rules.gate.authorize(command), asked: command.to_owned(), target, rules })
+        Ok(Order { decision: rules.gate.authorize(command).map(Arc::new), asked: command.to_owned(), target, rules })
     }
 
     async fn orders(&self, device: &str, commands: &[String]) -> Result<Vec<Order>, Halt> {
@@ -175,7 +180,8 @@ impl Reader {
             };
             reader.record(order, answer, intent, &request, started.elapsed()).await
         };
-        let work = self.shared.tasks.spawn(work.in_current_span());
+        // Boxed first, or each layer of the task would copy its kilobytes of state.
+        let work = self.shared.tasks.spawn(Box::pin(work).in_current_span());
         work.await.map_err(|error| Halt::Stopped(format!("the check broke off: {error}")))?
     }
 
@@ -188,18 +194,18 @@ impl Reader {
         elapsed: Duration,
     ) -> Result<Check, Halt> {
         let redact = |text: &str| self.redact(&rules, text);
-        let command = decision.ok();
+        let command = decision.as_deref().ok();
         let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
         let (outcome, detail, raw, text) = match answer {
             Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), String::new()),
-            Ok(reply) => {
-                let text = redact(&reply.text);
+            Ok(mut reply) => {
+                let text = self.shared.credentials.hide(rules.redactor.redact_owned(std::mem::take(&mut reply.text)));
                 notes.extend(reply.unsolicited.iter().map(|line| format!("the device also printed: {}", redact(line))));
                 notes.extend(reply.new_prompt.iter().map(|prompt| format!("the prompt changed to {}", redact(prompt))));
                 let (outcome, detail) = match Failure::of_reply(&reply, &self.shared) {
                     Some(Failure { outcome, detail, .. }) => (outcome, Some(detail)),
                     None => {
-                        let line = command.as_ref().map_or("", AuthorizedCommand::line);
+                        let line = command.map_or("", AuthorizedCommand::line);
                         let denials = &self.shared.site.config.policy.denied_replies;
                         let classified = rules.platform.classify(line, &text, denials).await;
                         (classified.outcome, classified.detail)
@@ -210,8 +216,8 @@ impl Reader {
         };
 
         // The filter sees only redacted text, or it could be used to guess a secret letter by letter.
-        let filter = command.as_ref().and_then(AuthorizedCommand::filter).filter(|_| outcome == Outcome::Data);
-        let output = filter.map_or_else(|| text.clone(), |filter| filter.apply(&text));
+        let filter = command.and_then(AuthorizedCommand::filter).filter(|_| outcome == Outcome::Data);
+        let filtered = filter.map(|filter| filter.apply(&text));
         if filter.is_some() {
             let whole = counted(text.lines().count(), "line");
             notes.push(format!("{FILTERED}; the record holds all {whole}"));
@@ -219,18 +225,18 @@ impl Reader {
         let header = Header {
             device: Some(target.device.name.clone()),
             command: Some(shorten(&redact(&asked), RECORDED_COMMAND_CHARS).into_owned()),
-            sent: command.as_ref().map(|command| redact(command.line())),
+            sent: command.map(|command| redact(command.line())),
             outcome: Some(outcome),
             detail: detail.as_deref().map(redact),
             notes,
             intent: intent.filter(|_| command.is_some()),
-            configuration: command.as_ref().is_some_and(AuthorizedCommand::shows_configuration),
+            configuration: command.is_some_and(AuthorizedCommand::shows_configuration),
             plugin: Some(rules.platform.digest()),
             policy: Some(rules.gate.digest()),
             ..Header::now(RecordKind::Check, "ssh", request)
         };
-        let Header { sent, detail, notes, collected_at, .. } = header.clone();
-        let evidence = self.shared.store.append_one(Entry { header, raw, text }).await.map_err(log_failed)?;
+        let evidence = self.shared.store.append_reply(&header, raw, &text).await.map_err(log_failed)?;
+        let (Header { sent, detail, notes, collected_at, .. }, output) = (header, filtered.unwrap_or(text));
         let (device, elapsed_ms) = (target.device.name.clone(), elapsed.as_millis() as u64);
         tracing::info!(device, %evidence, %outcome, elapsed_ms, "checked");
         Ok(Check { device, command: asked, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms })

@@ -159,7 +159,8 @@ impl Reader {
             let _room = limits.connection(self.flow).await;
             let via = self.through(jump).await?;
             let (_, passes) = limits.login(self.flow).await;
-            let key = spend(passes, scan_host_key(endpoint, via.as_ref().map(|hop| &hop.connection))).await;
+            let key =
+                spend(passes, std::pin::pin!(scan_host_key(endpoint, via.as_ref().map(|hop| &hop.connection)))).await;
             key.map_err(|error| Failure::of_opening(&error, Stage::Reach, ""))
         };
         traffic.run_until_cancelled(scan).await.unwrap_or_else(|| Err(Failure::cancelled(&self.shared)))

@@ -16,9 +16,11 @@ pub mod operation;
 pub mod outcome;
 pub mod policy;
 pub mod report;
+pub mod row_names;
 pub mod source;
 pub mod text;
 pub mod window;
+mod words;
 
 pub use check::{Check, CitedRow, Collection, Coverage, StateKind};
 pub use description::Description;
@@ -34,3 +36,4 @@ pub use policy::Policy;
 pub use report::{Confidence, Report, Verdict};
 pub use source::{Query, Route, Sources, Topic};
 pub use window::{Window, WindowOrigin};
+pub use words::Words;

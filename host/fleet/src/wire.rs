@@ -252,7 +252,7 @@ mod tests {
     #[test]
     fn a_message_that_is_too_large_is_neither_sealed_nor_inflated() {
         let key = Seed([1; 32]).pair().unwrap();
-        let noise: String = (0..40_000_u32).map(|n| linesman_core::Digest::of(&n.to_be_bytes()).to_string()).collect();
+        let noise: String = (0..40_000_u32).map(|n| linesman_core::Digest::of(n.to_be_bytes()).to_string()).collect();
         let spaces = " ".repeat(MOST_JSON_BYTES);
         for text in [&noise, &spaces] {
             assert!(seal(text, "a.1", &key).unwrap().is_none());

@@ -53,7 +53,11 @@ pub fn write_note(line: fmt::Arguments<'_>) {
 pub fn json_line(value: &impl Serialize) -> anyhow::Result<()> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
-    written(io::stdout().write_all(&line))
+    write_bytes(&line)
+}
+
+pub fn write_bytes(bytes: &[u8]) -> anyhow::Result<()> {
+    written(io::stdout().write_all(bytes))
 }
 
 fn written(result: io::Result<()>) -> anyhow::Result<()> {

@@ -87,7 +87,8 @@ impl Catalog {
     pub async fn load(&self, typed: &str) -> Result<Arc<Platform>, Error> {
         let name = self.require(typed)?;
         let entry = &self.platforms[name];
-        entry.platform.get_or_try_init(|| self.assemble(name, entry)).await.cloned()
+        // Boxed, since every command passes here and only the first needs room for this.
+        entry.platform.get_or_try_init(|| Box::pin(self.assemble(name, entry))).await.cloned()
     }
 
     /// Refuses a plugin that would take over the devices of another platform by claiming one of its names.
@@ -146,6 +147,7 @@ impl Catalog {
                     let code = supervise(&package);
                     let plugin = code.plugin().await.map_err(|error| Error::unusable(name, error))?;
                     let declaration = Declaration::of(plugin).await.map_err(|problem| profile.locate(&problem))?;
+                    plugin.rest();
                     (code, package.digest(), declaration)
                 }
                 Source::Installed(grant, file, registry) => {

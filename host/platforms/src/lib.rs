@@ -2,6 +2,7 @@
 //!
 //! Internal to Linesman, with no stable API.
 
+mod abridge;
 pub mod cases;
 mod catalog;
 mod declaration;

@@ -65,7 +65,8 @@ fn check_version(version: &str) -> Result<(), String> {
 
 impl Package {
     pub fn new(manifest: Manifest, code: Arc<[u8]>, data: Arc<[u8]>) -> Self {
-        let mut bytes = code.to_vec();
+        let mut bytes = Vec::with_capacity(code.len() + data.len() + 1024);
+        bytes.extend_from_slice(&code);
         append(&mut bytes, MANIFEST, &serde_json::to_vec(&manifest).expect("a manifest is plain data"));
         append(&mut bytes, DATA, &data);
         Self { manifest, bytes, code, data, signed: None }
@@ -78,7 +79,7 @@ impl Package {
             let key = if check_name(name).is_err() { "platform" } else { "version" };
             profile.locate(&crate::Problem { path: vec![key.to_owned()], message })
         })?;
-        Ok(Self::new(manifest, shipped::PROFILE_ENGINE.into(), profile.data().into()))
+        Ok(Self::new(manifest, Arc::clone(&shipped::PROFILE_ENGINE), profile.data().into()))
     }
 
     /// The shipped platforms, as the files that they would be.

@@ -9,7 +9,7 @@ use linesman_sandbox::{Context, Parsed, Sandbox, Verdict};
 use crate::catalog::Helper;
 use crate::redact::PatternError;
 use crate::supervisor::Supervisor;
-use crate::{CallError, Redactor, shipped};
+use crate::{CallError, Redactor, abridge, shipped};
 
 pub struct Platform {
     description: Description,
@@ -86,7 +86,12 @@ impl Platform {
         let classifiers: Vec<_> = own.into_iter().chain([&rules]).chain(installed).collect();
         let mut decided = None;
         for classifier in classifiers {
-            match classifier.classify(command, text, self.context(None)).await {
+            let (text, context) = match Arc::ptr_eq(classifier, &rules) {
+                // It has its platform's rules, and each name in a context costs a call into the sandbox.
+                true => (abridge::both_ends(text), Context::default()),
+                false => (text.into(), self.context(None)),
+            };
+            match classifier.classify(command, &text, context).await {
                 Err(error) => return Classified { outcome: Outcome::Unclear, detail: Some(error.to_string()) },
                 Ok(Verdict::Rejected(why)) => return Classified { outcome: Outcome::Rejected, detail: Some(why) },
                 Ok(Verdict::Data) => decided = decided.or(Some(Outcome::Data)),
@@ -170,5 +175,5 @@ impl Platform {
 
 pub(crate) fn rule_classifier(description: &Description, site_denials: &[String], sandbox: &Sandbox) -> Supervisor {
     let data = serde_json::json!({ "replies": description.replies, "site": site_denials }).to_string();
-    Supervisor::new("classifier", sandbox, (shipped::CLASSIFIER.into(), data.into_bytes().into()))
+    Supervisor::new("classifier", sandbox, (Arc::clone(&shipped::CLASSIFIER), data.into_bytes().into()))
 }

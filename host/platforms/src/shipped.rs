@@ -1,7 +1,12 @@
 //! The components and profiles that are part of the binary. They come granted.
 
-pub(crate) const CLASSIFIER: &[u8] = include_bytes!("../../../plugins/dist/classifier.wasm");
-pub(crate) const PROFILE_ENGINE: &[u8] = include_bytes!("../../../plugins/dist/profile-engine.wasm");
+use std::sync::{Arc, LazyLock};
+
+// One copy serves every platform.
+pub(crate) static CLASSIFIER: LazyLock<Arc<[u8]>> =
+    LazyLock::new(|| include_bytes!("../../../plugins/dist/classifier.wasm")[..].into());
+pub(crate) static PROFILE_ENGINE: LazyLock<Arc<[u8]>> =
+    LazyLock::new(|| include_bytes!("../../../plugins/dist/profile-engine.wasm")[..].into());
 pub(crate) const TEXTFSM: &[u8] = include_bytes!("../../../plugins/dist/textfsm.wasm");
 
 /// Platform, file name and text.

@@ -26,6 +26,7 @@ mod generated {
 pub(crate) use generated::exports::linesman::plugin::{changes, cli, outcomes, rows, setup};
 pub(crate) use generated::linesman::plugin::types as wit;
 
+const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 const MAX_COMMANDS: usize = 16;
 const MAX_COMMAND_BYTES: usize = 1024;
 const MAX_MESSAGE_CHARS: usize = 400;
@@ -150,7 +151,15 @@ pub(crate) fn message(text: &str) -> String {
     one_line(&words).into_owned()
 }
 
-pub(crate) fn commands(commands: Vec<String>) -> Result<Vec<String>, Fault> {
+pub(crate) fn document(json: String) -> Result<String, Fault> {
+    if json.len() > MAX_DESCRIPTION_BYTES { Err(Fault::ResultSize(MAX_DESCRIPTION_BYTES)) } else { Ok(json) }
+}
+
+pub(crate) fn rendered(answer: Result<Vec<String>, wit::Failure>) -> Result<Result<Vec<String>, Failure>, Fault> {
+    let commands = match answer {
+        Ok(commands) => commands,
+        Err(failure) => return Ok(Err(failure.into())),
+    };
     if !(1..=MAX_COMMANDS).contains(&commands.len()) {
         let count = commands.len();
         return Err(Fault::Malformed(format!("{count} commands for one operation; the limit is 1 to {MAX_COMMANDS}")));
@@ -158,7 +167,7 @@ pub(crate) fn commands(commands: Vec<String>) -> Result<Vec<String>, Fault> {
     if commands.iter().any(|command| command.len() > MAX_COMMAND_BYTES) {
         return Err(Fault::Malformed(format!("a command is over the limit of {MAX_COMMAND_BYTES} bytes")));
     }
-    Ok(commands)
+    Ok(Ok(commands))
 }
 
 pub(crate) fn parsed(parsed: wit::Parsed, text: &str) -> Result<Parsed, Fault> {

@@ -8,6 +8,7 @@ mod contract;
 mod instance;
 mod limits;
 mod plugin;
+mod warm;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! A component with its data, and the calls that it answers.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use linesman_core::Operation;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -8,19 +8,18 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::clock::Ticking;
 use crate::contract::{self, wit};
 use crate::instance::{Instance, Linked, Meter};
+use crate::warm::Warm;
 use crate::{Context, Failure, Fault, Parsed, Problem, Sandbox, Verdict};
 
 /// Calls at once, and so instances, for one plugin. With the memory limit, this bounds what a plugin can take.
 const MAX_INSTANCES: usize = 2;
-const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 const MAX_PROBLEMS: usize = 50;
 
-/// Keeps instances warm between calls, because preparing their patterns costs more than a call does.
 pub struct Plugin {
     sandbox: Sandbox,
     linked: Arc<Linked>,
     data: Arc<[u8]>,
-    warm: Mutex<Vec<Instance>>,
+    warm: Warm<Instance>,
     turns: Semaphore,
 }
 
@@ -35,11 +34,16 @@ pub struct Interfaces {
 
 impl Plugin {
     pub(crate) fn new(sandbox: Sandbox, linked: Arc<Linked>, data: Arc<[u8]>) -> Self {
-        Self { sandbox, linked, data, warm: Mutex::default(), turns: Semaphore::new(MAX_INSTANCES) }
+        Self { sandbox, linked, data, warm: Warm::new(), turns: Semaphore::new(MAX_INSTANCES) }
     }
 
     pub fn interfaces(&self) -> Interfaces {
         self.linked.interfaces()
+    }
+
+    /// Frees its instances now, when no call is expected soon.
+    pub fn rest(&self) {
+        while self.warm.take().is_some() {}
     }
 
     /// The mistakes that the plugin finds in its own data.
@@ -57,10 +61,7 @@ impl Plugin {
     pub async fn describe(&self) -> Result<String, Fault> {
         let (mut instance, meter, turn) = self.take().await?;
         let cli = instance.cli.as_ref().ok_or(Fault::Missing("cli"))?;
-        let description = meter.run(cli.call_describe(&mut instance.store)).await?;
-        if description.len() > MAX_DESCRIPTION_BYTES {
-            return Err(Fault::ResultSize(MAX_DESCRIPTION_BYTES));
-        }
+        let description = contract::document(meter.run(cli.call_describe(&mut instance.store)).await?)?;
         turn.end(instance);
         Ok(description)
     }
@@ -73,10 +74,7 @@ impl Plugin {
         let (operation, context) = (operation.into(), context.into());
         let (mut instance, meter, turn) = self.take().await?;
         let cli = instance.cli.as_ref().ok_or(Fault::Missing("cli"))?;
-        let answer = match meter.run(cli.call_render(&mut instance.store, &operation, &context)).await? {
-            Ok(commands) => Ok(contract::commands(commands)?),
-            Err(failure) => Err(failure.into()),
-        };
+        let answer = contract::rendered(meter.run(cli.call_render(&mut instance.store, &operation, &context)).await?)?;
         turn.end(instance);
         Ok(answer)
     }
@@ -85,10 +83,7 @@ impl Plugin {
     pub async fn describe_changes(&self) -> Result<String, Fault> {
         let (mut instance, meter, turn) = self.take().await?;
         let changes = instance.changes.as_ref().ok_or(Fault::Missing("changes"))?;
-        let declaration = meter.run(changes.call_describe_changes(&mut instance.store)).await?;
-        if declaration.len() > MAX_DESCRIPTION_BYTES {
-            return Err(Fault::ResultSize(MAX_DESCRIPTION_BYTES));
-        }
+        let declaration = contract::document(meter.run(changes.call_describe_changes(&mut instance.store)).await?)?;
         turn.end(instance);
         Ok(declaration)
     }
@@ -101,10 +96,9 @@ impl Plugin {
         let (operation, context) = (operation.into(), context.into());
         let (mut instance, meter, turn) = self.take().await?;
         let changes = instance.changes.as_ref().ok_or(Fault::Missing("changes"))?;
-        let answer = match meter.run(changes.call_render_change(&mut instance.store, &operation, &context)).await? {
-            Ok(lines) => Ok(contract::commands(lines)?),
-            Err(failure) => Err(failure.into()),
-        };
+        let answer = contract::rendered(
+            meter.run(changes.call_render_change(&mut instance.store, &operation, &context)).await?,
+        )?;
         turn.end(instance);
         Ok(answer)
     }
@@ -141,10 +135,9 @@ impl Plugin {
     async fn take(&self) -> Result<(Instance, Meter, Turn<'_>), Fault> {
         let permit = self.turns.acquire().await.expect("the semaphore is never closed");
         let turn = Turn { plugin: self, _permit: permit, _ticking: self.sandbox.0.clock.run() };
-        let warm = self.warm.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let mut instance = match warm {
+        let mut instance = match self.warm.take() {
             Some(instance) => instance,
-            None => Instance::start(&self.linked, &self.data, self.sandbox.0.limits).await?,
+            None => Box::pin(Instance::start(&self.linked, &self.data, self.sandbox.0.limits)).await?,
         };
         let meter = Meter::start(&mut instance.store);
         Ok((instance, meter, turn))
@@ -160,7 +153,7 @@ struct Turn<'a> {
 impl Turn<'_> {
     fn end(self, instance: Instance) {
         if instance.is_worth_keeping() {
-            self.plugin.warm.lock().unwrap_or_else(PoisonError::into_inner).push(instance);
+            self.plugin.warm.keep(instance);
         }
     }
 }

@@ -7,8 +7,9 @@ use bytes::{Bytes, BytesMut};
 use linesman_site::tls::{certificates, cryptography, install_cryptography};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{Certificate, Method, RequestBuilder, Response};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use url::Url;
 
 use crate::Problem;
@@ -43,6 +44,9 @@ impl From<reqwest::Error> for ClientError {
                 Self::Unreachable(format!("{cause}; name its certificate with --ca-file"))
             }
             () if error.is_connect() && is_remote => Self::Unreachable(cause),
+            () if error.is_request() && is_remote && error.url().is_some_and(|url| url.scheme() == "http") => {
+                Self::Unreachable(format!("{cause}; if it listens with TLS, its URL starts with https://"))
+            }
             () => Self::OwnerGone,
         }
     }
@@ -197,18 +201,36 @@ pub struct Lines<T> {
 
 impl<T: DeserializeOwned> Lines<T> {
     pub async fn next(&mut self) -> Result<Option<T>, ClientError> {
+        item(&self.line().await?)
+    }
+
+    /// The next item's JSON as it was sent, with its line end, for a caller who only passes it on.
+    pub async fn next_json(&mut self) -> Result<Option<Bytes>, ClientError> {
+        let mut line = self.line().await?;
+        let Some(json) = item::<&RawValue>(&line)? else { return Ok(None) };
+        let start = json.get().as_ptr().addr() - line.as_ptr().addr();
+        line.truncate(start + json.get().len());
+        line.extend_from_slice(b"\n");
+        Ok(Some(line.split_off(start).freeze()))
+    }
+
+    async fn line(&mut self) -> Result<BytesMut, ClientError> {
         let mut searched = 0;
         loop {
-            if let Some(end) = self.buffer[searched..].iter().position(|byte| *byte == b'\n') {
-                return match decode(&self.buffer.split_to(searched + end + 1))? {
-                    Line::Item(item) => Ok(Some(item)),
-                    Line::Error(problem) => Err(problem.into()),
-                    Line::End {} => Ok(None),
-                };
+            if let Some(end) = memchr::memchr(b'\n', &self.buffer[searched..]) {
+                return Ok(self.buffer.split_to(searched + end + 1));
             }
             searched = self.buffer.len();
             self.buffer.extend_from_slice(&self.response.chunk().await?.ok_or(ClientError::OwnerGone)?);
         }
+    }
+}
+
+fn item<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<Option<T>, ClientError> {
+    match decode(line)? {
+        Line::Item(item) => Ok(Some(item)),
+        Line::Error(problem) => Err(problem.into()),
+        Line::End {} => Ok(None),
     }
 }
 
@@ -232,6 +254,6 @@ async fn send(request: RequestBuilder) -> Result<Response, ClientError> {
     Err(serde_json::from_slice(&body).unwrap_or_else(plain).into())
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ClientError> {
+fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, ClientError> {
     serde_json::from_slice(bytes).map_err(|error| ClientError::Protocol(error.to_string()))
 }

@@ -1,5 +1,7 @@
 //! Taking secrets out of what an operator typed.
 
+use std::sync::OnceLock;
+
 use linesman_platforms::Redactor;
 use linesman_platforms::redact::PatternError;
 
@@ -7,24 +9,37 @@ use linesman_platforms::redact::PatternError;
 const PROSE: &str =
     r"(?i)\b(?:password|passphrase|secret|community|key)\b[^.?!,;\n]{0,40}?\b(?:changed|set|reset) to (\S+)";
 
-pub struct TypedRedactor(Redactor);
+pub struct TypedRedactor {
+    site_patterns: Vec<String>,
+    plain: Redactor,
+    /// Compiled only for a text that it could match, since that would slow every start.
+    with_prose: OnceLock<Redactor>,
+}
 
 impl TypedRedactor {
     pub fn new(site_patterns: &[String]) -> Result<Self, PatternError> {
-        Redactor::new(&[PROSE.to_owned()], site_patterns).map(Self)
+        Ok(Self {
+            plain: Redactor::new(&[], site_patterns)?,
+            site_patterns: site_patterns.to_vec(),
+            with_prose: OnceLock::new(),
+        })
     }
 
     /// Clause by clause: on a device a password may run to the end of its line, but here the question goes on.
     pub fn redact(&self, text: &str) -> String {
+        let with_prose =
+            || Redactor::new(&[PROSE.to_owned()], &self.site_patterns).expect("`new` compiled the site's patterns");
+        let redactor =
+            if text.to_lowercase().contains(" to ") { self.with_prose.get_or_init(with_prose) } else { &self.plain };
         let (mut redacted, mut start) = (String::new(), 0);
         for (space, _) in text.match_indices(' ') {
             let is_quoted = text[start..space].matches('"').count() % 2 == 1;
             if text[..space].ends_with([',', '.', '?']) && !is_quoted && !text.contains(['{', '\n']) {
-                redacted += &(self.0.redact(&text[start..space]) + " ");
+                redacted += &(redactor.redact(&text[start..space]) + " ");
                 start = space + 1;
             }
         }
-        redacted + &self.0.redact(&text[start..])
+        redacted + &redactor.redact(&text[start..])
     }
 }
 

@@ -4,7 +4,7 @@
 //! event takes a slot, which rests for a second after the event has ended.
 
 use std::collections::VecDeque;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -118,9 +118,8 @@ impl Drop for Pass {
 }
 
 /// Runs the event that the passes are for.
-pub async fn spend<T>(mut passes: Vec<Pass>, event: impl Future<Output = T>) -> T {
+pub async fn spend<T>(mut passes: Vec<Pass>, mut event: Pin<&mut impl Future<Output = T>>) -> T {
     passes.iter_mut().for_each(Pass::mark_used);
-    let mut event = pin!(event);
     tokio::select! {
         biased;
         result = &mut event => result,
@@ -133,6 +132,8 @@ pub async fn spend<T>(mut passes: Vec<Pass>, event: impl Future<Output = T>) -> 
 
 #[cfg(test)]
 mod tests {
+    use std::pin::pin;
+
     use futures::future::join_all;
 
     use super::*;
@@ -144,7 +145,7 @@ mod tests {
                 sleep(Duration::from_millis(number * 137 % 400)).await;
                 Instant::now()
             };
-            spend(vec![rate.wait(Flow(number % 3)).await], travel).await
+            spend(vec![rate.wait(Flow(number % 3)).await], pin!(travel)).await
         };
         let mut times = join_all((0..count).map(event)).await;
         times.sort();
@@ -175,7 +176,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_silent_device_does_not_hold_up_the_rest() {
         let (rate, start) = (Rate::new(1.0), Instant::now());
-        let silent = spend(vec![rate.wait(Flow(1)).await], sleep(Duration::from_secs(30)));
+        let reply = pin!(sleep(Duration::from_secs(30)));
+        let silent = spend(vec![rate.wait(Flow(1)).await], reply);
         let ((), next) = tokio::join!(silent, arrivals(&rate, 1));
         assert_eq!(next[0] - start, SURELY_ARRIVED + Duration::from_secs(1));
     }

@@ -78,7 +78,7 @@ impl Session {
         self.usable = false;
         let session = CloseUnlessUsable(self);
         let reply = if session.0.is_exec() {
-            session.0.execute(line, caps, cancel).await
+            Box::pin(session.0.execute(line, caps, cancel)).await
         } else {
             session.0.make_room(caps.bytes);
             let exchange = Exchange::new(line, caps, Instant::now().into_std());
@@ -87,7 +87,7 @@ impl Session {
         session.0.make_room(IDLE_ROOM);
         session.0.usable = reply.end == End::Complete && (leads != Leads::Nowhere || reply.new_prompt.is_none());
         if !session.0.usable {
-            session.0.connection.close().await;
+            Box::pin(session.0.connection.close()).await;
         }
         reply
     }

@@ -142,7 +142,8 @@ impl Exchange {
         if let Stage::Rewritten(shown) = &self.stage {
             return Some(End::WrongEcho { shown: shown.clone() });
         }
-        let line = terminal.screen.current()?.into_owned();
+        let is_awaited = matches!(self.stage, Stage::Typing | Stage::Reading);
+        let line = terminal.screen.current().filter(|_| is_awaited)?.into_owned();
         match self.stage {
             Stage::Typing => self.check_echo(&line, terminal),
             Stage::Reading => self.look_for_end(&line, terminal),
@@ -285,6 +286,7 @@ impl Dialogue for Exchange {
         self.clock.tick(now, !bytes.is_empty());
         let admitted = &bytes[..bytes.len().min(self.caps.bytes - self.raw.len())];
         self.raw.extend_from_slice(admitted);
+        self.transcript.make_room(admitted.len());
         terminal.read(admitted, |line, prompt, dialect| self.line(line, prompt, dialect));
         if self.stage == Stage::New {
             self.begin(terminal);

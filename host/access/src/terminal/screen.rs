@@ -53,7 +53,7 @@ impl Screen {
             if self.escape != Escape::None && self.continue_escape(byte, dialect, answers, on_line) {
                 // The byte belonged to the sequence.
             } else if is_text(byte) {
-                used = bytes.iter().position(|byte| !is_text(*byte)).unwrap_or(bytes.len());
+                used = length_of_text(bytes);
                 self.print(&bytes[..used], dialect, on_line);
             } else {
                 self.control(byte, dialect, on_line);
@@ -228,7 +228,8 @@ impl Screen {
         let line = if self.overdrawn.is_empty() { &self.cells } else { &self.overdrawn };
         let was_question = self.answered && (dialect.pager(line).is_some() || dialect.command_answer(line).is_some());
         if !was_question && !self.drops_blank_line {
-            on_line(&String::from_utf8_lossy(line));
+            // The strict check is many times faster, and nearly every line passes it.
+            on_line(&str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed));
         }
         self.start_line();
     }
@@ -244,6 +245,13 @@ impl Screen {
 
 fn is_text(byte: u8) -> bool {
     matches!(byte, b'\t' | 0x20..=0x7e | 0x80..)
+}
+
+/// Whole blocks are judged first, with no early exit, which lets the compiler use vector instructions.
+fn length_of_text(bytes: &[u8]) -> usize {
+    let is_all_text = |block: &&[u8; 16]| block.iter().fold(true, |all, byte| all & is_text(*byte));
+    let in_blocks = 16 * bytes.as_chunks().0.iter().take_while(is_all_text).count();
+    in_blocks + bytes[in_blocks..].iter().take_while(|byte| is_text(**byte)).count()
 }
 
 fn is_blank(cells: &[u8]) -> bool {

@@ -48,6 +48,10 @@ impl Transcript {
         self.text.len()
     }
 
+    pub fn make_room(&mut self, bytes: usize) {
+        self.text.reserve(bytes);
+    }
+
     pub fn has_data(&self) -> bool {
         self.has_data
     }

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 
 use clap::Args;
-use linesman_core::Check;
 use linesman_core::text::{one_line, printable};
+use linesman_core::{Check, Outcome};
 use linesman_server::routes::commands;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::plugin::rows::{Parsers, Rows};
 use crate::context::Context;
 use crate::exit::{Exit, done_if};
-use crate::output::{FAINT, STRONG, json_line, paint, paint_outcome};
+use crate::output::{FAINT, STRONG, json_line, paint, paint_outcome, write_bytes};
 
 #[derive(Args)]
 pub struct Run {
@@ -40,6 +40,12 @@ struct Line<'a> {
     rows: Option<Rows>,
 }
 
+/// All that is read of a check that is only passed on.
+#[derive(Deserialize)]
+struct Ending {
+    outcome: Outcome,
+}
+
 impl Run {
     pub async fn run(self, context: &Context) -> Exit {
         let request =
@@ -49,6 +55,13 @@ impl Run {
             .with_client(async |client| {
                 let mut checks = client.stream::<Check>(commands::COMMANDS, &request).await?;
                 let (mut all_succeeded, mut explained) = (true, HashMap::new());
+                if self.json && parsers.is_none() {
+                    while let Some(json) = checks.next_json().await? {
+                        all_succeeded &= serde_json::from_slice::<Ending>(&json)?.outcome.succeeded();
+                        write_bytes(&json)?;
+                    }
+                    return done_if(all_succeeded);
+                }
                 while let Some(check) = checks.next().await? {
                     all_succeeded &= check.outcome.succeeded();
                     let rows = match &parsers {

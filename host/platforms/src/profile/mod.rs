@@ -35,9 +35,11 @@ impl Profile {
         Ok(Self { root: Folder::Shipped(platform).merged(0)? })
     }
 
-    /// Reads only profile.toml, since aliases are neither included nor inherited under another name.
+    /// Every start asks this of every platform. Aliases are neither included nor inherited under another name, so only
+    /// what stands above the first table of profile.toml is read.
     pub(crate) fn shipped_aliases(platform: &'static str) -> Result<Vec<String>, Error> {
-        let aliases = texts(Folder::Shipped(platform).parse(MAIN_FILE)?.remove(&["aliases"]))?;
+        let head = shipped::file(platform, MAIN_FILE).and_then(|text| text.split("\n[").next());
+        let aliases = texts(Node::parse(platform, head.unwrap_or_default())?.remove(&["aliases"]))?;
         Ok(aliases.into_iter().map(|(alias, _)| alias).collect())
     }
 
@@ -171,4 +173,12 @@ fn texts(list: Option<Node>) -> Result<Vec<(String, Node)>, Mistake> {
     let wrong = list.mistake("expected a list of texts in quotes, such as [\"a\", \"b\"]");
     let Content::List(items) = list.content else { return Err(wrong) };
     items.into_iter().map(|item| Ok((item.text().ok_or_else(|| wrong.clone())?.to_owned(), item))).collect()
+}
+
+#[test]
+fn the_head_of_each_shipped_profile_has_all_its_aliases() {
+    for platform in shipped::platforms() {
+        let whole = texts(Profile::shipped(platform).unwrap().root.remove(&["aliases"])).unwrap();
+        assert_eq!(Profile::shipped_aliases(platform).unwrap(), Vec::from_iter(whole.into_iter().map(|it| it.0)));
+    }
 }

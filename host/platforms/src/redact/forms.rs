@@ -1,10 +1,13 @@
 //! Secrets that their own form, or a fixed phrase, gives away.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::AhoCorasick;
+use memchr::memmem;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Spans;
+use super::hints::any_of;
 
 /// Each capture group is hidden. The first of a pair is text without which the pattern cannot match, so that most
 /// patterns are never compiled.
@@ -66,8 +69,19 @@ const FORMS: [(&str, &str); 32] = [
 
 static COMPILED: [OnceLock<Regex>; FORMS.len()] = [const { OnceLock::new() }; FORMS.len()];
 
+/// One pass tells that a text has none of these. Shorter ones would slow that pass down, and are looked for singly.
+static LONG_NEEDS: LazyLock<AhoCorasick> =
+    LazyLock::new(|| any_of(FORMS.iter().map(|form| form.0).filter(|needed| is_long(needed))));
+
+fn is_long(needed: &str) -> bool {
+    needed.len() >= 3
+}
+
 pub fn find(text: &str, spans: &mut Spans) {
-    for ((_, pattern), compiled) in FORMS.iter().zip(COMPILED.iter()).filter(|((needed, _), _)| text.contains(needed)) {
+    let has_long_one = LONG_NEEDS.is_match(text);
+    let has =
+        |needed: &str| (has_long_one || !is_long(needed)) && memmem::find(text.as_bytes(), needed.as_bytes()).is_some();
+    for ((_, pattern), compiled) in FORMS.iter().zip(COMPILED.iter()).filter(|((needed, _), _)| has(needed)) {
         for captures in compiled.get_or_init(|| built_in(pattern)).captures_iter(text.as_bytes()) {
             spans.extend(captures.iter().skip(1).flatten().map(|group| group.range()));
         }
@@ -75,7 +89,7 @@ pub fn find(text: &str, spans: &mut Spans) {
 }
 
 /// Without Unicode classes a pattern compiles many times faster.
-pub fn built_in(pattern: &str) -> Regex {
+fn built_in(pattern: &str) -> Regex {
     let built = RegexBuilder::new(pattern).unicode(false).multi_line(true).crlf(true).build();
     built.expect("the tests compile every built-in pattern")
 }

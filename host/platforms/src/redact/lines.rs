@@ -3,11 +3,8 @@
 //! A line is read as words, so that `password 7 X` hides X and not the 7 beside it.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use super::forms::built_in;
+use super::hints::may_name_secret;
 use super::vocabulary::{
     is_english, is_modifier, is_not_secret, is_setting, is_trailer, makes_key_secret, means_clear_text, names_secret,
 };
@@ -18,15 +15,8 @@ use super::{Spans, shifted};
 const REACH: usize = 12;
 const LONGEST_VALUE: usize = 1024;
 
-/// Most lines have none of these, and are passed over.
-static HINT: LazyLock<Regex> = LazyLock::new(|| {
-    built_in(
-        "(?i)pass|secret|pwd|psk|phash|key|communit|snmp|cipher|auth|token|cak|ascii-text|secname|md5|pmk|com2sec|read-access=",
-    )
-});
-
 pub fn find(text: &str, spans: &mut Spans) {
-    if !HINT.is_match(text.as_bytes()) {
+    if !may_name_secret(text) {
         return;
     }
     let mut surroundings = Surroundings::default();
@@ -37,7 +27,7 @@ pub fn find(text: &str, spans: &mut Spans) {
         let next = lines.peek().map_or("", |next| next.trim());
         let mut found = surroundings.cells(line);
         let block = surroundings.enter(line, next);
-        if block == Block::Communities || HINT.is_match(line.as_bytes()) {
+        if block == Block::Communities || may_name_secret(line) {
             let line = Line::new(line, block, next);
             found.extend((0..line.words.len()).filter_map(|at| line.secret_after(at)));
         }

@@ -3,6 +3,7 @@
 //! Every rule only marks byte ranges of the original text, so no rule can hide a keyword from another.
 
 mod forms;
+mod hints;
 mod json;
 mod lines;
 mod vocabulary;
@@ -45,6 +46,18 @@ impl Redactor {
 
     /// JSON stays valid JSON.
     pub fn redact(&self, text: &str) -> String {
+        hide(text, self.find(text))
+    }
+
+    /// Like [`Self::redact`], with no copy of a text that has no secret.
+    pub fn redact_owned(&self, text: String) -> String {
+        match self.find(&text) {
+            spans if spans.is_empty() => text,
+            spans => hide(&text, spans),
+        }
+    }
+
+    fn find(&self, text: &str) -> Spans {
         let mut spans = Spans::new();
         let json_end = json::find(text, &mut spans, |string| self.find_in_text(string));
         spans.extend(self.find_in_text(&text[json_end..]).into_iter().map(|span| shifted(span, json_end)));
@@ -52,7 +65,7 @@ impl Redactor {
         let mut across = Spans::new();
         self.patterns.iter().for_each(|pattern| captured(pattern, &text[..json_end], &mut across));
         spans.extend(across.into_iter().filter(|span| !text[span.clone()].contains(['"', '\\'])));
-        hide(text, spans)
+        spans
     }
 
     fn find_in_text(&self, text: &str) -> Spans {

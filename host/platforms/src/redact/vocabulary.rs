@@ -1,52 +1,54 @@
 //! The words that stand around secrets in configuration, state and logs. All are lower case.
 
+use linesman_core::Words;
+
 /// A name that ends in one of these, once its separators are removed, names a secret.
-const SECRET_ENDINGS: &str = "
+static SECRET_ENDINGS: Words = Words::of("
     password passwd passphrase passcode secret pwd psk phash keystring octetstring communitystring authpass privpass
     authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt fastopenkey pacopaque pmk digestkey md5key
     serverkey secondarykey tertiarykey apikey secretkey accesskey wepkey wpakey masterkey setkey asciitext cak
     authstring authenticationstring authtoken apitoken accesstoken idtoken bearertoken rocommunity rwcommunity
-    readonlycommunity notifycommunity trapcommunity snmpcommunity";
+    readonlycommunity notifycommunity trapcommunity snmpcommunity");
 
 /// They say how the secret after them is written, or what it is for.
-const MODIFIERS: &str = "
+static MODIFIERS: Words = Words::of("
     3des aes aes-128 aes-192 aes-256 aes-128-cmac aes128 aes192 aes256 ascii ascii-text cipher ciphertext clear cleartext
     cmac-aes-128 des des56 enc encrypted hash hashed hex hexadecimal hmac-md5 hmac-sha-1 hmac-sha-256 hmac-sha1
     hmac-sha2-256 hmac-sha256 irreversible-cipher is key key-string level local manager md5 operator password pbkdf2
     plain plaintext read remote scrypt secret set-key sha sha-1 sha-224 sha-256 sha-384 sha-512 sha1 sha2 sha2-256
-    sha224 sha256 sha384 sha512 simple text type unencrypted value write pass-phrase auth-pass priv-pass (encrypted):";
+    sha224 sha256 sha384 sha512 simple text type unencrypted value write pass-phrase auth-pass priv-pass (encrypted):");
 
 /// After these, the secret is as it was typed and may hold spaces.
-const CLEAR_TEXT: &str = "0 clear cleartext plain plaintext simple unencrypted";
+static CLEAR_TEXT: Words = Words::of("0 clear cleartext plain plaintext simple unencrypted");
 
 /// Options that follow a secret on its line.
-const TRAILERS: &str = "
+static TRAILERS: Words = Words::of(
+    "
     acct-port address auth auth-port authenticate authentication authorization accounting cryptographic-algorithm
     encrypted group hash hash2 hostname level level-1 level-2 localizedkey no-xauth nt-encrypted password pbkdf2 port
-    priv privilege retransmit role secret send-only single-connection timeout use-vrf version vrf ro rw view";
+    priv privilege retransmit role secret send-only single-connection timeout use-vrf version vrf ro rw view",
+);
 
 /// What follows the word `password` or `key` when no secret does.
-const NOT_SECRETS: &str = "
+static NOT_SECRETS: Words = Words::of("
     { } [ ] ]; - -- : = (none) (not <none> <not n/a accept-lifetime aging and are as at attempts auth authentication been but by
     can cannot chain change changed complexity config-key configuration configured data defined different differs disable disabled does
     empty enable enabled encryption error exchange expiration expire expired expires expiry failed failure false for found
     from generate generation has have history id if in incorrect invalid keyboard-interactive length lifetime
     max-length may min-length minimum-length mismatch mismatched missing must name no none not null of off on or pair
     policy prompt provided publickey pubkey-chain recovery required reset rollover secure-mode set should size
-    store strength-check that the to true unknown unset used user-name using was which will with wrong yes";
+    store strength-check that the to true unknown unset used user-name using was which will with wrong yes");
 
 /// What follows it in configuration when no secret does.
-const SETTINGS: &str = "
+static SETTINGS: Words = Words::of(
+    "
     { [ ] aging authentication complexity configuration-control encryption expiration history lifetime max-length
-    min-length minimum-length mismatch missing differs policy prompt recovery secure-mode strength-check";
+    min-length minimum-length mismatch missing differs policy prompt recovery secure-mode strength-check",
+);
 
 /// On a line with one of these, a bare `key` is a secret too.
-const KEY_CONTEXTS: &str =
-    "auth cts failover isakmp keyring ldap ntp pac pre-shared radius server snmp tacacs tacplus wep wpa";
-
-fn has(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
-}
+static KEY_CONTEXTS: Words =
+    Words::of("auth cts failover isakmp keyring ldap ntp pac pre-shared radius server snmp tacacs tacplus wep wpa");
 
 pub fn names_secret(name: &str) -> bool {
     let letters = name.to_ascii_lowercase().replace(['-', '_', ' '], "");
@@ -56,35 +58,36 @@ pub fn names_secret(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '-' || c == '_')
         && !name.contains(['/', '"'])
         && !matches!(letters, "nopassword" | "nopasswd")
-        && SECRET_ENDINGS.split_ascii_whitespace().any(|ending| letters.ends_with(ending))
+        && SECRET_ENDINGS.iter().any(|ending| letters.ends_with(ending))
 }
 
 pub fn is_modifier(word: &str) -> bool {
-    has(MODIFIERS, word)
+    MODIFIERS.has(word)
 }
 
 pub fn means_clear_text(word: &str) -> bool {
-    has(CLEAR_TEXT, word)
+    CLEAR_TEXT.has(word)
 }
 
 pub fn is_trailer(word: &str) -> bool {
-    has(TRAILERS, word)
+    TRAILERS.has(word)
 }
 
 pub fn is_not_secret(word: &str) -> bool {
-    has(NOT_SECRETS, word) || has(NOT_SECRETS, word.trim_end_matches(['.', ',', ';', ':', '!', ')']))
+    NOT_SECRETS.has(word) || NOT_SECRETS.has(word.trim_end_matches(['.', ',', ';', ':', '!', ')']))
 }
 
 /// After a keyword in configuration, only these are not the secret: people do choose `none` and `changed`.
 pub fn is_setting(word: &str) -> bool {
-    has(SETTINGS, word)
+    SETTINGS.has(word)
 }
 
 /// Whether a word marks a sentence, in which `password` is only a noun.
 pub fn is_english(word: &str) -> bool {
-    has("a an the is are has have its both same whether which that of", word)
+    static ENGLISH: Words = Words::of("a an the is are has have its both same whether which that of");
+    ENGLISH.has(word)
 }
 
 pub fn makes_key_secret(line: &str) -> bool {
-    KEY_CONTEXTS.split_ascii_whitespace().any(|context| line.contains(context))
+    KEY_CONTEXTS.iter().any(|context| line.contains(context))
 }
