@@ -223,6 +223,12 @@ impl<'a> Inquiry<'a> {
         let reading = Reading { node: ask.node.clone(), collection: attempt.collection };
         if attempt.offered && !reading.has_answer() {
             self.unread.insert((ask.node.clone(), ask.operation.name.clone()));
+            // The gate let it through, so it is the stop switch that held it back.
+            let mut checks = reading.collection.iter().flat_map(|collection| &collection.checks);
+            let held_back = checks.find(|check| check.outcome == Outcome::Refused && check.sent.is_some());
+            if let Some(why) = held_back.and_then(|check| check.detail.as_ref()) {
+                self.caveat(None, "Some checks were not sent.".to_owned(), Some(format!("Ask again later: {why}.")));
+            }
             if let Some(halt) = attempt.halt {
                 self.caveat(None, format!("Some checks were not made: {halt}"), None);
             }

@@ -16,6 +16,7 @@ mod inquiry;
 mod map;
 pub mod plain;
 mod planner;
+mod premises;
 mod probe;
 mod question;
 mod reading;

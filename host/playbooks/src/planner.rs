@@ -12,6 +12,7 @@ use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::Side;
 use crate::question::{Place, Question};
 use crate::sourced::{add_guidance, answer_what_changed};
+use crate::topology::Leads;
 use crate::{Bench, Diagnosis, Settings};
 
 /// Investigates the question. `named_devices` are inventory names or selectors that the operator gave besides it.
@@ -68,10 +69,30 @@ impl Inquiry<'_> {
 
         let places = self.without_restatements(places);
         let interfaces = self.named_interfaces(&places).await;
-        if let Some(trace) = self.examine_as_switched(&nodes, &interfaces).await {
-            return trace;
+        let has_its_subject = self.has_its_subject(&places).await;
+        let mut trace = match self.examine_as_switched(&nodes, &interfaces).await {
+            Some(trace) => trace,
+            None => self.examine_as_routed(&places, interfaces, named, &nodes, &leads).await,
+        };
+        if trace.causes.is_empty() {
+            self.admit_unanswered(&places).await;
         }
-        let mut trace = match places.as_slice() {
+        if !has_its_subject {
+            // What was found may have nothing to do with what was asked.
+            trace.causes = capped(trace.causes, Confidence::Medium);
+        }
+        trace
+    }
+
+    async fn examine_as_routed(
+        &mut self,
+        places: &[Place],
+        interfaces: Vec<Side>,
+        named: &[String],
+        nodes: &[String],
+        leads: &Leads,
+    ) -> Trace {
+        let mut trace = match places {
             [] | [_] if !interfaces.is_empty() => Trace { probed: true, ..Trace::default() },
             [] => self.sweep_scope(if named.is_empty() { None } else { Some(named) }).await,
             [place] => self.examine_place(place).await,
@@ -81,7 +102,7 @@ impl Inquiry<'_> {
             trace.symptom.extend(self.interface(&side).await.as_ref().and_then(crate::carriage::state_of));
             trace.causes.extend(self.audit_interface(&side).await);
         }
-        for place in &places {
+        for place in places {
             if let Some(node) = place.node() {
                 self.admit_unread(node);
             }
@@ -89,11 +110,14 @@ impl Inquiry<'_> {
                 trace.causes = self.examine_claimed_address(place).await;
             }
         }
-        self.look_beneath(&mut trace, &nodes).await;
-        self.pursue(&leads, &mut trace).await;
+        self.look_beneath(&mut trace, nodes).await;
+        self.pursue(leads, &mut trace).await;
         if !trace.probed && trace.causes.is_empty() && !self.question.is_only_about_routing() {
             let summary = "No probe could be sent, so the symptom was neither reproduced nor shown to be absent.";
-            let remedy = "Name two hosts or addresses, or add a host or a router's shell to the inventory.";
+            let remedy = match self.bench.inventory().devices() {
+                [] => "The inventory is empty: add devices to it.",
+                _ => "Name two hosts or addresses, or add a host or a router's shell to the inventory.",
+            };
             self.gap(None, summary.to_owned(), Some(remedy.to_owned()));
         }
         trace

@@ -17,6 +17,8 @@ pub struct Question {
     pub words: Vec<String>,
     /// Sentences about names that look like the inventory's and are not in it.
     pub unknown: Vec<String>,
+    /// What it says cannot be reached, if that is no place.
+    pub unplaced_destination: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -108,13 +110,21 @@ const ROUTING: &str = "bgp|ospf|is-is|isis|session|sessions|adjacency|adjacencie
 const TRAFFIC: &str = "loss|lossy|reach|reaches|reachable|unreachable|reachability|ping|pings|slow|connect|connects|\
     connectivity|traffic|packet|packets|drop|drops|dropping|users|customer|hang|timeout|timeouts";
 const LARGE_PACKETS: &str = "large|big|mtu|hang|hangs|stall|stalls|transfer|transfers|fragmentation|jumbo";
+const TROUBLE: &str = "wrong|problem|problems|fault|faults|issue|issues|trouble|broken|broke|down|up|happening|going|\
+    matter|cause|causes|causing|fail|fails|failed|failing|blocks|blocking|not|cannot|state|status|health|healthy";
+/// The words before a destination.
+const TOWARDS: &str = "reach|cannot ping|can ping|t ping|not ping|to ping|cannot access|t access|connect to|connections to|\
+    connection to|connectivity to|traffic to|loss to|route to|access to|get to|talk to|slow to";
+/// As a destination, these mean the rest of the network.
+const ANYWHERE: &str = "anything|anyone|anybody|anywhere|everything|any|all|some|other|others|rest|each|it|them|its|their|\
+    network|gateway|default";
 const SERVICES: &[(&str, u16)] = &[("ssh", 22), ("smtp", 25), ("http", 80), ("https", 443), ("rdp", 3389)];
 
 impl Question {
     pub fn parse(text: &str, inventory: &Inventory) -> Self {
         let tokens = tokens_of(text);
         let mut question = Self { words: tokens.iter().map(|token| token.to_lowercase()).collect(), ..Self::default() };
-        let mut source = None;
+        let (mut source, mut last_place) = (None, None);
         for (index, token) in tokens.iter().enumerate() {
             let before = |steps: usize| index.checked_sub(steps).map_or("", |at| question.words[at].as_str());
             let after_site =
@@ -124,6 +134,7 @@ impl Question {
                 question.unknown.extend(unknown_name(token, after_site, inventory));
                 continue;
             };
+            last_place = Some(index);
             if question.places.contains(&place) {
                 continue;
             }
@@ -143,6 +154,7 @@ impl Question {
             question.places[..=source].rotate_right(1);
         }
         question.service = service_in(&question.words);
+        question.unplaced_destination = destination_in(&question.words, last_place);
         // A device's name says nothing about the subject.
         question.words.retain(|word| node_named(word, inventory).is_none());
         question
@@ -160,6 +172,12 @@ impl Question {
     /// Whether tables and adjacencies can answer it without any probe.
     pub fn is_only_about_routing(&self) -> bool {
         self.says(ROUTING) && !self.says(TRAFFIC)
+    }
+
+    /// Such as which version a device runs.
+    pub fn asks_for_facts(&self) -> bool {
+        let opens = self.words.first().is_some_and(|word| ["what", "which", "list", "show"].contains(&word.as_str()));
+        (opens || self.says("how many")) && ![TROUBLE, TRAFFIC, PAST_OR_RECURRING].iter().any(|cues| self.says(cues))
     }
 
     pub fn is_about_traffic(&self) -> bool {
@@ -274,6 +292,16 @@ fn unknown_name(token: &str, after_site: bool, inventory: &Inventory) -> Option<
     (alike && token.contains(|c: char| c.is_ascii_digit())).then(|| format!("The inventory has no device {name:?}."))
 }
 
+/// The word after "cannot reach" and the like, unless a place follows.
+fn destination_in(words: &[String], last_place: Option<usize>) -> Option<String> {
+    let ends_cue = |end: usize, cue: &str| cue.rsplit(' ').eq(words[..end].iter().rev().take(cue.split(' ').count()));
+    let start = (0..words.len()).find(|end| TOWARDS.split('|').any(|cue| ends_cue(*end, cue)))?;
+    let name = words[start..].iter().find(|word| !["the", "a", "an", "our", "my"].contains(&word.as_str()))?;
+    let is_placed =
+        last_place.is_some_and(|place| place >= start && !words[start..place].iter().any(|word| word == "from"));
+    (!is_placed && !ANYWHERE.split('|').any(|word| word == name)).then(|| shorten(name, 60).into_owned())
+}
+
 fn service_in(words: &[String]) -> Option<Service> {
     let protocol = if words.iter().any(|word| word.split('/').any(|part| part == "udp")) { "udp" } else { "tcp" };
     let numbered = words.iter().enumerate().find_map(|(index, word)| {
@@ -350,6 +378,20 @@ mod tests {
             assert_eq!(parse(text).service, Some(Service { protocol, port }), "{text}");
         }
         assert_eq!(parse("loss at 10:30 to 2001:db8::80").service, None);
+    }
+
+    #[test]
+    fn a_destination_that_is_no_place_is_kept() {
+        for (text, destination) in [
+            ("r1 cannot reach the internet", Some("internet")),
+            ("r1 can't ping 10.3.0.999.", Some("10.3.0.999")),
+            ("No traffic to www.example.com from r1", Some("www.example.com")),
+            ("r1 cannot reach the server web", None),
+            ("r1 cannot reach anything", None),
+            ("Ping is slow on r1", None),
+        ] {
+            assert_eq!(parse(text).unplaced_destination.as_deref(), destination, "{text}");
+        }
     }
 
     #[test]

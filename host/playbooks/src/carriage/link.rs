@@ -74,9 +74,22 @@ impl Inquiry<'_> {
         vec![link.clone()]
     }
 
-    async fn examine_cable(&mut self, cable: &Link) -> Vec<Cause> {
-        let ends: Vec<Fact> =
+    /// One end that is dark while the other is up may only mean that the link failed between the two readings.
+    async fn ends_of(&mut self, cable: &Link) -> Vec<Fact> {
+        let mut ends: Vec<Fact> =
             [self.interface(&cable.near).await, self.interface(&cable.far).await].into_iter().flatten().collect();
+        if ends.iter().any(|end| end.is("oper", "down") && !end.is("admin", "down")) {
+            for end in ends.iter_mut().filter(|end| end.is("oper", "up")) {
+                let ask = Ask::new(&end.node, Operation::new("interfaces")).afresh();
+                let again = self.ask(ask, "to see whether its end of a dark link is still up").await;
+                *end = again.find("name", &end.word("name")).unwrap_or_else(|| end.clone());
+            }
+        }
+        ends
+    }
+
+    async fn examine_cable(&mut self, cable: &Link) -> Vec<Cause> {
+        let ends = self.ends_of(cable).await;
         if let Some(flapping) = self.watch_carrier(cable, &ends).await {
             return flapping;
         }

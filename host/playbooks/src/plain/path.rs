@@ -92,6 +92,9 @@ pub(super) async fn paths(inquiry: &mut Inquiry<'_>, source: &str, target: &str,
     if !is_whole && !tracer.owners.silent.is_empty() {
         sentences.push(format!("Could not read the addresses of {}.", some_of(&tracer.owners.silent)));
     }
+    if is_whole {
+        sentences.push("Only routes were read: a rule or a filter may still drop it.".to_owned());
+    }
     let is_answer = paths.forward.is_some() && ends().all(|end| end.outcome != Outcome::Unknown);
     paths.summary = sentences.join(" ");
     (Told { text: paths.summary.clone(), is_answer, observations: tracer.shown }, paths)

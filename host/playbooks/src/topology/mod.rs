@@ -20,6 +20,7 @@ pub use discover::survey;
 pub(crate) use discover::{address_in, neighbor_in};
 pub(crate) use names::port_parts;
 pub use names::{Names, same_port};
+pub use recheck::Leads;
 
 pub const FORMAT: u32 = 1;
 

@@ -126,3 +126,25 @@ fn the_manual_lists_every_kind_of_fault_and_every_setting() {
         assert!(manual.contains(&format!("| `{name}` | {value} |")), "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_question_about_what_is_not_there_is_never_answered_with_healthy() {
+    for (question, gap) in [
+        ("h1 cannot reach the internet", "\"internet\" is no device, site or address"),
+        ("r1 wan9 is down", "There is no interface \"wan9\" on r1"),
+        ("OSPF is down between r1 and r2", "r1 has no OSPF neighbour"),
+        ("What version does r1 run?", "asks for something else"),
+    ] {
+        assert_unresolved(&Net::two_sites().diagnose(question).await, gap);
+    }
+    for question in ["r1 wan0 is down", "BGP is down between r1 and r2", "What is wrong with r1?"] {
+        assert_eq!(Net::two_sites().finds(question).await, ["healthy"], "{question}");
+    }
+}
+
+#[tokio::test]
+async fn a_fault_beside_an_interface_that_does_not_exist_is_not_surely_the_one_meant() {
+    let mut net = Net::two_sites();
+    net.session_down().edit("r2", "interfaces", "name=wan0 admin=up", "name=wan0 admin=down");
+    assert_eq!(net.finds("r1 wan9 is down").await, ["r2 interface-shutdown medium"]);
+}

@@ -109,3 +109,11 @@ async fn a_named_interface_is_examined_even_when_abbreviated() {
     assert_eq!(net.finds("What is wrong with r1 Wa0?").await, ["r1 interface-shutdown high"]);
     assert_eq!(net.finds("What is wrong with r1 lan0?").await, ["healthy"]);
 }
+
+#[tokio::test]
+async fn a_port_that_is_shut_after_it_was_read_is_not_blamed_on_its_far_end() {
+    let mut net = Net::two_sites();
+    net.session_down().edit("r1", "interfaces", WAN_UP, "name=wan0 admin=up oper=down");
+    net.then("r2-sh", "interfaces", "name=lan0 admin=up oper=up\nname=wan0 admin=down oper=down");
+    assert_eq!(net.finds(LOSS).await, ["r2 interface-shutdown high"]);
+}
