@@ -35,7 +35,7 @@ impl Context {
         self.url.is_some()
     }
 
-    fn require_local(&self) -> Result<()> {
+    pub fn require_local(&self) -> Result<()> {
         match self.is_remote() {
             true => Err(usage("this works on the site's own files; run it on the box, without --url or LINESMAN_URL")),
             false => Ok(()),

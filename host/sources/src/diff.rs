@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::RegexSet;
+use regex::{Regex, RegexSet};
 use similar::{ChangeTag, TextDiff};
 
 use crate::answer::{Line, Sheet};
@@ -33,7 +33,13 @@ impl Ignored {
             RegexSet::new(patterns).expect("the patterns are valid constants")
         });
         let kept = text.lines().map(str::trim_end).filter(|line| !SHIPPED.is_match(line) && !self.0.is_match(line));
-        kept.flat_map(|line| [line, "\n"]).collect()
+        // Linux shows the state of a link among the settings of its interface and of its routes.
+        static LINK_STATE: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern =
+                r"(?-u)NO-CARRIER,|,LOWER_UP|,M-DOWN| state (?:UP|DOWN|LOWERLAYERDOWN)\b| (?:dead )?linkdown\b";
+            Regex::new(pattern).expect("the pattern is a valid constant")
+        });
+        kept.flat_map(|line| [LINK_STATE.replace_all(line, ""), "\n".into()]).collect()
     }
 }
 
@@ -79,6 +85,17 @@ impl Sheet {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_linux_link_that_loses_its_carrier_is_no_edit_and_one_that_is_shut_is() {
+        let text = |flags: &str, state: &str, route: &str| {
+            Ignored::new(&[])
+                .strip(&format!("2: e0: <{flags}> mtu 1500 state {state} group 0\ndefault dev e0{route} \n"))
+        };
+        let up = text("BROADCAST,UP,LOWER_UP", "UP", "");
+        assert_eq!(text("NO-CARRIER,BROADCAST,UP", "LOWERLAYERDOWN", " dead linkdown"), up);
+        assert_ne!(text("BROADCAST", "DOWN", ""), up);
+    }
 
     #[test]
     fn an_edit_names_its_stanza_and_volatile_lines_are_none() {

@@ -9,7 +9,7 @@ mod route;
 use ipnet::IpNet;
 use linesman_access::TimerState;
 use linesman_core::change::{Edit, Expectation, Kind, Plan, Proposal, Radius, Saving};
-use linesman_core::{ChangeId, Device, Halt, Operation, Row};
+use linesman_core::{ChangeId, Device, Halt, Operation, Row, row_names};
 use linesman_site::Site;
 
 use self::management::Threat;
@@ -58,6 +58,10 @@ pub(crate) async fn plan(
         false => Saving::No,
     };
     for check in proposal.symptom.iter().chain(&proposal.checks) {
+        let mut names = check.values.keys().chain(check.operation.arguments.keys());
+        if let Some((name, meant)) = names.find_map(|name| Some((name, row_names::meant_by(name)?))) {
+            return impossible(format!("`{check}` cannot be checked: there is no {name:?}; did you mean {meant:?}?"));
+        }
         if !survey.gives_rows(&check.device, &check.operation.name).await? {
             return impossible(format!("`{check}` cannot be checked: that platform gives no rows for the operation"));
         }

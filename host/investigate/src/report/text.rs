@@ -40,7 +40,8 @@ pub fn text(report: &Report, detail: Detail) -> String {
     let mut checkpoint = outline.checkpoint.lines();
     match (detail, checkpoint.nth(1), checkpoint.next()) {
         (Detail::Brief, Some(size), Some(root)) => {
-            page.wrapped("", &format!("Log checkpoint: {size} records, root {root}"), DIM)
+            let records = if size == "1" { "record" } else { "records" };
+            page.wrapped("", &format!("Log checkpoint: {size} {records}, root {root}"), DIM)
         }
         _ => page.0 += &format!("{DIM}Log checkpoint:\n{}{DIM:#}", outline.checkpoint),
     }

@@ -61,6 +61,10 @@ impl Cases {
             return Err(CaseError::Invalid("a block can be left out of one step only; name it with --step".into()));
         }
         let (state, trace) = (self.0.archive.load(id)?, self.0.archive.trace(id)?);
+        if replay.step.is_none() && state.goal() != state.question {
+            let why = "was asked again, so its report is no answer to its first question; replay one step with --step";
+            return Err(CaseError::Invalid(format!("{id} {why}")));
+        }
         let dir = tempfile::tempdir()
             .map_err(|error| CaseError::Conflict(format!("no temporary folder for the replay: {error}")))?;
         let recorded = Arc::new(Recorded::new(&self.0, &state, Store::open(dir.path())?)?);

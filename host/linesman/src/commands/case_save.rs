@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
+use linesman_core::report::Exchange;
 use linesman_core::text::did_you_mean;
 use linesman_core::{CaseId, FaultKind, Inventory, Report};
 use linesman_lab::saved::SavedCase;
@@ -23,13 +24,24 @@ pub struct Save {
     /// Nothing was wrong
     #[arg(long, conflicts_with = "cause")]
     healthy: bool,
+    /// The question that the cause answers, if the case had several
+    #[arg(long, value_name = "TEXT")]
+    question: Option<String>,
 }
 
 impl Save {
     pub async fn run(&self, context: &Context, client: &Client) -> Exit {
         let (site, platforms) = context.load_site()?;
         let faults = self.cause.iter().map(|cause| fault(cause, &site.inventory)).collect::<Result<_>>()?;
-        let report: Report = client.get(&cases::path(self.id, "report")).await?;
+        let mut report: Report = client.get(&cases::path(self.id, "report")).await?;
+        let was_asked_again = report.exchanges.iter().any(|it| matches!(it, Exchange::FollowUp { .. }));
+        match &self.question {
+            Some(question) => report.question.clone_from(question),
+            None if was_asked_again => {
+                return Err(usage("this case had several questions; give the one to save with --question"));
+            }
+            None => {}
+        }
         let mut records = Vec::new();
         for check in &report.checks {
             records.push(client.get(&format!("{}/{}", evidence::EVIDENCE, check.evidence)).await?);

@@ -21,7 +21,7 @@ use crate::output::{FAINT, STRONG, paint};
 
 #[derive(Args)]
 pub struct Demo {
-    /// A recorded scenario; `linesman eval` lists them all
+    /// A recorded scenario; `linesman lab list` names them
     #[arg(default_value = DEMO, hide_default_value = true)]
     scenario: String,
     /// Open the console on it, and stay until interrupted

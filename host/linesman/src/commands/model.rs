@@ -28,7 +28,7 @@ pub enum Model {
 impl Model {
     pub async fn run(self, context: &Context) -> Exit {
         let Self::Check { name, fill, json } = self;
-        let models = Models::new(&Config::load(context.site_dir())?);
+        let models = Models::new(&Config::load(context.local_site_dir()?)?);
         let chosen: Vec<_> =
             models.all().iter().filter(|it| name.as_ref().is_none_or(|name| it.id() == name)).collect();
         if models.all().is_empty() {

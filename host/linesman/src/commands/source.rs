@@ -155,6 +155,10 @@ impl Ask {
         let Items::<Collection> { items } = client.post(sources::QUERY, &query).await?;
         let checks = || items.iter().flat_map(|answer| &answer.checks);
         checks().try_for_each(|check| if self.json { json_line(check) } else { print(check, &mut HashMap::new()) })?;
+        if checks().next().is_none() {
+            let reasons = items.iter().filter_map(|answer| answer.coverage.shortfall());
+            reasons.for_each(|why| note!("Nothing was asked: {}", one_line(why)));
+        }
         done_if(checks().any(|check| check.outcome.succeeded()))
     }
 }

@@ -21,7 +21,9 @@ pub(super) fn named<'a>(settings: &'a Prometheus, name: &str) -> Result<&'a Name
     let all = all(settings);
     all.get(name).copied().ok_or_else(|| {
         let (hint, names) = (did_you_mean(name, all.keys().copied()), all.keys().copied().collect::<Vec<_>>());
-        Failure::refused(format!("there is no query {:?}; there are {}{hint}", shorten(name, 40), names.join(", ")))
+        let wrong =
+            if name.is_empty() { "name a query".into() } else { format!("there is no query {:?}", shorten(name, 40)) };
+        Failure::refused(format!("{wrong}; there are {}{hint}", names.join(", ")))
     })
 }
 

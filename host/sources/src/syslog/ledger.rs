@@ -64,7 +64,9 @@ impl LossKind {
             Self::Malformed => format!("{lines}{from} dropped as malformed"),
             Self::Oversized => format!("{lines}{from} cut or dropped as oversized"),
             Self::Forged => format!("{lines}{from} dropped as forged, for naming a device that has another address"),
-            Self::Stranger => format!("{lines}{from} dropped, since `senders` and `relays` do not list the address"),
+            Self::Stranger => format!(
+                "{lines}{from} dropped, since `senders` and `relays` do not list the address, or a relayed line names no device"
+            ),
         }
     }
 }

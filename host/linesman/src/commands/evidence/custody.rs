@@ -17,11 +17,15 @@ use crate::output::{confirm, json_line, table};
 pub enum Hold {
     /// Forbid erasing the records of a case or of devices, or with neither the whole log
     Add {
+        /// By which it is listed and released
         name: String,
+        /// Hold this case's records
         #[arg(long, value_name = "ID")]
         case: Option<CaseId>,
+        /// Hold this device's records; may be repeated
         #[arg(long = "device", value_name = "DEV")]
         devices: Vec<String>,
+        /// Why, for the record
         #[arg(long, value_name = "TEXT")]
         reason: String,
     },
@@ -36,11 +40,13 @@ pub enum Hold {
 
 #[derive(Args)]
 pub struct Erase {
+    /// Single records, such as ev-12
     #[arg(value_name = "ID", required_unless_present = "case")]
     records: Vec<EvidenceId>,
     /// All of this case's records, and the case itself
     #[arg(long, value_name = "ID")]
     case: Option<CaseId>,
+    /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     reason: String,
     /// Do not ask first
@@ -86,7 +92,11 @@ impl Erase {
         say!(
             "Erased the text of {}. Their headers stay, and every proof holds.",
             counted(erased.records as usize, "record")
-        )
+        )?;
+        if case.is_none() {
+            note!("A case that quoted them keeps its quotes in its report; `--case ID` erases those too.");
+        }
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use linesman_core::text::{one_line, shorten};
-use linesman_core::{Operation, Value};
+use linesman_core::{Operation, Value, row_names};
 use linesman_investigate::plain::{Plain, Table, TableRow};
 
 use super::ask;
@@ -78,6 +78,9 @@ impl Collect {
         self.arguments.iter().try_fold(Operation::new(self.operation.trim().to_lowercase()), |operation, typed| {
             let malformed = || usage(format!("{:?} is not KEY=VALUE; join devices with commas", shorten(typed, 60)));
             let (name, text) = typed.split_once('=').ok_or_else(malformed)?;
+            if let Some(meant) = row_names::meant_by(name) {
+                return Err(usage(format!("there is no argument {name:?}; did you mean {meant:?}?")));
+            }
             let parsed = text.parse().map(Value::Integer).or(text.parse().map(Value::Boolean)).ok();
             Ok(operation.with(name, parsed.filter(|_| !NAMES.contains(&name)).unwrap_or(text.into())))
         })

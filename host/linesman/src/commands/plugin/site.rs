@@ -29,7 +29,7 @@ pub struct Install {
 impl Install {
     pub async fn run(self, context: &Context) -> Exit {
         // The inventory is not read: it may well name the platform that is about to be installed.
-        let config = Config::load(context.site_dir())?;
+        let config = Config::load(context.local_site_dir()?)?;
         // The signature comes first, so that a stranger's code is not even compiled.
         let trusted = Trusted::check(Package::read(&self.file)?, &config.plugins.publishers)?;
         let (platforms, registry) = (context.platforms()?, Registry::of_site(context.site_dir()));
@@ -120,7 +120,7 @@ pub struct Named {
 
 impl Named {
     pub fn roll_back(self, context: &Context) -> Exit {
-        let config = Config::load(context.site_dir())?;
+        let config = Config::load(context.local_site_dir()?)?;
         let grant = Registry::of_site(context.site_dir()).roll_back(&self.name, &config.plugins.publishers)?;
         say!("{} is back at {} ({}).", self.name, one_line(&grant.version), grant.digest.short())?;
         DONE
@@ -182,6 +182,7 @@ struct Listed {
 
 impl List {
     pub fn run(self, context: &Context) -> Exit {
+        context.require_local()?;
         let mut plugins = Vec::new();
         if let Some(dir) = context.optional_site_dir() {
             let publishers = Config::load(dir)?.plugins.publishers;
