@@ -172,10 +172,10 @@ def live_router() -> Iterator[Target]:
 class Service:
     """`linesman serve` on a site."""
 
-    def __init__(self, site: Path) -> None:
+    def __init__(self, site: Path, program: Sequence[str | Path] = (LINESMAN,)) -> None:
         self.token = linesman(site, "token", "create", "benchmark", "--role", "admin").strip()
         with (site / "service.log").open("a") as log:
-            command = [str(part) for part in (LINESMAN, "--site", site, "serve", "--listen", "127.0.0.1:0")]
+            command = [str(part) for part in (*program, "--site", site, "serve", "--listen", "127.0.0.1:0")]
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
         assert self.process.stdout
         self.url = self.process.stdout.readline().split()[-1]

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from statistics import median
 
-from rig import Figure, Service, folder, linesman, simulated
+from rig import Figure, Routers, Service, Target, folder, linesman, simulated
 
 PLATFORMS = [
     "cisco_ios",
@@ -30,10 +30,14 @@ PLATFORMS = [
 LINES, LINES_A_SECOND, BURST = 1_000_000, 20_000, 100
 
 
+def give_each_platform_a_device(target: Target, routers: Routers) -> None:
+    rows = (f"r{at},127.0.0.1,{routers.ports[at]},{platform}\n" for at, platform in enumerate(PLATFORMS))
+    (target.site / "inventory.csv").write_text("name,host,port,platform\n" + "".join(rows))
+
+
 def idle() -> Iterator[Figure]:
     with simulated(len(PLATFORMS)) as (target, routers):
-        rows = (f"r{at},127.0.0.1,{routers.ports[at]},{platform}\n" for at, platform in enumerate(PLATFORMS))
-        (target.site / "inventory.csv").write_text("name,host,port,platform\n" + "".join(rows))
+        give_each_platform_a_device(target, routers)
         with Service(target.site) as service:
             # The gate of each platform has to judge it, so each is loaded. It is refused, and nothing is dialled.
             service.ask("/api/v1/commands", {"devices": ["r*"], "commands": ["reload"]})
