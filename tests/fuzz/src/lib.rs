@@ -1,17 +1,21 @@
 //! What the fuzzer feeds, and what must hold besides the absence of a panic. Internal, with no stable API.
 
+use std::error::Error;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use linesman_access::gate::Gate;
 use linesman_access::terminal::{Dialect, replay_wire};
 use linesman_core::{Description, Policy};
-use linesman_platforms::Profile;
-use linesman_site::Site;
+use linesman_platforms::{Profile, Redactor};
+use linesman_site::{Config, PlatformIndex, Site, import};
+use serde_json::{Value, json};
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 7] = [
+pub const TARGETS: [(&str, Target); 9] = [
+    ("redaction", redaction),
+    ("settings", settings),
     ("terminal", terminal),
     ("gate", gate),
     ("inventory", inventory),
@@ -26,27 +30,41 @@ const BUNDLE: &[u8] = include_bytes!("../inputs/bundle/recorded");
 /// Read from their data, since an instrumented compiler would take minutes over the profile engine.
 static PLATFORMS: LazyLock<Vec<(Arc<Dialect>, Gate)>> = LazyLock::new(|| {
     let shipped = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../platform-profiles");
-    let load = |name: &str| -> Result<_, Box<dyn std::error::Error>> {
-        let data: serde_json::Value = serde_json::from_slice(&Profile::read(&shipped.join(name))?.data())?;
-        let description: Description = serde_json::from_value(serde_json::json!({
-            "format": 1, "platform": name, "title": name, "version": "1.0.0",
-            "terminal": data["terminal"], "commands": data["commands"],
-        }))?;
-        Ok((Arc::new(Dialect::compile(&description.terminal)?), Gate::new(&description, &Policy::default())?))
-    };
+    let load = |name: &str| compile(&Profile::read(&shipped.join(name))?);
     ["cisco_ios", "juniper_junos", "frr", "linux"].map(|name| load(name).expect("a shipped profile loads")).into()
 });
 
+/// What the host makes of a profile's rules, which a plugin's author chooses freely.
+fn compile(profile: &Profile) -> Result<(Arc<Dialect>, Gate), Box<dyn Error>> {
+    let data: Value = serde_json::from_slice(&profile.data())?;
+    let part = |name| data.get(name).cloned().unwrap_or(json!({}));
+    let description: Description = serde_json::from_value(json!({
+        "format": 1, "platform": "any", "title": "any", "version": "1.0.0",
+        "terminal": part("terminal"), "commands": part("commands"),
+    }))?;
+    Ok((Arc::new(Dialect::compile(&description.terminal)?), Gate::new(&description, &Policy::default())?))
+}
+
 fn terminal(bytes: &[u8]) {
-    let wire = [b"show version\r\n", bytes, b"\r\nr1#"].concat();
-    replay_wire(&PLATFORMS[0].0, "r1#", "show version", &wire, bytes.len() as u64).expect("the prompt is one of IOS");
+    for ((dialect, _), prompt) in PLATFORMS.iter().zip(["r1#", "noc@r1> "]) {
+        let wire = [b"show version\r\n", bytes, b"\r\n", prompt.as_bytes()].concat();
+        let reply =
+            replay_wire(dialect, prompt, "show version", &wire, bytes.len() as u64).expect("it knows the prompt");
+        assert!(!reply.text.contains(['\x1b', '\r', '\0']), "{:?}", reply.text);
+    }
 }
 
 fn gate(bytes: &[u8]) {
     let request = String::from_utf8_lossy(bytes);
-    for command in PLATFORMS.iter().filter_map(|(_, gate)| gate.authorize(&request).ok()) {
+    for (_, gate) in PLATFORMS.iter() {
+        let Ok(command) = gate.authorize(request.trim_end_matches('\n')) else { continue };
         let line = command.line();
         assert!(line.bytes().all(|byte| (b' '..=b'~').contains(&byte) && !b";`<>".contains(&byte)), "{line:?}");
+        assert_eq!(
+            gate.authorize(line).as_ref().map(|again| again.line()).ok(),
+            Some(line),
+            "what is sent passes as it is"
+        );
     }
 }
 
@@ -59,13 +77,39 @@ fn in_folder(files: &[(&str, &[u8])], read: impl FnOnce(&Path)) {
 }
 
 fn inventory(bytes: &[u8]) {
-    in_folder(&[("site.toml", b""), ("inventory.csv", bytes)], |folder| {
-        drop(Site::load(folder, &["cisco_ios", "frr"]))
+    const NAMES: [&str; 2] = ["cisco_ios", "frr"];
+    let files = [
+        ("site.toml", &b""[..]),
+        ("inventory.csv", bytes),
+        ("hosts", bytes),
+        ("hosts.yaml", bytes),
+        ("router.db", bytes),
+    ];
+    in_folder(&files, |folder| {
+        drop(Site::load(folder, &NAMES));
+        for (name, _) in &files[2..] {
+            drop(import::read(&folder.join(name), &import::Options::default(), &PlatformIndex::new(&NAMES)));
+        }
     });
 }
 
+fn settings(bytes: &[u8]) {
+    in_folder(&[("site.toml", bytes)], |folder| drop(Config::load(folder)));
+}
+
 fn profile(bytes: &[u8]) {
-    in_folder(&[("profile.toml", bytes)], |folder| drop(Profile::read(folder).map(|profile| profile.data())));
+    in_folder(&[("profile.toml", bytes)], |folder| {
+        if let Ok(Ok((_, gate))) = Profile::read(folder).as_ref().map(compile) {
+            gate.families().iter().take(20).for_each(|family| drop(gate.authorize(family)));
+        }
+    });
+}
+
+fn redaction(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let redacted = Redactor::default().redact(&text);
+    let is_object = |text: &str| serde_json::from_str(text).is_ok_and(|json: Value| json.is_object());
+    assert!(is_object(&redacted) || !is_object(&text), "JSON stays JSON: {redacted}");
 }
 
 fn bundle(bytes: &[u8]) {
