@@ -91,6 +91,7 @@ async fn a_question_parks_the_case_and_a_follow_up_continues_it() {
     let report = site.cases.run(id, None).await.unwrap();
     assert_eq!((report.question.as_str(), report.verdict, report.causes.len()), ("And Gi0/1?", Verdict::Answered, 0));
     has(model.asked().pop().unwrap().last(), "was fault, interface-shutdown on r1");
+    has(&site.cases.replay(id, Default::default(), "tester").await.unwrap_err().to_string(), "was asked again");
     assert_eq!(site.devices.sent().len(), 1);
 }
 

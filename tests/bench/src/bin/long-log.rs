@@ -2,7 +2,7 @@
 //!
 //! - `long-log SITE grow RECORDS` appends until the log holds that many, times single appends and look-ups, and exits
 //!   without closing the store, as a crash would.
-//! - `long-log SITE open` times opening it.
+//! - `long-log SITE open` times opening it, and the first look-up.
 
 use std::error::Error;
 use std::path::Path;
@@ -22,8 +22,12 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let figures = match &arguments[..] {
         [site, verb, records] if verb == "grow" => grow(Path::new(site), records.parse()?).await?,
         [site, verb] if verb == "open" => {
-            std::mem::forget(Store::open(Path::new(site))?);
-            json!({ "open": started.elapsed().as_secs_f64() })
+            let store = Store::open(Path::new(site))?;
+            let opened = started.elapsed();
+            store.get(EvidenceId(fastrand::u64(1..=store.record_count()?)))?;
+            let looked_up = started.elapsed() - opened;
+            std::mem::forget(store);
+            json!({ "open": opened.as_secs_f64(), "first_lookup": looked_up.as_secs_f64() })
         }
         _ => return Err("usage: long-log SITE grow RECORDS | long-log SITE open".into()),
     };
