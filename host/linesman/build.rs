@@ -24,6 +24,10 @@ fn main() -> io::Result<()> {
     for argument in [format!("-T{}", out.join("layout.ld").display()), "-Wl,-z,pack-relative-relocs".to_owned()] {
         if works_with(&argument, &out) {
             println!("cargo::rustc-link-arg-bins={argument}");
+        } else {
+            println!(
+                "cargo::warning=linking without {argument}, so the binary will take a few more megabytes of memory"
+            );
         }
     }
     Ok(())

@@ -142,8 +142,11 @@ impl Catalog {
         let open = async {
             let (code, digest, declaration) = match &entry.source {
                 Source::Shipped(platform) => {
-                    let profile = Profile::shipped(platform)?;
-                    let package = Package::of_profile(&profile)?;
+                    // The engine loads on another thread while the profile is read. Holding it keeps it loaded.
+                    let engine = self.sandbox.load(Arc::clone(&shipped::PROFILE_ENGINE), Arc::default());
+                    let read = async { Profile::shipped(platform).and_then(|it| Ok((Package::of_profile(&it)?, it))) };
+                    let (_engine, read) = tokio::join!(biased; engine, read);
+                    let (package, profile) = read?;
                     let code = supervise(&package);
                     let plugin = code.plugin().await.map_err(|error| Error::unusable(name, error))?;
                     let declaration = Declaration::of(plugin).await.map_err(|problem| profile.locate(&problem))?;
