@@ -274,10 +274,17 @@ impl<'a> Call<'a> {
             said.text.push('\n');
         }
         said.text += &match &collection.coverage {
-            Coverage::Complete => format!("coverage: complete, {} rows", collection.rows.len()),
+            Coverage::Complete => {
+                format!("coverage: complete, {} rows on {}", collection.rows.len(), collection.device)
+            }
             Coverage::Unsupported(why) => {
+                let inventory = self.case.inventory();
+                let rows = inventory.get(&collection.device).into_iter().flat_map(|own| inventory.rows_of(own.node()));
+                let other =
+                    rows.map(|row| &row.name).find(|name| **name != collection.device && self.seat.may_ask(name));
+                let other = other.map(|name| format!("; {name} is the same box, and may have it")).unwrap_or_default();
                 format!(
-                    "{}: nothing was sent: {}. find_devices lists its operations",
+                    "{}: nothing was sent: {}. find_devices lists its operations{other}",
                     collection.device,
                     one_line(&shorten(why, 300))
                 )

@@ -111,7 +111,9 @@ fn sightings(claim: &Quote, source: Source) -> Result<Vec<Sighting>, Doubt> {
     }
     let quotes: Vec<_> = text.match_indices(quote).map(|(at, _)| at..at + quote.len()).collect();
     if quotes.is_empty() {
-        let why = format!("the quote is not in {evidence}; copy it exactly, spaces included");
+        let why = format!(
+            "the quote is not in {evidence}; copy it exactly, spaces included, from the reply itself: for a row of collect, search_evidence shows its line"
+        );
         return Err(Doubt { why, nearest: nearest_line(quote, text) });
     }
     let search = Search { subject: term("subject", &claim.subject)?, value: term("value", &claim.value)?, quotes };
