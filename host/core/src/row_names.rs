@@ -25,7 +25,9 @@ static STANDARD: Words = Words::of(
 /// The standard name that this one misses by one keystroke. A plugin may have names of its own, so all others pass.
 pub fn meant_by(name: &str) -> Option<&'static str> {
     let may_be_slip = (4..40).contains(&name.len()) && !STANDARD.has(name);
-    STANDARD.iter().find(|standard| may_be_slip && strsim::osa_distance(name, standard) == 1)
+    // Short words often differ by one letter, as `host` and `cost` do.
+    let is_telling = |standard: &str| name.len() > 4 || name.len() != standard.len();
+    STANDARD.iter().find(|standard| may_be_slip && is_telling(standard) && strsim::osa_distance(name, standard) == 1)
 }
 
 #[test]
@@ -39,5 +41,5 @@ fn no_documented_name_is_taken_for_a_slip() {
         .filter(|name| !name.contains('-'))
         .inspect(|name| assert_eq!(meant_by(name.trim_end_matches(['#', '?', '[', ']'])), None));
     assert!(checked.count() > 100);
-    assert_eq!(["prefx", "mtuu", "wavelength"].map(meant_by), [Some("prefix"), Some("mtu"), None]);
+    assert_eq!(["prefx", "mtuu", "wavelength", "host"].map(meant_by), [Some("prefix"), Some("mtu"), None, None]);
 }

@@ -77,7 +77,7 @@ impl Inquiry<'_> {
         if trace.causes.is_empty() {
             self.admit_unanswered(&places).await;
         }
-        if !has_its_subject {
+        if !has_its_subject && places.len() < 2 {
             // What was found may have nothing to do with what was asked.
             trace.causes = capped(trace.causes, Confidence::Medium);
         }

@@ -50,18 +50,21 @@ impl Inquiry<'_> {
             let summary = "The playbooks look for faults, and this question asks for something else.".to_owned();
             self.gap(None, summary, Some("Use `linesman collect` or `linesman run`, or configure a model.".to_owned()));
         }
-        for node in places.iter().filter_map(Place::node) {
-            for (words, operation, name) in PROTOCOLS {
-                if !self.question.says(words) || !self.map.is_router(node) {
-                    continue;
-                }
-                let ask = Ask { plane: Plane::Routing, ..Ask::new(node, Operation::new(operation)) };
+        let named = Vec::from_iter(PROTOCOLS.into_iter().filter(|(words, ..)| self.question.says(words)));
+        let names = Vec::from_iter(named.iter().map(|(.., name)| *name)).join(" or ");
+        'nodes: for node in places.iter().filter_map(Place::node) {
+            if named.is_empty() || !self.map.is_router(node) {
+                continue;
+            }
+            for (_, operation, _) in &named {
+                let ask = Ask { plane: Plane::Routing, ..Ask::new(node, Operation::new(*operation)) };
                 let reading = self.ask(ask, "to see whether it runs the protocol that the question names").await;
-                if reading.rows().is_empty() && (reading.is_complete() || reading.is_switched_off()) {
-                    let summary = format!("The question is about {name}, and {node} has no {name} neighbour at all.");
-                    self.gap(Some(node), summary, Some(format!("Check whether {node} is meant to run {name}.")));
+                if !reading.rows().is_empty() || !(reading.is_complete() || reading.is_switched_off()) {
+                    continue 'nodes;
                 }
             }
+            let summary = format!("The question is about {names}, and {node} has no {names} neighbour at all.");
+            self.gap(Some(node), summary, Some(format!("Check whether {node} is meant to run {names}.")));
         }
     }
 }

@@ -110,21 +110,18 @@ const ROUTING: &str = "bgp|ospf|is-is|isis|session|sessions|adjacency|adjacencie
 const TRAFFIC: &str = "loss|lossy|reach|reaches|reachable|unreachable|reachability|ping|pings|slow|connect|connects|\
     connectivity|traffic|packet|packets|drop|drops|dropping|users|customer|hang|timeout|timeouts";
 const LARGE_PACKETS: &str = "large|big|mtu|hang|hangs|stall|stalls|transfer|transfers|fragmentation|jumbo";
-const TROUBLE: &str = "wrong|problem|problems|fault|faults|issue|issues|trouble|broken|broke|down|up|happening|going|\
-    matter|cause|causes|causing|fail|fails|failed|failing|blocks|blocking|not|cannot|state|status|health|healthy";
+const FACTS: &str = "version|versions|release|firmware|software|serial|model|uptime|hostname|weather|how many";
 /// The words before a destination.
-const TOWARDS: &str = "reach|cannot ping|can ping|t ping|not ping|to ping|cannot access|t access|connect to|connections to|\
-    connection to|connectivity to|traffic to|loss to|route to|access to|get to|talk to|slow to";
+const TOWARDS: &str = "reach|ping|access|to";
 /// As a destination, these mean the rest of the network.
-const ANYWHERE: &str = "anything|anyone|anybody|anywhere|everything|any|all|some|other|others|rest|each|it|them|its|their|\
-    network|gateway|default";
+const ANYWHERE: &str = "anything|anyone|anybody|anywhere|everything|others|it|them|either|anymore|today|now";
 const SERVICES: &[(&str, u16)] = &[("ssh", 22), ("smtp", 25), ("http", 80), ("https", 443), ("rdp", 3389)];
 
 impl Question {
     pub fn parse(text: &str, inventory: &Inventory) -> Self {
         let tokens = tokens_of(text);
         let mut question = Self { words: tokens.iter().map(|token| token.to_lowercase()).collect(), ..Self::default() };
-        let (mut source, mut last_place) = (None, None);
+        let (mut source, mut placed) = (None, Vec::new());
         for (index, token) in tokens.iter().enumerate() {
             let before = |steps: usize| index.checked_sub(steps).map_or("", |at| question.words[at].as_str());
             let after_site =
@@ -134,7 +131,7 @@ impl Question {
                 question.unknown.extend(unknown_name(token, after_site, inventory));
                 continue;
             };
-            last_place = Some(index);
+            placed.push(index);
             if question.places.contains(&place) {
                 continue;
             }
@@ -154,7 +151,7 @@ impl Question {
             question.places[..=source].rotate_right(1);
         }
         question.service = service_in(&question.words);
-        question.unplaced_destination = destination_in(&question.words, last_place);
+        question.unplaced_destination = destination_in(&question.words, &placed);
         // A device's name says nothing about the subject.
         question.words.retain(|word| node_named(word, inventory).is_none());
         question
@@ -176,8 +173,9 @@ impl Question {
 
     /// Such as which version a device runs.
     pub fn asks_for_facts(&self) -> bool {
-        let opens = self.words.first().is_some_and(|word| ["what", "which", "list", "show"].contains(&word.as_str()));
-        (opens || self.says("how many")) && ![TROUBLE, TRAFFIC, PAST_OR_RECURRING].iter().any(|cues| self.says(cues))
+        let opens =
+            self.words.first().is_some_and(|word| ["what", "which", "how", "list", "show"].contains(&word.as_str()));
+        opens && self.says(FACTS) && !self.says(TRAFFIC)
     }
 
     pub fn is_about_traffic(&self) -> bool {
@@ -292,14 +290,20 @@ fn unknown_name(token: &str, after_site: bool, inventory: &Inventory) -> Option<
     (alike && token.contains(|c: char| c.is_ascii_digit())).then(|| format!("The inventory has no device {name:?}."))
 }
 
-/// The word after "cannot reach" and the like, unless a place follows.
-fn destination_in(words: &[String], last_place: Option<usize>) -> Option<String> {
-    let ends_cue = |end: usize, cue: &str| cue.rsplit(' ').eq(words[..end].iter().rev().take(cue.split(' ').count()));
-    let start = (0..words.len()).find(|end| TOWARDS.split('|').any(|cue| ends_cue(*end, cue)))?;
-    let name = words[start..].iter().find(|word| !["the", "a", "an", "our", "my"].contains(&word.as_str()))?;
-    let is_placed =
-        last_place.is_some_and(|place| place >= start && !words[start..place].iter().any(|word| word == "from"));
-    (!is_placed && !ANYWHERE.split('|').any(|word| word == name)).then(|| shorten(name, 60).into_owned())
+/// What is plainly a destination: a dotted name, the internet, or the one word that ends "r1 cannot reach files".
+fn destination_in(words: &[String], places: &[usize]) -> Option<String> {
+    let is_in = |list: &str, word: &str| list.split('|').any(|listed| listed == word);
+    let is_destination = |at: &usize| {
+        let (word, before) = (&words[*at], &words[..*at]);
+        let cue = before.iter().rev().find(|word| *word != "the");
+        let is_dotted = word.matches('.').count() > usize::from(word.starts_with(char::is_numeric));
+        let ends_complaint = matches!(before, [.., not, verb] if is_in("cannot|t|not", not) && is_in("reach|ping", verb))
+            && *at + 1 == words.len()
+            && !is_in(ANYWHERE, word);
+        cue.is_some_and(|cue| is_in(TOWARDS, cue)) && (is_dotted || word == "internet" || ends_complaint)
+    };
+    let at = (0..words.len()).filter(|at| !places.contains(at)).find(is_destination)?;
+    Some(shorten(&words[at], 60).into_owned())
 }
 
 fn service_in(words: &[String]) -> Option<Service> {
@@ -389,6 +393,13 @@ mod tests {
             ("r1 cannot reach the server web", None),
             ("r1 cannot reach anything", None),
             ("Ping is slow on r1", None),
+            ("r1 cannot reach fileserver", Some("fileserver")),
+            ("r1 is slow to respond", None),
+            ("Is traffic to and from web fine?", None),
+            ("web is unreachable, we can't ping that host", None),
+            ("web: cannot connect to SSH", None),
+            ("Alert on web, \"Prometheus is unable to reach the target\"", None),
+            ("r1 cannot reach 10.3.0.9", None),
         ] {
             assert_eq!(parse(text).unplaced_destination.as_deref(), destination, "{text}");
         }

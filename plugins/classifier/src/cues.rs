@@ -127,7 +127,7 @@ fn skip_class(syntax: &mut Syntax) {
         match c {
             '\\' => syntax.next(),
             // A name such as [:alpha:], since classes do not nest.
-            '[' => syntax.find(|c| *c == ']'),
+            '[' if syntax.peek() == Some(&':') => syntax.find(|c| *c == ']'),
             _ => None,
         };
     }
@@ -185,7 +185,7 @@ mod tests {
 
     #[test]
     fn no_match_of_a_random_pattern_lacks_a_cue() {
-        let pieces: Vec<_> = r"a b ab B . | ( ( ) ) (?: (?i) (?i: (?<n> ? * + {0,2} {2} [ [^ ] [:alpha:] \] \. \x61 \x{62} \b \b{end} \< \w ^ $ - é"
+        let pieces: Vec<_> = r"a b ab B . | ( ( ) ) (?: (?i) (?i: (?<n> ? * + {0,2} {2} [ [^ ] [:alpha:] [A-[] \] \. \x61 \x{62} \b \b{end} \< \w ^ $ - é"
             .split(' ')
             .collect();
         let mut seed = 1u32;

@@ -133,3 +133,10 @@ async fn kill_9_at_every_line_repeats_no_write_and_ends_in_the_truth() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_misspelt_check_is_caught_before_anything_is_sent() {
+    let bench = Bench::of(Vendor::Ios, "").await;
+    let change = bench.propose(&["--check", &format!("{} interfaces => mtuu=1500", super::router::NAME)]).await;
+    assert!(change["detail"].as_str().unwrap().contains("did you mean \"mtu\""), "{change}");
+}

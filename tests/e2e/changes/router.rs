@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::{FAST, Ran, TestSite};
 
-const NAME: &str = "core-a";
+pub const NAME: &str = "core-a";
 
 #[derive(Default)]
 pub struct State {

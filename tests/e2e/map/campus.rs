@@ -69,7 +69,7 @@ async fn one_table_is_collected_across_vendors() {
     let table = site.run(&["collect", "vlans", "core-1,access-1", "vlan=20"]).await.expect(0).stdout;
     assert!(table.starts_with("DEVICE") && table.contains("access-1"), "{table}");
     site.run(&["collect", "vlanz", "core-1"]).await.expect(2);
-    let slip = site.run(&["collect", "vlans", "core-1", "vlam=20"]).await.expect(2).stderr;
+    let slip = site.run(&["collect", "vlans", "core-1", "vlann=20"]).await.expect(2).stderr;
     assert!(slip.contains("did you mean \"vlan\""), "{slip}");
 }
 

@@ -137,7 +137,13 @@ async fn a_question_about_what_is_not_there_is_never_answered_with_healthy() {
     ] {
         assert_unresolved(&Net::two_sites().diagnose(question).await, gap);
     }
-    for question in ["r1 wan0 is down", "BGP is down between r1 and r2", "What is wrong with r1?"] {
+    for question in [
+        "r1 wan0 is down",
+        "BGP is down between r1 and r2",
+        "What about r1?",
+        "Which interfaces on r1 have errors?",
+        "Are BGP and OSPF fine on r1?",
+    ] {
         assert_eq!(Net::two_sites().finds(question).await, ["healthy"], "{question}");
     }
 }
