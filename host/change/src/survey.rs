@@ -2,7 +2,7 @@
 
 use linesman_access::{Reader, TimerState};
 use linesman_core::change::Expectation;
-use linesman_core::{Collection, Coverage, Device, EvidenceId, Halt, Network, Operation, Request, Row};
+use linesman_core::{Collection, Coverage, Device, EvidenceId, Halt, Network, Operation, Outcome, Request, Row};
 
 pub(crate) struct Survey {
     pub reader: Reader,
@@ -43,15 +43,14 @@ impl Survey {
 
     /// All of an operation's rows.
     pub async fn rows(&mut self, device: &Device, operation: &Operation) -> Result<Vec<Row>, Obstacle> {
+        whole(self.collect(&device.name, operation).await?)
+    }
+
+    /// The same, where a device that rejects the command is taken not to run the feature.
+    pub async fn rows_if_any(&mut self, device: &Device, operation: &Operation) -> Result<Vec<Row>, Obstacle> {
         let collection = self.collect(&device.name, operation).await?;
-        let name = &device.name;
-        match collection.coverage {
-            Coverage::Complete => Ok(collection.rows.into_iter().map(|cited| cited.row).collect()),
-            Coverage::Unsupported(why) => Err(Obstacle::Impossible(format!("`{operation}` cannot be read: {why}"))),
-            Coverage::Partial(why) | Coverage::Unparsed(why) | Coverage::Failed(why) => {
-                Err(Obstacle::Unread(format!("could not read `{operation}` on {name}: {why}")))
-            }
-        }
+        let lacks_it = collection.checks.iter().all(|check| check.outcome == Outcome::Rejected);
+        if lacks_it { Ok(Vec::new()) } else { whole(collection) }
     }
 
     pub async fn gives_rows(&self, device: &str, operation: &str) -> Result<bool, Halt> {
@@ -93,6 +92,16 @@ impl Survey {
         let collection = self.reader.collect(device, operation, &self.request).await?;
         self.evidence.extend(collection.checks.iter().map(|check| check.evidence));
         Ok(collection)
+    }
+}
+
+fn whole(Collection { device, operation, coverage, rows, .. }: Collection) -> Result<Vec<Row>, Obstacle> {
+    match coverage {
+        Coverage::Complete => Ok(rows.into_iter().map(|cited| cited.row).collect()),
+        Coverage::Unsupported(why) => Err(Obstacle::Impossible(format!("`{operation}` cannot be read: {why}"))),
+        Coverage::Partial(why) | Coverage::Unparsed(why) | Coverage::Failed(why) => {
+            Err(Obstacle::Unread(format!("could not read `{operation}` on {device}: {why}")))
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Nothing is sent without an approval that fits, and then exactly its lines.
 
-use linesman_sim::network::Vendor;
+use linesman_sim::network::{Network, Vendor};
 use linesman_store::Store;
 use serde_json::Value;
 
 use super::router::Bench;
-use crate::support::{FAST, Ran, linesman};
+use crate::support::{FAST, Ran, TestSite, linesman};
 
 const NOTHING: [&str; 0] = [];
 
@@ -148,6 +148,20 @@ async fn no_argument_carries_a_second_command_and_what_is_unbounded_is_refused()
         bench.approve(&refused.column("id")[0]).await.expect(1);
     }
     assert_eq!(bench.writes(), NOTHING);
+}
+
+#[tokio::test]
+async fn the_port_of_the_last_bgp_session_is_as_unbounded_as_the_session() {
+    let network = Network::two_sites([Vendor::Ios; 3]).start().await.unwrap();
+    let site = TestSite::of(&Vec::from_iter(network.devices()), &format!("{FAST}[changes]\nout_of_band = ['*']")).await;
+    for (device, port, status) in
+        [("edge-b", "Gi0/1", "refused"), ("edge-b", "Gi0/2", "proposed"), ("core-a", "Gi0/2", "proposed")]
+    {
+        let port = format!("interface={port}");
+        let ran = site.run(&["change", "propose", device, "interface-disable", &port, "--reason", "x", "--json"]).await;
+        assert_eq!(ran.column("status"), [status], "{ran:?}");
+        assert_eq!(ran.stdout.contains("carries every BGP session"), status == "refused", "{ran:?}");
+    }
 }
 
 #[tokio::test]

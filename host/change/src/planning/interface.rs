@@ -4,7 +4,7 @@ use linesman_core::change::{Kind, Radius};
 use linesman_core::text::{abbreviates, one_line};
 use linesman_core::{Operation, Row};
 
-use super::{Asked, Sketch, Threat, fact, impossible, word};
+use super::{Asked, Sketch, Threat, bgp, fact, impossible, word};
 use crate::survey::{Obstacle, Survey};
 
 pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Sketch, Obstacle> {
@@ -47,6 +47,19 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
     let about = || asked.expect(&read(&name)).with("name", &name);
     let must_be_up = kind == Kind::InterfaceEnable || (kind == Kind::InterfaceMtu && is_up);
     let interrupts = is_up && matches!(kind, Kind::InterfaceDisable | Kind::InterfaceMtu);
+    let mut reach = reach(kind, row);
+    if kind == Kind::InterfaceDisable && is_up && reach.0 == Radius::Bounded {
+        match bgp::vrf_resting_on(survey, asked.device, &name).await {
+            Ok(None) => {}
+            Ok(Some(vrf)) => {
+                reach = (Radius::Unbounded, format!("{name} carries every BGP session that is up in the VRF {vrf}."));
+            }
+            Err(Obstacle::Unread(why) | Obstacle::Impossible(why)) => {
+                reach.1 += &format!(" Whether BGP rests on it is not known: {why}.");
+            }
+            Err(halt) => return Err(halt),
+        }
+    }
     Ok(Sketch {
         apply,
         undo: Some(undo),
@@ -58,7 +71,7 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
             _ if wanted.is_empty() => format!("{name} has no description."),
             _ => format!("{name} has the description \"{wanted}\"."),
         },
-        reach: reach(kind, row),
+        reach,
         threat: interrupts.then(|| Threat::Interface { name: name.clone(), master: word(row, "master") }),
         state: vec![fact(row, &["name", "admin", "oper", "mtu", "description", "vrf", "master"])],
         pre_checks: vec![about().with(attribute, present)],

@@ -7,7 +7,7 @@ use linesman_core::change::Management;
 use linesman_core::{Device, Halt, Operation, Row};
 use linesman_site::Site;
 
-use super::{prefix_of, vrf_of, word};
+use super::{is_on, prefix_of, subnet_of, vrf_of, word};
 use crate::survey::{Obstacle, Survey};
 
 /// What a change takes away or diverts.
@@ -134,8 +134,7 @@ async fn ways(
 }
 
 fn leaving_by(route: &Row, neighbor: IpAddr, addresses: &[Row]) -> Result<String, Obstacle> {
-    let subnet = |row: &Row| prefix_of(&format!("{}/{}", word(row, "address"), word(row, "length")));
-    let attached = addresses.iter().find(|row| subnet(row).is_some_and(|subnet| subnet.contains(&neighbor)));
+    let attached = addresses.iter().find(|row| subnet_of(row).is_some_and(|subnet| subnet.contains(&neighbor)));
     let name = route.text("interface").or_else(|| attached?.text("interface"));
     name.map(str::to_owned).ok_or_else(|| Obstacle::Unread(format!("no interface is shown towards {neighbor}")))
 }
@@ -184,11 +183,6 @@ async fn gives(survey: &Survey, device: &Device, operations: &[&str]) -> Result<
 
 fn in_vrf(read: Operation, vrf: &str) -> Operation {
     if vrf == "default" { read } else { read.with("vrf", vrf) }
-}
-
-/// Whether an interface is that port, or a unit of it.
-fn is_on(interface: &str, port: &str) -> bool {
-    interface.strip_prefix(port).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 fn place(prefix: &IpNet) -> String {

@@ -150,6 +150,15 @@ fn prefix_of(text: &str) -> Option<IpNet> {
     text.parse().ok().or_else(|| text.parse::<std::net::IpAddr>().ok().map(IpNet::from))
 }
 
+fn subnet_of(address: &Row) -> Option<IpNet> {
+    prefix_of(&format!("{}/{}", word(address, "address"), word(address, "length")))
+}
+
+/// Whether an interface is that port, or a unit of it.
+fn is_on(interface: &str, port: &str) -> bool {
+    interface.strip_prefix(port).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// One fact of a plan's state.
 fn fact(row: &Row, names: &[&str]) -> String {
     let values = names.iter().filter_map(|name| Some(format!(" {name}={}", row.values.get(*name)?)));
