@@ -33,6 +33,9 @@ async fn a_bad_configuration_leaves_the_old_one_running() {
     site.configure(deny);
     site.run(&["reload"]).await.expect(0);
     assert_eq!(outcome().await, "\"refused\"");
+
+    site.configure("[service]\nlisten = '127.0.0.1:1'\n");
+    assert!(site.run(&["reload"]).await.expect(0).stderr.contains("only with a restart"));
 }
 
 #[tokio::test]

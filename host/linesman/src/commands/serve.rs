@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use clap::Args;
 use linesman_server::Serving;
-use linesman_server::routes::site::RELOAD;
+use linesman_server::routes::site::{RELOAD, Reloaded};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::Context;
@@ -62,6 +62,10 @@ pub async fn serve(
 }
 
 pub async fn reload(context: &Context) -> Exit {
-    context.with_client(async |client| Ok(client.post::<()>(RELOAD, &()).await?)).await?;
+    let Reloaded { notes } =
+        context.with_client(async |client| Ok(client.post::<Reloaded>(RELOAD, &()).await?)).await?;
+    for note in notes {
+        note!("{note}");
+    }
     say!("Reloaded.").and(DONE)
 }

@@ -50,6 +50,12 @@ pub struct Stop {
     pub reason: Option<String>,
 }
 
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Reloaded {
+    /// What did not take effect.
+    pub notes: Vec<String>,
+}
+
 #[derive(Serialize, JsonSchema)]
 struct InUse {
     limits: Vec<LimitUse>,
@@ -95,7 +101,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::post(STOP, Operate, "Halt all device traffic", stop).takes::<Stop>().answers::<Status>(),
         Route::post(START, Operate, "Allow device traffic again", start).answers::<Status>(),
         Route::post(RELOAD, Administer, "Read site.toml and the inventory again", reload)
-            .answers::<()>()
+            .answers::<Reloaded>()
             .with_a_secret(),
     ]
 }
@@ -180,7 +186,7 @@ async fn start(State(owner): Site, caller: Caller) -> Answer<Status> {
     Ok(status(&owner))
 }
 
-async fn reload(State(owner): Site, caller: Caller) -> Answer<()> {
+async fn reload(State(owner): Site, caller: Caller) -> Answer<Reloaded> {
     let refused = |why| Problem::bad_request(format!("{why}. The old configuration goes on"));
     owner.serving()?.reload(caller).await.map(Json).map_err(refused)
 }

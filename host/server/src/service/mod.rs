@@ -24,7 +24,7 @@ use tokio_rustls::TlsAcceptor;
 use self::metrics::Metrics;
 pub(crate) use self::runs::Runs;
 use crate::guard::throttle::{Logins, Requests};
-use crate::routes::site::{STATUS, Status};
+use crate::routes::site::{Reloaded, STATUS, Status};
 use crate::socket::Rendezvous;
 use crate::{AttachError, Caller, Client, Owner, routes};
 
@@ -34,7 +34,7 @@ const LAST_WORDS: Duration = Duration::from_millis(200);
 /// Reads the site's files again.
 pub type Loader = Box<dyn Fn() -> Result<(Site, Arc<Platforms>), String> + Send + Sync>;
 
-type Reload = (Caller, oneshot::Sender<Result<(), String>>);
+type Reload = (Caller, oneshot::Sender<Result<Reloaded, String>>);
 
 /// What outlasts a reload.
 pub(crate) struct Service {
@@ -65,7 +65,7 @@ pub struct Serving {
 }
 
 impl Service {
-    pub async fn reload(&self, by: Caller) -> Result<(), String> {
+    pub async fn reload(&self, by: Caller) -> Result<Reloaded, String> {
         let ((done, result), stopping) = (oneshot::channel(), "the service is stopping");
         self.reloads.send((by, done)).await.map_err(|_| stopping)?;
         result.await.map_err(|_| stopping)?
@@ -159,7 +159,10 @@ impl Serving {
             };
             let result = self.reload(&by).await;
             match &result {
-                Ok(()) => tracing::info!("reloaded"),
+                Ok(Reloaded { notes }) => {
+                    notes.iter().for_each(|note| tracing::warn!("{note}"));
+                    tracing::info!("reloaded");
+                }
                 Err(why) => tracing::error!("not reloaded, and the old configuration goes on: {why}"),
             }
             let label = if result.is_ok() { "done" } else { "refused" };
@@ -176,16 +179,16 @@ impl Serving {
     }
 
     /// The old owner stops before the new one starts, so that no limit is ever counted twice.
-    async fn reload(&self, by: &Caller) -> Result<(), String> {
+    async fn reload(&self, by: &Caller) -> Result<Reloaded, String> {
         let old = self.owner();
         let prepare = |site, platforms| {
             Generation::prepare(old.store.clone(), site, platforms, &self.service, self.address)
                 .map_err(|it| it.to_string())
         };
         let (site, platforms) = (self.load)()?;
-        if site.config.service.listen != old.site.config.service.listen {
-            tracing::warn!("service.listen changes only with a restart");
-        }
+        let moved = site.config.service.listen != old.site.config.service.listen;
+        let note = || format!("service.listen changes only with a restart; it still listens on {}", self.address);
+        let notes = Vec::from_iter(moved.then(note));
         let mut new = prepare(site, platforms)?;
         finish_changes(&old).await;
         old.stop().await;
@@ -203,7 +206,7 @@ impl Serving {
             .append_one(Entry::of_text(header, "Reloaded site.toml and the inventory\n"))
             .await
             .map_err(|it| it.to_string())?;
-        Ok(())
+        Ok(Reloaded { notes })
     }
 }
 
