@@ -35,6 +35,11 @@ impl Failure {
     pub fn unclear(detail: impl Display) -> Self {
         Self::new(Outcome::Unclear, detail)
     }
+
+    pub fn adding(mut self, remark: Option<String>) -> Self {
+        self.detail.extend(remark.map(|remark| format!("; {remark}")));
+        self
+    }
 }
 
 impl From<StoreError> for Failure {

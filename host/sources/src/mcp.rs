@@ -102,16 +102,18 @@ async fn connect(asked: &Asked<'_>, server: &McpServer) -> Result<Session, Failu
             ().serve_with_lifecycle(child, lifecycle).await
         }
     };
-    session
-        .map_err(|error| Failure::unreachable(format!("no MCP session began: {}", shorten(&root_cause(&error), 200))))
+    session.map_err(|error| Failure::unreachable(format!("no MCP session began: {}", reason(&error))))
 }
 
 fn broken(error: ServiceError) -> Failure {
     let outcome = if matches!(error, ServiceError::McpError(_)) { Outcome::Rejected } else { Outcome::Disconnected };
-    Failure::new(
-        outcome,
-        format!("the server failed, or sent more than max_reply_size: {}", shorten(&error.to_string(), 200)),
-    )
+    Failure::new(outcome, format!("the server failed, or sent more than max_reply_size: {}", reason(&error)))
+}
+
+/// Without the name of a Rust type, which the library puts before a transport's error.
+fn reason(error: &(dyn std::error::Error + 'static)) -> String {
+    let text = root_cause(error);
+    shorten(text.rsplit("] error: ").next().unwrap_or(&text), 200).into_owned()
 }
 
 /// The tool's input schema, if it is the one that the site pinned.

@@ -2,6 +2,8 @@
 //!
 //! A configuration's text stays in the evidence log alone. The store keeps when each version was first and last seen.
 
+use std::time::Duration;
+
 use futures::stream::{self, BoxStream, StreamExt};
 use jiff::Timestamp;
 use linesman_access::Reader;
@@ -125,9 +127,7 @@ impl Hub {
         let lines = if part == CONFIGURATION { String::new() } else { text };
         versions.push(Version { first_seen, last_seen: now, digest, evidence, lines });
         let keep = self.settings().snapshots.as_ref().map(|settings| settings.keep).unwrap_or_default();
-        // The newest that is too old stays, as what the next one is compared with.
-        let too_old = versions.iter().take_while(|it| now.duration_since(it.last_seen).unsigned_abs() > keep).count();
-        versions.drain(..too_old.saturating_sub(1).max(versions.len().saturating_sub(MOST_VERSIONS)));
+        drop_oldest(&mut versions, now, keep);
         let bytes = serde_json::to_vec(&History { format: FORMAT, versions }).map_err(Failure::unclear)?;
         self.store.put(TABLE, &format!("{node}/{part}"), bytes).await?;
         Ok(is_new)
@@ -151,6 +151,12 @@ impl Hub {
         let text = records.iter().map(|record| record.text.as_str()).collect::<Vec<_>>().join("\n");
         Ok(records.iter().all(|record| !record.erased).then(|| self.ignored().strip(&text)))
     }
+}
+
+/// The newest that is too old stays, as what the next one is compared with.
+fn drop_oldest(versions: &mut Vec<Version>, now: Timestamp, keep: Duration) {
+    let too_old = versions.iter().take_while(|it| now.duration_since(it.last_seen).unsigned_abs() > keep).count();
+    versions.drain(..too_old.saturating_sub(1).max(versions.len().saturating_sub(MOST_VERSIONS)));
 }
 
 /// From the first row whose platform can give it.
@@ -247,4 +253,23 @@ pub(crate) async fn check(asked: &Asked<'_>) -> Result<String, Failure> {
     let newest =
         newest.ok_or_else(|| Failure::unreachable("there is none yet; run `linesman source snapshot` or `serve`"))?;
     Ok(format!("{}, {lacking} without one; the newest is {} old", counted(nodes.len(), "device"), age(newest)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_go_by_number_and_by_age() {
+        let now = Timestamp::now();
+        let version = |seconds_ago: u64| {
+            let (seen, lines) = (now - Duration::from_secs(seconds_ago), seconds_ago.to_string());
+            Version { first_seen: seen, last_seen: seen, digest: Digest::of(&lines), evidence: Vec::new(), lines }
+        };
+        let mut versions = Vec::from_iter((0..600).rev().map(version));
+        drop_oldest(&mut versions, now, Duration::from_secs(1000));
+        assert_eq!((versions.len(), versions[0].lines.as_str()), (500, "499"));
+        drop_oldest(&mut versions, now, Duration::from_secs(10));
+        assert_eq!((versions.len(), versions[0].lines.as_str()), (12, "11"));
+    }
 }

@@ -1,6 +1,6 @@
 //! `linesman run`, when it is asked for too much and when a device says too much.
 
-use linesman_sim::{Device, Step};
+use linesman_sim::{Answers, Device, Step};
 
 use super::{confined, refused};
 use crate::support::{FAST, fleet, ios_answers, plain_ios};
@@ -43,4 +43,23 @@ async fn a_device_that_says_too_much_is_cut_off() {
         assert!(ran.column("outcome") == [*outcome] && detail.contains(words), "r{number}: {detail}");
         assert!(ran.column("output")[0].len() < 10 << 20);
     }
+}
+
+#[tokio::test]
+async fn a_prompt_that_is_too_long_fails_the_login() {
+    let device = |_| Device::new(format!("{}#", "r".repeat(2048)), ios_answers());
+    let (site, _, devices) = fleet(1, &format!("{FAST}login_timeout = '2s'"), device).await;
+    refused(confined(&site, &["run", "r0", "show clock"]).await, "prompt");
+    assert!(!devices[0].log().commands().contains(&"show clock".to_owned()));
+}
+
+#[tokio::test]
+async fn a_listing_of_contexts_without_end_is_cut_off() {
+    let answers = Answers::new()
+        .with("config global", [Step::SetPrompt("fw (global) # ".into())])
+        .with("get system vdom-property", [Step::Endless("== [ dmz ]\nname: dmz\n".repeat(100))]);
+    let (site, _, devices) = fleet(1, FAST, |_| Device::new("fw # ", answers.clone())).await;
+    let inventory = format!("name,host,port,platform,context\nfw,127.0.0.1,{},fortinet,dmz\n", devices[0].port());
+    site.write("inventory.csv", inventory);
+    refused(confined(&site, &["run", "fw", "get system arp"]).await, "1048576 bytes");
 }

@@ -1,5 +1,6 @@
 //! Input beyond a limit is refused by name, by a process that has little memory and processor time.
 
+mod cases;
 mod devices;
 mod files;
 mod requests;

@@ -250,3 +250,28 @@ fn seal_to_fit(mut letter: Letter, subject: &str, key: &Ed25519KeyPair) -> Resul
     }
     wire::seal(&letter, subject, key)?.ok_or_else(|| FleetError::Failed("a letter is too large to send".into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::identity::Seed;
+
+    #[test]
+    fn a_report_that_is_too_large_goes_in_brief() {
+        let content = json!({
+            "kind": "report",
+            "brief": {"id": "case-1", "question": "Why?", "status": "completed", "verdict": "unresolved", "causes": []},
+            "at": "2026-01-05T10:00:00Z",
+            "evidence": "ev-1",
+            "text": " ".repeat(16 << 20),
+        });
+        let letter =
+            Letter { machine: "a".into(), number: 1, after: 0, content: serde_json::from_value(content).unwrap() };
+        let seed = Seed([1; 32]);
+        let message = seal_to_fit(letter, "a.1", &seed.pair().unwrap()).unwrap();
+        let sent: Letter = wire::open(&message, "a.1", &seed.public().unwrap()).unwrap();
+        assert!(matches!(sent.content, Content::Report { brief, text: None, .. } if brief.question == "Why?"));
+    }
+}

@@ -38,3 +38,23 @@ async fn calls_beyond_the_limit_of_one_reply_are_not_run() {
     Site::new(&model.section()).investigate("Why?").await;
     assert_eq!(model.asked()[1].text().matches("at most 32 calls").count(), 1);
 }
+
+#[tokio::test]
+async fn a_fifth_worker_refuses_the_round() {
+    let tasks = Vec::from_iter((1..=5).map(|n| json!({"objective": "Read it.", "devices": [format!("r{n}")]})));
+    let model = Scripted::start(
+        move |asked| if asked.step == 0 { call("delegate", json!({"tasks": tasks})) } else { give_up() },
+    )
+    .await;
+    Site::new(&format!("{}[investigation]\ndelegate = true", model.section())).investigate("Why?").await;
+    has(model.asked()[1].last(), "at most 4 tasks");
+}
+
+#[tokio::test]
+async fn long_texts_are_cut() {
+    let site = Site::new("");
+    let case = site.outside("Why?").await;
+    case.call("update_hypothesis", json!({"statement": "x".repeat(3000), "missing": ["y".repeat(3000)]})).await;
+    let hypothesis = &case.report().hypotheses[0];
+    assert_eq!([&hypothesis.statement, &hypothesis.missing[0]].map(|text| text.chars().count() / 10), [200, 50]);
+}

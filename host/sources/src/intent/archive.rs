@@ -33,7 +33,8 @@ pub(super) async fn answer(asked: &Asked<'_>, source: &str) -> Result<Sheet, Fai
         repository.text("HEAD", &file).await?
     } else {
         let folder = configured(hub.settings().intent.configurations.as_ref(), "intent")?;
-        let file = file_of(hub, device, &files_in(folder)?)?;
+        let (files, too_deep) = below(folder).map_err(Failure::unreachable)?;
+        let file = file_of(hub, device, &files).map_err(|failure| failure.adding(too_deep))?;
         let (path, name) = (folder.join(&file), file.display());
         sheet.notes.push(format!("from {name}"));
         sheet.observed_at = super::modified(&path);
@@ -90,10 +91,6 @@ pub(crate) async fn changes(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     Ok(sheet)
 }
 
-pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
-    below(folder).map(|(files, _)| files).map_err(Failure::unreachable)
-}
-
 /// The file that is named for the device or its address, with or without an extension or a domain.
 fn file_of(hub: &Hub, device: &Device, files: &[PathBuf]) -> Result<PathBuf, Failure> {
     let rows = hub.site.inventory.rows_of(device.node());
@@ -117,12 +114,18 @@ fn file_of(hub: &Hub, device: &Device, files: &[PathBuf]) -> Result<PathBuf, Fai
     }
 }
 
-pub(super) fn coverage(hub: &Hub, files: &[PathBuf]) -> Result<String, Failure> {
+fn coverage(hub: &Hub, files: &[PathBuf]) -> Result<String, Failure> {
     let covered = hub.site.inventory.devices().iter().filter(|device| file_of(hub, device, files).is_ok());
     match covered.map(Device::node).collect::<BTreeSet<_>>().len() {
         0 => Err(Failure::unclear(format!("none of its {} is named for a device", counted(files.len(), "file")))),
         count => Ok(format!("configurations of {}", counted(count, "device"))),
     }
+}
+
+pub(super) fn check_folder(hub: &Hub, folder: &Path) -> Result<String, Failure> {
+    let (files, too_deep) = below(folder).map_err(Failure::unreachable)?;
+    let covered = coverage(hub, &files).map_err(|failure| failure.adding(too_deep.clone()))?;
+    Ok(Vec::from_iter([covered].into_iter().chain(too_deep)).join("; "))
 }
 
 pub(crate) async fn check_git(asked: &Asked<'_>) -> Result<String, Failure> {

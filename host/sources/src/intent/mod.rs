@@ -84,7 +84,7 @@ pub(crate) async fn check_files(asked: &Asked<'_>) -> Result<String, Failure> {
         parts.push(format!("{name}: {}", counted(rows.len(), "interface")));
     }
     if let Some(folder) = &settings.configurations {
-        parts.push(archive::coverage(asked.hub, &archive::files_in(folder)?)?);
+        parts.push(archive::check_folder(asked.hub, folder)?);
     }
     Ok(parts.join("; "))
 }

@@ -173,4 +173,18 @@ mod tests {
         let kept: u64 = list(dir.path()).unwrap().iter().map(|(_, path)| path.metadata().unwrap().len()).sum();
         assert!((1 << 15..=1 << 16).contains(&kept) && writer.kept_since.is_some(), "{kept}");
     }
+
+    #[test]
+    fn lines_that_are_too_old_go() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut writer = Writer::new(dir.path(), 1 << 20, Duration::from_secs(30 * 86_400)).unwrap();
+        let line = |days: u64| LogLine {
+            received_at: Timestamp::now() - Duration::from_secs(days * 86_400),
+            ..decode(b"1767607200000\t0000000000000000\tr1\t3\t\t\tx").unwrap()
+        };
+        let lines = [line(32), line(29), line(0)];
+        writer.append(&lines).unwrap();
+        assert_eq!(list(dir.path()).unwrap().len(), 2);
+        assert_eq!(writer.kept_since.unwrap().as_millisecond(), lines[1].received_at.as_millisecond());
+    }
 }

@@ -1,7 +1,6 @@
 //! The listening sockets, and the framing of TCP and TLS (RFC 6587 and RFC 5425).
 
 use std::net::{IpAddr, SocketAddr};
-
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,7 +76,9 @@ impl Receiver {
         let Self { hub, intake, udp, tcp, tls } = self;
         let (frames, queue) = mpsc::channel(QUEUED_LINES);
         let mut listeners = JoinSet::new();
-        udp.map(|socket| listeners.spawn(datagrams(socket, frames.clone(), hub.clone())));
+        let keeper = hub.clone();
+        let overrun = move |count| keeper.syslog.update(|ledger| ledger.lose(LossKind::Overrun, None, None, count));
+        udp.map(|socket| listeners.spawn(datagrams(socket, frames.clone(), overrun)));
         tcp.map(|listener| listeners.spawn(connections(listener, None, frames.clone())));
         tls.map(|(listener, acceptor)| listeners.spawn(connections(listener, Some(acceptor), frames.clone())));
         drop(frames);
@@ -123,8 +124,7 @@ async fn store(mut intake: Intake, mut queue: mpsc::Receiver<Frame>, hub: &Arc<H
     }
 }
 
-async fn datagrams(socket: UdpSocket, frames: mpsc::Sender<Frame>, hub: Arc<Hub>) {
-    let overrun = |count: u64| hub.syslog.update(|ledger| ledger.lose(LossKind::Overrun, None, None, count));
+async fn datagrams(socket: UdpSocket, frames: mpsc::Sender<Frame>, overrun: impl Fn(u64)) {
     let (mut buffer, mut counted) = (vec![0; LINE_BYTES + 1], 0);
     let mut each_second = tokio::time::interval(Duration::from_secs(1));
     loop {
@@ -170,9 +170,8 @@ async fn connections(listener: TcpListener, tls: Option<TlsAcceptor>, frames: mp
         };
         while tasks.try_join_next().is_some() {}
         open.retain(|(_, task)| !task.is_finished());
-        let own: Vec<usize> = (0..open.len()).filter(|&at| open[at].0 == sender.ip()).collect();
-        if own.len() >= CONNECTIONS_OF_A_SENDER || open.len() >= CONNECTIONS {
-            open.remove(own.first().copied().unwrap_or(0)).1.abort();
+        if let Some(place) = giving_way(&open, sender.ip()) {
+            open.remove(place).1.abort();
         }
         let (tls, frames) = (tls.clone(), frames.clone());
         let task = tasks.spawn(async move {
@@ -189,6 +188,12 @@ async fn connections(listener: TcpListener, tls: Option<TlsAcceptor>, frames: mp
         });
         open.push((sender.ip(), task));
     }
+}
+
+/// Which connection ends to make room for one more of this sender: its own oldest, or else the oldest of all.
+fn giving_way<T>(open: &[(IpAddr, T)], sender: IpAddr) -> Option<usize> {
+    let own: Vec<usize> = (0..open.len()).filter(|&at| open[at].0 == sender).collect();
+    (own.len() >= CONNECTIONS_OF_A_SENDER || open.len() >= CONNECTIONS).then(|| own.first().copied().unwrap_or(0))
 }
 
 /// A full queue holds the sender back, so nothing that came by TCP is dropped for speed.
@@ -286,6 +291,26 @@ mod tests {
         assert_eq!(framed(b"99999999999 <1>a").await.1, Err(LossKind::Oversized));
         assert_eq!(framed(&vec![b'x'; 2 << 20]).await.1, Err(LossKind::Oversized));
         assert_eq!(framed(b"20 <1>short").await.1, Err(LossKind::Malformed));
+    }
+
+    #[test]
+    fn a_connection_gives_way_only_when_all_are_taken() {
+        let sender = |number: u32| IpAddr::V4(number.into());
+        let open = Vec::from_iter((0..4096).map(|number| (sender(number), ())));
+        assert_eq!(giving_way(&open[1..], sender(7)), None);
+        assert_eq!([7, 5000].map(|number| giving_way(&open, sender(number))), [Some(7), Some(0)]);
+    }
+
+    #[tokio::test]
+    async fn a_datagram_that_finds_the_queue_full_is_counted() {
+        let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        for line in ["kept", "lost"] {
+            socket.send_to(line.as_bytes(), socket.local_addr().unwrap()).await.unwrap();
+        }
+        let ((frames, mut queue), (losses, mut lost)) = (mpsc::channel(1), mpsc::unbounded_channel());
+        tokio::spawn(datagrams(socket, frames, move |count| losses.send(count).unwrap()));
+        assert_eq!(timeout(FRAME_TIME, lost.recv()).await, Ok(Some(1)));
+        assert_eq!(queue.recv().await.unwrap().content.unwrap(), b"kept");
     }
 
     #[tokio::test(start_paused = true)]

@@ -92,3 +92,10 @@ fn the_most_particular_timeout_applies_up_to_the_hosts_limit() {
     assert_eq!(gate.authorize("show ip arp").unwrap().timeout(), Some(Duration::from_secs(5)));
     assert_eq!(gate.authorize("show ip bgp").unwrap().timeout(), Some(Duration::from_secs(600)));
 }
+
+#[test]
+fn rules_with_too_many_states_are_refused() {
+    let families = Vec::from_iter((0..50_000).map(|number| format!("show a{number} b")));
+    let error = gate_of(&format!("[commands]\nfamilies = {families:?}"), "").err().unwrap();
+    assert!(error.to_string().contains("too many families and shapes"), "{error}");
+}
