@@ -49,7 +49,8 @@ impl Survey {
     /// The same, where a device that rejects the command is taken not to run the feature.
     pub async fn rows_if_any(&mut self, device: &Device, operation: &Operation) -> Result<Vec<Row>, Obstacle> {
         let collection = self.collect(&device.name, operation).await?;
-        let lacks_it = collection.checks.iter().all(|check| check.outcome == Outcome::Rejected);
+        let checks = &collection.checks;
+        let lacks_it = !checks.is_empty() && checks.iter().all(|check| check.outcome == Outcome::Rejected);
         if lacks_it { Ok(Vec::new()) } else { whole(collection) }
     }
 

@@ -154,10 +154,8 @@ async fn no_argument_carries_a_second_command_and_what_is_unbounded_is_refused()
 async fn the_port_of_the_last_bgp_session_is_as_unbounded_as_the_session() {
     let network = Network::two_sites([Vendor::Ios; 3]).start().await.unwrap();
     let site = TestSite::of(&Vec::from_iter(network.devices()), &format!("{FAST}[changes]\nout_of_band = ['*']")).await;
-    for (device, port, status) in
-        [("edge-b", "Gi0/1", "refused"), ("edge-b", "Gi0/2", "proposed"), ("core-a", "Gi0/2", "proposed")]
-    {
-        let port = format!("interface={port}");
+    for (device, port, status) in [("edge-b", 1, "refused"), ("edge-b", 2, "proposed"), ("core-a", 2, "proposed")] {
+        let port = format!("interface=GigabitEthernet0/{port}");
         let ran = site.run(&["change", "propose", device, "interface-disable", &port, "--reason", "x", "--json"]).await;
         assert_eq!(ran.column("status"), [status], "{ran:?}");
         assert_eq!(ran.stdout.contains("carries every BGP session"), status == "refused", "{ran:?}");
