@@ -40,14 +40,20 @@ async fn calls_beyond_the_limit_of_one_reply_are_not_run() {
 }
 
 #[tokio::test]
-async fn a_fifth_worker_refuses_the_round() {
-    let tasks = Vec::from_iter((1..=5).map(|n| json!({"objective": "Read it.", "devices": [format!("r{n}")]})));
-    let model = Scripted::start(
-        move |asked| if asked.step == 0 { call("delegate", json!({"tasks": tasks})) } else { give_up() },
-    )
-    .await;
-    Site::new(&format!("{}[investigation]\ndelegate = true", model.section())).investigate("Why?").await;
-    has(model.asked()[1].last(), "at most 4 tasks");
+async fn a_fifth_worker_or_a_thirteenth_device_refuses_the_round() {
+    let task = |devices: String| json!({"objective": "Read it.", "devices": [devices]});
+    for tasks in [Vec::from_iter((1..=5).map(|n| task(format!("r{n}")))), vec![task("r*".into())]] {
+        let model =
+            Scripted::start(
+                move |asked| {
+                    if asked.step == 0 { call("delegate", json!({"tasks": tasks})) } else { give_up() }
+                },
+            )
+            .await;
+        let site = Site::with_devices(13, &format!("{}[investigation]\ndelegate = true", model.section()));
+        site.investigate("Why?").await;
+        has(model.asked()[1].last(), "at most 4 tasks, each of at most 12 devices");
+    }
 }
 
 #[tokio::test]

@@ -24,9 +24,13 @@ pub struct Site {
 
 impl Site {
     pub fn new(settings: &str) -> Self {
+        Self::with_devices(6, settings)
+    }
+
+    pub fn with_devices(count: u8, settings: &str) -> Self {
         let dir = TempDir::new().unwrap();
         let store = Store::open(dir.path()).unwrap();
-        let devices = Arc::new(Devices::new(store.clone()));
+        let devices = Arc::new(Devices::new(store.clone(), count));
         Self { cases: cases(settings, &dir, &store, &devices), devices, store, dir }
     }
 

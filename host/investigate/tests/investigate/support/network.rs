@@ -12,7 +12,7 @@ use linesman_store::{Entry, Header, RecordKind, Store};
 
 pub const PORTS: &str = "Port    Status    MTU\nGi0/1   up        1500\nGi0/2   disabled  9000\n";
 
-/// r1 to r6 in a chain. Each answers `show ports`; r6 cannot be reached.
+/// r1, r2 and so on in a chain. Each answers `show ports`; r6 cannot be reached.
 pub struct Devices {
     inventory: Arc<Inventory>,
     store: Store,
@@ -22,7 +22,7 @@ pub struct Devices {
 }
 
 impl Devices {
-    pub fn new(store: Store) -> Self {
+    pub fn new(store: Store, count: u8) -> Self {
         let device = |n| Device {
             name: format!("r{n}"),
             host: format!("192.0.2.{n}"),
@@ -30,8 +30,10 @@ impl Devices {
             ..Device::default()
         };
         let end = |n| LinkEnd { device: format!("r{n}"), interface: None };
-        let inventory =
-            Inventory::new((1..=6).map(device).collect(), (1..6).map(|n| Link { a: end(n), b: end(n + 1) }).collect());
+        let inventory = Inventory::new(
+            (1..=count).map(device).collect(),
+            (1..count).map(|n| Link { a: end(n), b: end(n + 1) }).collect(),
+        );
         Self { inventory: Arc::new(inventory), store, replies: Mutex::default(), sent: Mutex::default() }
     }
 
