@@ -4,10 +4,10 @@ use linesman_core::text::counted;
 use linesman_core::{Confidence, FaultKind};
 
 use crate::cause::{Cause, capped};
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::{Link, Side};
+use crate::scene::{Scene, distinct, listed};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// The links of these nodes that something uses: those with an address and a neighbour.
     pub fn links_in_use(&self, nodes: &[String]) -> Vec<Link> {
         let at_layer_3 = nodes.iter().flat_map(|node| self.map.links_of(node));

@@ -2,13 +2,19 @@
 
 use linesman_core::{Confidence, FaultKind, Operation};
 
+use linesman_core::location::{Direction, Stage};
+
 use crate::Observation;
+use crate::confidence::Grounds;
 
 #[derive(Debug, Clone)]
 pub struct Cause {
     pub node: String,
     pub kind: FaultKind,
-    pub confidence: Confidence,
+    pub grounds: Grounds,
+    pub interface: Option<String>,
+    pub stage: Option<Stage>,
+    pub direction: Option<Direction>,
     pub summary: String,
     pub evidence: Vec<Observation>,
     pub next_step: String,
@@ -18,8 +24,8 @@ pub struct Cause {
 
 impl Cause {
     pub fn new(node: &str, kind: FaultKind, summary: String, next_step: String) -> Self {
-        let (evidence, fixes) = Default::default();
-        Self { node: node.to_owned(), kind, confidence: Confidence::High, summary, evidence, next_step, fixes }
+        let (evidence, fixes, grounds, interface, stage, direction) = Default::default();
+        Self { node: node.to_owned(), kind, grounds, interface, stage, direction, summary, evidence, next_step, fixes }
     }
 
     #[must_use]
@@ -51,7 +57,48 @@ impl Cause {
 
     #[must_use]
     pub fn at_most(mut self, confidence: Confidence) -> Self {
-        self.confidence = self.confidence.min(confidence);
+        self.grounds.doubted |= confidence < Confidence::High;
+        self.grounds.unlikely |= confidence == Confidence::Low;
+        self
+    }
+
+    pub fn confidence(&self) -> Confidence {
+        self.grounds.confidence()
+    }
+
+    #[must_use]
+    pub fn at(self, stage: Stage) -> Self {
+        Self { stage: Some(stage), ..self }
+    }
+
+    #[must_use]
+    pub fn on(self, interface: &str) -> Self {
+        Self { interface: Some(interface.to_owned()), ..self }
+    }
+
+    /// The device itself states the fault, it accounts for the symptom, and nothing else on the way is unknown.
+    #[must_use]
+    pub fn stated_if(mut self, stated: bool) -> Self {
+        self.grounds.stated = stated;
+        self
+    }
+
+    /// It accounts for the symptom, and a probe or a counter agrees.
+    #[must_use]
+    pub fn measured_if(mut self, agrees: bool) -> Self {
+        (self.grounds.explains, self.grounds.measured) = (true, agrees);
+        self
+    }
+
+    #[must_use]
+    pub fn doubted_if(mut self, doubted: bool) -> Self {
+        self.grounds.doubted |= doubted;
+        self
+    }
+
+    #[must_use]
+    pub fn unlikely(mut self) -> Self {
+        self.grounds.unlikely = true;
         self
     }
 
@@ -131,7 +178,7 @@ impl End {
 
 /// Keeps one cause for each node and kind, the surest, and puts the surest first.
 pub fn ranked(mut causes: Vec<Cause>) -> Vec<Cause> {
-    causes.sort_by_key(|cause| std::cmp::Reverse(cause.confidence));
+    causes.sort_by_key(|cause| std::cmp::Reverse(cause.confidence()));
     let mut kept: Vec<Cause> = Vec::new();
     for cause in causes {
         if !kept.iter().any(|other| other.node == cause.node && other.kind == cause.kind) {

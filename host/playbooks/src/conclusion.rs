@@ -5,7 +5,7 @@ use linesman_core::{Confidence, Verdict};
 
 use crate::cause::{Cause, ranked};
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, distinct};
+use crate::scene::{Scene, distinct};
 use crate::{Diagnosis, Observation, Suspect, Theory};
 
 /// More than this many theories of each status would bury the cause.
@@ -31,28 +31,28 @@ impl Ledger {
     }
 }
 
-pub fn conclude(mut inquiry: Inquiry<'_>, trace: Trace) -> Diagnosis {
-    let (mut causes, mut asides) = (ranked(trace.causes), ranked(std::mem::take(&mut inquiry.asides)));
+pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
+    let (mut causes, mut asides) = (ranked(trace.causes), ranked(std::mem::take(&mut scene.asides)));
     // A cause is worth naming only with evidence, and a faint one only beside a better one.
     causes.retain(|cause| !cause.evidence.is_empty());
-    if causes.iter().all(|cause| cause.confidence == Confidence::Low) {
-        inquiry.in_doubt |= !causes.is_empty();
+    if causes.iter().all(|cause| cause.confidence() == Confidence::Low) {
+        scene.in_doubt |= !causes.is_empty();
         asides.splice(0..0, causes.drain(..));
     }
     asides.retain(|aside| !causes.iter().any(|cause| cause.kind == aside.kind && cause.node == aside.node));
-    asides.retain(|aside| causes.is_empty() || aside.confidence > Confidence::Low);
+    asides.retain(|aside| causes.is_empty() || aside.confidence() > Confidence::Low);
     let verdict = match causes.is_empty() {
         false => Verdict::Fault,
-        true if trace.failing || inquiry.in_doubt || trace.symptom.is_empty() => Verdict::Unresolved,
+        true if trace.failing || scene.in_doubt || trace.symptom.is_empty() => Verdict::Unresolved,
         true => Verdict::Healthy,
     };
     if verdict == Verdict::Unresolved && trace.failing {
-        let silent: Vec<String> = inquiry.map.silent.iter().cloned().collect();
-        silent.iter().take(MAX_THEORIES).for_each(|node| inquiry.admit_unread(node));
+        let silent: Vec<String> = scene.map.silent.iter().cloned().collect();
+        silent.iter().take(MAX_THEORIES).for_each(|node| scene.admit_unread(node));
         let summary = "The symptom is real, and nothing that could be read explains it.".to_owned();
-        inquiry.gaps.push(Gap { summary, ..Gap::default() });
+        scene.gaps.push(Gap { summary, ..Gap::default() });
     }
-    let next_step = next_step(verdict, &causes, &asides, &inquiry);
+    let next_step = next_step(verdict, &causes, &asides, &scene);
 
     let mut ledger = Ledger::default();
     let symptom = ledger.enter(trace.symptom);
@@ -69,7 +69,7 @@ pub fn conclude(mut inquiry: Inquiry<'_>, trace: Trace) -> Diagnosis {
             missing,
         });
     }
-    for ruled_out in inquiry.ruled_out.into_iter().filter(|theory| !theory.evidence.is_empty()).take(MAX_THEORIES) {
+    for ruled_out in scene.ruled_out.into_iter().filter(|theory| !theory.evidence.is_empty()).take(MAX_THEORIES) {
         let (statement, conflicting) = (ruled_out.statement, ledger.enter(ruled_out.evidence));
         theories.push(Theory {
             statement,
@@ -80,7 +80,7 @@ pub fn conclude(mut inquiry: Inquiry<'_>, trace: Trace) -> Diagnosis {
         });
     }
     if verdict == Verdict::Unresolved {
-        ledger.enter(inquiry.notes);
+        ledger.enter(scene.notes);
     }
     Diagnosis {
         verdict,
@@ -89,22 +89,23 @@ pub fn conclude(mut inquiry: Inquiry<'_>, trace: Trace) -> Diagnosis {
         symptom,
         suspects,
         theories,
-        gaps: inquiry.gaps,
-        examined: inquiry.examined,
+        gaps: scene.gaps,
+        examined: scene.examined,
         next_step,
     }
 }
 
 fn suspect(cause: Cause, ledger: &mut Ledger) -> Suspect {
-    let Cause { node, kind, confidence, summary, evidence, fixes, .. } = cause;
+    let confidence = cause.confidence();
+    let Cause { node, kind, summary, evidence, fixes, interface, stage, direction, .. } = cause;
     let fix = fixes.into_iter().find_map(|(on, fix)| (on == node).then_some(fix));
-    Suspect { node, kind, confidence, summary, support: ledger.enter(evidence), fix }
+    Suspect { node, kind, confidence, summary, support: ledger.enter(evidence), fix, interface, stage, direction }
 }
 
-fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], inquiry: &Inquiry<'_>) -> Option<String> {
+fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], scene: &Scene<'_>) -> Option<String> {
     match verdict {
         Verdict::Fault => {
-            let likely = causes.iter().filter(|cause| cause.confidence > Confidence::Low);
+            let likely = causes.iter().filter(|cause| cause.confidence() > Confidence::Low);
             let steps = distinct(likely.map(|cause| cause.next_step.as_str()));
             Some(steps[..steps.len().min(2)].join(" "))
         }
@@ -112,7 +113,7 @@ fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], inquiry: &Inq
             "If the trouble returns, ask again while it lasts, with the addresses and port that it affects.".to_owned(),
         ),
         _ => {
-            let remedy = inquiry.gaps.iter().find_map(|gap| gap.remedy.clone());
+            let remedy = scene.gaps.iter().find_map(|gap| gap.remedy.clone());
             let capture = "Capture the traffic at each hop of the path, to see where it stops.";
             remedy.or(asides.first().map(|aside| aside.next_step.clone())).or(Some(capture.to_owned()))
         }

@@ -1,5 +1,6 @@
 //! What a playbook proposes. The case verifies each observation before any of it is reported.
 
+use linesman_core::location::{Direction, Stage};
 use linesman_core::report::{Gap, HypothesisStatus};
 use linesman_core::{Claim, Confidence, FaultKind, Operation, Verdict};
 
@@ -31,6 +32,9 @@ pub struct Suspect {
     pub kind: FaultKind,
     pub confidence: Confidence,
     pub summary: String,
+    pub interface: Option<String>,
+    pub stage: Option<Stage>,
+    pub direction: Option<Direction>,
     /// Indexes of observations.
     pub support: Vec<usize>,
     /// The change on that node which should mend it.

@@ -87,7 +87,7 @@ pub fn endpoints_of(place: &Place, map: &Map, inventory: &Inventory, ipv6: bool)
 
 pub fn nodes_at(site: &str, inventory: &Inventory) -> Vec<String> {
     let rows = inventory.devices().iter().filter(|row| row.site.as_deref() == Some(site));
-    crate::inquiry::distinct(rows.map(|row| row.node().to_owned()))
+    crate::scene::distinct(rows.map(|row| row.node().to_owned()))
 }
 
 /// Hosts if there are any; otherwise routers' own subnets, or else their loopbacks, or else their links.

@@ -7,10 +7,10 @@ use linesman_core::{Confidence, FaultKind};
 use crate::Observation;
 use crate::cause::{Cause, capped};
 use crate::endpoint::Endpoint;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::Link;
 use crate::probe::{Delivery, Probe, Shot};
 use crate::question::Service;
+use crate::scene::{Scene, distinct, listed};
 use crate::walk::{Break, Hop, Walk};
 
 /// Faults that make a sound link fail a probe.
@@ -102,7 +102,7 @@ impl Path {
     }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn try_flow(&mut self, flow: &Flow) -> Trial {
         let mut trial = Trial::default();
         for flow in [flow.clone(), flow.reversed()] {

@@ -4,9 +4,9 @@ use linesman_core::{Link, LinkEnd};
 use serde::{Deserialize, Serialize};
 
 use crate::flow::Path;
-use crate::inquiry::distinct;
 use crate::map::Side;
 use crate::plain::{Direction, Outcome};
+use crate::scene::distinct;
 use crate::walk::Hop;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,8 +8,8 @@ use ipnet::IpNet;
 use linesman_core::{Device, LinkEnd};
 
 use crate::Observation;
-use crate::inquiry::{Inquiry, distinct};
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct};
 
 /// An address on an interface.
 #[derive(Debug, Clone)]
@@ -236,7 +236,7 @@ pub fn is_link_local(address: IpAddr) -> bool {
     }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub fn all_nodes(&self) -> Vec<String> {
         let mut seen = BTreeSet::new();
         let nodes = self.bench.inventory().devices().iter().map(|device| device.node());

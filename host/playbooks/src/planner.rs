@@ -8,9 +8,9 @@ use crate::cause::{Cause, capped};
 use crate::conclusion::conclude;
 use crate::endpoint::{Endpoint, endpoints_among, endpoints_of, nodes_at};
 use crate::flow::{Flow, Trace};
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::Side;
 use crate::question::{Place, Question};
+use crate::scene::{Scene, distinct, listed};
 use crate::sourced::{add_guidance, answer_what_changed};
 use crate::topology::Leads;
 use crate::{Bench, Diagnosis, Settings};
@@ -40,18 +40,29 @@ pub async fn diagnose_with(
         let places = named.iter().map(|node| Place::Node(node.clone()));
         question.places = distinct(places.chain(question.places));
     }
-    let mut inquiry = Inquiry::new(bench, settings, question);
-    if let Some(answer) = answer_what_changed(&mut inquiry, &named).await {
+    let mut scene = Scene::new(bench, settings, question);
+    scene.symptom = crate::understand(text, named_devices, bench.inventory()).unwrap_or_default();
+    if let Some(answer) = answer_what_changed(&mut scene, &named).await {
         return answer;
     }
-    let mut trace = inquiry.investigate(&named).await;
-    inquiry.consult_sources(&named, &mut trace).await;
-    let mut diagnosis = conclude(inquiry, trace);
+    let mut trace = scene.investigate(&named).await;
+    scene.consult_sources(&named, &mut trace).await;
+    let mut diagnosis = conclude(scene, trace);
     add_guidance(bench, text, &mut diagnosis).await;
     diagnosis
 }
 
-impl Inquiry<'_> {
+/// `words` are what runbooks and past cases are searched for. They steer nothing.
+pub async fn diagnose_symptom(
+    bench: &dyn Bench,
+    symptom: &linesman_core::symptom::Symptom,
+    words: &str,
+    settings: &Settings,
+) -> Diagnosis {
+    diagnose_with(bench, words, &symptom.devices, settings).await
+}
+
+impl Scene<'_> {
     async fn investigate(&mut self, named: &[String]) -> Trace {
         for topic in self.question.topics_out_of_reach() {
             if !self.has_source_for(topic) {

@@ -3,14 +3,14 @@
 use linesman_core::Operation;
 use linesman_core::text::{abbreviates, shorten};
 
-use crate::inquiry::{Ask, Inquiry, Plane, listed};
 use crate::question::Place;
+use crate::scene::{Ask, Plane, Scene, listed};
 
 /// Its words in a question, its operation, and its name.
 const PROTOCOLS: [(&str, &str, &str); 3] =
     [("bgp", "bgp", "BGP"), ("ospf", "ospf", "OSPF"), ("is-is|isis", "isis", "IS-IS")];
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// Whether the question's destination and interfaces exist. Each that does not becomes a gap.
     pub async fn has_its_subject(&mut self, places: &[Place]) -> bool {
         let before = self.gaps.len();

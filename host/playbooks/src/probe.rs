@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use linesman_core::Operation;
 
 use crate::Observation;
-use crate::inquiry::{Ask, Inquiry};
 use crate::reading::{Fact, Reading};
+use crate::scene::{Ask, Scene};
 
 #[derive(Debug, Clone)]
 pub struct Shot {
@@ -68,7 +68,7 @@ impl Probe {
     }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn probe(&mut self, shot: Shot, reason: &str) -> Option<Probe> {
         self.probe_all(vec![shot], reason).await.pop().flatten()
     }

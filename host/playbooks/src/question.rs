@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use linesman_core::Inventory;
 use linesman_core::text::{did_you_mean, shorten};
 
-use crate::inquiry::distinct;
+use crate::scene::distinct;
 
 #[derive(Debug, Clone, Default)]
 pub struct Question {

@@ -6,8 +6,8 @@ use linesman_core::{Device, Inventory};
 use serde::Deserialize;
 
 use crate::conclusion::Ledger;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::question::{Place, Question, Service};
+use crate::scene::{Scene, distinct, listed};
 use crate::{Bench, Observation, Settings};
 
 #[derive(Debug, Clone, Copy)]
@@ -83,44 +83,44 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
         question.service = arguments.port.map(|port| Service { protocol: "tcp", port });
     }
     let (settings, places) = (Settings::default(), question.places.clone());
-    let mut inquiry = Inquiry::new(bench, &settings, question);
+    let mut scene = Scene::new(bench, &settings, question);
     if name == "changes" {
-        let nodes = if nodes.is_empty() { inquiry.all_nodes() } else { nodes };
+        let nodes = if nodes.is_empty() { scene.all_nodes() } else { nodes };
         if nodes.len() > settings.survey_nodes {
             return Err(SweepError(format!("the sweep \"changes\" takes at most {} `devices`", settings.survey_nodes)));
         }
-        let observations = inquiry.list_changes(&nodes).await;
-        return Ok(Swept { observations, gaps: inquiry.gaps, examined: inquiry.examined });
+        let observations = scene.list_changes(&nodes).await;
+        return Ok(Swept { observations, gaps: scene.gaps, examined: scene.examined });
     }
-    let seeds: Vec<String> = places.iter().flat_map(|place| inquiry.nodes_of(place)).chain(nodes.clone()).collect();
-    inquiry.survey(&seeds).await;
-    let nodes = if nodes.is_empty() { inquiry.map.surveyed.clone() } else { nodes };
+    let seeds: Vec<String> = places.iter().flat_map(|place| scene.nodes_of(place)).chain(nodes.clone()).collect();
+    scene.survey(&seeds).await;
+    let nodes = if nodes.is_empty() { scene.map.surveyed.clone() } else { nodes };
 
     let mut ledger = Ledger::default();
     let causes = match (name, places.split_first()) {
         (_, Some((source, destination))) => {
-            let trace = inquiry.examine_between(source, destination).await;
+            let trace = scene.examine_between(source, destination).await;
             ledger.enter(trace.symptom);
             trace.causes
         }
-        ("links", _) => inquiry.audit_links(&inquiry.links_in_use(&nodes)).await,
-        ("switching", _) => inquiry.audit_switches(&nodes).await,
-        ("twin", _) => inquiry.audit_twins(&nodes).await,
+        ("links", _) => scene.audit_links(&scene.links_in_use(&nodes)).await,
+        ("switching", _) => scene.audit_switches(&nodes).await,
+        ("twin", _) => scene.audit_twins(&nodes).await,
         ("routing", _) => {
-            let routers: Vec<String> = nodes.iter().filter(|node| inquiry.map.is_router(node)).cloned().collect();
-            inquiry.audit_routing(&routers, &|_| true).await
+            let routers: Vec<String> = nodes.iter().filter(|node| scene.map.is_router(node)).cloned().collect();
+            scene.audit_routing(&routers, &|_| true).await
         }
         _ => {
-            ledger.enter(inquiry.rising_counters(&nodes).await.into_iter().filter_map(|rise| rise.observation));
-            inquiry.looked_at(format!("the error and drop counters of {}, read twice", listed(&nodes)));
+            ledger.enter(scene.rising_counters(&nodes).await.into_iter().filter_map(|rise| rise.observation));
+            scene.looked_at(format!("the error and drop counters of {}, read twice", listed(&nodes)));
             Vec::new()
         }
     };
-    nodes.iter().filter(|_| places.is_empty()).for_each(|node| inquiry.admit_unread(node));
-    ledger.enter(causes.into_iter().chain(inquiry.asides).flat_map(|cause| cause.evidence));
-    ledger.enter(inquiry.notes);
-    ledger.enter(inquiry.ruled_out.into_iter().flat_map(|theory| theory.evidence));
-    Ok(Swept { observations: ledger.0, gaps: inquiry.gaps, examined: inquiry.examined })
+    nodes.iter().filter(|_| places.is_empty()).for_each(|node| scene.admit_unread(node));
+    ledger.enter(causes.into_iter().chain(scene.asides).flat_map(|cause| cause.evidence));
+    ledger.enter(scene.notes);
+    ledger.enter(scene.ruled_out.into_iter().flat_map(|theory| theory.evidence));
+    Ok(Swept { observations: ledger.0, gaps: scene.gaps, examined: scene.examined })
 }
 
 fn place_of(argument: &str, text: Option<&str>, inventory: &Inventory) -> Result<Place, SweepError> {

@@ -7,9 +7,9 @@ use linesman_core::Operation;
 
 use crate::Observation;
 use crate::endpoint::Endpoint;
-use crate::inquiry::{Ask, Inquiry, Plane, distinct};
 use crate::map::{Link, Side, is_link_local};
 use crate::reading::{Fact, Reading};
+use crate::scene::{Ask, Plane, Scene, distinct};
 
 #[derive(Debug, Clone, Default)]
 pub struct Walk {
@@ -145,7 +145,7 @@ pub fn route_ask(node: &str, address: IpAddr, plane: Plane) -> Ask {
     Ask { plane, ..Ask::new(node, Operation::new("routes").with("address", address.to_string())) }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn walk(&mut self, start: &str, to: &Endpoint) -> Walk {
         let reason = format!("to follow the path to {}", to.address);
         let (mut walk, mut seen, mut level) = (Walk::default(), vec![start.to_owned()], vec![start.to_owned()]);

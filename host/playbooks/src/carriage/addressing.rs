@@ -4,12 +4,12 @@ use linesman_core::{Confidence, FaultKind};
 
 use crate::Observation;
 use crate::cause::{Blame, Cause, End};
-use crate::inquiry::{Inquiry, listed};
 use crate::map::{Link, Port, Side};
 use crate::reading::{Fact, Reading};
+use crate::scene::{Scene, listed};
 use crate::walk::Hop;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// The link from a host to its gateway, and whether they are on one subnet.
     pub async fn examine_attachment(&mut self, host: &Port) -> Vec<Cause> {
         let gateways: Vec<Port> = self.routers_beside(host).into_iter().cloned().collect();

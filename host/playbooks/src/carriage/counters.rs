@@ -5,10 +5,10 @@ use linesman_core::{FaultKind, Operation};
 use crate::Observation;
 use crate::cause::Cause;
 use crate::flow::Path;
-use crate::inquiry::{Ask, Inquiry, distinct};
 use crate::map::{Link, Side};
 use crate::probe::Shot;
 use crate::reading::Fact;
+use crate::scene::{Ask, Scene, distinct};
 
 const TROUBLE: &[&str] = &["crc_errors", "rx_errors", "tx_errors", "rx_drops", "tx_drops", "carrier_changes"];
 
@@ -19,7 +19,7 @@ pub struct Rise {
     pub observation: Option<Observation>,
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn examine_shapers(&mut self, path: &Path) -> Vec<Cause> {
         let failed = [&path.trial.small, &path.trial.large].into_iter().flatten().find(|probe| !probe.is_clean());
         self.shapers_on(&path.links, failed.map(|probe| &probe.shot)).await

@@ -7,12 +7,12 @@ use linesman_core::FaultKind;
 use super::rules::{Hit, Icmp, Packet, Role, hits};
 use crate::cause::Cause;
 use crate::flow::Path;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::Link;
 use crate::probe::Delivery;
+use crate::scene::{Scene, distinct, listed};
 use crate::walk::Hop;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn examine_filters(&mut self, path: &Path) -> Vec<Cause> {
         let (from, to) = (path.flow.from.address, path.flow.to.address);
         let switches = path.links.iter().flat_map(|link| self.switches_under(link));

@@ -4,11 +4,11 @@ use linesman_core::FaultKind;
 
 use crate::cause::Cause;
 use crate::flow::{Flow, Path};
-use crate::inquiry::{Inquiry, Plane};
 use crate::reading::{Fact, Reading};
+use crate::scene::{Plane, Scene};
 use crate::walk::{covering_routes, route_ask};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn examine_forwarding(&mut self, path: &Path) -> Vec<Cause> {
         let flow = &path.flow;
         let transit: Vec<String> = path

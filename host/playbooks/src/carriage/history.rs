@@ -5,10 +5,10 @@ use linesman_core::FaultKind;
 use super::link::carrier_count;
 use crate::cause::{Blame, Cause};
 use crate::flow::Path;
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::Link;
+use crate::scene::{Scene, distinct};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn examine_history(&mut self, path: &Path) -> Vec<Cause> {
         let routers: Vec<String> = path.nodes().into_iter().filter(|node| self.map.is_router(node)).collect();
         let mut causes = Vec::new();

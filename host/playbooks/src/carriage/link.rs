@@ -5,11 +5,11 @@ use linesman_core::{FaultKind, Operation};
 use crate::Observation;
 use crate::cause::{Blame, Cause};
 use crate::fix;
-use crate::inquiry::{Ask, Inquiry, distinct};
 use crate::map::{Link, Side};
 use crate::reading::Fact;
+use crate::scene::{Ask, Scene, distinct};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn interface(&mut self, side: &Side) -> Option<Fact> {
         self.read(&side.node, "interfaces", "to see the state of its links").await.find("name", &side.interface)
     }

@@ -7,11 +7,11 @@ use crate::Observation;
 use crate::cause::{Blame, Cause, End};
 use crate::fix;
 use crate::flow::Path;
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::{Link, Port};
 use crate::probe::{Delivery, Probe, Shot};
+use crate::scene::{Scene, distinct};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn probe_links(&mut self, path: &Path) -> Vec<Cause> {
         let causes = self.probe_each_link(path, false).await;
         if causes.is_empty() && path.trial.loses_some() && path.is_routed() {

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use crate::inquiry::distinct;
 use crate::reading::{Fact, parse_prefix};
+use crate::scene::distinct;
 
 /// Chains may jump to chains, but not for ever.
 const MAX_JUMPS: usize = 8;

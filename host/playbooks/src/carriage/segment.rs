@@ -6,12 +6,12 @@ use super::{Packet, Role};
 use crate::Observation;
 use crate::cause::{Blame, Cause, End};
 use crate::flow::Path;
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::{Link, Port, Side};
 use crate::probe::Probe;
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// `silence` is the probe across the link that got no answer.
     pub async fn examine_segment(&mut self, link: &Link, silence: &Probe) -> Vec<Cause> {
         let mut causes = self.examine_bridges(link).await;

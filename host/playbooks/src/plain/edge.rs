@@ -3,8 +3,8 @@
 use linesman_core::Operation;
 
 use crate::Observation;
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::Side;
+use crate::scene::{Scene, distinct};
 use crate::topology::{Names, Neighbor, neighbor_in, port_parts, same_port};
 
 const LAGS: [&str; 10] =
@@ -47,7 +47,7 @@ pub fn is_own(interface: &str) -> bool {
     OWN.contains(&port_parts(interface).0.as_str())
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn beyond(&mut self, port: &Side, names: &Names, shown: &mut Vec<Observation>) -> Beyond {
         let kind = port_parts(&port.interface).0;
         if TUNNELS.contains(&kind.as_str()) || kind.contains("peer-link") {

@@ -11,9 +11,9 @@ use super::edge::{Beyond, Edge, Likelihood, is_own};
 use super::reads::{DEFAULT_VRF, batches, by_vrf, in_vrf, is_silent, shortfall};
 use super::{Told, Unasked, parse_mac, some_of};
 use crate::Observation;
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::Side;
 use crate::reading::{Fact, Reading};
+use crate::scene::{Scene, distinct};
 use crate::topology::Names;
 
 /// Without a map, this many devices are asked at first.
@@ -85,7 +85,7 @@ impl Location {
 }
 
 struct Search<'a, 'b> {
-    inquiry: &'a mut Inquiry<'b>,
+    scene: &'a mut Scene<'b>,
     names: Names,
     shown: Vec<Observation>,
     trail: Vec<Sighting>,
@@ -108,11 +108,11 @@ struct Hunt {
     own: Option<Sighting>,
 }
 
-pub(super) async fn locate(inquiry: &mut Inquiry<'_>, target: &str, vrf: Option<&str>) -> (Told, Located) {
-    let mapped = inquiry.bench.topology().map_or(&[][..], |topology| &topology.devices);
-    let names = Names::new(inquiry.bench.inventory(), mapped);
+pub(super) async fn locate(scene: &mut Scene<'_>, target: &str, vrf: Option<&str>) -> (Told, Located) {
+    let mapped = scene.bench.topology().map_or(&[][..], |topology| &topology.devices);
+    let names = Names::new(scene.bench.inventory(), mapped);
     let (shown, trail, lacking, dead_ends) = Default::default();
-    let mut search = Search { inquiry, names, shown, trail, unasked: BTreeMap::new(), lacking, dead_ends };
+    let mut search = Search { scene, names, shown, trail, unasked: BTreeMap::new(), lacking, dead_ends };
     let (mut sentences, mut locations) = (Vec::new(), Vec::new());
     let mut macs: Vec<(String, Option<Fact>)> = Vec::new();
     match target.parse::<IpAddr>() {
@@ -134,7 +134,7 @@ pub(super) async fn locate(inquiry: &mut Inquiry<'_>, target: &str, vrf: Option<
     }
     sentences.extend(locations.iter().map(Location::sentence));
 
-    let Search { inquiry, mut shown, trail, unasked, lacking, dead_ends, .. } = search;
+    let Search { scene, mut shown, trail, unasked, lacking, dead_ends, .. } = search;
     let (mac, silent) = (macs.first().map(|(mac, _)| mac.clone()), Vec::from_iter(unasked.keys().cloned()));
     if locations.is_empty() {
         let (sought, table) = mac.as_deref().map_or((target, "ARP"), |mac| (mac, "MAC"));
@@ -149,7 +149,7 @@ pub(super) async fn locate(inquiry: &mut Inquiry<'_>, target: &str, vrf: Option<
         }
         sentences.extend((!silent.is_empty()).then(|| format!("Could not ask {}.", some_of(&silent))));
     } else if !silent.is_empty() {
-        inquiry.caveat(None, format!("Could not ask {}.", some_of(&silent)), None);
+        scene.caveat(None, format!("Could not ask {}.", some_of(&silent)), None);
     }
     let is_answer = !locations.is_empty() || (trail.is_empty() && silent.is_empty() && !lacking.is_empty());
     let unasked = unasked.into_iter().map(|(device, why)| Unasked { device, why }).collect();
@@ -161,8 +161,8 @@ pub(super) async fn locate(inquiry: &mut Inquiry<'_>, target: &str, vrf: Option<
 impl Search<'_, '_> {
     /// Every node: `first`, and then the map's from its core outward.
     fn order(&self, first: &[String]) -> Vec<String> {
-        let mut nodes = self.inquiry.all_nodes();
-        let mapped = self.inquiry.bench.topology().map(|topology| topology.core_first()).unwrap_or_default();
+        let mut nodes = self.scene.all_nodes();
+        let mapped = self.scene.bench.topology().map(|topology| topology.core_first()).unwrap_or_default();
         let ranked = first.iter().map(String::as_str).chain(mapped.iter().map(|device| device.name.as_str()));
         let mut ranks = BTreeMap::new();
         ranked.enumerate().for_each(|(rank, name)| _ = ranks.entry(name).or_insert(rank));
@@ -171,12 +171,12 @@ impl Search<'_, '_> {
     }
 
     fn first_batch(&self) -> usize {
-        if self.inquiry.bench.topology().is_some() { 1 } else { FIRST_BATCH }
+        if self.scene.bench.topology().is_some() { 1 } else { FIRST_BATCH }
     }
 
     /// The ARP entries for an address, with their VRFs, from the first devices that have any.
     async fn resolve(&mut self, address: IpAddr, vrf: Option<&str>) -> Vec<(String, Fact)> {
-        let topology = self.inquiry.bench.topology();
+        let topology = self.scene.bench.topology();
         let nodes = self.order(&topology.map(|topology| topology.attached(address)).unwrap_or_default());
         let mut answering = Vec::new();
         for batch in batches(nodes, self.first_batch()) {
@@ -198,7 +198,7 @@ impl Search<'_, '_> {
         }
         let mut entries = Vec::new();
         if vrf.is_none() && topology.is_none() {
-            for reading in self.inquiry.read_all(&answering, "addresses", "to find the address's VRF").await {
+            for reading in self.scene.read_all(&answering, "addresses", "to find the address's VRF").await {
                 let owned = by_vrf(&reading).into_iter().filter_map(|(vrf, it)| crate::topology::address_in(&vrf, &it));
                 let attached = owned.filter(|own| own.address.contains(&address) && own.vrf != DEFAULT_VRF);
                 let vrfs = distinct(attached.map(|own| own.vrf));
@@ -215,7 +215,7 @@ impl Search<'_, '_> {
         let one_vrf = Operation::new("arp").with("vrf", vrf.unwrap_or(DEFAULT_VRF));
         let forms = [all.clone().with("address", address.to_string()), all, one_vrf];
         let mut entries = Vec::new();
-        for reading in self.inquiry.read_all_widening(nodes, &forms, &format!("to find the MAC of {address}")).await {
+        for reading in self.scene.read_all_widening(nodes, &forms, &format!("to find the MAC of {address}")).await {
             let mut found = by_vrf(&reading);
             found.retain(|(own, entry)| {
                 let is_it = entry.address("address") == Some(address) && entry.text("mac").is_some();
@@ -236,9 +236,9 @@ impl Search<'_, '_> {
             if let Some(Claim::Absent { evidence, .. }) = reading.lacks(sought, String::new()).map(|it| it.claim) {
                 self.lacking.extend(evidence);
             }
-        } else if self.inquiry.offers(&reading.node, table).await {
+        } else if self.scene.offers(&reading.node, table).await {
             self.unasked.entry(reading.node.clone()).or_insert_with(|| shortfall(reading));
-        } else if table == "arp" || !self.inquiry.offers(&reading.node, "bgp").await {
+        } else if table == "arp" || !self.scene.offers(&reading.node, "bgp").await {
             self.unasked.insert(reading.node.clone(), format!("its platform gives no rows for `{table}`"));
         }
     }
@@ -278,7 +278,7 @@ impl Search<'_, '_> {
     /// A switch that the map links to this part of the network would have shown itself as the port's neighbour.
     fn worth_asking(&self, mut nodes: Vec<String>, hunt: &Hunt) -> Vec<String> {
         let likely = hunt.edges.iter().find(|(_, edge)| edge.likelihood == Likelihood::Likely);
-        if let Some((topology, (port, _))) = self.inquiry.bench.topology().zip(likely) {
+        if let Some((topology, (port, _))) = self.scene.bench.topology().zip(likely) {
             let linked = topology.distances(&[&port.device]);
             nodes.retain(|node| !linked.contains_key(node));
         }
@@ -289,7 +289,7 @@ impl Search<'_, '_> {
         let nodes: Vec<String> = nodes.iter().filter(|node| hunt.asked.insert((*node).clone())).cloned().collect();
         let mac = hunt.mac.clone();
         let forms = [Operation::new("mac").with("mac", mac.as_str()), Operation::new("mac")];
-        for reading in self.inquiry.read_all_widening(&nodes, &forms, &format!("to find {mac}")).await {
+        for reading in self.scene.read_all_widening(&nodes, &forms, &format!("to find {mac}")).await {
             let mut entries = reading.facts();
             entries.retain(|entry| entry.is("mac", &mac) && entry.text("interface").is_some_and(|it| it != "Drop"));
             if entries.is_empty() {
@@ -312,14 +312,14 @@ impl Search<'_, '_> {
     /// Some tables give only the VLAN's name.
     async fn vlan_of(&mut self, entry: &Fact) -> Option<i64> {
         let (None, Some(name)) = (entry.integer("vlan"), entry.text("vlan_name")) else { return entry.integer("vlan") };
-        self.inquiry.read(&entry.node, "vlans", "to find a VLAN's number").await.find("name", name)?.integer("vlan")
+        self.scene.read(&entry.node, "vlans", "to find a VLAN's number").await.find("name", name)?.integer("vlan")
     }
 
     async fn follow(&mut self, hunt: &mut Hunt) {
         while let Some(port) = hunt.ports.pop_front() {
             let side = port.side();
             self.trail.push(port.clone());
-            match self.inquiry.beyond(&side, &self.names, &mut self.shown).await {
+            match self.scene.beyond(&side, &self.names, &mut self.shown).await {
                 Beyond::Edge(edge) => hunt.edges.push((port, edge)),
                 Beyond::Network(what) => self.dead_ends.push(format!("{side} has it, and leads to {what}.")),
                 Beyond::Nodes(nodes) => {
@@ -336,7 +336,7 @@ impl Search<'_, '_> {
     async fn arrive(&mut self, port: Sighting, nodes: &[String], hunt: &mut Hunt) {
         for node in nodes {
             if self.owns(node, hunt).await.is_some() {
-                let table = self.inquiry.read(node, "mac", "to see whether it is a switch").await;
+                let table = self.scene.read(node, "mac", "to see whether it is a switch").await;
                 if table.facts().iter().all(|entry| entry.flag("local")) {
                     hunt.own = None;
                     hunt.edges.push((port, Edge { likelihood: Likelihood::Sure, neighbor: Some(node.clone()) }));
@@ -350,7 +350,7 @@ impl Search<'_, '_> {
     }
 
     async fn owns(&mut self, node: &str, hunt: &mut Hunt) -> Option<()> {
-        let interfaces = self.inquiry.read(node, "interfaces", "to see whether the MAC is its own").await;
+        let interfaces = self.scene.read(node, "interfaces", "to see whether the MAC is its own").await;
         let (_, interface) = by_vrf(&interfaces).into_iter().find(|(_, it)| it.is("mac", &hunt.mac))?;
         let own = Sighting::of(&interface, "name", &hunt.mac);
         self.shown.extend(interface.shows(&["mac"], format!("{} has the MAC {}.", own.side(), own.mac)));
@@ -370,7 +370,7 @@ impl Search<'_, '_> {
             // An uplink that shows no neighbour has learned more MACs than the host's own port.
             let mut crowds = BTreeMap::new();
             for port in &ports {
-                crowds.insert(port.clone(), self.inquiry.crowd(port).await);
+                crowds.insert(port.clone(), self.scene.crowd(port).await);
             }
             edges.retain(|(port, _)| crowds.get(&port.side()) == crowds.values().min());
         }
@@ -381,7 +381,7 @@ impl Search<'_, '_> {
                 return Vec::new();
             }
             let why = format!("{} is taken as the edge only because no other device has a likelier port.", ports[0]);
-            self.inquiry.caveat(None, why, None);
+            self.scene.caveat(None, why, None);
         }
         edges.into_iter().map(|(port, edge)| Location { port, neighbor: edge.neighbor, own: false }).collect()
     }

@@ -21,8 +21,8 @@ pub use self::locate::{Located, Location, Sighting};
 pub use self::path::{Direction, Ending, Hop, Outcome, Paths};
 pub use self::wording::parse_mac;
 use crate::conclusion::Ledger;
-use crate::inquiry::Inquiry;
 use crate::question::Question;
+use crate::scene::Scene;
 use crate::{Bench, Diagnosis, Followed, Observation, Settings};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -81,14 +81,14 @@ impl Plain {
     }
 
     pub async fn answer(&self, bench: &dyn Bench, settings: &Settings) -> (Diagnosis, Findings) {
-        let mut inquiry = Inquiry::new(bench, settings, Question::default());
+        let mut scene = Scene::new(bench, settings, Question::default());
         let (told, findings) = match self {
             Self::Locate { target, vrf } => {
-                let (told, located) = locate::locate(&mut inquiry, target.trim(), vrf.as_deref()).await;
+                let (told, located) = locate::locate(&mut scene, target.trim(), vrf.as_deref()).await;
                 (told, Findings::Located(located))
             }
             Self::Path { source, destination, vrf } => {
-                let (told, paths) = path::paths(&mut inquiry, source.trim(), destination.trim(), vrf.as_deref()).await;
+                let (told, paths) = path::paths(&mut scene, source.trim(), destination.trim(), vrf.as_deref()).await;
                 paths.forward.iter().for_each(|way| bench.followed(Followed::of_routes(source, destination, way)));
                 (told, Findings::Paths(paths))
             }
@@ -98,8 +98,8 @@ impl Plain {
             }
         };
         if !told.is_answer {
-            inquiry.caveat(None, told.text.clone(), None);
-            inquiry.gaps.rotate_right(1);
+            scene.caveat(None, told.text.clone(), None);
+            scene.gaps.rotate_right(1);
         }
         let mut ledger = Ledger::default();
         let diagnosis = Diagnosis {
@@ -109,8 +109,8 @@ impl Plain {
             observations: ledger.0,
             suspects: Vec::new(),
             theories: Vec::new(),
-            next_step: inquiry.gaps.iter().find_map(|gap| gap.remedy.clone()),
-            gaps: inquiry.gaps,
+            next_step: scene.gaps.iter().find_map(|gap| gap.remedy.clone()),
+            gaps: scene.gaps,
             examined: Vec::new(),
         };
         (diagnosis, findings)
@@ -137,6 +137,6 @@ fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 20;
     match names.len().checked_sub(SHOWN) {
         Some(more @ 1..) => format!("{} and {more} more", names[..SHOWN].join(", ")),
-        _ => crate::inquiry::listed(names),
+        _ => crate::scene::listed(names),
     }
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::reads::{DEFAULT_VRF, batches, by_vrf};
-use crate::inquiry::{Inquiry, distinct};
+use crate::scene::{Scene, distinct};
 use crate::topology::{Address, Names, address_in, neighbor_in, same_port};
 
 const BATCH: usize = 32;
@@ -16,7 +16,7 @@ pub struct Owned {
 }
 
 pub struct Owners<'a, 'b> {
-    pub inquiry: &'a mut Inquiry<'b>,
+    pub scene: &'a mut Scene<'b>,
     names: Names,
     known: Vec<Owned>,
     asked: Vec<String>,
@@ -25,10 +25,10 @@ pub struct Owners<'a, 'b> {
 }
 
 impl<'a, 'b> Owners<'a, 'b> {
-    pub fn new(inquiry: &'a mut Inquiry<'b>) -> Self {
-        let mapped = inquiry.bench.topology().map_or(&[][..], |topology| &topology.devices);
-        let names = Names::new(inquiry.bench.inventory(), mapped);
-        Self { inquiry, names, known: Vec::new(), asked: Vec::new(), silent: Vec::new() }
+    pub fn new(scene: &'a mut Scene<'b>) -> Self {
+        let mapped = scene.bench.topology().map_or(&[][..], |topology| &topology.devices);
+        let names = Names::new(scene.bench.inventory(), mapped);
+        Self { scene, names, known: Vec::new(), asked: Vec::new(), silent: Vec::new() }
     }
 
     pub async fn addresses(&mut self, node: &str) -> Vec<Address> {
@@ -38,8 +38,8 @@ impl<'a, 'b> Owners<'a, 'b> {
 
     /// Those that have the address, in any VRF.
     pub async fn of(&mut self, address: IpAddr) -> Vec<Owned> {
-        let mut rest = self.inquiry.all_nodes();
-        if let Some(topology) = self.inquiry.bench.topology() {
+        let mut rest = self.scene.all_nodes();
+        if let Some(topology) = self.scene.bench.topology() {
             let (owners, attached) = (topology.owners(address), topology.attached(address));
             self.learn(&owners).await;
             if owners.is_empty() {
@@ -48,7 +48,7 @@ impl<'a, 'b> Owners<'a, 'b> {
                 rest.retain(|node| attached.is_empty() || attached.contains(node) || is_unmapped(node));
             } else if self.holding(address).is_empty() && !owners.iter().any(|node| self.silent.contains(node)) {
                 let summary = format!("{} no longer has {address}, as it did in {}.", owners[0], topology.title());
-                self.inquiry.caveat(None, summary, Some("If that is intended, run `linesman discover`.".to_owned()));
+                self.scene.caveat(None, summary, Some("If that is intended, run `linesman discover`.".to_owned()));
             }
         }
         for batch in batches(rest, BATCH) {
@@ -86,7 +86,7 @@ impl<'a, 'b> Owners<'a, 'b> {
 
     /// The nodes that a port is cabled to, with their ports.
     pub async fn across(&mut self, node: &str, interface: Option<&str>) -> Vec<(String, Option<String>)> {
-        let facts = self.inquiry.read(node, "neighbors", "to tell repeated addresses apart").await.facts();
+        let facts = self.scene.read(node, "neighbors", "to tell repeated addresses apart").await.facts();
         let seen = facts.iter().filter_map(neighbor_in);
         let here = seen.filter(|it| interface.is_none_or(|interface| same_port(interface, &it.interface)));
         distinct(here.filter_map(|it| Some((it.node(&self.names)?.to_owned(), it.remote_interface))))
@@ -107,9 +107,9 @@ impl<'a, 'b> Owners<'a, 'b> {
     }
 
     async fn learn(&mut self, nodes: &[String]) {
-        let is_present = |node: &str| self.inquiry.bench.inventory().rows_of(node).next().is_some();
+        let is_present = |node: &str| self.scene.bench.inventory().rows_of(node).next().is_some();
         let new: Vec<String> = nodes.iter().filter(|it| !self.asked.contains(it) && is_present(it)).cloned().collect();
-        for reading in self.inquiry.read_all(&new, "addresses", "to learn which device has which address").await {
+        for reading in self.scene.read_all(&new, "addresses", "to learn which device has which address").await {
             let addresses = by_vrf(&reading).into_iter().filter_map(|(vrf, fact)| address_in(&vrf, &fact));
             self.known.extend(addresses.map(|own| Owned { node: reading.node.clone(), own }));
             self.silent.extend((!reading.has_answer()).then_some(reading.node));

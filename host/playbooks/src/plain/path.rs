@@ -10,9 +10,9 @@ use super::owners::{Owned, Owners};
 use super::reads::{DEFAULT_VRF, in_vrf, shortfall, within};
 use super::{Told, some_of};
 use crate::Observation;
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::is_link_local;
 use crate::reading::{Fact, Reading};
+use crate::scene::{Scene, distinct};
 use crate::topology::{Address, same_port};
 use crate::walk::best_routes;
 
@@ -80,8 +80,8 @@ struct Tracer<'a, 'b> {
     shown: Vec<Observation>,
 }
 
-pub(super) async fn paths(inquiry: &mut Inquiry<'_>, source: &str, target: &str, vrf: Option<&str>) -> (Told, Paths) {
-    let (mut tracer, mut paths) = (Tracer { owners: Owners::new(inquiry), shown: Vec::new() }, Paths::default());
+pub(super) async fn paths(scene: &mut Scene<'_>, source: &str, target: &str, vrf: Option<&str>) -> (Told, Paths) {
+    let (mut tracer, mut paths) = (Tracer { owners: Owners::new(scene), shown: Vec::new() }, Paths::default());
     let problem = tracer.both_ways(source, target, vrf, &mut paths).await.err();
     let told = |name: &str, way: &Option<Direction>| Some(format!("{name}: {}", way.as_ref()?.sentences()));
     let mut sentences =
@@ -156,7 +156,7 @@ impl Tracer<'_, '_> {
     /// The tables that an end's traffic starts in, and its address.
     async fn place(&mut self, end: &str, vrf: Option<&str>) -> Result<(Vec<Table>, IpAddr), String> {
         let Ok(address) = end.parse::<IpAddr>() else {
-            let inventory = self.owners.inquiry.bench.inventory();
+            let inventory = self.owners.scene.bench.inventory();
             let node = inventory.get(end).or_else(|| inventory.rows_of(end).next()).map_or(end, |row| row.node());
             let mut addresses = self.owners.addresses(node).await;
             addresses.retain(|own| !is_link_local(own.address.addr()));
@@ -193,7 +193,7 @@ impl Tracer<'_, '_> {
             let addresses = self.owners.addresses(node).await;
             if let Some(own) = addresses.iter().find(|own| own.vrf == *vrf && own.address.addr() == destination) {
                 way.end(Outcome::Arrives, &table, format!("It arrives at {node} {}.", own.interface));
-            } else if number > self.owners.inquiry.settings.max_hops {
+            } else if number > self.owners.scene.settings.max_hops {
                 way.end(Outcome::Unknown, &table, format!("It was followed no further than {node}."));
             } else {
                 for next in self.step(&table, number, &addresses, &mut way).await {
@@ -265,7 +265,7 @@ impl Tracer<'_, '_> {
     async fn routes(&mut self, (node, vrf): &Table, address: IpAddr) -> Reading {
         let all = in_vrf(Operation::new("routes"), vrf);
         let forms = [all.clone().with("address", address.to_string()), all];
-        within(&self.owners.inquiry.read_widening(node, &forms, &format!("to follow the path to {address}")).await, vrf)
+        within(&self.owners.scene.read_widening(node, &forms, &format!("to follow the path to {address}")).await, vrf)
     }
 
     /// The next hops and interfaces that a route comes down to. A VRF's far next hop is left as it is.
@@ -327,7 +327,7 @@ impl Tracer<'_, '_> {
                 if self.owners.addresses(far).await.iter().any(|own| own.vrf == *vrf) {
                     let summary =
                         format!("The path from {node} is taken to go on in the VRF of the same name on {far}.");
-                    self.owners.inquiry.caveat(None, summary, None);
+                    self.owners.scene.caveat(None, summary, None);
                     return Some((far.clone(), vrf.clone()));
                 }
                 (Outcome::Unknown, format!("{node} sends it out of VRF {vrf} to {far}, and labels are not followed."))

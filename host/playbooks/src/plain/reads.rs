@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use linesman_core::{Collection, Operation, Outcome};
 
-use crate::inquiry::{Ask, Inquiry, distinct};
 use crate::reading::{Fact, Reading};
+use crate::scene::{Ask, Scene, distinct};
 
 pub const DEFAULT_VRF: &str = "default";
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn read_widening(&mut self, node: &str, forms: &[Operation], reason: &str) -> Reading {
         let nothing = Reading { node: node.to_owned(), collection: None };
         self.read_all_widening(&[node.to_owned()], forms, reason).await.pop().unwrap_or(nothing)

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use linesman_core::Inventory;
 
 use super::Plain;
-use crate::inquiry::distinct;
+use crate::scene::distinct;
 
 const ASKS_WHERE: &str = "locate|where|where's|find|trace";
 const ASKS_WHICH: &str = "which|what|what's|show";

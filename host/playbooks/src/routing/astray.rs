@@ -7,14 +7,14 @@ use crate::cause::{Cause, capped};
 use crate::endpoint::Endpoint;
 use crate::fix;
 use crate::flow::{Flow, Trial};
-use crate::inquiry::{Inquiry, Plane, distinct, listed};
 use crate::map::Port;
 use crate::reading::Fact;
+use crate::scene::{Plane, Scene, distinct, listed};
 use crate::walk::{Break, Hop, Walk, best_routes, covering_routes, length_of, route_ask};
 
 const BY_HAND: [&str; 2] = ["static", "kernel"];
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn explain_walk(&mut self, walk: &Walk, flow: &Flow, trial: &Trial) -> Vec<Cause> {
         // Traffic may well pass through devices that the inventory lacks.
         let breaks: Vec<&Break> = (walk.breaks.iter())

@@ -1,9 +1,9 @@
 //! Finding the two ends of a BGP session.
 
 use crate::Observation;
-use crate::inquiry::Inquiry;
 use crate::map::{Link, Side};
 use crate::reading::Fact;
+use crate::scene::Scene;
 
 /// Both ends' views of one session.
 pub(super) struct Session {
@@ -25,7 +25,7 @@ impl Session {
     }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn bgp_peers(&mut self, node: &str) -> Vec<Fact> {
         let peers = self.read_protocol(node, "bgp", "bgp").await.facts();
         if peers.iter().any(|peer| peer.integer("local_as").is_none()) {

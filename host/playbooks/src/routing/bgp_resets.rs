@@ -4,10 +4,10 @@ use linesman_core::FaultKind;
 
 use super::bgp_peer::last_reset;
 use crate::cause::{Blame, Cause, End};
-use crate::inquiry::Inquiry;
 use crate::reading::Fact;
+use crate::scene::Scene;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// Sessions that are up, but young and often dropped.
     pub async fn resetting_sessions(
         &mut self,

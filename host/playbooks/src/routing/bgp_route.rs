@@ -11,13 +11,13 @@ use super::bgp_use::learned_from;
 use super::policy::Use;
 use crate::cause::Cause;
 use crate::endpoint::Endpoint;
-use crate::inquiry::{Ask, Inquiry};
 use crate::reading::{Fact, Reading};
+use crate::scene::{Ask, Scene};
 use crate::walk::length_of;
 
 const NOT_PASSED_ON: [&str; 3] = ["no-export", "no-advertise", "local-as"];
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn bgp_paths(&mut self, node: &str, address: IpAddr) -> Reading {
         if !self.runs(node, "bgp").await {
             return Reading { node: node.to_owned(), collection: None };
@@ -151,7 +151,7 @@ impl Inquiry<'_> {
             });
             causes.extend(self.apply_policy(peer, direction, prefix).await.dropped.or(unread));
         }
-        let Some(sender) = sender.filter(|_| causes.iter().any(|cause| cause.confidence < Confidence::High)) else {
+        let Some(sender) = sender.filter(|_| causes.iter().any(|cause| cause.confidence() < Confidence::High)) else {
             return causes;
         };
         // What is sent tells a doubtful outbound policy from a doubtful inbound one.
@@ -161,7 +161,7 @@ impl Inquiry<'_> {
                 causes.into_iter().map(|cause| cause.shown_by(shown.clone())).collect()
             }
             Some((false, shown)) => {
-                causes.retain(|cause| cause.node == sender.node || cause.confidence == Confidence::High);
+                causes.retain(|cause| cause.node == sender.node || cause.confidence() == Confidence::High);
                 causes.into_iter().map(|cause| cause.shown_by(shown.clone())).collect()
             }
             None => causes,

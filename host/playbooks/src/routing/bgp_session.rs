@@ -9,11 +9,11 @@ use crate::cause::{Blame, Cause};
 use crate::endpoint::Endpoint;
 use crate::fix;
 use crate::flow::Flow;
-use crate::inquiry::Inquiry;
+use crate::scene::Scene;
 
 use crate::reading::Fact;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn examine_session(&mut self, peer: &Fact) -> Vec<Cause> {
         let key = format!("session {} {}", peer.node, peer.word("neighbor"));
         if let Some(causes) = self.verdicts.get(&key) {

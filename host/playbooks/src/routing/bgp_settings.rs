@@ -6,10 +6,10 @@ use super::Settings;
 use super::bgp_peer::{Session, last_reset, state_of};
 use crate::cause::{Blame, Cause, End};
 use crate::fix;
-use crate::inquiry::Inquiry;
 use crate::reading::Fact;
+use crate::scene::Scene;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) fn examine_families(&self, session: &Session) -> Vec<Cause> {
         let family = "ipv4-unicast";
         let has = |peer: &Fact| peer.list("families").iter().any(|active| active == family);

@@ -6,10 +6,10 @@ use super::policy::Use;
 use crate::cause::Cause;
 use crate::endpoint::Endpoint;
 use crate::flow::Flow;
-use crate::inquiry::Inquiry;
 use crate::reading::Fact;
+use crate::scene::Scene;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// The route arrived, and is not used.
     pub(super) async fn examine_received(
         &mut self,

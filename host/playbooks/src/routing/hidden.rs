@@ -4,9 +4,9 @@ use linesman_core::Confidence;
 
 use crate::cause::{Cause, capped};
 use crate::flow::{Flow, Path};
-use crate::inquiry::Inquiry;
+use crate::scene::Scene;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// What would still stop the traffic on the shortest way, once the routes are back.
     pub async fn examine_hidden(&mut self, path: &Path) -> Vec<Cause> {
         let routers: Vec<String> = path.nodes().into_iter().filter(|node| self.map.is_router(node)).collect();
@@ -22,10 +22,10 @@ impl Inquiry<'_> {
                 causes.extend(self.policies_against(&routers, &flow).await);
             }
         }
-        causes.retain(|cause| cause.confidence == Confidence::High);
+        causes.retain(|cause| cause.confidence() == Confidence::High);
         for link in &path.intended {
             let narrow = self.examine_mtu(link, &[]).await;
-            causes.extend(narrow.into_iter().filter(|cause| cause.confidence == Confidence::High));
+            causes.extend(narrow.into_iter().filter(|cause| cause.confidence() == Confidence::High));
         }
         capped(causes, Confidence::Medium)
     }

@@ -6,9 +6,9 @@ use super::{Findings, Settings};
 use crate::Observation;
 use crate::cause::{Blame, Cause, End};
 use crate::endpoint::Endpoint;
-use crate::inquiry::Inquiry;
 use crate::map::{Link, Side};
 use crate::reading::{Fact, Reading};
+use crate::scene::Scene;
 
 /// One end of a link, with what its router says of IS-IS.
 struct Speaker {
@@ -34,7 +34,7 @@ impl Speaker {
     }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// With `to`, the near end lacks a route that the far end has.
     pub(super) async fn examine_isis(&mut self, link: &Link, to: Option<&Endpoint>) -> Findings {
         let (near, far) = match (self.isis_speaker(&link.near).await, self.isis_speaker(&link.far).await) {
@@ -231,7 +231,7 @@ impl Inquiry<'_> {
     async fn isis_outlier(&mut self, link: &Link, name: &str) -> Option<Blame> {
         let ends = [link.near.node.clone(), link.far.node.clone()];
         let beside = ends.iter().flat_map(|node| self.map.links_of(node)).map(|link| link.far.node);
-        let others = crate::inquiry::distinct(beside.filter(|node| self.map.is_router(node) && !ends.contains(node)));
+        let others = crate::scene::distinct(beside.filter(|node| self.map.is_router(node) && !ends.contains(node)));
         let routers: Vec<String> = ends.iter().chain(others.iter().take(3)).cloned().collect();
         let mut values = Vec::new();
         for reading in self.read_all(&routers, "routing_config", "to see which IS-IS setting is the usual one").await {

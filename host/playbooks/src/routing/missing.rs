@@ -8,9 +8,9 @@ use super::Findings;
 use crate::cause::{Cause, capped};
 use crate::endpoint::Endpoint;
 use crate::flow::Flow;
-use crate::inquiry::{Inquiry, Plane, distinct};
 use crate::map::Link;
 use crate::reading::Fact;
+use crate::scene::{Plane, Scene, distinct};
 use crate::walk::{Break, best_routes, length_of, route_ask};
 
 /// A place where the route should pass from a router that has it to one that does not.
@@ -27,7 +27,7 @@ enum Way {
     Session { peer: Fact, holder: String },
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// Why `blind` has no good route to the flow's destination.
     pub(super) async fn chase(&mut self, blind: &str, flow: &Flow) -> Vec<Cause> {
         let to = &flow.to;
@@ -56,7 +56,7 @@ impl Inquiry<'_> {
             let found = !findings.causes.is_empty() || !findings.omissions.is_empty();
             // A longer way round may be closed on purpose.
             if shortest.is_some_and(|shortest| crossing.length > shortest) {
-                let certain = findings.causes.into_iter().filter(|cause| cause.confidence == Confidence::High);
+                let certain = findings.causes.into_iter().filter(|cause| cause.confidence() == Confidence::High);
                 causes.extend(capped(certain.collect(), Confidence::Medium));
             } else {
                 causes.extend(findings.causes);

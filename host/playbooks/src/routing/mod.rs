@@ -18,8 +18,8 @@ use std::net::IpAddr;
 use linesman_core::FaultKind;
 
 use crate::cause::Cause;
-use crate::inquiry::Inquiry;
 use crate::reading::{Fact, Reading};
+use crate::scene::Scene;
 
 /// What one adjacency or session has to say about a missing route.
 #[derive(Debug, Default)]
@@ -47,7 +47,7 @@ impl Findings {
     }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// Whether it is worth asking the node about a protocol.
     pub async fn runs(&mut self, node: &str, protocol: &str) -> bool {
         self.map.is_router(node)

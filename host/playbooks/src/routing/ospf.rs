@@ -10,9 +10,9 @@ use crate::Observation;
 use crate::carriage::Packet;
 use crate::cause::{Blame, Cause, End};
 use crate::endpoint::Endpoint;
-use crate::inquiry::Inquiry;
 use crate::map::{Link, Side};
 use crate::reading::Fact;
+use crate::scene::Scene;
 
 const ALL_ROUTERS: IpAddr = IpAddr::V4(Ipv4Addr::new(224, 0, 0, 5));
 
@@ -71,7 +71,7 @@ impl Speaker {
     }
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// With `to`, the near end lacks a route that the far end has.
     pub(super) async fn examine_ospf(&mut self, link: &Link, to: Option<&Endpoint>) -> Findings {
         let (near, far) = match (self.ospf_speaker(&link.near).await, self.ospf_speaker(&link.far).await) {

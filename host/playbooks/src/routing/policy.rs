@@ -5,8 +5,8 @@ use linesman_core::FaultKind;
 
 use crate::cause::Cause;
 use crate::fix;
-use crate::inquiry::Inquiry;
 use crate::reading::{Fact, Reading};
+use crate::scene::Scene;
 
 /// What a route map does with a prefix.
 #[derive(Debug, Default)]
@@ -23,7 +23,7 @@ pub struct Use<'a> {
     pub place: String,
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// What one direction of a session's policy does with a prefix. `direction` is `in` or `out`.
     pub(super) async fn apply_policy(&mut self, peer: &Fact, direction: &str, prefix: IpNet) -> Passage {
         let neighbor = self.peer_node(peer).unwrap_or(peer.word("neighbor"));

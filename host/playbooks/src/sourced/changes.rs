@@ -6,8 +6,8 @@ use linesman_core::{Claim, Confidence, FaultKind, Query, Topic, Verdict};
 use crate::cause::Cause;
 use crate::conclusion::Ledger;
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::reading::{Fact, Reading};
+use crate::scene::{Scene, distinct, listed};
 use crate::{Diagnosis, Observation};
 
 const WHAT_CHANGED: &str = "what changed|what has changed|what was changed|what's changed|what s changed|anything changed|\
@@ -15,7 +15,7 @@ const WHAT_CHANGED: &str = "what changed|what has changed|what was changed|what'
 const LINES_FOR_A_CAUSE: usize = 4;
 const LINES_FOR_A_NODE: usize = 20;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub fn asks_what_changed(&self) -> bool {
         self.question.says(WHAT_CHANGED)
     }
@@ -98,29 +98,29 @@ impl Inquiry<'_> {
 }
 
 /// For a question that asks only what changed, on a site that keeps that.
-pub async fn answer_what_changed(inquiry: &mut Inquiry<'_>, named: &[String]) -> Option<Diagnosis> {
-    let is_only_that = inquiry.asks_what_changed() && !inquiry.question.is_about_traffic();
-    if !is_only_that || !inquiry.bench.has_source(Topic::Changes, None) {
+pub async fn answer_what_changed(scene: &mut Scene<'_>, named: &[String]) -> Option<Diagnosis> {
+    let is_only_that = scene.asks_what_changed() && !scene.question.is_about_traffic();
+    if !is_only_that || !scene.bench.has_source(Topic::Changes, None) {
         return None;
     }
-    let mut nodes: Vec<String> = inquiry.question.places.iter().flat_map(|place| inquiry.nodes_of(place)).collect();
+    let mut nodes: Vec<String> = scene.question.places.iter().flat_map(|place| scene.nodes_of(place)).collect();
     nodes.extend_from_slice(named);
     nodes = distinct(nodes);
     if nodes.is_empty() {
-        nodes = inquiry.all_nodes();
-        nodes.retain(|node| inquiry.bench.has_source(Topic::Changes, Some(node)));
+        nodes = scene.all_nodes();
+        nodes.retain(|node| scene.bench.has_source(Topic::Changes, Some(node)));
     }
-    let left_out = nodes.split_off(nodes.len().min(inquiry.settings.survey_nodes)).len();
+    let left_out = nodes.split_off(nodes.len().min(scene.settings.survey_nodes)).len();
     if left_out > 0 {
         let remedy = "`linesman changes` reads them all.".to_owned();
-        inquiry.gap(None, format!("{} were not compared.", counted(left_out, "device")), Some(remedy));
+        scene.gap(None, format!("{} were not compared.", counted(left_out, "device")), Some(remedy));
     }
-    let mut observations = inquiry.list_changes(&nodes).await;
+    let mut observations = scene.list_changes(&nodes).await;
     let is_change = |observation: &Observation| matches!(observation.claim, Claim::Quoted(_));
     observations.sort_by_key(|observation| !is_change(observation));
     let changes: Vec<&str> = observations.iter().filter(|it| is_change(it)).map(|it| it.statement.as_str()).collect();
     let answer = match changes.len() {
-        0 if inquiry.in_doubt || observations.is_empty() => None,
+        0 if scene.in_doubt || observations.is_empty() => None,
         0 => Some(format!("Nothing changed on {}, as far as their snapshots show.", listed(&nodes))),
         count => Some(format!("{} changed. {}", counted(count, "line"), changes[..count.min(3)].join(" "))),
     };
@@ -133,8 +133,8 @@ pub async fn answer_what_changed(inquiry: &mut Inquiry<'_>, named: &[String]) ->
         symptom,
         suspects: Vec::new(),
         theories: Vec::new(),
-        gaps: std::mem::take(&mut inquiry.gaps),
-        examined: std::mem::take(&mut inquiry.examined),
+        gaps: std::mem::take(&mut scene.gaps),
+        examined: std::mem::take(&mut scene.examined),
         next_step: None,
     })
 }

@@ -1,17 +1,17 @@
 //! What should be, against what is. Each is a record of its own, and neither replaces the other.
 
 use linesman_core::text::same_interface;
-use linesman_core::{Confidence, FaultKind, Query, Topic};
+use linesman_core::{FaultKind, Query, Topic};
 
 use crate::carriage::state_of;
 use crate::cause::Cause;
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, listed};
 use crate::map::Side;
+use crate::scene::{Scene, listed};
 
 use crate::reading::Fact;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn compare_with_intent(&mut self, nodes: &[String], trace: &mut Trace) {
         let (mut compared, mut found) = (Vec::new(), Vec::new());
         let mut nodes = nodes.to_vec();
@@ -57,7 +57,7 @@ impl Inquiry<'_> {
             let cause = blamed.filter(|_| wanted == "down")?;
             cause.summary += " The intent has it shut too.";
             cause.next_step = format!("Ask why {side} is meant to be shut before you enable it.");
-            cause.confidence = cause.confidence.min(Confidence::Medium);
+            cause.grounds.doubted = true;
             cause.evidence.push(meant);
             return None;
         }

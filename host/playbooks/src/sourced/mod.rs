@@ -11,15 +11,15 @@ use linesman_core::{Confidence, Query, Topic, WindowOrigin};
 pub use self::changes::answer_what_changed;
 use crate::Diagnosis;
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::question::{self, CHANGE_RECORDS, HISTORY, TRAFFIC_METRICS};
 use crate::reading::Reading;
+use crate::scene::{Scene, distinct, listed};
 
 /// Each costs a few queries, and a snapshot several commands.
 const MOST_NODES: usize = 12;
 const MOST_RUNBOOKS: usize = 2;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// Whether a source here gives what the playbooks otherwise lack.
     pub fn has_source_for(&self, topic: &question::Topic) -> bool {
         let has = |topic| self.bench.has_source(topic, None);

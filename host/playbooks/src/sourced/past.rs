@@ -6,9 +6,9 @@ use crate::Observation;
 use crate::carriage::state_of;
 use crate::cause::{Blame, Cause};
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::Side;
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct, listed};
 use linesman_core::text::abbreviates;
 
 const OF_THE_PAST: &str = "ago|earlier|happened|recovered|cleared|briefly|outage|blip|was|were|went|dropped|keeps|keep|\
@@ -36,7 +36,7 @@ struct Event {
     observation: Observation,
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn recount_past(&mut self, nodes: &[String], trace: &mut Trace) {
         let window = self.bench.window();
         let origin = window.map(|window| window.origin);

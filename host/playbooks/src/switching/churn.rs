@@ -5,11 +5,11 @@ use linesman_core::{FaultKind, Operation};
 use super::Reach;
 use crate::Observation;
 use crate::cause::{Blame, Cause};
-use crate::inquiry::{Ask, Inquiry};
 use crate::map::Side;
 use crate::reading::Fact;
+use crate::scene::{Ask, Scene};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn examine_churn(&mut self, reach: &Reach) -> Vec<Cause> {
         let mut instances = Vec::new();
         for node in reach.sources() {

@@ -5,11 +5,11 @@ use linesman_core::FaultKind;
 use super::{Reach, same_port, vlan_of};
 use crate::Observation;
 use crate::cause::{Blame, Cause, End};
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::Side;
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct};
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn examine_gateways(&mut self, reach: &Reach) -> Vec<Cause> {
         if !reach.ports.is_empty() && reach.vlans.is_empty() {
             return Vec::new();

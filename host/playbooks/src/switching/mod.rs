@@ -14,16 +14,16 @@ use linesman_core::{Confidence, FaultKind};
 use self::reach::{Reach, same_port};
 use crate::cause::{Cause, capped};
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::{Port, Side};
 use crate::probe::Shot;
 use crate::question::{Place, SWITCHING};
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct, listed};
 
 const FRAME_ERRORS: &str = "crc|fcs|input errors";
 const ABOVE_SWITCHING: &str = "bgp|ospf|is-is|isis|route|routes|routing|mtu";
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// Takes the question over if it is about a VRF or a switched network. `named` are the nodes that it names.
     pub async fn examine_as_switched(&mut self, named: &[String], ports: &[Side]) -> Option<Trace> {
         let vrf = self.named_vrf(named).await;
@@ -130,7 +130,7 @@ impl Inquiry<'_> {
             self.admit_unread(node);
         }
         self.looked_at(format!("the ports, trunks, LAGs, spanning tree and frame errors of {}", listed(&reach.nodes)));
-        if breaks.iter().any(|cause| cause.confidence == Confidence::High) {
+        if breaks.iter().any(|cause| cause.confidence() == Confidence::High) {
             impairments = capped(impairments, Confidence::Medium);
         }
         breaks.into_iter().chain(impairments).collect()

@@ -5,14 +5,14 @@ use linesman_core::{FaultKind, Value};
 use super::Reach;
 use crate::Observation;
 use crate::cause::{Blame, Cause};
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::Side;
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct, listed};
 
 /// Not every platform prints alarms. Common short-range receivers work down to about this level.
 const FAINT_DBM: f64 = -14.0;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn examine_frame_errors(&mut self, reach: &Reach) -> Vec<Cause> {
         let lone = reach.ports.iter().filter(|port| !reach.crosses(&port.node, &port.interface));
         let cables = reach.cables.iter().map(|cable| vec![cable.near.clone(), cable.far.clone()]);

@@ -7,13 +7,13 @@ use super::trunks::allows;
 use crate::Observation;
 use crate::carriage::state_of;
 use crate::cause::{Blame, Cause, capped};
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::Side;
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct};
 
 const CAPACITY: &str = "slow|half|capacity|bandwidth|throughput|congested|congestion|lag|lacp|port-channel|bundle";
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn examine_ports(&mut self, reach: &Reach) -> Vec<Cause> {
         self.read_all(&reach.nodes, "disabled_ports", "to see whether it disabled a port").await;
         let (mut causes, mut disabled) = (Vec::new(), Vec::new());

@@ -3,9 +3,9 @@
 use linesman_core::text::counted;
 
 use super::vlan_of;
-use crate::inquiry::{Inquiry, distinct};
 use crate::map::{Link, Side};
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct};
 use linesman_core::text::abbreviates;
 
 /// The named switches, their neighbours, and the ways from those to the root of the spanning tree.
@@ -63,7 +63,7 @@ pub fn same_port(first: &str, second: &str) -> bool {
     abbreviates(&first, &second) || abbreviates(&second, &first)
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn reach_from(&mut self, named: &[String], ports: &[Side]) -> Reach {
         let homes = self.named_addresses().into_iter().flat_map(|address| self.map.gateways(address));
         let vlans = distinct(self.question.vlans().into_iter().chain(homes.filter_map(|it| vlan_of(&it.interface))));

@@ -5,13 +5,13 @@ use linesman_core::FaultKind;
 use super::{Reach, vlan_of};
 use crate::Observation;
 use crate::cause::{Blame, Cause, End};
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::{Link, Side};
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct, listed};
 
 const VLANS: std::ops::RangeInclusive<i64> = 1..=4094;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn trunk(&mut self, side: &Side) -> Option<Fact> {
         self.row_at(side, "trunks").await
     }

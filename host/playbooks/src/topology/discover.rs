@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use linesman_core::{Inventory, Operation};
 
 use super::{Address, Cable, CableEnd, FORMAT, MappedDevice, Names, Neighbor, Peering, Topology, same_port};
-use crate::inquiry::Inquiry;
 use crate::plain::reads::{by_vrf, is_silent, shortfall};
 use crate::question::Question;
 use crate::reading::Fact;
+use crate::scene::Scene;
 use crate::{Bench, Settings};
 
 const REASON: &str = "to map the network";
@@ -19,7 +19,7 @@ const REASON: &str = "to map the network";
 /// Asks one node, a command at a time. What it does not answer now stays as it was `before`.
 pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>) -> MappedDevice {
     let settings = Settings::default();
-    let mut inquiry = Inquiry::new(bench, &settings, Question::default());
+    let mut scene = Scene::new(bench, &settings, Question::default());
     let mut device = MappedDevice { name: node.to_owned(), unread: Vec::new(), ..before.unwrap_or_default() };
     let mut is_whole = true;
     for operation in ["neighbors", "addresses", "lag", "facts", "bgp", "ospf"] {
@@ -29,11 +29,11 @@ pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>)
             device.peerings.clear();
             continue;
         }
-        if !inquiry.offers(node, operation).await {
+        if !scene.offers(node, operation).await {
             device.unread.extend(is_needed.then(|| format!("{operation}: its platform gives no rows for it")));
             continue;
         }
-        let reading = inquiry.read_widening(node, &[Operation::new(operation)], REASON).await;
+        let reading = scene.read_widening(node, &[Operation::new(operation)], REASON).await;
         if is_silent(&reading) {
             device.unread.push(format!("{operation}: {}", shortfall(&reading)));
             is_whole = false;

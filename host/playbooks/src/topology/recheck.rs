@@ -5,9 +5,9 @@ use linesman_core::Confidence;
 use super::{CableEnd, MAX_SYMPTOMS, Names, Topology, neighbor_in, same_port};
 use crate::cause::capped;
 use crate::flow::Trace;
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::map::{Link, Side};
 use crate::question::Place;
+use crate::scene::{Scene, distinct, listed};
 
 /// What the stored map adds to a question. Without a map, only the nodes that the question named.
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Leads {
     vanished: Vec<Side>,
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub async fn leads(&mut self, named: &[String]) -> Leads {
         let mut leads = Leads { nodes: named.to_vec(), ..Leads::default() };
         let Some(topology) = self.bench.topology() else { return leads };

@@ -11,9 +11,9 @@ use self::twin::unmatched_targets;
 use crate::Observation;
 use crate::cause::Cause;
 use crate::flow::Trace;
-use crate::inquiry::{Ask, Inquiry, distinct, listed};
 use crate::question::Place;
 use crate::reading::{Fact, Reading};
+use crate::scene::{Ask, Scene, distinct, listed};
 
 const VRF_WORDS: &[&str] = &["vrf", "vpn", "l3vpn", "tenant", "routing-instance"];
 
@@ -30,7 +30,7 @@ struct Lookup {
     route: Option<Fact>,
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// The VRF that a word beside "VRF" names, if some router has it.
     pub async fn named_vrf(&mut self, named: &[String]) -> Option<Vrf> {
         let words = self.question.words.clone();

@@ -7,9 +7,9 @@ use super::{Vrf, presence};
 use crate::carriage::state_of;
 use crate::cause::Cause;
 use crate::flow::Trace;
-use crate::inquiry::{Ask, Inquiry, distinct};
 use crate::map::Side;
 use crate::reading::Fact;
+use crate::scene::{Ask, Scene, distinct};
 
 pub(super) struct Peering {
     pub peer: Fact,
@@ -18,7 +18,7 @@ pub(super) struct Peering {
     pub customer: Option<String>,
 }
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     pub(super) async fn peerings(&mut self, edge: &Fact) -> Vec<Peering> {
         let (node, vrf) = (&edge.node, edge.word("name"));
         let ask = |operation: &str| Ask::new(node, Operation::new(operation).with("vrf", vrf.as_str()));

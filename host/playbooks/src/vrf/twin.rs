@@ -4,13 +4,13 @@ use linesman_core::FaultKind;
 
 use crate::Observation;
 use crate::cause::{Blame, Cause, End};
-use crate::inquiry::{Inquiry, distinct, listed};
 use crate::reading::Fact;
+use crate::scene::{Scene, distinct, listed};
 
 /// Two twins outvote a device, and a third stands in for one that does not answer.
 const TWINS: usize = 3;
 
-impl Inquiry<'_> {
+impl Scene<'_> {
     /// Compares the first node with the others, or with its twins if there are no others.
     pub async fn audit_twins(&mut self, nodes: &[String]) -> Vec<Cause> {
         let group = if nodes.len() > 1 { nodes.to_vec() } else { self.with_twins(nodes).await };

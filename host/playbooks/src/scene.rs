@@ -53,10 +53,11 @@ pub struct RuledOut {
 }
 
 /// Procedures run one after another and ask several nodes at a time, so the same answers give the same result.
-pub struct Inquiry<'a> {
+pub struct Scene<'a> {
     pub bench: &'a dyn Bench,
     pub settings: &'a Settings,
     pub question: Question,
+    pub symptom: linesman_core::symptom::Symptom,
     pub map: Map,
     /// Facts that tell the story but prove no cause.
     pub notes: Vec<Observation>,
@@ -83,12 +84,13 @@ struct Attempt {
     halt: Option<Halt>,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> Scene<'a> {
     pub fn new(bench: &'a dyn Bench, settings: &'a Settings, question: Question) -> Self {
         Self {
             bench,
             settings,
             question,
+            symptom: Default::default(),
             map: Map::default(),
             notes: Vec::new(),
             ruled_out: Vec::new(),
