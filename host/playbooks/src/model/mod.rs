@@ -1,0 +1,215 @@
+//! The forwarding model: what one node does with one packet, as a pure function of the tables.
+//!
+//! It does no I/O. Where it lacks a table it says which, and is called again once a driver has fetched that.
+
+mod filter;
+mod node;
+mod packet;
+mod route;
+mod wire;
+
+use std::net::IpAddr;
+
+use linesman_core::location::Stage;
+
+pub use self::packet::{Kind, Packet, State, Turn};
+use crate::map::{Link, Map, Port, Side};
+use crate::reading::{Fact, Reading};
+use crate::tables::{Interface, Neighbor, PolicyRule, Route, Rule, Tables};
+
+pub struct Model<'a> {
+    pub tables: &'a Tables,
+    pub map: &'a Map,
+    pub depth: Depth,
+    pub mend: Option<&'a Mend>,
+    /// The link that the packet crosses without being routed, as a hello or a link-local session does.
+    pub link: Option<&'a Link>,
+    /// The connections that nodes remember.
+    pub memory: &'a [Connection],
+}
+
+/// How much is read. Each adds to the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// The main routing table.
+    Routes,
+    /// Ports, filters, translation, policy rules and sockets.
+    Rules,
+    /// Neighbours, bridges and the IP stack's settings, which a probe that passes has vouched for.
+    All,
+}
+
+/// One fact, taken to be otherwise.
+#[derive(Debug, Clone)]
+pub enum Mend {
+    /// A filter, translation or policy rule is gone.
+    Without(Fact),
+    WithoutRoute(Route),
+    /// The node gives what it forwards its own address.
+    Masquerading(String),
+}
+
+/// Where a packet is about to be handled.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Position {
+    pub node: String,
+    pub vrf: String,
+    /// Absent when the node itself sends it.
+    pub interface: Option<String>,
+}
+
+/// A connection's first packet, as one node took it in and sent it on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Connection {
+    pub node: String,
+    pub before: Packet,
+    pub after: Packet,
+    pub answered: bool,
+}
+
+/// What one node did with a packet.
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub at: Position,
+    pub arrived: Packet,
+    pub left: Packet,
+    pub state: State,
+    /// Whether the node's rules depend on the packets before.
+    pub remembers: bool,
+    pub route: Option<Route>,
+    pub exit: Option<Exit>,
+    pub acts: Vec<Act>,
+    pub hazards: Vec<Hazard>,
+    pub unknown: Vec<Unknown>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Exit {
+    pub interface: Option<String>,
+    /// Absent when the destination is taken to be attached.
+    pub gateway: Option<IpAddr>,
+    /// Absent when no node of the inventory answers there.
+    pub to: Option<Side>,
+}
+
+/// Who rewrote, tagged or steered a packet.
+#[derive(Debug, Clone)]
+pub enum Act {
+    Rule { rule: Rule, before: Packet, after: Packet },
+    Policy(PolicyRule),
+}
+
+/// A rule that drops some packets: at random, or above a rate.
+#[derive(Debug, Clone)]
+pub struct Hazard {
+    pub rule: Rule,
+    pub packet: Packet,
+}
+
+/// A stage that could not be judged. The packet is followed on as if it passed.
+#[derive(Debug, Clone)]
+pub struct Unknown {
+    pub node: String,
+    pub stage: Stage,
+    /// The rule that may or may not apply. With none, the stage's table could not be read.
+    pub rule: Option<Fact>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Next {
+    On(Position),
+    End(Fate),
+}
+
+#[derive(Debug, Clone)]
+pub enum Fate {
+    /// At the node that has the address.
+    Delivered,
+    /// On the destination's subnet, whose host is not in the inventory.
+    Attached,
+    /// To a next hop that is not in the inventory.
+    Leaves,
+    Dropped(Box<Drop>),
+    /// It could not be followed further, and the sentence says why.
+    Lost(String),
+}
+
+/// Where a packet dies, and the rows that say so.
+#[derive(Debug, Clone)]
+pub struct Drop {
+    pub node: String,
+    pub interface: Option<String>,
+    pub packet: Packet,
+    pub why: Why,
+}
+
+#[derive(Debug, Clone)]
+pub enum Why {
+    Rule(Rule, State),
+    NoRoute(Reading),
+    Discard(Route),
+    Policy(PolicyRule),
+    Loop(Vec<String>),
+    NotForwarding(Fact),
+    SourceCheck(Fact),
+    /// It comes from one of the node's own addresses.
+    OwnSource(Port),
+    TtlSpent(Fact),
+    /// The sender is told of this MTU.
+    TooBig(u32, Fact),
+    /// The far end of the link takes no packet this long, and tells nobody.
+    Oversize(Link, Fact),
+    PortDown(Interface),
+    /// A switch's port is in no bridge.
+    Unbridged(Interface),
+    /// A switch's port does not forward, or not to the other port.
+    Blocked(Fact),
+    ShunsArp(Fact),
+    /// Nothing answers ARP for the address.
+    Unresolved(IpAddr, Option<Neighbor>),
+    WrongMac(Neighbor, Interface),
+    NoListener(Reading),
+    IgnoresPing(Fact),
+}
+
+impl Why {
+    pub fn stage(&self) -> Stage {
+        match self {
+            Self::Rule(..) => Stage::Filter,
+            Self::NoRoute(_) | Self::Discard(_) | Self::Loop(_) => Stage::Route,
+            Self::Policy(_) => Stage::PolicyRule,
+            Self::NotForwarding(_) => Stage::Forwarding,
+            Self::SourceCheck(_) | Self::OwnSource(_) => Stage::SourceCheck,
+            Self::TtlSpent(_) => Stage::Ttl,
+            Self::TooBig(..) | Self::Oversize(..) => Stage::Mtu,
+            Self::PortDown(_) | Self::Unbridged(_) | Self::Blocked(_) => Stage::Port,
+            Self::ShunsArp(_) | Self::Unresolved(..) | Self::WrongMac(..) => Stage::Neighbor,
+            Self::NoListener(_) | Self::IgnoresPing(_) => Stage::Delivery,
+        }
+    }
+}
+
+impl Position {
+    pub fn sender(node: &str) -> Self {
+        Self { node: node.to_owned(), vrf: "default".to_owned(), interface: None }
+    }
+
+    pub fn entering(port: &Port) -> Self {
+        Self { node: port.node.clone(), vrf: port.vrf.clone(), interface: Some(port.interface.clone()) }
+    }
+}
+
+impl Step {
+    pub fn out(&self) -> Option<Side> {
+        Some(Side { node: self.at.node.clone(), interface: self.exit.as_ref()?.interface.clone()? })
+    }
+
+    pub fn link(&self) -> Option<Link> {
+        Some(Link { near: self.out()?, far: self.exit.as_ref()?.to.clone()? })
+    }
+
+    /// The address whose MAC the node needs.
+    pub fn next_address(&self) -> IpAddr {
+        self.exit.as_ref().and_then(|exit| exit.gateway).unwrap_or(self.left.destination)
+    }
+}

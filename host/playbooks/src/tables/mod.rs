@@ -1,0 +1,162 @@
+//! What the nodes have answered so far, parsed once into types that keep their citations.
+
+mod filters;
+mod ports;
+mod routes;
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use linesman_core::Operation;
+
+pub use self::filters::{Action, Chain, Chance, Field, Hook, Rule, Ruleset, Span, Test};
+pub use self::ports::{BridgePort, Forwarding, Interface, Neighbor, Socket, SourceCheck, StackSetting};
+pub use self::routes::{Mark, PolicyAction, PolicyRule, Route, best};
+use crate::plain::reads::{in_vrf, within};
+use crate::reading::{Fact, Reading};
+use crate::scene::{Ask, Plane};
+
+/// What the model must be given before it can go on.
+#[derive(Debug, Clone)]
+pub enum Need {
+    Table(Ask),
+    /// A search for the node that has this address, beside the node and interface given.
+    Owner(IpAddr, String, Option<String>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Known,
+    /// The rows are true, and some may be missing.
+    Partial,
+    /// The device showed that the feature is not installed or not running.
+    Absent,
+    /// It was not answered, or the platform has no such read. That is never the same as empty.
+    Unknown,
+}
+
+pub struct Table<T> {
+    rows: T,
+    pub status: Status,
+    pub reading: Reading,
+}
+
+impl<T> Table<T> {
+    /// Whether what is not in it does not exist.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.status, Status::Known | Status::Absent)
+    }
+}
+
+impl<T> Deref for Table<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.rows
+    }
+}
+
+trait FromRow: Sized + Send + Sync + 'static {
+    fn from_row(fact: Fact) -> Option<Self>;
+}
+
+pub type Rows<T> = Result<Arc<Table<Vec<T>>>, Need>;
+
+#[derive(Default)]
+pub struct Tables {
+    readings: HashMap<String, Reading>,
+    parsed: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Tables {
+    pub fn reading(&self, ask: &Ask) -> Option<&Reading> {
+        self.readings.get(&ask.key())
+    }
+
+    pub fn insert(&mut self, ask: &Ask, reading: Reading) {
+        self.parsed.get_mut().unwrap_or_else(PoisonError::into_inner).remove(&ask.key());
+        self.readings.insert(ask.key(), reading);
+    }
+
+    /// The routes of one VRF that may cover the address.
+    pub fn routes(&self, node: &str, vrf: &str, address: IpAddr, plane: Plane) -> Rows<Route> {
+        let operation = in_vrf(Operation::new("routes"), vrf).with("address", address.to_string());
+        self.table(Ask { plane, ..Ask::new(node, operation) }, |reading| parse_rows(within(reading, vrf).rows()))
+    }
+
+    pub fn policy_rules(&self, node: &str, ipv6: bool) -> Rows<PolicyRule> {
+        self.rows(node, of_family("route_rules", ipv6))
+    }
+
+    pub fn filters(&self, node: &str, ipv6: bool) -> Result<Arc<Table<Ruleset>>, Need> {
+        self.table(Ask::new(node, of_family("filters", ipv6)), |reading| Ruleset::parse(&reading.rows()))
+    }
+
+    pub fn interfaces(&self, node: &str) -> Rows<Interface> {
+        self.rows(node, Operation::new("interfaces"))
+    }
+
+    pub fn interface(&self, node: &str, name: &str) -> Result<Option<Interface>, Need> {
+        Ok(self.interfaces(node)?.iter().find(|interface| interface.name == name).cloned())
+    }
+
+    pub fn forwarding(&self, node: &str) -> Rows<Forwarding> {
+        self.rows(node, Operation::new("forwarding"))
+    }
+
+    pub fn neighbors(&self, node: &str) -> Rows<Neighbor> {
+        self.rows(node, Operation::new("arp"))
+    }
+
+    pub fn bridge_ports(&self, node: &str) -> Rows<BridgePort> {
+        self.rows(node, Operation::new("bridge_ports"))
+    }
+
+    pub fn sockets(&self, node: &str) -> Rows<Socket> {
+        self.rows(node, Operation::new("sockets"))
+    }
+
+    pub fn stack_settings(&self, node: &str) -> Rows<StackSetting> {
+        self.rows(node, Operation::new("stack_settings"))
+    }
+
+    fn rows<T: FromRow>(&self, node: &str, operation: Operation) -> Rows<T> {
+        self.table(Ask::new(node, operation), |reading| parse_rows(reading.rows()))
+    }
+
+    fn table<T: Send + Sync + 'static>(
+        &self,
+        ask: Ask,
+        parse: impl FnOnce(&Reading) -> T,
+    ) -> Result<Arc<Table<T>>, Need> {
+        let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(table) = parsed.get(&ask.key()).and_then(|table| table.clone().downcast().ok()) {
+            return Ok(table);
+        }
+        let Some(reading) = self.reading(&ask).cloned() else { return Err(Need::Table(ask)) };
+        let status = match () {
+            () if reading.is_complete() => Status::Known,
+            () if reading.has_answer() => Status::Partial,
+            () if reading.is_switched_off() => Status::Absent,
+            () => Status::Unknown,
+        };
+        let table = Arc::new(Table { rows: parse(&reading), status, reading });
+        parsed.insert(ask.key(), table.clone());
+        Ok(table)
+    }
+}
+
+fn parse_rows<T: FromRow>(rows: Vec<Fact>) -> Vec<T> {
+    rows.into_iter().filter_map(T::from_row).collect()
+}
+
+pub fn family(ipv6: bool) -> &'static str {
+    if ipv6 { "ipv6" } else { "ipv4" }
+}
+
+fn of_family(operation: &str, ipv6: bool) -> Operation {
+    Operation::new(operation).with("family", family(ipv6))
+}
