@@ -46,7 +46,7 @@ pub async fn diagnose_with(
         return answer;
     }
     let mut trace = scene.investigate(&named).await;
-    scene.consult_sources(&named, &mut trace).await;
+    crate::sourced::consult(&mut scene, &named, &mut trace).await;
     let mut diagnosis = conclude(scene, trace);
     add_guidance(bench, text, &mut diagnosis).await;
     diagnosis
@@ -64,26 +64,25 @@ pub async fn diagnose_symptom(
 
 impl Scene<'_> {
     async fn investigate(&mut self, named: &[String]) -> Trace {
-        for topic in self.question.topics_out_of_reach() {
-            if !self.has_source_for(topic) {
-                self.gap(None, topic.missing.to_owned(), Some(topic.remedy.to_owned()));
-            }
-        }
+        crate::sourced::admit_aspects(self);
         for unknown in self.question.unknown.clone() {
             self.gap(None, unknown, Some("`linesman device list` shows the names that Linesman knows.".to_owned()));
         }
         let places = self.question.places.clone();
         let nodes = distinct(places.iter().flat_map(|place| self.nodes_of(place)).chain(named.iter().cloned()));
-        let leads = self.leads(&nodes).await;
+        let leads = crate::topology::leads(self, &nodes).await;
         self.survey(&leads.nodes).await;
-        self.adopt(&leads).await;
+        crate::topology::adopt(self, &leads).await;
 
         let places = self.without_restatements(places);
         let interfaces = self.named_interfaces(&places).await;
         let has_its_subject = self.has_its_subject(&places).await;
-        let mut trace = match self.examine_as_switched(&nodes, &interfaces).await {
+        let mut trace = match crate::switching::examine(self, &nodes, &interfaces).await {
             Some(trace) => trace,
-            None => self.examine_as_routed(&places, interfaces, named, &nodes, &leads).await,
+            None => {
+                crate::switching::admit_unexamined(self);
+                self.examine_as_routed(&places, interfaces, named, &nodes, &leads).await
+            }
         };
         if trace.causes.is_empty() {
             self.admit_unanswered(&places).await;
@@ -121,8 +120,8 @@ impl Scene<'_> {
                 trace.causes = self.examine_claimed_address(place).await;
             }
         }
-        self.look_beneath(&mut trace, nodes).await;
-        self.pursue(leads, &mut trace).await;
+        crate::switching::look_beneath(self, &mut trace, nodes).await;
+        crate::topology::pursue(self, leads, &mut trace).await;
         if !trace.probed && trace.causes.is_empty() && !self.question.is_only_about_routing() {
             let summary = "No probe could be sent, so the symptom was neither reproduced nor shown to be absent.";
             let remedy = match self.bench.inventory().devices() {

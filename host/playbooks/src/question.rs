@@ -21,15 +21,7 @@ pub struct Question {
     pub unplaced_destination: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Place {
-    Node(String),
-    Site(String),
-    Address(IpAddr),
-    Prefix(IpNet),
-    /// Written as `name (address)`.
-    NodeAt(String, IpAddr),
-}
+pub use linesman_core::symptom::Place;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Service {
@@ -212,20 +204,10 @@ impl Question {
     }
 }
 
-impl Place {
-    /// Reads one argument of a sweep.
-    pub fn parse(text: &str, inventory: &Inventory) -> Option<Self> {
-        let text = text.trim();
-        let text = text.strip_prefix("site:").or(text.strip_prefix("site ")).unwrap_or(text);
-        place_at(&tokens_of(text), 0, true, inventory)
-    }
-
-    pub fn node(&self) -> Option<&str> {
-        match self {
-            Self::Node(node) | Self::NodeAt(node, _) => Some(node),
-            _ => None,
-        }
-    }
+pub fn parse_place(text: &str, inventory: &Inventory) -> Option<Place> {
+    let text = text.trim();
+    let text = text.strip_prefix("site:").or(text.strip_prefix("site ")).unwrap_or(text);
+    place_at(&tokens_of(text), 0, true, inventory)
 }
 
 fn tokens_of(text: &str) -> Vec<&str> {

@@ -89,7 +89,7 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
         if nodes.len() > settings.survey_nodes {
             return Err(SweepError(format!("the sweep \"changes\" takes at most {} `devices`", settings.survey_nodes)));
         }
-        let observations = scene.list_changes(&nodes).await;
+        let observations = crate::sourced::list_changes(&mut scene, &nodes).await;
         return Ok(Swept { observations, gaps: scene.gaps, examined: scene.examined });
     }
     let seeds: Vec<String> = places.iter().flat_map(|place| scene.nodes_of(place)).chain(nodes.clone()).collect();
@@ -104,8 +104,8 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
             trace.causes
         }
         ("links", _) => scene.audit_links(&scene.links_in_use(&nodes)).await,
-        ("switching", _) => scene.audit_switches(&nodes).await,
-        ("twin", _) => scene.audit_twins(&nodes).await,
+        ("switching", _) => crate::switching::audit(&mut scene, &nodes).await,
+        ("twin", _) => crate::vrf::audit_twins(&mut scene, &nodes).await,
         ("routing", _) => {
             let routers: Vec<String> = nodes.iter().filter(|node| scene.map.is_router(node)).cloned().collect();
             scene.audit_routing(&routers, &|_| true).await
@@ -126,7 +126,7 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
 fn place_of(argument: &str, text: Option<&str>, inventory: &Inventory) -> Result<Place, SweepError> {
     let valid = "a device, a site, an address such as 10.0.0.1, or a prefix";
     let text = text.ok_or_else(|| SweepError(format!("the sweep \"path\" needs `{argument}`: {valid}")))?;
-    Place::parse(text, inventory).ok_or_else(|| {
+    crate::question::parse_place(text, inventory).ok_or_else(|| {
         let hint = did_you_mean(text, inventory.devices().iter().map(Device::node));
         SweepError(format!("`{argument}` must be {valid}, and {:?} is none of those{hint}", shorten(text, 60)))
     })

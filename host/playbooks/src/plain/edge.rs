@@ -5,7 +5,7 @@ use linesman_core::Operation;
 use crate::Observation;
 use crate::map::Side;
 use crate::scene::{Scene, distinct};
-use crate::topology::{Names, Neighbor, neighbor_in, port_parts, same_port};
+use crate::topology::{Names, Neighbor, neighbor_in, outdated, port_parts, same_port};
 
 const LAGS: [&str; 10] =
     ["po", "port-channel", "ae", "bond", "be", "bundle-ether", "lag", "trk", "eth-trunk", "portchannel"];
@@ -47,97 +47,95 @@ pub fn is_own(interface: &str) -> bool {
     OWN.contains(&port_parts(interface).0.as_str())
 }
 
-impl Scene<'_> {
-    pub async fn beyond(&mut self, port: &Side, names: &Names, shown: &mut Vec<Observation>) -> Beyond {
-        let kind = port_parts(&port.interface).0;
-        if TUNNELS.contains(&kind.as_str()) || kind.contains("peer-link") {
-            return Beyond::Network("a tunnel or a peer link".to_owned());
-        }
-        let is_lag = LAGS.contains(&kind.as_str());
-        let members = if is_lag { self.members(port, shown).await } else { Vec::new() };
-        let reading = self.read(&port.node, "neighbors", "to see whether the port is an uplink").await;
-        let is_here = |name: &str| members.iter().chain([&port.interface]).any(|own| same_port(own, name));
-        let mut facts = reading.facts();
-        let sees_neighbors = !facts.is_empty();
-        facts.retain(|fact| fact.text("interface").is_some_and(is_here));
-        let seen: Vec<Neighbor> = facts.iter().filter_map(neighbor_in).collect();
-        let nodes = distinct(seen.iter().filter_map(|it| it.node(names)).map(str::to_owned));
-        let mut told = Vec::new();
-        for (fact, neighbor) in facts.iter().zip(&seen) {
-            let name = neighbor.node(names).map_or_else(|| neighbor.label(), str::to_owned);
-            if !told.contains(&name) {
-                let statement = format!("{} {} is cabled to {name}.", port.node, neighbor.interface);
-                shown.extend(fact.shows(&["remote_name"], statement));
-                told.push(name);
-            }
-        }
-        let is_checked = reading.has_answer() && (!is_lag || !members.is_empty());
-        let remembered = self.remembered(port, &told, is_checked);
-        if !nodes.is_empty() {
-            return Beyond::Nodes(nodes);
-        }
-        if !is_checked && !remembered.is_empty() {
-            return Beyond::Nodes(remembered);
-        }
-
-        let mode = self.mode(port).await;
-        let (is_access, is_trunk) = (mode.as_deref() == Some("access"), mode.as_deref() == Some("trunk"));
-        let is_endpoint = seen.iter().any(has_an_endpoint_name);
-        if let Some(switch) = seen.iter().find(|it| has_a_switch_port(it) && !is_access && !is_endpoint) {
-            return Beyond::Network(format!("{}, which is not in the inventory", switch.label()));
-        }
-        let was_uplink = !remembered.is_empty() && seen.is_empty();
-        if !is_access && (was_uplink || ((is_lag || is_trunk) && !(is_checked && sees_neighbors))) {
-            return Beyond::Network("what may be an uplink, whose neighbour is not known".to_owned());
-        }
-        let likelihood = match () {
-            () if is_endpoint || (is_access && is_checked && !seen.iter().any(has_a_switch_port)) => Likelihood::Sure,
-            () if is_access || !seen.is_empty() => Likelihood::Likely,
-            () if is_trunk || is_lag => Likelihood::Faint,
-            () if sees_neighbors => Likelihood::Likely,
-            () => Likelihood::Possible,
-        };
-        Beyond::Edge(Edge { likelihood, neighbor: seen.first().map(Neighbor::label) })
+pub async fn beyond(scene: &mut Scene<'_>, port: &Side, names: &Names, shown: &mut Vec<Observation>) -> Beyond {
+    let kind = port_parts(&port.interface).0;
+    if TUNNELS.contains(&kind.as_str()) || kind.contains("peer-link") {
+        return Beyond::Network("a tunnel or a peer link".to_owned());
     }
-
-    /// How many MACs the port has learned.
-    pub async fn crowd(&mut self, port: &Side) -> usize {
-        let forms = [Operation::new("mac").with("interface", port.interface.as_str()), Operation::new("mac")];
-        let facts = self.read_widening(&port.node, &forms, "to count the MACs on a port").await.facts();
-        match facts.iter().filter(|fact| same_port(&fact.word("interface"), &port.interface)).count() {
-            0 => usize::MAX,
-            count => count,
+    let is_lag = LAGS.contains(&kind.as_str());
+    let members = if is_lag { members(scene, port, shown).await } else { Vec::new() };
+    let reading = scene.read(&port.node, "neighbors", "to see whether the port is an uplink").await;
+    let is_here = |name: &str| members.iter().chain([&port.interface]).any(|own| same_port(own, name));
+    let mut facts = reading.facts();
+    let sees_neighbors = !facts.is_empty();
+    facts.retain(|fact| fact.text("interface").is_some_and(is_here));
+    let seen: Vec<Neighbor> = facts.iter().filter_map(neighbor_in).collect();
+    let nodes = distinct(seen.iter().filter_map(|it| it.node(names)).map(str::to_owned));
+    let mut told = Vec::new();
+    for (fact, neighbor) in facts.iter().zip(&seen) {
+        let name = neighbor.node(names).map_or_else(|| neighbor.label(), str::to_owned);
+        if !told.contains(&name) {
+            let statement = format!("{} {} is cabled to {name}.", port.node, neighbor.interface);
+            shown.extend(fact.shows(&["remote_name"], statement));
+            told.push(name);
         }
     }
-
-    async fn members(&mut self, lag: &Side, shown: &mut Vec<Observation>) -> Vec<String> {
-        let mut facts = self.read(&lag.node, "lag", "to find the members of a LAG").await.facts();
-        facts.retain(|fact| same_port(&fact.word("lag"), &lag.interface));
-        if let Some(member) = facts.first() {
-            shown.extend(member.shows(&["lag"], format!("{} is a member of {lag}.", member.word("interface"))));
-        }
-        facts.iter().map(|fact| fact.word("interface")).collect()
+    let is_checked = reading.has_answer() && (!is_lag || !members.is_empty());
+    let remembered = remembered(scene, port, &told, is_checked);
+    if !nodes.is_empty() {
+        return Beyond::Nodes(nodes);
+    }
+    if !is_checked && !remembered.is_empty() {
+        return Beyond::Nodes(remembered);
     }
 
-    async fn mode(&mut self, port: &Side) -> Option<String> {
-        let all = Operation::new("switchports");
-        let forms = [all.clone().with("interface", port.interface.as_str()), all];
-        let facts = self.read_widening(&port.node, &forms, "to see whether the port is a trunk").await.facts();
-        let fact = facts.iter().find(|fact| same_port(&fact.word("interface"), &port.interface))?;
-        fact.text("mode").map(str::to_owned)
+    let mode = mode(scene, port).await;
+    let (is_access, is_trunk) = (mode.as_deref() == Some("access"), mode.as_deref() == Some("trunk"));
+    let is_endpoint = seen.iter().any(has_an_endpoint_name);
+    if let Some(switch) = seen.iter().find(|it| has_a_switch_port(it) && !is_access && !is_endpoint) {
+        return Beyond::Network(format!("{}, which is not in the inventory", switch.label()));
     }
+    let was_uplink = !remembered.is_empty() && seen.is_empty();
+    if !is_access && (was_uplink || ((is_lag || is_trunk) && !(is_checked && sees_neighbors))) {
+        return Beyond::Network("what may be an uplink, whose neighbour is not known".to_owned());
+    }
+    let likelihood = match () {
+        () if is_endpoint || (is_access && is_checked && !seen.iter().any(has_a_switch_port)) => Likelihood::Sure,
+        () if is_access || !seen.is_empty() => Likelihood::Likely,
+        () if is_trunk || is_lag => Likelihood::Faint,
+        () if sees_neighbors => Likelihood::Likely,
+        () => Likelihood::Possible,
+    };
+    Beyond::Edge(Edge { likelihood, neighbor: seen.first().map(Neighbor::label) })
+}
 
-    /// The devices that the stored map has on the port. Says so if the port now shows others.
-    fn remembered(&mut self, port: &Side, now: &[String], is_checked: bool) -> Vec<String> {
-        let Some(topology) = self.bench.topology() else { return Vec::new() };
-        let links = topology.links_of(&port.node).into_iter().filter(|(near, _)| near.is_at(&port.interface));
-        let mut nodes = distinct(links.map(|(_, far)| far.device.clone()));
-        if let Some(then) = nodes.first().filter(|_| is_checked && !nodes.iter().any(|node| now.contains(node))) {
-            self.outdated(topology, port, then, now.first().map(String::as_str));
-        }
-        nodes.retain(|node| self.bench.inventory().rows_of(node).next().is_some());
-        nodes
+/// How many MACs the port has learned.
+pub async fn crowd(scene: &mut Scene<'_>, port: &Side) -> usize {
+    let forms = [Operation::new("mac").with("interface", port.interface.as_str()), Operation::new("mac")];
+    let facts = scene.read_widening(&port.node, &forms, "to count the MACs on a port").await.facts();
+    match facts.iter().filter(|fact| same_port(&fact.word("interface"), &port.interface)).count() {
+        0 => usize::MAX,
+        count => count,
     }
+}
+
+async fn members(scene: &mut Scene<'_>, lag: &Side, shown: &mut Vec<Observation>) -> Vec<String> {
+    let mut facts = scene.read(&lag.node, "lag", "to find the members of a LAG").await.facts();
+    facts.retain(|fact| same_port(&fact.word("lag"), &lag.interface));
+    if let Some(member) = facts.first() {
+        shown.extend(member.shows(&["lag"], format!("{} is a member of {lag}.", member.word("interface"))));
+    }
+    facts.iter().map(|fact| fact.word("interface")).collect()
+}
+
+async fn mode(scene: &mut Scene<'_>, port: &Side) -> Option<String> {
+    let all = Operation::new("switchports");
+    let forms = [all.clone().with("interface", port.interface.as_str()), all];
+    let facts = scene.read_widening(&port.node, &forms, "to see whether the port is a trunk").await.facts();
+    let fact = facts.iter().find(|fact| same_port(&fact.word("interface"), &port.interface))?;
+    fact.text("mode").map(str::to_owned)
+}
+
+/// The devices that the stored map has on the port. Says so if the port now shows others.
+fn remembered(scene: &mut Scene<'_>, port: &Side, now: &[String], is_checked: bool) -> Vec<String> {
+    let Some(topology) = scene.bench.topology() else { return Vec::new() };
+    let links = topology.links_of(&port.node).into_iter().filter(|(near, _)| near.is_at(&port.interface));
+    let mut nodes = distinct(links.map(|(_, far)| far.device.clone()));
+    if let Some(then) = nodes.first().filter(|_| is_checked && !nodes.iter().any(|node| now.contains(node))) {
+        outdated(scene, topology, port, then, now.first().map(String::as_str));
+    }
+    nodes.retain(|node| scene.bench.inventory().rows_of(node).next().is_some());
+    nodes
 }
 
 /// Phones are `SEP` and their MAC, and access points usually have `ap` as a word of their name.

@@ -7,14 +7,14 @@ use linesman_core::text::counted;
 use linesman_core::{Claim, EvidenceId, Operation};
 use serde::{Deserialize, Serialize};
 
-use super::edge::{Beyond, Edge, Likelihood, is_own};
+use super::edge::{Beyond, Edge, Likelihood, beyond, crowd, is_own};
 use super::reads::{DEFAULT_VRF, batches, by_vrf, in_vrf, is_silent, shortfall};
 use super::{Told, Unasked, parse_mac, some_of};
 use crate::Observation;
 use crate::map::Side;
 use crate::reading::{Fact, Reading};
 use crate::scene::{Scene, distinct};
-use crate::topology::Names;
+use crate::topology::{Address, Names, address_in};
 
 /// Without a map, this many devices are asked at first.
 const FIRST_BATCH: usize = 16;
@@ -57,14 +57,8 @@ pub struct Sighting {
 impl Sighting {
     fn of(fact: &Fact, interface: &str, mac: &str) -> Self {
         let (device, mac, full_name) = (fact.node.clone(), mac.to_owned(), fact.word(interface));
-        Self {
-            device,
-            interface: fact.as_written(interface),
-            full_name,
-            vlan: fact.integer("vlan"),
-            mac,
-            evidence: fact.evidence(),
-        }
+        let (interface, vlan) = (fact.as_written(interface), fact.integer("vlan"));
+        Self { device, interface, full_name, vlan, mac, evidence: fact.evidence() }
     }
 
     fn side(&self) -> Side {
@@ -183,14 +177,9 @@ impl Search<'_, '_> {
             let mut entries = self.arp(&batch, address, vrf).await;
             answering.extend(batch.iter().filter(|node| !self.unasked.contains_key(*node)).cloned());
             // Some platforms list only the default VRF unless another is named.
-            for device in
-                batch.iter().filter_map(|node| topology.filter(|_| vrf.is_none())?.device(node)).collect::<Vec<_>>()
-            {
-                let attached = device.addresses.iter().filter(|own| own.address.contains(&address));
-                let vrfs = distinct(attached.map(|own| own.vrf.clone()).filter(|vrf| vrf != DEFAULT_VRF));
-                for vrf in vrfs {
-                    entries.extend(self.arp(std::slice::from_ref(&device.name), address, Some(&vrf)).await);
-                }
+            for node in batch.iter().filter(|_| vrf.is_none()) {
+                let Some(device) = topology.and_then(|topology| topology.device(node)) else { continue };
+                entries.extend(self.arp_in_vrfs(node, &device.addresses, address).await);
             }
             if !entries.is_empty() {
                 return entries;
@@ -199,13 +188,19 @@ impl Search<'_, '_> {
         let mut entries = Vec::new();
         if vrf.is_none() && topology.is_none() {
             for reading in self.scene.read_all(&answering, "addresses", "to find the address's VRF").await {
-                let owned = by_vrf(&reading).into_iter().filter_map(|(vrf, it)| crate::topology::address_in(&vrf, &it));
-                let attached = owned.filter(|own| own.address.contains(&address) && own.vrf != DEFAULT_VRF);
-                let vrfs = distinct(attached.map(|own| own.vrf));
-                for vrf in vrfs {
-                    entries.extend(self.arp(std::slice::from_ref(&reading.node), address, Some(&vrf)).await);
-                }
+                let owned: Vec<Address> = by_vrf(&reading).iter().filter_map(|(vrf, it)| address_in(vrf, it)).collect();
+                entries.extend(self.arp_in_vrfs(&reading.node, &owned, address).await);
             }
+        }
+        entries
+    }
+
+    /// Asks in each VRF but the default one in which the node is attached to the address.
+    async fn arp_in_vrfs(&mut self, node: &str, owned: &[Address], address: IpAddr) -> Vec<(String, Fact)> {
+        let attached = owned.iter().filter(|own| own.address.contains(&address) && own.vrf != DEFAULT_VRF);
+        let (vrfs, mut entries) = (distinct(attached.map(|own| &own.vrf)), Vec::new());
+        for vrf in vrfs {
+            entries.extend(self.arp(&[node.to_owned()], address, Some(vrf)).await);
         }
         entries
     }
@@ -319,7 +314,7 @@ impl Search<'_, '_> {
         while let Some(port) = hunt.ports.pop_front() {
             let side = port.side();
             self.trail.push(port.clone());
-            match self.scene.beyond(&side, &self.names, &mut self.shown).await {
+            match beyond(self.scene, &side, &self.names, &mut self.shown).await {
                 Beyond::Edge(edge) => hunt.edges.push((port, edge)),
                 Beyond::Network(what) => self.dead_ends.push(format!("{side} has it, and leads to {what}.")),
                 Beyond::Nodes(nodes) => {
@@ -370,7 +365,7 @@ impl Search<'_, '_> {
             // An uplink that shows no neighbour has learned more MACs than the host's own port.
             let mut crowds = BTreeMap::new();
             for port in &ports {
-                crowds.insert(port.clone(), self.scene.crowd(port).await);
+                crowds.insert(port.clone(), crowd(self.scene, port).await);
             }
             edges.retain(|(port, _)| crowds.get(&port.side()) == crowds.values().min());
         }

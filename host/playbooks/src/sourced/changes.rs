@@ -1,8 +1,10 @@
 //! What changed: as a question of its own, and as the origin of a cause.
 
+use linesman_core::symptom::{Aspect, Complaint};
 use linesman_core::text::{counted, shorten};
-use linesman_core::{Claim, Confidence, FaultKind, Query, Topic, Verdict};
+use linesman_core::{Claim, FaultKind, Query, Topic, Verdict};
 
+use super::query;
 use crate::cause::Cause;
 use crate::conclusion::Ledger;
 use crate::flow::Trace;
@@ -10,102 +12,79 @@ use crate::reading::{Fact, Reading};
 use crate::scene::{Scene, distinct, listed};
 use crate::{Diagnosis, Observation};
 
-const WHAT_CHANGED: &str = "what changed|what has changed|what was changed|what's changed|what s changed|anything changed|\
-    anything change|any changes|what changes|which changes";
 const LINES_FOR_A_CAUSE: usize = 4;
 const LINES_FOR_A_NODE: usize = 20;
 
-impl Scene<'_> {
-    pub fn asks_what_changed(&self) -> bool {
-        self.question.says(WHAT_CHANGED)
+/// Each changed line of these nodes, or that there is none.
+pub async fn list_changes(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Observation> {
+    let mut observations = Vec::new();
+    for reading in read_changes(scene, nodes).await {
+        let (node, rows) = (&reading.node, reading.rows());
+        if rows.len() > LINES_FOR_A_NODE {
+            let remedy = format!("`linesman changes {node}` prints them all.");
+            let summary = format!("{node} has {} changed lines, and not all are listed.", rows.len());
+            scene.caveat(Some(node), summary, Some(remedy));
+        }
+        observations.extend(rows.iter().take(LINES_FOR_A_NODE).filter_map(changed));
+        if rows.is_empty() {
+            observations.extend(reading.lacks("added", format!("Nothing changed on {node}.")));
+        }
+        scene.in_doubt |= !reading.is_complete();
     }
+    observations
+}
 
-    /// Each changed line of these nodes, or that there is none.
-    pub async fn list_changes(&mut self, nodes: &[String]) -> Vec<Observation> {
-        let mut observations = Vec::new();
-        for reading in self.read_changes(nodes).await {
-            let (node, rows) = (&reading.node, reading.rows());
-            if rows.len() > LINES_FOR_A_NODE {
-                let remedy = format!("`linesman changes {node}` prints them all.");
-                self.caveat(
-                    Some(node),
-                    format!("{node} has {} changed lines, and not all are listed.", rows.len()),
-                    Some(remedy),
-                );
-            }
-            observations.extend(rows.iter().take(LINES_FOR_A_NODE).filter_map(changed));
-            if rows.is_empty() {
-                observations.extend(reading.lacks("added", format!("Nothing changed on {node}.")));
-            }
-            self.in_doubt |= !reading.is_complete();
-        }
-        observations
+pub(super) async fn trace_to_changes(scene: &mut Scene<'_>, nodes: &[String], trace: &mut Trace) {
+    let blamed = distinct(trace.causes.iter().map(|cause| cause.node.clone()));
+    let is_asked = scene.symptom.has(Aspect::Changes);
+    let mut asked = if is_asked || (blamed.is_empty() && trace.failing) { nodes.to_vec() } else { blamed };
+    asked.retain(|node| scene.bench.has_source(Topic::Changes, Some(node)));
+    if is_asked && asked.is_empty() {
+        let remedy = "Set up [sources.snapshots] in site.toml, and they will from then on.".to_owned();
+        scene.gap(None, "No snapshots are kept, so nothing shows what changed.".to_owned(), Some(remedy));
     }
-
-    pub(super) async fn trace_to_changes(&mut self, nodes: &[String], trace: &mut Trace) {
-        let blamed = distinct(trace.causes.iter().map(|cause| cause.node.clone()));
-        let asked: Vec<String> =
-            if self.asks_what_changed() || blamed.is_empty() && trace.failing { nodes } else { &blamed }
-                .iter()
-                .filter(|node| self.bench.has_source(Topic::Changes, Some(node)))
-                .cloned()
-                .collect();
-        if self.asks_what_changed() && asked.is_empty() {
-            let remedy = "Set up [sources.snapshots] in site.toml, and they will from then on.".to_owned();
-            self.gap(None, "No snapshots are kept, so nothing shows what changed.".to_owned(), Some(remedy));
+    for reading in read_changes(scene, &asked).await {
+        let node = &reading.node;
+        let edits: Vec<Fact> = reading.rows().into_iter().filter(|row| row.is("part", "configuration")).collect();
+        let mut explained = false;
+        for cause in trace.causes.iter_mut().filter(|cause| cause.node == *node) {
+            let related = related(&edits, cause);
+            let Some(first) = related.first() else { continue };
+            let [after, time, action, line] = ["after", "time", "action", "line"].map(|name| first.word(name));
+            let line = shorten(&line, 120);
+            cause.summary += &format!(" Its configuration changed between {after} and {time}: {action} `{line}`.");
+            cause.evidence.splice(0..0, related.iter().take(LINES_FOR_A_CAUSE).filter_map(|edit| changed(edit)));
+            explained = true;
         }
-        for reading in self.read_changes(&asked).await {
-            let node = &reading.node;
-            let edits: Vec<Fact> = reading.rows().into_iter().filter(|row| row.is("part", "configuration")).collect();
-            let mut explained = false;
-            for cause in trace.causes.iter_mut().filter(|cause| cause.node == *node) {
-                let related = related(&edits, cause);
-                let Some(first) = related.first() else { continue };
-                cause.summary += &format!(
-                    " Its configuration changed between {} and {}: {} `{}`.",
-                    first.word("after"),
-                    first.word("time"),
-                    first.word("action"),
-                    shorten(&first.word("line"), 120)
-                );
-                cause.evidence.splice(0..0, related.iter().take(LINES_FOR_A_CAUSE).filter_map(|edit| changed(edit)));
-                explained = true;
-            }
-            if let Some(first) = edits.first().filter(|_| !explained) {
-                let summary = format!("The configuration of {node} changed after {}.", first.word("after"));
-                let cause = Cause::new(node, FaultKind::Other, summary, format!("Read `linesman changes {node}`."));
-                self.asides.push(
-                    cause
-                        .shown_by(edits.iter().take(LINES_FOR_A_CAUSE).filter_map(changed))
-                        .at_most(Confidence::Medium),
-                );
-            }
+        if let Some(first) = edits.first().filter(|_| !explained) {
+            let summary = format!("The configuration of {node} changed after {}.", first.word("after"));
+            let cause = Cause::new(node, FaultKind::Other, summary, format!("Read `linesman changes {node}`."));
+            scene.asides.push(cause.shown_by(edits.iter().take(LINES_FOR_A_CAUSE).filter_map(changed)));
         }
-    }
-
-    async fn read_changes(&mut self, nodes: &[String]) -> Vec<Reading> {
-        let mut readings = Vec::new();
-        for node in nodes {
-            readings.push(self.query(node, Query::new(Topic::Changes, None), "to see what changed on it").await);
-        }
-        let read: Vec<&String> = readings.iter().filter(|it| it.has_answer()).map(|it| &it.node).collect();
-        if !read.is_empty() {
-            let window = self.bench.window().map_or("in the last day".to_owned(), |window| window.to_string());
-            self.looked_at(format!("what changed on {} {window}", listed(&read)));
-        }
-        readings
     }
 }
 
-/// For a question that asks only what changed, on a site that keeps that.
+async fn read_changes(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Reading> {
+    let mut readings = Vec::new();
+    for node in nodes {
+        readings.push(query(scene, node, Query::new(Topic::Changes, None), "to see what changed on it").await);
+    }
+    let read: Vec<&String> = readings.iter().filter(|it| it.has_answer()).map(|it| &it.node).collect();
+    if !read.is_empty() {
+        let window = scene.bench.window().map_or("in the last day".to_owned(), |window| window.to_string());
+        scene.looked_at(format!("what changed on {} {window}", listed(&read)));
+    }
+    readings
+}
+
+/// For a symptom that asks only what changed, on a site that keeps that.
 pub async fn answer_what_changed(scene: &mut Scene<'_>, named: &[String]) -> Option<Diagnosis> {
-    let is_only_that = scene.asks_what_changed() && !scene.question.is_about_traffic();
+    let symptom = &scene.symptom;
+    let is_only_that = symptom.has(Aspect::Changes) && symptom.flow().is_none() && symptom.complaint == Complaint::None;
     if !is_only_that || !scene.bench.has_source(Topic::Changes, None) {
         return None;
     }
-    let mut nodes: Vec<String> = scene.question.places.iter().flat_map(|place| scene.nodes_of(place)).collect();
-    nodes.extend_from_slice(named);
-    nodes = distinct(nodes);
+    let mut nodes = distinct(symptom.places().iter().flat_map(|place| scene.nodes_of(place)).chain(named.to_vec()));
     if nodes.is_empty() {
         nodes = scene.all_nodes();
         nodes.retain(|node| scene.bench.has_source(Topic::Changes, Some(node)));
@@ -115,7 +94,7 @@ pub async fn answer_what_changed(scene: &mut Scene<'_>, named: &[String]) -> Opt
         let remedy = "`linesman changes` reads them all.".to_owned();
         scene.gap(None, format!("{} were not compared.", counted(left_out, "device")), Some(remedy));
     }
-    let mut observations = scene.list_changes(&nodes).await;
+    let mut observations = list_changes(scene, &nodes).await;
     let is_change = |observation: &Observation| matches!(observation.claim, Claim::Quoted(_));
     observations.sort_by_key(|observation| !is_change(observation));
     let changes: Vec<&str> = observations.iter().filter(|it| is_change(it)).map(|it| it.statement.as_str()).collect();
@@ -155,7 +134,7 @@ fn related<'a>(edits: &'a [Fact], cause: &Cause) -> Vec<&'a Fact> {
             |word: &&str| word.len() > 2 && word.chars().skip(1).any(|c| c.is_ascii_digit() || c.is_uppercase());
         distinct(words.filter(is_name).filter(|word| *word != cause.node).map(str::to_owned))
     };
-    let named = names(&cause.summary);
+    let named = names(&format!("{} {}", cause.summary, cause.interface.as_deref().unwrap_or_default()));
     let shared = |text: &str| names(text).iter().filter(|name| named.contains(name)).count();
     let closeness = |edit: &Fact| 2 * shared(&edit.word("line")) + shared(edit.text("under").unwrap_or_default());
     let mut related: Vec<&Fact> = edits.iter().filter(|edit| closeness(edit) > 0).collect();

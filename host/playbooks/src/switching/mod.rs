@@ -5,202 +5,170 @@ mod gateways;
 mod physical;
 mod ports;
 mod reach;
+mod reading;
+mod side;
 mod trunks;
 
 use std::net::IpAddr;
 
+use linesman_core::symptom::{Aspect, Complaint, Place, Subject, Symptom};
 use linesman_core::{Confidence, FaultKind};
 
-use self::reach::{Reach, same_port};
-use crate::cause::{Cause, capped};
+pub use self::reach::cables_at;
+use self::reach::{Reach, reach_from, row_at};
+use crate::cause::Cause;
 use crate::flow::Trace;
 use crate::map::{Port, Side};
 use crate::probe::Shot;
-use crate::question::{Place, SWITCHING};
 use crate::reading::Fact;
 use crate::scene::{Scene, distinct, listed};
+use crate::sourced::BY_HAND;
+use crate::vrf;
 
-const FRAME_ERRORS: &str = "crc|fcs|input errors";
-const ABOVE_SWITCHING: &str = "bgp|ospf|is-is|isis|route|routes|routing|mtu";
-
-impl Scene<'_> {
-    /// Takes the question over if it is about a VRF or a switched network. `named` are the nodes that it names.
-    pub async fn examine_as_switched(&mut self, named: &[String], ports: &[Side]) -> Option<Trace> {
-        let vrf = self.named_vrf(named).await;
-        if vrf.is_none() && !self.is_about_switching(named).await {
-            return None;
-        }
-        // So far the only gaps are what the question asks for in vain.
-        self.gaps.retain(|gap| gap.summary != SWITCHING.missing);
-        self.in_doubt = !self.gaps.is_empty();
-        let mut trace = match vrf {
-            Some(vrf) => self.examine_vrf(&vrf, named).await,
-            None => self.examine_switched(named, ports).await,
-        };
-        if self.question.service.is_some() && trace.causes.is_empty() {
-            self.gap(None, "The service's port was not tried, and no filter was read.".to_owned(), None);
-        }
-        if trace.symptom.is_empty() && trace.causes.is_empty() {
-            trace.symptom = self.ruled_out.iter().flat_map(|theory| theory.evidence.iter().take(2).cloned()).collect();
-        }
-        Some(trace)
+/// Takes the symptom over if it is about a VRF or a switched network. `named` and `ports` are those that it names.
+pub async fn examine(scene: &mut Scene<'_>, named: &[String], ports: &[Side]) -> Option<Trace> {
+    let mut trace = match vrf::examine(scene, named).await {
+        Some(trace) => trace,
+        None if is_about_switching(scene, named).await => examine_switched(scene, named, ports).await,
+        None => return None,
+    };
+    if scene.symptom.flow().is_some_and(|flow| flow.port.is_some()) && trace.causes.is_empty() {
+        scene.gap(None, "The service's port was not tried, and no filter was read.".to_owned(), None);
     }
-
-    /// Looks at the switches under a routed symptom that routing did not explain, or put down to a dead link.
-    pub async fn look_beneath(&mut self, trace: &mut Trace, named: &[String]) {
-        let is_vague = |cause: &Cause| cause.kind == FaultKind::LinkDown;
-        if !trace.causes.iter().all(is_vague) || (trace.causes.is_empty() && !trace.failing) {
-            return;
-        }
-        let blamed = trace.causes.iter().map(|cause| cause.node.clone());
-        let switches = self.switches_among(&distinct(named.iter().cloned().chain(blamed))).await;
-        if switches.is_empty() {
-            return;
-        }
-        let reach = self.reach_from(&switches, &[]).await;
-        trace.causes.extend(capped(self.examine_reach(&reach).await, Confidence::Medium));
+    if trace.symptom.is_empty() && trace.causes.is_empty() {
+        trace.symptom = scene.ruled_out.iter().flat_map(|theory| theory.evidence.iter().take(2).cloned()).collect();
     }
+    Some(trace)
+}
 
-    /// Every switching check on the nodes and on their ways to the root of the spanning tree.
-    pub async fn audit_switches(&mut self, nodes: &[String]) -> Vec<Cause> {
-        let reach = self.reach_from(nodes, &[]).await;
-        self.examine_reach(&reach).await
+/// For a symptom that [`examine`] did not take, though it may mention switching or a VRF.
+pub fn admit_unexamined(scene: &mut Scene<'_>) {
+    if mentions_switching(&scene.symptom) || mentions_vrfs(&scene.symptom) {
+        let summary = "VLANs, spanning tree, aggregation, VRFs and overlays were not examined.";
+        scene.gap(None, summary.to_owned(), Some(BY_HAND.to_owned()));
     }
+}
 
-    async fn is_about_switching(&mut self, named: &[String]) -> bool {
-        let candidates = if named.is_empty() { self.map.surveyed.clone() } else { named.to_vec() };
-        if self.offering(&candidates, "trunks").await.is_empty() || self.question.says(ABOVE_SWITCHING) {
-            return false;
-        }
-        // No router has the VRF that it names, and the default one cannot answer for it.
-        if self.question.says("vrf|vrfs|vpn") {
-            return false;
-        }
-        if self.question.says(SWITCHING.cues) || self.question.says(FRAME_ERRORS) || !self.question.vlans().is_empty() {
-            return true;
-        }
-        let homes: Vec<Vec<&Port>> = self.named_addresses().into_iter().map(|it| self.map.gateways(it)).collect();
-        let subnets = distinct(homes.iter().flatten().map(|port| port.subnet()));
-        let in_vlans = homes.iter().all(|home| home.iter().any(|port| vlan_of(&port.interface).is_some()));
-        let routes = |node: &String| {
-            self.map.ports_of(node).filter(|port| port.is_routable() && vlan_of(&port.interface).is_none()).count() > 1
-        };
-        let only_switches = self.switches_among(named).await.len() == named.len() && !named.iter().any(routes);
-        !self.question.places.is_empty() && only_switches && in_vlans && subnets.len() <= 1
+/// Looks at the switches under a routed symptom that routing did not explain, or put down to a dead link.
+pub async fn look_beneath(scene: &mut Scene<'_>, trace: &mut Trace, named: &[String]) {
+    let is_vague = |cause: &Cause| cause.kind == FaultKind::LinkDown;
+    if !trace.causes.iter().all(is_vague) || (trace.causes.is_empty() && !trace.failing) {
+        return;
     }
+    let blamed = trace.causes.iter().map(|cause| cause.node.clone());
+    let switches = switches_among(scene, &distinct(named.iter().cloned().chain(blamed))).await;
+    if !switches.is_empty() {
+        trace.causes.extend(audit(scene, &switches).await.into_iter().map(|cause| cause.doubted_if(true)));
+    }
+}
 
-    async fn examine_switched(&mut self, named: &[String], ports: &[Side]) -> Trace {
-        let reach = self.reach_from(named, ports).await;
-        let mut trace = Trace { causes: self.examine_reach(&reach).await, probed: true, ..Trace::default() };
-        for address in self.named_addresses() {
-            let gateway = self.map.gateways(address).first().map(|port| (port.node.clone(), port.address()));
-            let mut probe = None;
-            if let Some((node, source)) = gateway {
-                let shot = Shot { node, source: Some(source), destination: address, size: None, long: false };
-                probe = self.probe(shot, "to see whether the host answers its gateway").await;
+/// Every switching check on the nodes and on their ways to the root of the spanning tree.
+pub async fn audit(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Cause> {
+    let reach = reach_from(scene, nodes, &[]).await;
+    examine_reach(scene, &reach).await
+}
+
+fn mentions_switching(symptom: &Symptom) -> bool {
+    symptom.has(Aspect::Switching) || symptom.has(Aspect::Overlay) || !symptom.vlans.is_empty()
+}
+
+fn mentions_vrfs(symptom: &Symptom) -> bool {
+    symptom.vrf.is_some() || symptom.has(Aspect::Vrfs)
+}
+
+async fn is_about_switching(scene: &Scene<'_>, named: &[String]) -> bool {
+    let (symptom, map) = (&scene.symptom, &scene.map);
+    // These checks read no MTU. A wrong one stops large transfers, where a lost LAG member or CRC errors slow them.
+    let is_routed = matches!(symptom.subject, Subject::Session { .. })
+        || symptom.has(Aspect::Routing)
+        || (symptom.has(Aspect::LargePackets) && symptom.complaint != Complaint::Slow);
+    let candidates = if named.is_empty() { &map.surveyed } else { named };
+    // No router has the VRF that it mentions, and the default one cannot answer for it.
+    if is_routed || mentions_vrfs(symptom) || scene.offering(candidates, "trunks").await.is_empty() {
+        return false;
+    }
+    if mentions_switching(symptom) || symptom.has(Aspect::FrameErrors) {
+        return true;
+    }
+    let is_in_vlan = |port: &Port| vlan_of(&port.interface).is_some();
+    let homes: Vec<Vec<&Port>> = addresses_in(symptom).into_iter().map(|it| map.gateways(it)).collect();
+    let subnets = distinct(homes.iter().flatten().map(|port| port.subnet()));
+    let in_vlans = homes.iter().all(|home| home.iter().copied().any(is_in_vlan));
+    let routes = |node: &String| map.ports_of(node).filter(|port| port.is_routable() && !is_in_vlan(port)).count() > 1;
+    let only_switches = switches_among(scene, named).await.len() == named.len() && !named.iter().any(routes);
+    !symptom.places().is_empty() && only_switches && in_vlans && subnets.len() <= 1
+}
+
+async fn examine_switched(scene: &mut Scene<'_>, named: &[String], ports: &[Side]) -> Trace {
+    let reach = reach_from(scene, named, ports).await;
+    let mut trace = Trace { causes: examine_reach(scene, &reach).await, probed: true, ..Trace::default() };
+    for address in addresses_in(&scene.symptom) {
+        let mut probe = None;
+        if let Some((node, source)) = scene.map.gateways(address).first().map(|it| (it.node.clone(), it.address())) {
+            let shot = Shot { node, source: Some(source), destination: address, size: None, long: false };
+            probe = scene.probe(shot, "to see whether the host answers its gateway").await;
+        }
+        match probe {
+            Some(probe) if probe.is_clean() && !trace.causes.is_empty() => scene.note(probe.observed()),
+            Some(probe) => {
+                trace.failing |= !probe.is_clean();
+                trace.symptom.extend(probe.observed());
             }
-            match probe {
-                Some(probe) if probe.is_clean() && !trace.causes.is_empty() => self.note(probe.observed()),
-                Some(probe) => {
-                    trace.failing |= !probe.is_clean();
-                    trace.symptom.extend(probe.observed());
-                }
-                None => self.gap(None, format!("No gateway could probe {address}."), None),
-            }
+            None => scene.gap(None, format!("No gateway could probe {address}."), None),
         }
-        trace
     }
+    trace
+}
 
-    async fn examine_reach(&mut self, reach: &Reach) -> Vec<Cause> {
-        let mut breaks = self.examine_ports(reach).await;
-        breaks.extend(self.examine_trunks(reach).await);
-        let gateways = self.examine_gateways(reach).await;
-        // Gateways that a broken trunk has parted both turn active.
-        if breaks.iter().any(|cause| cause.kind != FaultKind::PortErrorDisabled) {
-            self.asides.extend(gateways);
-        } else {
-            breaks.extend(gateways);
-        }
-        breaks.extend(self.examine_overlay(reach).await);
+async fn examine_reach(scene: &mut Scene<'_>, reach: &Reach) -> Vec<Cause> {
+    let mut breaks = ports::examine_ports(scene, reach).await;
+    breaks.extend(trunks::examine_trunks(scene, reach).await);
+    let gateways = gateways::examine_gateways(scene, reach).await;
+    // Gateways that a broken trunk has parted both turn active.
+    let is_parted = breaks.iter().any(|cause| cause.kind != FaultKind::PortErrorDisabled);
+    if is_parted { &mut scene.asides } else { &mut breaks }.extend(gateways);
+    breaks.extend(examine_overlay(scene, reach).await);
 
-        let mut impairments = self.examine_lags(reach).await;
-        impairments.extend(self.examine_churn(reach).await);
-        impairments.extend(self.examine_frame_errors(reach).await);
-        for node in &reach.nodes {
-            self.admit_unread(node);
+    let mut impairments = ports::examine_lags(scene, reach).await;
+    impairments.extend(churn::examine_churn(scene, reach).await);
+    impairments.extend(physical::examine_frame_errors(scene, reach).await);
+    reach.nodes.iter().for_each(|node| scene.admit_unread(node));
+    scene.looked_at(format!("the ports, trunks, LAGs, spanning tree and frame errors of {}", listed(&reach.nodes)));
+    let is_explained = breaks.iter().any(|cause| cause.confidence() == Confidence::High);
+    breaks.into_iter().chain(impairments.into_iter().map(|cause| cause.doubted_if(is_explained))).collect()
+}
+
+/// A switch with no trunk to another can stretch a VLAN only through a tunnel.
+async fn examine_overlay(scene: &mut Scene<'_>, reach: &Reach) -> Vec<Cause> {
+    let mut islands = Vec::new();
+    for node in reach.sources() {
+        let trunks = scene.table(node, "trunks").await;
+        let is_trunked = reach.links_at(node).iter().any(|link| trunks.iter().any(|trunk| link.near.has(trunk)));
+        if scene.symptom.has(Aspect::Overlay) || (!is_trunked && !reach.vlans.is_empty()) {
+            islands.push(node.clone());
         }
-        self.looked_at(format!("the ports, trunks, LAGs, spanning tree and frame errors of {}", listed(&reach.nodes)));
-        if breaks.iter().any(|cause| cause.confidence() == Confidence::High) {
-            impairments = capped(impairments, Confidence::Medium);
-        }
-        breaks.into_iter().chain(impairments).collect()
     }
-
-    /// A switch with no trunk to another can stretch a VLAN only through a tunnel.
-    async fn examine_overlay(&mut self, reach: &Reach) -> Vec<Cause> {
-        let mut islands = Vec::new();
-        for node in reach.sources() {
-            let mut trunked = false;
-            for link in reach.links_at(node) {
-                trunked |= self.trunk(&link.near).await.is_some();
-            }
-            if self.question.says("vni|vnis|vxlan|evpn") || (!trunked && !reach.vlans.is_empty()) {
-                islands.push(node.clone());
-            }
-        }
-        if islands.is_empty() {
-            return Vec::new();
-        }
-        let group = self.with_twins(&islands).await;
-        let matters = |vni: &Fact| reach.vlans.is_empty() || vni.integer("vlan").is_some_and(|it| reach.has_vlan(it));
-        self.compare_vnis(&group, &islands, &matters).await
+    if islands.is_empty() {
+        return Vec::new();
     }
+    let group = vrf::with_twins(scene, &islands).await;
+    let matters = |vni: &Fact| reach.vlans.is_empty() || vni.integer("vlan").is_some_and(|it| reach.has_vlan(it));
+    vrf::compare_vnis(scene, &group, &islands, &matters).await
+}
 
-    pub fn named_addresses(&self) -> Vec<IpAddr> {
-        let address = |place: &Place| match place {
-            Place::Address(address) => Some(*address),
-            _ => None,
-        };
-        self.question.places.iter().filter_map(address).collect()
-    }
+/// Those that stand alone, with no node's name.
+fn addresses_in(symptom: &Symptom) -> Vec<IpAddr> {
+    symptom.places().iter().filter(|place| place.node().is_none()).filter_map(Place::address).collect()
+}
 
-    pub async fn offering(&self, nodes: &[String], operation: &str) -> Vec<String> {
-        let mut offering = Vec::new();
-        for node in nodes {
-            if self.offers(node, operation).await {
-                offering.push(node.clone());
-            }
-        }
-        offering
-    }
-
-    /// Those that have a VLAN interface, or too few addresses to be routers. Sends nothing.
-    async fn switches_among(&self, nodes: &[String]) -> Vec<String> {
-        let mut switches = self.offering(nodes, "trunks").await;
-        switches.retain(|node| {
-            let ports: Vec<&Port> = self.map.ports_of(node).collect();
-            !self.map.silent.contains(node)
-                && (ports.len() < 2 || ports.iter().any(|port| vlan_of(&port.interface).is_some()))
-        });
-        switches
-    }
-
-    /// The rows of every VRF. A reply that is only partly understood is a gap; a feature that is off has no rows.
-    pub async fn table(&mut self, node: &str, operation: &str) -> Vec<Fact> {
-        let subject = operation.replace('_', " ");
-        let reading = self.read(node, operation, &format!("to see its {subject}")).await;
-        if reading.is_switched_off() {
-            self.unread.remove(&(node.to_owned(), operation.to_owned()));
-        } else if reading.is_partly_understood() {
-            let remedy = format!("Read the reply with `linesman evidence show`, or look at {node} by hand.");
-            self.gap(
-                Some(node),
-                format!("Part of what {node} said of its {subject} was not understood."),
-                Some(remedy),
-            );
-        }
-        reading.rows()
-    }
+/// Those that have a VLAN interface, or too few addresses to be routers. Sends nothing.
+async fn switches_among(scene: &Scene<'_>, nodes: &[String]) -> Vec<String> {
+    let mut switches = scene.offering(nodes, "trunks").await;
+    switches.retain(|node| {
+        let has_vlans = scene.map.ports_of(node).any(|port| vlan_of(&port.interface).is_some());
+        !scene.map.silent.contains(node) && (has_vlans || scene.map.ports_of(node).count() < 2)
+    });
+    switches
 }
 
 /// The VLAN that an interface such as `Vlan10` or `irb.10` routes for.

@@ -21,6 +21,7 @@ pub(crate) use discover::{address_in, neighbor_in};
 pub(crate) use names::port_parts;
 pub use names::{Names, same_port};
 pub use recheck::Leads;
+pub(crate) use recheck::{adopt, leads, outdated, pursue};
 
 pub const FORMAT: u32 = 1;
 

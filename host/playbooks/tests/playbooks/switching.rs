@@ -1,6 +1,7 @@
 //! Switched networks and VRFs: what looks like a fault and is none, and what the simulated networks cannot show.
 
 use linesman_core::Outcome;
+use linesman_core::location::Stage;
 use linesman_playbooks::{SweepArguments, sweep};
 
 use crate::bench::Net;
@@ -57,6 +58,27 @@ async fn a_vlan_that_both_ends_leave_out_is_never_healthy() {
     let mut net = campus();
     net.edit("acc", "trunks", "10-20", "10-19").edit("dist", "trunks", "10-20", "10-19");
     assert_eq!(net.finds(VLAN).await, ["unresolved"]);
+}
+
+#[tokio::test]
+async fn each_end_of_a_disagreement_is_located_at_its_own_port() {
+    let mut net = campus();
+    net.edit("acc", "neighbors", "Ethernet1", "Eth2").edit("dist", "neighbors", "interface=Eth1", "interface=Eth2");
+    net.edit("dist", "trunks", "Eth1 native_vlan=1", "Eth2 native_vlan=20");
+    let suspects = net.diagnose(VLAN).await.suspects;
+    let located: Vec<_> = suspects.iter().map(|it| (it.node.as_str(), it.interface.as_deref(), it.stage)).collect();
+    assert_eq!(located, [("acc", Some("Eth1"), Some(Stage::Port)), ("dist", Some("Eth2"), Some(Stage::Port))]);
+}
+
+#[tokio::test]
+async fn a_member_left_out_of_a_lag_is_sure_only_for_slowness() {
+    let mut net = campus();
+    for node in ["acc", "dist"] {
+        net.edit(node, "trunks", "Eth1", "Po1").set(node, "lag", "interface=Eth1 lag=Po1 state=bundled");
+    }
+    net.edit("acc", "lag", "bundled", "suspended");
+    assert_eq!(net.finds("Transfers from acc are slow.").await, ["acc lag-member-suspended high"]);
+    assert_eq!(net.finds(VLAN).await, ["acc lag-member-suspended medium"]);
 }
 
 #[tokio::test]

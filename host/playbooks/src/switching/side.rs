@@ -1,0 +1,60 @@
+//! Telling which port a row or a cause is about.
+
+use linesman_core::FaultKind;
+use linesman_core::text::same_interface;
+
+use crate::cause::{Blame, Cause};
+use crate::map::Side;
+use crate::reading::Fact;
+
+impl Side {
+    pub fn new(node: &str, interface: &str) -> Self {
+        Self { node: node.to_owned(), interface: interface.to_owned() }
+    }
+
+    pub fn of(fact: &Fact) -> Self {
+        Self::new(&fact.node, &fact.word("interface"))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.node == other.node && same_port(&self.interface, &other.interface)
+    }
+
+    pub fn has(&self, row: &Fact) -> bool {
+        self.is(&Self::of(row))
+    }
+}
+
+impl Cause {
+    pub fn of_port(port: &Side, kind: FaultKind, summary: String, next_step: String) -> Self {
+        Self::new(&port.node, kind, summary, next_step).on(&port.interface)
+    }
+
+    pub fn is_on(&self, port: &Side) -> bool {
+        self.interface.as_ref().is_some_and(|interface| port.is(&Side::new(&self.node, interface)))
+    }
+
+    /// [`Self::shared_with`] the far end of a link, if it has one. Each cause names its own node's port.
+    pub fn shared_across<'a>(self, far: impl Into<Option<&'a Side>>, blame: Blame) -> Vec<Self> {
+        let Some(far) = far.into() else { return vec![self] };
+        let causes = self.shared_with(&far.node, blame).into_iter();
+        causes.map(|cause| if cause.node == far.node { cause.on(&far.interface) } else { cause }).collect()
+    }
+}
+
+/// Tables of one device abbreviate a port's name differently, and may name its unit 0.
+pub fn same_port(first: &str, second: &str) -> bool {
+    let [first, second] = [first, second].map(|name| name.strip_suffix(".0").unwrap_or(name));
+    same_interface(first, second)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_is_itself_however_a_table_writes_it() {
+        assert!(same_port("Po1", "Port-channel1") && same_port("ae1.0", "ae1") && same_port("Ethernet1/2", "Eth1/2"));
+        assert!(!same_port("Po1", "Port-channel10") && !same_port("ae1.10", "ae1") && !same_port("Gi0/1", "Te0/1"));
+    }
+}
