@@ -6,12 +6,15 @@ use linesman_core::location::{Direction, Stage};
 
 use crate::Observation;
 use crate::confidence::Grounds;
+use crate::map::Link;
 
 #[derive(Debug, Clone)]
 pub struct Cause {
     pub node: String,
     pub kind: FaultKind,
     pub grounds: Grounds,
+    /// A second fault behind the first, and so no rival of it.
+    pub is_hidden: bool,
     pub interface: Option<String>,
     pub stage: Option<Stage>,
     pub direction: Option<Direction>,
@@ -24,8 +27,8 @@ pub struct Cause {
 
 impl Cause {
     pub fn new(node: &str, kind: FaultKind, summary: String, next_step: String) -> Self {
-        let (evidence, fixes, grounds, interface, stage, direction) = Default::default();
-        Self { node: node.to_owned(), kind, grounds, interface, stage, direction, summary, evidence, next_step, fixes }
+        let (evidence, fixes, grounds, is_hidden, interface, stage, direction) = Default::default();
+        Self { node: node.to_owned(), kind, grounds, is_hidden, interface, stage, direction, summary, evidence, next_step, fixes }
     }
 
     #[must_use]
@@ -55,12 +58,6 @@ impl Cause {
         self
     }
 
-    #[must_use]
-    pub fn at_most(mut self, confidence: Confidence) -> Self {
-        self.grounds.doubted |= confidence < Confidence::High;
-        self.grounds.unlikely |= confidence == Confidence::Low;
-        self
-    }
 
     pub fn confidence(&self) -> Confidence {
         self.grounds.confidence()
@@ -97,14 +94,23 @@ impl Cause {
     }
 
     #[must_use]
+    pub fn hidden(mut self) -> Self {
+        (self.grounds.doubted, self.is_hidden) = (true, true);
+        self
+    }
+
+    #[must_use]
     pub fn unlikely(mut self) -> Self {
         self.grounds.unlikely = true;
         self
     }
 
-    #[must_use]
-    pub fn sure_if(self, certain: bool) -> Self {
-        if certain { self } else { self.at_most(Confidence::Medium) }
+
+    /// Where it is and what happens there, as a sentence.
+    pub fn location(&self) -> String {
+        let stage = self.stage.map(|stage| format!(", at the {}", stage.name())).unwrap_or_default();
+        let way = if self.direction == Some(Direction::Reverse) { ", on the way back" } else { "" };
+        format!("{}{stage}{way}: {}", [Some(&self.node), self.interface.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>().join(" "), self.summary)
     }
 
     /// Whether a sound network may well be set up so, to keep some traffic apart.
@@ -119,24 +125,30 @@ impl Cause {
                 | OspfNotEnabled
                 | IsisNotEnabled
                 | FilterTraffic
-                | FilterIcmp
+                | FilterIcmp | WrongStaticRoute
         )
+    }
+
+    /// The same fault, which either end of a link may hold. `self` names the near one.
+    pub fn across(self, link: &Link, blame: Blame) -> Vec<Self> {
+        let side = |cause: &Self| if cause.node == link.near.node { &link.near } else { &link.far };
+        self.shared_with(&link.far.node, blame).into_iter().map(|cause| cause.clone().on(&side(&cause).interface)).collect()
     }
 
     /// The same fault, which either of two nodes may hold. `self` names the first.
     pub fn shared_with(self, second: &str, blame: Blame) -> Vec<Self> {
-        let other = Self { node: second.to_owned(), ..self.clone() };
+        let other = Self { node: second.to_owned(), interface: None, ..self.clone() };
         let (mut wrong, right, why) = match blame {
-            Blame::Either => return vec![self.sure_if(false), other.sure_if(false)],
-            Blame::Likely(End::First, why) => (self.sure_if(false), Some(other), why),
-            Blame::Likely(End::Second, why) => (other.sure_if(false), Some(self), why),
+            Blame::Either => return vec![self.doubted_if(true), other.doubted_if(true)],
+            Blame::Likely(End::First, why) => (self.doubted_if(true), Some(other), why),
+            Blame::Likely(End::Second, why) => (other.doubted_if(true), Some(self), why),
             Blame::Sure(End::First, why) => (self, None, why),
             Blame::Sure(End::Second, why) => (other, None, why),
         };
         wrong.summary = format!("{} {why}", wrong.summary).trim_end().to_owned();
         let right = right.map(|right| Self {
             summary: format!("The other end, if the setting on {} is the intended one.", wrong.node),
-            ..right.at_most(Confidence::Low)
+            ..right.unlikely()
         });
         [wrong].into_iter().chain(right).collect()
     }
@@ -188,6 +200,23 @@ pub fn ranked(mut causes: Vec<Cause>) -> Vec<Cause> {
     kept
 }
 
-pub fn capped(causes: Vec<Cause>, confidence: Confidence) -> Vec<Cause> {
-    causes.into_iter().map(|cause| cause.at_most(confidence)).collect()
+
+pub fn doubted(causes: Vec<Cause>) -> Vec<Cause> {
+    causes.into_iter().map(|cause| cause.doubted_if(true)).collect()
+}
+
+/// Explanations of one failure. Where they name more than one node, none of them is sure.
+pub fn rivals(causes: Vec<Cause>) -> Vec<Cause> {
+    let mut likely = causes.iter().filter(|cause| !cause.grounds.unlikely && !cause.is_hidden && !cause.evidence.is_empty());
+    let first = likely.next().map(|cause| &cause.node);
+    if likely.any(|cause| Some(&cause.node) != first) { doubted(causes) } else { causes }
+}
+
+pub fn all_shown_by(causes: Vec<Cause>, evidence: Option<Observation>) -> Vec<Cause> {
+    causes.into_iter().map(|cause| cause.shown_by(evidence.clone())).collect()
+}
+
+/// For causes of a symptom that the devices themselves state, as they do a session that is down.
+pub fn stated(causes: Vec<Cause>) -> Vec<Cause> {
+    causes.into_iter().map(|cause| cause.stated_if(true)).collect()
 }

@@ -43,8 +43,8 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
     asides.retain(|aside| causes.is_empty() || aside.confidence() > Confidence::Low);
     let verdict = match causes.is_empty() {
         false => Verdict::Fault,
-        true if trace.failing || scene.in_doubt || trace.symptom.is_empty() => Verdict::Unresolved,
-        true => Verdict::Healthy,
+        true if trace.probed && !trace.failing && !scene.in_doubt && !trace.symptom.is_empty() => Verdict::Healthy,
+ true => Verdict::Unresolved,
     };
     if verdict == Verdict::Unresolved && trace.failing {
         let silent: Vec<String> = scene.map.silent.iter().cloned().collect();

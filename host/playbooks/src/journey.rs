@@ -2,10 +2,10 @@
 
 use linesman_core::location::Direction;
 
-use crate::map::{Link, find_owner};
+use crate::map::{Link, Map, find_owner};
 use crate::model::{Connection, Depth, Drop, Fate, Kind, Mend, Model, Next, Packet, Position, Step, Turn, Why};
 use crate::scene::{Scene, distinct};
-use crate::tables::Need;
+use crate::tables::{Need, Route};
 
 /// Equal-cost choices multiply. Beyond this many branches the rest are unknown.
 const MAX_BRANCHES: usize = 256;
@@ -68,6 +68,18 @@ impl Branch {
         matches!(self.fate, Fate::Delivered | Fate::Attached | Fate::Leaves)
     }
 
+    /// Whether it leaves the inventory for want of a better route, though its destination is inside.
+    pub fn strays(&self, map: &Map) -> bool {
+        let (Fate::Leaves, Some(last)) = (&self.fate, self.steps.last()) else { return false };
+        let subnet = map.gateways(last.left.destination).first().map(|port| port.net.prefix_len());
+        let is_wide = |route: &Route| route.is_default() || subnet.is_some_and(|length| route.length() < length);
+        map.has_home(last.left.destination) && last.route.as_ref().is_some_and(|route| is_wide(route) && !route.is_learned() || route.is_default())
+    }
+
+    pub fn fails(&self, map: &Map) -> bool {
+        self.drop().is_some() || self.strays(map)
+    }
+
     pub fn nodes(&self) -> Vec<String> {
         distinct(self.steps.iter().map(|step| step.at.node.clone()))
     }
@@ -121,8 +133,9 @@ impl Journey {
         self.branches().flat_map(|(branch, _)| &branch.steps)
     }
 
-    pub fn gets_through(&self) -> bool {
-        !self.exchanges.is_empty() && self.exchanges.iter().all(Exchange::gets_through)
+    /// Whether every branch gets through, there and back.
+    pub fn works(&self, map: &Map) -> bool {
+        !self.exchanges.is_empty() && self.branches().all(|(branch, _)| branch.gets_through() && !branch.strays(map))
     }
 
     pub fn nodes(&self) -> Vec<String> {
@@ -210,16 +223,18 @@ async fn cut_short(scene: &mut Scene<'_>, course: &Course, steps: &[Step], at: &
 /// Follows a request, and its reply from the packet as it arrived, with state only on the nodes that saw the request.
 pub async fn travel(scene: &mut Scene<'_>, course: &Course) -> Journey {
     let mut exchanges: Vec<Exchange> = Vec::new();
-    let mut answered = Vec::new();
     for request in follow(scene, course).await {
-        let turn = request.turn_round().map(|(start, packet)| (start, packet, request.connections()));
-        // Requests that arrive alike and leave the same state behind have the same replies.
-        let Some((start, packet, memory)) = turn.filter(|turn| !answered.contains(turn)) else {
+        let Some((start, packet)) = request.turn_round().filter(|_| !request.strays(&scene.map)) else {
             exchanges.push(Exchange { request, reply: None, later: None });
             continue;
         };
-        answered.push((start.clone(), packet, memory.clone()));
-        for reply in follow(scene, &Course { starts: vec![start], packet, memory, ..course.clone() }).await {
+        let back = Course { starts: vec![start], packet, memory: request.connections(), ..course.clone() };
+        let mut replies = follow(scene, &back).await;
+        if exchanges.len() > MAX_BRANCHES {
+            replies.sort_by_key(Branch::gets_through);
+            replies.truncate(1);
+        }
+        for reply in replies {
             let mut exchange = Exchange { request: request.clone(), reply: Some(reply), later: None };
             let memory = exchange.memory();
             if course.packet.kind == Kind::Tcp && exchange.gets_through() && !memory.is_empty() {

@@ -98,7 +98,17 @@ impl Deref for Fact {
     }
 }
 
+impl PartialEq for Fact {
+    fn eq(&self, other: &Self) -> bool {
+        (self.evidence(), self.index) == (other.evidence(), other.index)
+    }
+}
+
 impl Fact {
+    pub fn number<T: TryFrom<i64>>(&self, name: &str) -> Option<T> {
+        self.integer(name)?.try_into().ok()
+    }
+
     pub fn is(&self, name: &str, text: &str) -> bool {
         self.text(name) == Some(text)
     }
@@ -203,6 +213,8 @@ fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
         "bgp_peer" => &["neighbor"],
         "probe" => &["destination", "sent"],
         "arp" | "socket" => &["address"],
+        "stack_setting" => &["name"],
+        "hop" => &["hop"],
         "vrf" => &["name"],
         "change" => &["line"],
         "log" => &["neighbor", "interface"],

@@ -4,13 +4,20 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures::future::join_all;
 use linesman_core::report::Gap;
+use linesman_core::symptom::Symptom;
 use linesman_core::{Coverage, Halt, Operation, Outcome};
 
 use crate::cause::Cause;
-use crate::map::Map;
-use crate::question::Question;
-use crate::reading::Reading;
+use crate::map::{Map, Side};
+use crate::reading::{Fact, Reading};
+use crate::tables::Tables;
 use crate::{Bench, Freshness, Observation, Settings};
+
+
+
+/// Reads that a probe which passes can stand in for, or that only say where to look.
+const OPTIONAL: [&str; 11] =
+    ["filters", "route_rules", "stack_settings", "bridge_ports", "sockets", "shapers", "neighbors", "connect", "traceroute", "route_lookup", "mac"];
 
 /// Which of a node's inventory rows to ask, when it has both a routing CLI and a system shell.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,7 +47,7 @@ impl Ask {
         Self { freshness: Freshness::Resample, ..self }
     }
 
-    fn key(&self) -> String {
+    pub fn key(&self) -> String {
         format!("{} {:?} {}", self.node, self.plane, self.operation)
     }
 }
@@ -56,8 +63,8 @@ pub struct RuledOut {
 pub struct Scene<'a> {
     pub bench: &'a dyn Bench,
     pub settings: &'a Settings,
-    pub question: Question,
-    pub symptom: linesman_core::symptom::Symptom,
+    pub symptom: Symptom,
+    pub tables: Tables,
     pub map: Map,
     /// Facts that tell the story but prove no cause.
     pub notes: Vec<Observation>,
@@ -68,11 +75,11 @@ pub struct Scene<'a> {
     /// Whether a gap stands in the way of calling the network healthy.
     pub in_doubt: bool,
     pub examined: Vec<String>,
-    /// The causes found on each link and session so far. One that is being examined has none, which ends recursion.
-    pub verdicts: HashMap<String, Vec<Cause>>,
+    /// The causes found on each link, session and route so far. One that is being examined has none, which ends recursion.
+    pub explained: HashMap<String, Vec<Cause>>,
     /// Nodes, and the operations that they could not answer.
     pub unread: BTreeSet<(String, String)>,
-    readings: HashMap<String, Reading>,
+    
     unreachable_rows: BTreeSet<String>,
 }
 
@@ -85,12 +92,11 @@ struct Attempt {
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(bench: &'a dyn Bench, settings: &'a Settings, question: Question) -> Self {
+    pub fn new(bench: &'a dyn Bench, settings: &'a Settings, symptom: Symptom) -> Self {
         Self {
             bench,
             settings,
-            question,
-            symptom: Default::default(),
+            symptom,
             map: Map::default(),
             notes: Vec::new(),
             ruled_out: Vec::new(),
@@ -98,9 +104,9 @@ impl<'a> Scene<'a> {
             gaps: Vec::new(),
             in_doubt: false,
             examined: Vec::new(),
-            verdicts: HashMap::new(),
+            explained: HashMap::new(),
             unread: BTreeSet::new(),
-            readings: HashMap::new(),
+            tables: Tables::default(),
             unreachable_rows: BTreeSet::new(),
         }
     }
@@ -127,7 +133,7 @@ impl<'a> Scene<'a> {
     pub async fn ask_all(&mut self, asks: Vec<Ask>, reason: &str) -> Vec<Reading> {
         let mut distinct = BTreeSet::new();
         let wanted: Vec<&Ask> = (asks.iter())
-            .filter(|ask| ask.freshness == Freshness::Resample || !self.readings.contains_key(&ask.key()))
+            .filter(|ask| ask.freshness == Freshness::Resample || self.tables.reading(ask).is_none())
             .filter(|ask| distinct.insert(ask.key()))
             .collect();
         let attempts: Vec<_> = wanted.iter().map(|ask| self.attempt(ask, reason)).collect();
@@ -135,7 +141,31 @@ impl<'a> Scene<'a> {
         for (ask, attempt) in wanted.into_iter().zip(attempts) {
             self.record(ask, attempt);
         }
-        asks.iter().filter_map(|ask| self.readings.get(&ask.key()).cloned()).collect()
+        asks.iter().filter_map(|ask| self.tables.reading(ask).cloned()).collect()
+    }
+
+    /// For a device that rejects the look-up of one address, its whole table stands in.
+    pub async fn ask_widening(&mut self, ask: Ask, reason: &str) {
+        let narrow = self.ask(ask.clone(), reason).await;
+        let mut whole = ask.clone();
+        let is_useless = !narrow.is_complete() && narrow.rows().is_empty() && !crate::plain::reads::is_silent(&narrow);
+        if is_useless && whole.operation.arguments.remove("address").is_some() {
+            let whole = self.ask(whole, reason).await;
+            if whole.has_answer() {
+                self.unread.remove(&(ask.node.clone(), ask.operation.name.clone()));
+                self.tables.insert(&ask, whole);
+            }
+        }
+    }
+
+    pub async fn interface(&mut self, side: &Side) -> Option<Fact> {
+        self.read(&side.node, "interfaces", "to see the state of its links").await.find("name", &side.interface)
+    }
+
+    pub fn all_nodes(&self) -> Vec<String> {
+        let mut seen = BTreeSet::new();
+        let nodes = self.bench.inventory().devices().iter().map(|device| device.node());
+        nodes.filter(|node| seen.insert(*node)).map(str::to_owned).collect()
     }
 
     /// Whether any row of the node gives rows for the operation.
@@ -173,6 +203,25 @@ impl<'a> Scene<'a> {
     pub fn gap(&mut self, node: Option<&str>, summary: String, remedy: Option<String>) {
         self.in_doubt = true;
         self.caveat(node, summary, remedy);
+    }
+
+    /// Names what a node that matters did not answer. A stage of the forwarding model is named by the flow instead.
+    pub fn admit_unread(&mut self, node: &str) {
+        let is_needed = |(who, operation): &&(String, String)| who == node && !OPTIONAL.contains(&operation.as_str());
+        let unread: Vec<String> = self.unread.iter().filter(is_needed).map(|(_, it)| it.replace('_', " ")).collect();
+        let (summary, remedy) = if self.map.unparsed.contains(node) {
+            let remedy = format!("Read {node} with `linesman run`, or configure a model, which needs no parsers.");
+            (format!("{node} could not be examined: its platform has no parsers for the playbooks."), remedy)
+        } else if self.map.silent.contains(node) {
+            let remedy = format!("Restore access to {node} (`linesman device check {node}`), or examine it from its console.");
+            (format!("{node} could not be examined, and the fault may be there."), remedy)
+        } else if !unread.is_empty() {
+            (format!("Could not read {} on {node}.", listed(&unread)), format!("Allow those reads on {node}, or make them by hand."))
+        } else {
+            return;
+        };
+        self.gaps.retain(|gap| gap.device.as_deref() != Some(node) || gap.remedy.as_ref() != Some(&remedy));
+        self.gap(Some(node), summary, Some(remedy));
     }
 
     /// Records something unknown that the verdict does not rest on.
@@ -223,7 +272,7 @@ impl<'a> Scene<'a> {
     fn record(&mut self, ask: &Ask, attempt: Attempt) {
         self.unreachable_rows.extend(attempt.unreachable_rows);
         let reading = Reading { node: ask.node.clone(), collection: attempt.collection };
-        if attempt.offered && !reading.has_answer() {
+        if attempt.offered && !reading.has_answer() && !reading.is_switched_off() {
             self.unread.insert((ask.node.clone(), ask.operation.name.clone()));
             // The gate let it through, so it is the stop switch that held it back.
             let mut checks = reading.collection.iter().flat_map(|collection| &collection.checks);
@@ -235,7 +284,7 @@ impl<'a> Scene<'a> {
                 self.caveat(None, format!("Some checks were not made: {halt}"), None);
             }
         }
-        self.readings.insert(ask.key(), reading);
+        self.tables.insert(ask, reading);
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Settings {
     pub lost_packets: u32,
     /// An inventory of up to this many nodes is mapped whole. A larger one is mapped outward from the question.
     pub survey_nodes: usize,
+    /// The most nodes that are asked for their addresses, in looking for where one lives.
+    pub search_nodes: usize,
     /// Pairs of endpoints to probe when the question leaves a choice.
     pub flows: usize,
     /// Routers that a path or a search for a route may cross.
@@ -40,6 +42,7 @@ impl Default for Settings {
             full_size: 1500,
             lost_packets: 2,
             survey_nodes: 32,
+ search_nodes: 160,
             flows: 6,
             max_hops: 32,
             carrier_changes: 4,

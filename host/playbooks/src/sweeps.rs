@@ -1,14 +1,19 @@
 //! The playbooks' procedures as tools for a model. They return facts and no verdict.
 
 use linesman_core::report::Gap;
+use linesman_core::symptom::{Complaint, Flow, Place, Protocol, Subject, Symptom};
 use linesman_core::text::{did_you_mean, shorten};
 use linesman_core::{Device, Inventory};
 use serde::Deserialize;
 
+use crate::audit::{audit_links, audit_routing, links_in_use};
+use crate::cause::Cause;
 use crate::conclusion::Ledger;
-use crate::question::{Place, Question, Service};
+use crate::measure::rising_counters;
+use crate::planner::{examine_traffic, orient};
 use crate::scene::{Scene, distinct, listed};
-use crate::{Bench, Observation, Settings};
+use crate::{Bench, Observation, Settings, place_named, sourced, switching, vrf};
+
 
 #[derive(Debug, Clone, Copy)]
 pub struct Sweep {
@@ -44,6 +49,8 @@ pub struct SweepArguments {
     /// A device, a site, an address or a prefix.
     pub destination: Option<String>,
     pub port: Option<u16>,
+    pub protocol: Option<Protocol>,
+    pub size: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -52,6 +59,8 @@ pub struct Swept {
     pub gaps: Vec<Gap>,
     /// What was looked at, which is all that an empty list of observations speaks for.
     pub examined: Vec<String>,
+    /// Where the model or the probes put the loss of a path's traffic.
+    pub locations: Vec<String>,
 }
 
 /// What was wrong with the request, and what a valid one looks like.
@@ -74,59 +83,60 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
     if name == "twin" && nodes.is_empty() {
         return Err(SweepError("the sweep \"twin\" needs `devices`: the suspect, then any healthy peers".to_owned()));
     }
-    let mut question = Question::default();
+    let mut symptom = Symptom { devices: nodes.clone(), ..Symptom::default() };
     if name == "path" {
-        question.places = vec![
-            place_of("source", arguments.source.as_deref(), inventory)?,
-            place_of("destination", arguments.destination.as_deref(), inventory)?,
-        ];
-        question.service = arguments.port.map(|port| Service { protocol: "tcp", port });
+        let from = Some(place_of("source", arguments.source.as_deref(), inventory)?);
+        let to = Some(place_of("destination", arguments.destination.as_deref(), inventory)?);
+        let protocol = arguments.protocol.or(arguments.port.map(|_| Protocol::Tcp));
+        symptom.subject = Subject::Flow(Flow { from, to, protocol, port: arguments.port, size: arguments.size, ipv6: false });
+        symptom.complaint = Complaint::Down;
     }
-    let (settings, places) = (Settings::default(), question.places.clone());
-    let mut scene = Scene::new(bench, &settings, question);
+    let settings = Settings::default();
+    let scene = &mut Scene::new(bench, &settings, symptom.clone());
+    let mut ledger = Ledger::default();
     if name == "changes" {
         let nodes = if nodes.is_empty() { scene.all_nodes() } else { nodes };
         if nodes.len() > settings.survey_nodes {
             return Err(SweepError(format!("the sweep \"changes\" takes at most {} `devices`", settings.survey_nodes)));
         }
-        let observations = crate::sourced::list_changes(&mut scene, &nodes).await;
-        return Ok(Swept { observations, gaps: scene.gaps, examined: scene.examined });
+        let observations = sourced::list_changes(scene, &nodes).await;
+        return Ok(Swept { observations, gaps: scene.gaps.clone(), examined: scene.examined.clone(), locations: Vec::new() });
     }
-    let seeds: Vec<String> = places.iter().flat_map(|place| scene.nodes_of(place)).chain(nodes.clone()).collect();
-    scene.survey(&seeds).await;
+    let (named, _) = orient(scene).await;
     let nodes = if nodes.is_empty() { scene.map.surveyed.clone() } else { nodes };
-
-    let mut ledger = Ledger::default();
-    let causes = match (name, places.split_first()) {
-        (_, Some((source, destination))) => {
-            let trace = scene.examine_between(source, destination).await;
+    let causes = match (name, symptom.flow()) {
+        (_, Some(flow)) => {
+            let trace = examine_traffic(scene, flow, &named).await;
             ledger.enter(trace.symptom);
             trace.causes
         }
-        ("links", _) => scene.audit_links(&scene.links_in_use(&nodes)).await,
-        ("switching", _) => crate::switching::audit(&mut scene, &nodes).await,
-        ("twin", _) => crate::vrf::audit_twins(&mut scene, &nodes).await,
+        ("links", _) => {
+            let links = links_in_use(scene, &nodes).await;
+            audit_links(scene, &links).await
+        }
+        ("switching", _) => switching::audit(scene, &nodes).await,
+        ("twin", _) => vrf::audit_twins(scene, &nodes).await,
         ("routing", _) => {
             let routers: Vec<String> = nodes.iter().filter(|node| scene.map.is_router(node)).cloned().collect();
-            scene.audit_routing(&routers, &|_| true).await
+            audit_routing(scene, &routers, None, &|_| true).await
         }
         _ => {
-            ledger.enter(scene.rising_counters(&nodes).await.into_iter().filter_map(|rise| rise.observation));
+            ledger.enter(rising_counters(scene, &nodes).await.into_iter().filter_map(|rise| rise.observation));
             scene.looked_at(format!("the error and drop counters of {}, read twice", listed(&nodes)));
             Vec::new()
         }
     };
-    nodes.iter().filter(|_| places.is_empty()).for_each(|node| scene.admit_unread(node));
-    ledger.enter(causes.into_iter().chain(scene.asides).flat_map(|cause| cause.evidence));
-    ledger.enter(scene.notes);
-    ledger.enter(scene.ruled_out.into_iter().flat_map(|theory| theory.evidence));
-    Ok(Swept { observations: ledger.0, gaps: scene.gaps, examined: scene.examined })
+    nodes.iter().filter(|_| name != "path").for_each(|node| scene.admit_unread(node));
+    let locations = causes.iter().filter(|cause| name == "path" && !cause.grounds.unlikely).map(Cause::location).collect();
+    ledger.enter(causes.into_iter().chain(scene.asides.drain(..)).flat_map(|cause| cause.evidence));
+    ledger.enter(scene.notes.drain(..).chain(scene.ruled_out.drain(..).flat_map(|theory| theory.evidence)));
+    Ok(Swept { observations: ledger.0, gaps: scene.gaps.clone(), examined: scene.examined.clone(), locations })
 }
 
 fn place_of(argument: &str, text: Option<&str>, inventory: &Inventory) -> Result<Place, SweepError> {
     let valid = "a device, a site, an address such as 10.0.0.1, or a prefix";
     let text = text.ok_or_else(|| SweepError(format!("the sweep \"path\" needs `{argument}`: {valid}")))?;
-    crate::question::parse_place(text, inventory).ok_or_else(|| {
+    place_named(text, inventory).ok_or_else(|| {
         let hint = did_you_mean(text, inventory.devices().iter().map(Device::node));
         SweepError(format!("`{argument}` must be {valid}, and {:?} is none of those{hint}", shorten(text, 60)))
     })

@@ -32,7 +32,6 @@ pub enum Kind {
     /// ARP, or IPv6 neighbour discovery.
     Resolution,
     Ospf,
-    Vrrp,
 }
 
 /// A packet's place in its connection.
@@ -114,7 +113,6 @@ impl Packet {
             Kind::Tcp => (6, &["tcp"]),
             Kind::Udp => (17, &["udp"]),
             Kind::Ospf => (89, &["ospf", "ospfigp"]),
-            Kind::Vrrp => (112, &["vrrp"]),
             _ if self.is_arp() => (0x806, &["arp"]),
             _ if self.is_ipv6() => (58, &["icmpv6", "ipv6-icmp"]),
             _ => (1, &["icmp"]),
@@ -143,7 +141,6 @@ impl fmt::Display for Packet {
             Kind::Resolution if self.is_arp() => return f.write_str("ARP"),
             Kind::Resolution => return f.write_str("IPv6 neighbour discovery"),
             Kind::Ospf => return write!(f, "OSPF from {source}"),
-            Kind::Vrrp => return write!(f, "VRRP from {source}"),
             Kind::TooBig => "the ICMP message \"fragmentation needed\"".to_owned(),
             Kind::Ping if reply => "ping replies".to_owned(),
             Kind::Ping => "pings".to_owned(),

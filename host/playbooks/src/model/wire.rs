@@ -2,13 +2,15 @@
 
 use std::net::IpAddr;
 
+use linesman_core::location::Stage;
+
 use super::filter::{Found, Passage};
 use super::node::{Stop, Visit};
 use super::packet::{Kind, Packet, State, Transit};
 use super::{Depth, Drop, Fate, Position, Why};
-use crate::map::{Link, Side, is_link_local};
+use crate::map::{Link, Port, Side, is_link_local};
 use crate::scene::distinct;
-use crate::tables::{Hook, Need};
+use crate::tables::{Hook, Need, StackSetting};
 
 /// An Ethernet port takes a frame that is longer than its MTU by a VLAN tag.
 const TAG: u32 = 4;
@@ -45,11 +47,13 @@ impl Visit<'_> {
         let out = self.step.out();
         let mut owners = map.owners_in_any_vrf(next);
         owners.retain(|port| port.node != *node);
-        if !map.has_sought(next, node, owners.len()) {
-            return Err(Need::Owner(next, node.clone(), out.map(|side| side.interface)).into());
-        }
+        
         let links = map.links_of(node).into_iter().chain(map.cables_of(node));
         let beside: Vec<Side> = links.filter(|link| Some(&link.near) == out.as_ref()).map(|link| link.far).collect();
+        let is_plain = owners.len() == 1 && beside.iter().any(|side| side.node == owners[0].node);
+        if !is_plain && !map.has_sought(next, node) {
+            return Err(Need::Owner(next, node.clone(), out.map(|side| side.interface)).into());
+        }
         let own = || map.ports_in(node, vrf).filter(|port| Some(port.side()) == out && !is_link_local(port.address()));
         let is_gateway = self.step.exit.as_ref().is_some_and(|exit| exit.gateway.is_some());
         let is_on_link = own().any(|port| port.net.contains(&next) && !port.is_single());
@@ -58,10 +62,10 @@ impl Visit<'_> {
         // Addresses repeat between VRFs and links. A cable tells them apart, and so does the VRF's name.
         let cabled = out.as_ref().and_then(|side| map.across(side));
         let is_cabled = |side: &Side| cabled.as_ref().is_some_and(|far| far.is_at(side));
-        let rank = |port: &&crate::map::Port| {
+        let rank = |port: &&Port| {
             (!is_cabled(&port.side()), port.vrf != *vrf, !beside.contains(&port.side()), map.is_router(&port.node) != is_gateway)
         };
-        let is_distant = |port: &&crate::map::Port| {
+        let is_distant = |port: &&Port| {
             let shares_subnet = map.ports_in(&port.node, &port.vrf).any(|it| own().any(|own| own.meets(it)));
             !is_unnumbered && !shares_subnet && !beside.iter().any(|side| side.node == port.node)
         };
@@ -167,7 +171,7 @@ impl Visit<'_> {
                 None => Ok(()),
             };
         }
-        for port in tables.interface(&out.node, &out.interface)?.into_iter().chain(real).filter(|it| it.shuns_arp) {
+        if let Some(port) = tables.interface(&out.node, &out.interface)?.into_iter().chain(real).find(|it| it.shuns_arp) {
             let side = Side { node: port.fact.node.clone(), interface: port.name };
             return Err(self.drop_at(Some(side), Why::ShunsArp(port.fact)));
         }
@@ -175,7 +179,7 @@ impl Visit<'_> {
         let Some(entry) = entry.filter(|entry| entry.failed) else { return Ok(()) };
         if let Some(far) = far {
             let settings = tables.stack_settings(&far.node)?;
-            let silences = |it: &&crate::tables::StackSetting| {
+            let silences = |it: &&StackSetting| {
                 it.applies("arp_ignore", next.is_ipv6(), Some(&far.interface)) && it.value == 8
             };
             if let Some(setting) = settings.iter().find(silences) {
@@ -205,7 +209,7 @@ impl Visit<'_> {
     fn filter(&mut self, side: &Side, hooks: &[Hook], mut transit: Transit, bridged: bool) -> Result<(), Stop> {
         let rules = self.model.tables.filters(&side.node, self.step.left.is_ipv6())?;
         if !rules.is_whole() {
-            self.cannot_judge(&side.node, linesman_core::location::Stage::Filter, None);
+            self.cannot_judge(&side.node, Stage::Filter, None);
             return Ok(());
         }
         let mut found = Found::default();

@@ -3,14 +3,15 @@
 mod collect;
 mod edge;
 mod locate;
-mod owners;
 mod path;
+mod placement;
 pub(crate) mod reads;
 mod wording;
 
 use std::fmt;
 use std::net::IpAddr;
 
+use linesman_core::symptom::{Protocol, Symptom};
 use linesman_core::text::shorten;
 use linesman_core::{Inventory, Operation, Verdict};
 use schemars::JsonSchema;
@@ -18,12 +19,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::collect::{Table, TableRow};
 pub use self::locate::{Located, Location, Sighting};
-pub use self::path::{Direction, Ending, Hop, Outcome, Paths};
+pub use self::path::{Direction, Ending, Hop, Outcome, Paths, Rewrite};
 pub use self::wording::parse_mac;
 use crate::conclusion::Ledger;
-use crate::question::Question;
+
 use crate::scene::Scene;
-use crate::{Bench, Diagnosis, Followed, Observation, Settings};
+use crate::{Bench, Diagnosis,  Observation, Settings};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -81,7 +82,7 @@ impl Plain {
     }
 
     pub async fn answer(&self, bench: &dyn Bench, settings: &Settings) -> (Diagnosis, Findings) {
-        let mut scene = Scene::new(bench, settings, Question::default());
+        let mut scene = Scene::new(bench, settings, Symptom::default());
         let (told, findings) = match self {
             Self::Locate { target, vrf } => {
                 let (told, located) = locate::locate(&mut scene, target.trim(), vrf.as_deref()).await;

@@ -1,23 +1,21 @@
-//! The way that routing tables send traffic between two ends, and back.
+//! The way that a packet takes between two ends, and its reply, as the forwarding model has it.
 
-use std::collections::{BTreeSet, VecDeque};
 use std::net::IpAddr;
 
-use linesman_core::{EvidenceId, Operation};
+use linesman_core::EvidenceId;
+use linesman_core::location::Stage;
+use linesman_core::symptom::Protocol;
 use serde::{Deserialize, Serialize};
 
-use super::owners::{Owned, Owners};
-use super::reads::{DEFAULT_VRF, in_vrf, shortfall, within};
+use super::placement::{inside, place};
 use super::{Told, some_of};
-use crate::Observation;
-use crate::map::is_link_local;
-use crate::reading::{Fact, Reading};
+use crate::explain::{hop_shown, sentence, shown};
+use crate::flow::{admit_unknown, packet_of};
+use crate::journey::{Branch, Course, Journey, follow, travel};
+use crate::map::{is_link_local, survey};
+use crate::model::{Act, Depth, Fate, Packet, Step, Why};
 use crate::scene::{Scene, distinct};
-use crate::topology::{Address, same_port};
-use crate::walk::best_routes;
-
-/// How often a next hop may itself have to be looked up.
-const RECURSIONS: usize = 3;
+use crate::{Followed, Observation};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Paths {
@@ -34,6 +32,9 @@ pub struct Direction {
     pub hops: Vec<Hop>,
     /// One for each place where a branch ends.
     pub ends: Vec<Ending>,
+    /// The translations on the way.
+    #[serde(default)]
+    pub rewrites: Vec<Rewrite>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,6 +56,18 @@ pub struct Ending {
     pub device: String,
     pub vrf: String,
     pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+}
+
+/// A packet as it leaves a device that translated it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rewrite {
+    pub device: String,
+    pub source: IpAddr,
+    pub destination: IpAddr,
+    pub port: Option<u16>,
+    pub summary: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,286 +81,178 @@ pub enum Outcome {
     NoRoute,
     Discarded,
     Loop,
-    /// It could not be followed further.
+    Filtered,
+    TooBig,
+    /// At any other stage.
+    Dropped,
+    /// It could not be followed further, or a stage that could stop it could not be judged.
     Unknown,
 }
 
-/// A node, and one of its VRFs.
-type Table = (String, String);
-
-struct Tracer<'a, 'b> {
-    owners: Owners<'a, 'b>,
-    shown: Vec<Observation>,
+/// What is asked about.
+pub(super) struct Query<'a> {
+    pub source: &'a str,
+    pub target: &'a str,
+    pub vrf: Option<&'a str>,
+    pub protocol: Option<Protocol>,
+    pub port: Option<u16>,
+    pub size: Option<u32>,
 }
 
-pub(super) async fn paths(scene: &mut Scene<'_>, source: &str, target: &str, vrf: Option<&str>) -> (Told, Paths) {
-    let (mut tracer, mut paths) = (Tracer { owners: Owners::new(scene), shown: Vec::new() }, Paths::default());
-    let problem = tracer.both_ways(source, target, vrf, &mut paths).await.err();
+pub(super) async fn paths(scene: &mut Scene<'_>, query: &Query<'_>) -> (Told, Paths) {
+    let (mut paths, mut observations) = (Paths::default(), Vec::new());
+    let problem = both_ways(scene, query, &mut paths, &mut observations).await.err();
     let told = |name: &str, way: &Option<Direction>| Some(format!("{name}: {}", way.as_ref()?.sentences()));
-    let mut sentences =
-        Vec::from_iter([told("There", &paths.forward), told("Back", &paths.reverse), problem].into_iter().flatten());
+    let mut sentences = Vec::from_iter([told("There", &paths.forward), told("Back", &paths.reverse), problem].into_iter().flatten());
     let ends = || paths.forward.iter().chain(&paths.reverse).flat_map(|way| &way.ends);
-    let is_whole =
-        paths.reverse.is_some() && ends().all(|end| matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
-    if !is_whole && !tracer.owners.silent.is_empty() {
-        sentences.push(format!("Could not read the addresses of {}.", some_of(&tracer.owners.silent)));
+    let is_whole = paths.reverse.is_some() && ends().all(|end| matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
+    if !is_whole && !scene.map.silent.is_empty() {
+        sentences.push(format!("Could not read the addresses of {}.", some_of(&Vec::from_iter(scene.map.silent.iter().cloned()))));
     }
-    if is_whole {
-        sentences.push("Only routes were read: a rule or a filter may still drop it.".to_owned());
-    }
+    sentences.extend(scene.gaps.iter().map(|gap| gap.summary.clone()));
     let is_answer = paths.forward.is_some() && ends().all(|end| end.outcome != Outcome::Unknown);
     paths.summary = sentences.join(" ");
-    (Told { text: paths.summary.clone(), is_answer, observations: tracer.shown }, paths)
+    (Told { text: paths.summary.clone(), is_answer, observations }, paths)
+}
+
+async fn both_ways(scene: &mut Scene<'_>, query: &Query<'_>, paths: &mut Paths, observations: &mut Vec<Observation>) -> Result<(), String> {
+    let inventory = scene.bench.inventory();
+    let named = [query.source, query.target].into_iter().filter_map(|end| Some(inventory.row_or_node(end).ok()?.node().to_owned()));
+    survey(scene, &Vec::from_iter(named)).await;
+    let ipv6 = [query.source, query.target].iter().any(|end| end.parse().is_ok_and(|it: IpAddr| it.is_ipv6()));
+    let homes = place(scene, query.target, query.vrf, ipv6, None).await;
+    let destination = query.target.parse().or_else(|_| homes.clone().map(|(_, address)| address))?;
+    scene.map.ipv6 = destination.is_ipv6();
+    let (starts, source) = place(scene, query.source, query.vrf, destination.is_ipv6(), Some(destination)).await?;
+    let protocol = query.protocol.or(query.port.map(|_| Protocol::Tcp));
+    let packet = packet_of(source, destination, protocol, query.port, query.size);
+    let mut course = Course { starts: starts.clone(), ..Course::new(starts[0].clone(), packet, Depth::All) };
+
+    // A device sends from the address of the interface that the traffic leaves by.
+    if query.source.parse::<IpAddr>().is_err() {
+        let first = follow(scene, &Course { depth: Depth::Routes, ..course.clone() }).await.into_iter().next();
+        if let Some((step, out)) = first.as_ref().and_then(|it| it.steps.first()).and_then(|step| Some((step, step.out()?))) {
+            let own = scene.map.ports_in(&out.node, &step.at.vrf).map(|port| (port.side(), port.address()));
+            let mut own = own.filter(|(side, it)| side.is_at(&out) && it.is_ipv6() == destination.is_ipv6() && !is_link_local(*it));
+            course.packet.source = step.route.as_ref().and_then(|route| route.source).or(own.next().map(|it| it.1)).unwrap_or(source);
+        }
+    }
+    let mut journey = travel(scene, &course).await;
+    if journey.exchanges.iter().all(|exchange| exchange.reply.is_none()) {
+        // Nothing arrives to be answered, so the way back is that of the routes alone.
+        for (starts, _) in homes.iter() {
+            let back = Course { starts: starts.clone(), packet: course.packet.reply(), depth: Depth::Routes, ..course.clone() };
+            let replies = follow(scene, &back).await;
+            paths.reverse = Some(direction(scene, query, back.packet, replies.iter(), observations));
+        }
+    } else {
+        let replies = journey.exchanges.iter().filter_map(|exchange| exchange.reply.as_ref());
+        paths.reverse = Some(direction(scene, query, course.packet.reply(), replies, observations));
+    }
+    let requests = journey.exchanges.iter().map(|exchange| &exchange.request);
+    let forward = paths.forward.insert(direction(scene, query, course.packet, requests, observations));
+    let failing = forward.ends.iter().any(|end| !matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
+    admit_unknown(scene, &journey);
+    journey = Journey { exchanges: journey.exchanges.into_iter().map(|it| crate::journey::Exchange { reply: None, ..it }).collect() };
+    scene.bench.followed(Followed::of(query.source, query.target, &journey.links(), &[], failing));
+    homes.map(drop).or_else(|why| if paths.reverse.is_some() { Ok(()) } else { Err(format!("The way back is not known. {why}")) })
+}
+
+fn direction<'b>(
+    scene: &mut Scene<'_>,
+    query: &Query<'_>,
+    packet: Packet,
+    branches: impl Iterator<Item = &'b Branch>,
+    observations: &mut Vec<Observation>,
+) -> Direction {
+    let mut way = Direction { destination: packet.destination, hops: Vec::new(), ends: Vec::new(), rewrites: Vec::new() };
+    for branch in branches {
+        for (index, step) in branch.steps.iter().enumerate() {
+            observations.extend(hop_shown(step));
+            way.hops.extend(hop_of(index + 1, step));
+            way.rewrites.extend(rewrite_of(step));
+            observations.extend(step.acts.iter().filter_map(|act| match act {
+                Act::Rule { rule, before, after } if before != after => rule.fact.shows(&["to_address", "action"], format!("{} translates {before}.", step.at.node)),
+                _ => None,
+            }));
+        }
+        if let Some([edge, far]) = branch.steps.windows(2).find(|it| it[0].at.vrf != "default" && it[0].at.vrf == it[1].at.vrf && scene.map.owns(&it[1].at.node, it[0].next_address())) {
+            scene.caveat(None, format!("The path from {} is taken to go on in the VRF of the same name on {}.", edge.at.node, far.at.node), None);
+        }
+        observations.extend(branch.drop().and_then(shown));
+        way.ends.extend(ending_of(scene, query, branch));
+    }
+    way.hops.sort_by_key(|hop| hop.hop);
+    Direction { hops: distinct(way.hops), ends: distinct(way.ends), rewrites: distinct(way.rewrites), ..way }
+}
+
+fn hop_of(number: usize, step: &Step) -> Option<Hop> {
+    let (route, exit) = (step.route.as_ref()?, step.exit.as_ref()?);
+    Some(Hop {
+        hop: number,
+        device: step.at.node.clone(),
+        vrf: step.at.vrf.clone(),
+        prefix: route.prefix.to_string(),
+        protocol: route.fact.text("protocol").map(str::to_owned),
+        interface: exit.interface.clone(),
+        next_hop: exit.gateway,
+        next_device: exit.to.as_ref().map(|to| to.node.clone()),
+        evidence: route.fact.evidence(),
+    })
+}
+
+fn rewrite_of(Step { at, arrived, left, .. }: &Step) -> Option<Rewrite> {
+    let summary = format!("{} turns it into {left}.", at.node);
+    (arrived != left).then(|| Rewrite { device: at.node.clone(), source: left.source, destination: left.destination, port: left.service(), summary })
+}
+
+fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<Ending> {
+    let last = branch.steps.last()?;
+    let (node, next, place) = (&last.at.node, last.next_address(), last.out().map_or(last.at.node.clone(), |out| out.to_string()));
+    let (mut device, mut stage) = (node, None);
+    let arrives = || {
+        let port = scene.map.ports_in(node, &last.at.vrf).find(|port| port.address() == last.left.destination);
+        format!("It arrives at {}.", port.map_or(node.clone(), |port| port.side().to_string()))
+    };
+    let (mut outcome, mut summary) = match &branch.fate {
+        Fate::Delivered => (Outcome::Arrives, arrives()),
+        Fate::Attached => (Outcome::Attached, format!("It reaches the subnet of {next} on {place}.")),
+        Fate::Leaves if scene.map.silent.is_empty() => (Outcome::LeavesInventory, format!("It leaves the inventory at {place}, for {next}.")),
+        Fate::Leaves => (Outcome::Unknown, format!("No device that answered has {next}, the next hop of {node}.")),
+        Fate::Lost(why) => (Outcome::Unknown, why.clone()),
+        Fate::Dropped(drop) => {
+            (device, stage) = (&drop.node, Some(drop.why.stage()));
+            match &drop.why {
+                Why::NoListener(_) | Why::IgnoresPing(_) => (Outcome::Arrives, format!("{} {}", arrives(), sentence(drop))),
+                Why::NoRoute(_) => (Outcome::NoRoute, format!("{node}{} has no route to {next}.", inside(&last.at.vrf))),
+                Why::Discard(_) | Why::Policy(_) => (Outcome::Discarded, sentence(drop)),
+                Why::Loop(_) => (Outcome::Loop, sentence(drop)),
+                Why::Rule(..) => (Outcome::Filtered, sentence(drop)),
+                Why::TooBig(..) | Why::Oversize(..) => (Outcome::TooBig, sentence(drop)),
+                _ => (Outcome::Dropped, sentence(drop)),
+            }
+        }
+    };
+    // A question about a protocol is one about filters, so it has no answer while one on the way is unread.
+    let is_about_filters = query.protocol.is_some() || query.port.is_some();
+    let gets_there = matches!(outcome, Outcome::Arrives | Outcome::Attached);
+    let matters = |it: &&crate::model::Unknown| it.rule.is_some() || (is_about_filters && gets_there && it.stage == Stage::Filter);
+    if let Some(unknown) = branch.steps.iter().flat_map(|step| &step.unknown).find(matters) {
+        summary = format!("The {} on {} could not be judged. If it changes nothing: {summary}", unknown.stage.name(), unknown.node);
+        (outcome, device, stage) = (Outcome::Unknown, &unknown.node, Some(unknown.stage));
+    } else if let Some(hazard) = branch.steps.iter().flat_map(|step| &step.hazards).find(|it| gets_there && it.rule.chance == crate::tables::Chance::Random) {
+        summary = format!("{} drops a random share of it. Otherwise: {summary}", hazard.rule.fact.node);
+        (outcome, device, stage) = (Outcome::Unknown, &hazard.rule.fact.node, Some(Stage::Filter));
+    }
+    Some(Ending { outcome, device: device.clone(), vrf: last.at.vrf.clone(), summary, stage })
 }
 
 impl Direction {
     fn sentences(&self) -> String {
         let level = |hop: usize| distinct(self.hops.iter().filter(|it| it.hop == hop).map(|it| it.device.as_str()));
-        let levels: Vec<String> =
-            distinct(self.hops.iter().map(|it| it.hop)).into_iter().map(|it| level(it).join(" or ")).collect();
+        let levels: Vec<String> = distinct(self.hops.iter().map(|it| it.hop)).into_iter().map(|it| level(it).join(" or ")).collect();
         let through = (!levels.is_empty()).then(|| format!("through {}.", levels.join(", then ")));
-        Vec::from_iter(through.into_iter().chain(self.ends.iter().map(|end| end.summary.clone()))).join(" ")
+        let summaries = self.rewrites.iter().map(|it| &it.summary).chain(self.ends.iter().map(|end| &end.summary));
+        Vec::from_iter(through.into_iter().chain(summaries.cloned())).join(" ")
     }
-
-    fn end(&mut self, outcome: Outcome, (device, vrf): &Table, summary: String) {
-        let ending = Ending { outcome, device: device.clone(), vrf: vrf.clone(), summary };
-        if !self.ends.contains(&ending) {
-            self.ends.push(ending);
-        }
-    }
-}
-
-impl Tracer<'_, '_> {
-    async fn both_ways(
-        &mut self,
-        source: &str,
-        target: &str,
-        vrf: Option<&str>,
-        paths: &mut Paths,
-    ) -> Result<(), String> {
-        let (starts, source_address) = self.place(source, vrf).await?;
-        let (homes, destination) = match target.parse() {
-            Ok(address) => (Vec::new(), address),
-            Err(_) => self.place(target, vrf).await?,
-        };
-        let forward = paths.forward.insert(self.trace(&starts, destination).await);
-        let arrived = forward.ends.iter().filter(|end| matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
-        let mut homes = distinct(arrived.map(|end| (end.device.clone(), end.vrf.clone())).chain(homes));
-        // A device sends from the address of the interface that the traffic leaves by.
-        let mut back_to = source_address;
-        if let Some(first) = forward.hops.first().filter(|_| source.parse::<IpAddr>().is_err()) {
-            let leaves_by = |own: &Address| {
-                let address = own.address.addr();
-                own.vrf == first.vrf
-                    && address.is_ipv4() == destination.is_ipv4()
-                    && !is_link_local(address)
-                    && first.interface.iter().any(|it| same_port(it, &own.interface))
-            };
-            let addresses = self.owners.addresses(&first.device).await;
-            back_to = addresses.into_iter().find(leaves_by).map_or(back_to, |own| own.address.addr());
-        }
-        if homes.is_empty() {
-            homes = self.place(target, vrf).await.map_err(|why| format!("The way back is not known. {why}"))?.0;
-        }
-        paths.reverse = Some(self.trace(&homes, back_to).await);
-        Ok(())
-    }
-
-    /// The tables that an end's traffic starts in, and its address.
-    async fn place(&mut self, end: &str, vrf: Option<&str>) -> Result<(Vec<Table>, IpAddr), String> {
-        let Ok(address) = end.parse::<IpAddr>() else {
-            let inventory = self.owners.scene.bench.inventory();
-            let node = inventory.get(end).or_else(|| inventory.rows_of(end).next()).map_or(end, |row| row.node());
-            let mut addresses = self.owners.addresses(node).await;
-            addresses.retain(|own| !is_link_local(own.address.addr()));
-            let mut vrf = vrf.unwrap_or(DEFAULT_VRF);
-            if addresses.iter().all(|own| own.vrf != vrf) && self.owners.is_cabled_into(node, vrf).await {
-                vrf = DEFAULT_VRF;
-            }
-            let best = addresses.iter().filter(|own| own.vrf == vrf).min_by_key(|own| {
-                (own.address.addr().is_ipv6(), own.address.prefix_len() < own.address.max_prefix_len())
-            });
-            let best = best.ok_or_else(|| format!("No address of {node}{} is known.", inside(vrf)))?;
-            return Ok((vec![(node.to_owned(), vrf.to_owned())], best.address.addr()));
-        };
-        let homes = self.owners.homes(address, vrf).await;
-        let tables = distinct(homes.iter().map(|home| (home.node.clone(), home.own.vrf.clone())));
-        let is_owned = homes.iter().any(|home| home.own.address.addr() == address);
-        if tables.is_empty() {
-            let inside = inside(vrf.unwrap_or(DEFAULT_VRF));
-            Err(format!("No device that answered has {address} or its subnet{inside}."))
-        } else if (is_owned && tables.len() > 1) || tables.iter().any(|(_, vrf)| *vrf != tables[0].1) {
-            let places: Vec<String> = tables.iter().map(|(node, vrf)| format!("{node}{}", inside(vrf))).collect();
-            Err(format!("{address} is on {}; name the VRF or the device.", some_of(&places)))
-        } else {
-            Ok((tables, address))
-        }
-    }
-
-    async fn trace(&mut self, starts: &[Table], destination: IpAddr) -> Direction {
-        let mut way = Direction { destination, hops: Vec::new(), ends: Vec::new() };
-        let mut queue: VecDeque<(Table, usize)> = starts.iter().map(|table| (table.clone(), 1)).collect();
-        let (mut seen, mut steps) = (BTreeSet::from_iter(starts.iter().cloned()), Vec::new());
-        while let Some((table, number)) = queue.pop_front() {
-            let (node, vrf) = &table;
-            let addresses = self.owners.addresses(node).await;
-            if let Some(own) = addresses.iter().find(|own| own.vrf == *vrf && own.address.addr() == destination) {
-                way.end(Outcome::Arrives, &table, format!("It arrives at {node} {}.", own.interface));
-            } else if number > self.owners.scene.settings.max_hops {
-                way.end(Outcome::Unknown, &table, format!("It was followed no further than {node}."));
-            } else {
-                for next in self.step(&table, number, &addresses, &mut way).await {
-                    steps.push((table.clone(), next.clone()));
-                    if seen.insert(next.clone()) {
-                        queue.push_back((next, number + 1));
-                    }
-                }
-            }
-        }
-        // What remains when every step towards an end is taken away goes round in a circle.
-        while let Some(last) = steps.iter().position(|(_, to)| steps.iter().all(|(from, _)| from != to)) {
-            steps.remove(last);
-        }
-        if let Some((_, table)) = steps.last() {
-            way.end(Outcome::Loop, table, format!("It comes back to {}, in a loop.", table.0));
-        }
-        way
-    }
-
-    /// Adds a device's hops, and returns the tables that they lead to.
-    async fn step(&mut self, table: &Table, number: usize, addresses: &[Address], way: &mut Direction) -> Vec<Table> {
-        let ((node, vrf), destination) = (table, way.destination);
-        let (reading, place) = (self.routes(table, destination).await, format!("{node}{}", inside(vrf)));
-        let routes = best_routes(&reading, destination);
-        if routes.is_empty() && reading.is_complete() {
-            let summary = format!("{place} has no route to {destination}.");
-            self.shown.extend(reading.lacks(destination, summary.clone()));
-            way.end(Outcome::NoRoute, table, summary);
-        } else if routes.is_empty() {
-            way.end(
-                Outcome::Unknown,
-                table,
-                format!("The routes of {place} could not be read: {}.", shortfall(&reading)),
-            );
-        }
-        let mut onward = Vec::new();
-        for route in routes {
-            let prefix = route.word("prefix");
-            if route.flag("discard") {
-                self.shown.extend(route.shows(&["discard", "interface"], format!("{place} discards {prefix}.")));
-                way.end(Outcome::Discarded, table, format!("{place} discards {prefix}."));
-                continue;
-            }
-            let target = gateway(&route).map_or_else(|| route.word("interface"), |it| it.to_string());
-            self.shown.extend(route.shows(&["next_hop", "interface"], format!("{place} sends {prefix} to {target}.")));
-            for (next_hop, interface) in self.exits(table, &route, addresses).await {
-                let next = self.next_table(table, next_hop, interface.as_deref(), addresses, way).await;
-                let hop = Hop {
-                    hop: number,
-                    device: node.clone(),
-                    vrf: vrf.clone(),
-                    prefix: prefix.clone(),
-                    protocol: route.text("protocol").map(str::to_owned),
-                    interface,
-                    next_hop,
-                    next_device: next.as_ref().map(|(node, _)| node.clone()),
-                    evidence: route.evidence(),
-                };
-                if !way.hops.contains(&hop) {
-                    way.hops.push(hop);
-                }
-                onward.extend(next);
-            }
-        }
-        onward
-    }
-
-    async fn routes(&mut self, (node, vrf): &Table, address: IpAddr) -> Reading {
-        let all = in_vrf(Operation::new("routes"), vrf);
-        let forms = [all.clone().with("address", address.to_string()), all];
-        within(&self.owners.scene.read_widening(node, &forms, &format!("to follow the path to {address}")).await, vrf)
-    }
-
-    /// The next hops and interfaces that a route comes down to. A VRF's far next hop is left as it is.
-    async fn exits(&mut self, table: &Table, route: &Fact, own: &[Address]) -> Vec<(Option<IpAddr>, Option<String>)> {
-        let (mut exits, mut pending) = (Vec::new(), vec![(route.clone(), 0)]);
-        while let Some((route, depth)) = pending.pop() {
-            let next = gateway(&route);
-            let attached =
-                own.iter().find(|own| own.vrf == table.1 && next.is_some_and(|it| own.address.contains(&it)));
-            let interface = route.text("interface").map(str::to_owned).or(attached.map(|own| own.interface.clone()));
-            let mut under = Vec::new();
-            if let Some(next) = next.filter(|_| interface.is_none() && depth < RECURSIONS && table.1 == DEFAULT_VRF) {
-                under = best_routes(&self.routes(table, next).await, next);
-                under.retain(|route| gateway(route).is_some());
-            }
-            exits.extend(under.is_empty().then_some((next, interface)));
-            pending.extend(under.into_iter().rev().map(|route| (route, depth + 1)));
-        }
-        distinct(exits)
-    }
-
-    /// Where a packet is routed next. If nowhere, the branch gets its ending.
-    async fn next_table(
-        &mut self,
-        table: &Table,
-        next_hop: Option<IpAddr>,
-        interface: Option<&str>,
-        own: &[Address],
-        way: &mut Direction,
-    ) -> Option<Table> {
-        let (node, vrf) = table;
-        let next_hop = next_hop.filter(|next| !own.iter().any(|own| own.vrf == *vrf && own.address.addr() == *next));
-        let address = next_hop.unwrap_or(way.destination);
-        let mut owners: Vec<Owned> = self.owners.of(address).await;
-        owners.retain(|owner| owner.node != *node);
-        if distinct(owners.iter().map(|owner| (&owner.node, &owner.own.vrf))).len() != 1 && interface.is_some() {
-            let across = self.owners.across(node, interface).await;
-            for (far, _) in &across {
-                self.owners.addresses(far).await;
-            }
-            owners = self.owners.of(address).await;
-            let is_across = |owner: &Owned| {
-                let on_port = |port: &Option<String>| port.iter().all(|port| same_port(port, &owner.own.interface));
-                across.iter().any(|(far, port)| *far == owner.node && on_port(port))
-            };
-            let is_cabled = owners.iter().any(is_across);
-            owners.retain(|owner| {
-                owner.node != *node && if is_cabled { is_across(owner) } else { owner.own.vrf == *vrf }
-            });
-        }
-        let tables = distinct(owners.into_iter().map(|owner| (owner.node, owner.own.vrf)));
-        let by = interface.map(|it| format!(" {it}")).unwrap_or_default();
-        let (outcome, summary) = match (&tables[..], next_hop) {
-            ([(far, far_vrf)], _) => {
-                let is_on_link = own.iter().any(|own| own.vrf == *vrf && own.address.contains(&address));
-                if vrf == DEFAULT_VRF || is_on_link || far_vrf != DEFAULT_VRF {
-                    return Some((far.clone(), far_vrf.clone()));
-                }
-                if self.owners.addresses(far).await.iter().any(|own| own.vrf == *vrf) {
-                    let summary =
-                        format!("The path from {node} is taken to go on in the VRF of the same name on {far}.");
-                    self.owners.scene.caveat(None, summary, None);
-                    return Some((far.clone(), vrf.clone()));
-                }
-                (Outcome::Unknown, format!("{node} sends it out of VRF {vrf} to {far}, and labels are not followed."))
-            }
-            (_, None) => (Outcome::Attached, format!("It reaches the subnet of {address} on {node}{by}.")),
-            ([], _) if self.owners.silent.is_empty() => {
-                (Outcome::LeavesInventory, format!("It leaves the inventory at {node}{by}, for {address}."))
-            }
-            ([], _) => (Outcome::Unknown, format!("No device that answered has {address}, the next hop of {node}.")),
-            _ => (Outcome::Unknown, format!("Several devices have {address}, the next hop of {node}.")),
-        };
-        way.end(outcome, table, summary);
-        None
-    }
-}
-
-fn gateway(route: &Fact) -> Option<IpAddr> {
-    route.address("next_hop").filter(|address| !address.is_unspecified())
-}
-
-fn inside(vrf: &str) -> String {
-    if vrf == DEFAULT_VRF { String::new() } else { format!(" in VRF {vrf}") }
 }

@@ -1,49 +1,41 @@
 //! BGP sessions that are up when one looks, and keep resetting.
 
 use linesman_core::FaultKind;
+use linesman_core::location::Stage;
 
-use super::bgp_peer::last_reset;
+use super::bgp_peer::{bgp_peers, far_view, last_reset, peer_node};
 use crate::cause::{Blame, Cause, End};
 use crate::reading::Fact;
 use crate::scene::Scene;
 
-impl Scene<'_> {
-    /// Sessions that are up, but young and often dropped.
-    pub async fn resetting_sessions(
-        &mut self,
-        routers: &[String],
-        matters: impl Fn(&str) -> bool + Send,
-    ) -> Vec<Cause> {
-        self.read_all(routers, "daemons", "to see which routing protocols it runs").await;
-        let mut speakers = Vec::new();
-        for router in routers {
-            if self.runs(router, "bgp").await {
-                speakers.push(router.clone());
-            }
-        }
-        self.read_all(&speakers, "bgp", "to see whether its sessions are steady").await;
-        let mut peers = Vec::new();
-        for speaker in &speakers {
-            peers.extend(self.read_protocol(speaker, "bgp", "bgp").await.facts());
-        }
-        let (mut causes, mut pairs) = (Vec::new(), Vec::new());
-        for peer in peers {
-            let far = self.peer_node(&peer).unwrap_or(peer.word("neighbor"));
-            let young = peer.integer("uptime_seconds").is_none_or(|uptime| uptime < self.settings.recent_seconds);
-            let drops = peer.integer("drops").unwrap_or(0);
-            if !matters(&far)
-                || !young
-                || drops < self.settings.session_drops
-                || pairs.contains(&(far.clone(), peer.node.clone()))
-            {
-                continue;
-            }
-            pairs.push((peer.node.clone(), far.clone()));
-            let view = self.far_view(&peer).await;
-            causes.extend(resets(&peer, view.as_ref(), &far, drops));
-        }
-        causes
+
+/// Sessions that are up, but young and often dropped.
+pub async fn resetting_sessions(
+    scene: &mut Scene<'_>,
+    routers: &[String],
+    matters: impl Fn(&str) -> bool + Send,
+) -> Vec<Cause> {
+    let mut peers = Vec::new();
+    for router in routers {
+        peers.extend(bgp_peers(scene, router).await);
     }
+    let (mut causes, mut pairs) = (Vec::new(), Vec::new());
+    for peer in peers {
+        let far = peer_node(scene, &peer).unwrap_or(peer.word("neighbor"));
+        let young = peer.integer("uptime_seconds").is_none_or(|uptime| uptime < scene.settings.recent_seconds);
+        let drops = peer.integer("drops").unwrap_or(0);
+        if !matters(&far)
+            || !young
+            || drops < scene.settings.session_drops
+            || pairs.contains(&(far.clone(), peer.node.clone()))
+        {
+            continue;
+        }
+        pairs.push((peer.node.clone(), far.clone()));
+        let view = far_view(scene, &peer).await;
+        causes.extend(resets(&peer, view.as_ref(), &far, drops));
+    }
+    causes
 }
 
 fn resets(peer: &Fact, view: Option<&Fact>, far: &str, drops: i64) -> Vec<Cause> {
@@ -62,18 +54,18 @@ fn resets(peer: &Fact, view: Option<&Fact>, far: &str, drops: i64) -> Vec<Cause>
             summary,
             format!("Raise the limit on {}, or have the peer send less.", end.node),
         );
-        return vec![cause.shown_by(last_reset(end)).sure_if(false)];
+        return vec![cause.shown_by(last_reset(end)).doubted_if(true)];
     }
     let summary = format!("The BGP session between {node} and {far} keeps resetting: {drops} times{age}.");
     let next = format!("Read the logs of {node} and {far} around the resets; look for a job that clears the session.");
-    let cause = Cause::new(node, FaultKind::BgpSessionFlapping, summary, next)
+    let cause = Cause::new(node, FaultKind::BgpSessionFlapping, summary, next).at(Stage::Session)
         .shown_by(peer.shows(
             &["drops"],
             format!("The session of {node} with {} has dropped {drops} times.", peer.word("neighbor")),
         ))
         .shown_by(last_reset(peer))
         .shown_by(view.and_then(last_reset));
-    let Some(view) = view else { return vec![cause.sure_if(false)] };
+    let Some(view) = view else { return vec![cause.doubted_if(true)] };
     let by_hand = |end: &Fact, other: &Fact| {
         (end.is("reset_cause", "admin") && !end.is("reset_by", "peer"))
             || (other.is("reset_cause", "admin") && other.is("reset_by", "peer"))

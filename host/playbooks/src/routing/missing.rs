@@ -1,283 +1,346 @@
-//! Following a missing route back to the last router that has it.
+//! Following a missing route from the routers that have it to the first that do not.
 
-use std::collections::VecDeque;
+use std::net::IpAddr;
 
-use linesman_core::Confidence;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use linesman_core::FaultKind;
+use linesman_core::location::Stage;
+use linesman_core::symptom::Routing;
 
-use super::Findings;
-use crate::cause::{Cause, capped};
-use crate::endpoint::Endpoint;
-use crate::flow::Flow;
-use crate::map::Link;
+use super::astray::compare_tables;
+use super::bgp_route::{bgp_offer, examine_bgp_crossing, examine_outside_peer};
+use super::bgp_use::examine_bgp_discard;
+use super::statics::{inactive_static, missing_static};
+use super::{bgp_peers, carries_family, examine_session, igp, peer_node};
+use crate::cause::{Cause, doubted, rivals};
+use crate::explain::{examine_addresses, examine_links, examine_lone_interface, examine_lost_subnet};
+use crate::journey::{Course, fetch, follow};
+use crate::map::{Endpoint, Link, discover_around, find_owner, infer_links, loose_ports};
+use crate::model::{Depth, Kind, Packet, Position};
 use crate::reading::Fact;
 use crate::scene::{Plane, Scene, distinct};
-use crate::walk::{Break, best_routes, length_of, route_ask};
+use crate::tables::{Route, best};
+
+/// More explanations than this are a list of guesses.
+const MAX_CAUSES: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// Its traffic arrives, or a protocol has given it the route.
+    Holds,
+    /// A static route of its own leads to a router that lacks it.
+    Follows,
+    Lacks,
+    Unknown,
+}
 
 /// A place where the route should pass from a router that has it to one that does not.
 struct Crossing {
+    lacking: String,
+    holder: String,
     way: Way,
-    /// Links from the router that lacks the route to the destination, by this crossing.
-    length: usize,
 }
 
 enum Way {
     /// From the side that lacks the route.
     Link(Link),
     /// Either end's view of it.
-    Session { peer: Fact, holder: String },
+    Session(Fact),
 }
 
-impl Scene<'_> {
-    /// Why `blind` has no good route to the flow's destination.
-    pub(super) async fn chase(&mut self, blind: &str, flow: &Flow) -> Vec<Cause> {
-        let to = &flow.to;
-        let at_home = self.examine_home(to).await;
-        if !at_home.is_empty() {
-            return at_home;
-        }
-        let (lacking, holders) = self.divide(blind, to).await;
-        let discarding = self.examine_discards(&lacking[1..], &holders, flow).await;
-        if !discarding.is_empty() {
-            return discarding;
-        }
-        let mut crossings = self.crossings(blind, &lacking, &holders, to).await;
-        crossings.sort_by_key(|crossing| crossing.length);
-        if crossings.is_empty() {
-            return self.examine_isolation(&lacking, to).await;
-        }
+/// What the crossings have to say, by how well it explains the missing route.
+#[derive(Default)]
+struct Findings {
+    /// The route is offered to a protocol here, and this keeps it from crossing.
+    blocks: Vec<Cause>,
+    /// The route is not offered to a protocol that runs here, or no protocol does.
+    omissions: Vec<(&'static str, Cause)>,
+    /// Something is wrong here, though nothing shows that the route would cross if it were not.
+    faults: Vec<Cause>,
+}
 
-        let (mut causes, mut omissions) = (Vec::new(), Vec::new());
-        let mut shortest = None;
-        for crossing in crossings {
-            let findings = match &crossing.way {
-                Way::Link(link) => self.examine_igp(link, Some(to)).await,
-                Way::Session { peer, holder } => self.examine_bgp_crossing(peer, holder, to).await,
-            };
-            let found = !findings.causes.is_empty() || !findings.omissions.is_empty();
-            // A longer way round may be closed on purpose.
-            if shortest.is_some_and(|shortest| crossing.length > shortest) {
-                let certain = findings.causes.into_iter().filter(|cause| cause.confidence() == Confidence::High);
-                causes.extend(capped(certain.collect(), Confidence::Medium));
-            } else {
-                causes.extend(findings.causes);
-                omissions.extend(findings.omissions);
-            }
-            shortest = shortest.or(found.then_some(crossing.length));
-        }
-        for node in lacking.iter().filter(|_| causes.is_empty()).cloned().collect::<Vec<_>>() {
-            if self.map.links_of(&node).iter().any(|link| holders.contains(&link.far.node)) {
-                causes.extend(self.compare_tables(&node, to).await);
-            }
-        }
-        if causes.is_empty() {
-            causes = self.weigh_omissions(omissions, flow).await;
-        }
-        if causes.is_empty() {
-            for node in lacking.iter().chain(&holders) {
-                self.admit_unread(node);
-            }
-        }
-        // Policy may hide an address that Linesman chose on purpose.
-        let temper = |cause: Cause| if to.guessed && cause.may_be_intended() { cause.sure_if(false) } else { cause };
-        causes.into_iter().map(temper).collect()
+pub(super) async fn routes_to(scene: &mut Scene<'_>, node: &str, address: IpAddr) -> Vec<Route> {
+    let reason = format!("to see whether it has a route to {address}");
+    let table = fetch(scene, &reason, |it| it.tables.routes(node, "default", address, Plane::Forwarding)).await;
+    best(table.iter().filter(|route| route.selected && route.table == "main"), address)
+}
+
+pub(super) async fn standing(scene: &mut Scene<'_>, router: &str, to: &Endpoint) -> Standing {
+    let course = Course::new(Position::sender(router), Packet::new(Kind::Ping, to.address, to.address), Depth::Routes);
+    let branches = follow(scene, &course).await;
+    let route = branches.first().and_then(|branch| branch.steps.first()?.route.as_ref());
+    let has_home = scene.map.has_home(to.address);
+    let specific = route.filter(|route| !route.discards && if has_home { route.length() >= to.prefix.prefix_len() } else { !route.is_default() });
+    match specific {
+        _ if branches.iter().all(|branch| branch.gets_through() && !branch.strays(&scene.map)) => Standing::Holds,
+        Some(route) if route.is_learned() => Standing::Holds,
+        Some(_) => Standing::Follows,
+        None if branches.iter().all(|branch| branch.steps.len() == 1 && branch.drop().is_none() && !branch.gets_through()) => Standing::Unknown,
+        None => Standing::Lacks,
     }
+}
 
-    /// A router that gets the route and discards its traffic may pass it on to nobody, so that no walk comes there.
-    async fn examine_discards(&mut self, lacking: &[String], holders: &[String], flow: &Flow) -> Vec<Cause> {
-        let mut causes = Vec::new();
-        for node in lacking {
-            if self.map.links_of(node).iter().any(|link| holders.contains(&link.far.node)) {
-                let table = self.ask(route_ask(node, flow.to.address, Plane::Forwarding), "to see its route").await;
-                let routes = best_routes(&table, flow.to.address);
-                let learned =
-                    |route: &&Fact| route.is("protocol", "bgp") && length_of(route) >= flow.to.prefix.prefix_len();
-                if let Some(route) = routes.iter().filter(learned).find(|route| route.flag("discard")) {
-                    let shown = route.shows(&["discard"], format!("{node} discards {}.", route.word("prefix")));
-                    let found = self.examine_bgp_discard(route, &flow.to).await;
-                    causes.extend(found.into_iter().map(|cause| cause.shown_by(shown.clone())));
+/// Why the routers on a packet's way, `blind`, have no route to `to`. `back` is where the packet came from.
+pub(super) fn chase<'s>(scene: &'s mut Scene<'_>, blind: &'s [String], to: &'s Endpoint, back: IpAddr) -> BoxFuture<'s, Vec<Cause>> {
+    async move {
+        let key = format!("route {} {}", blind.join(" "), to.address);
+        if let Some(causes) = scene.explained.get(&key) {
+            return causes.clone();
+        }
+        scene.explained.insert(key.clone(), Vec::new());
+        let mut causes = rivals(find(scene, blind, to, back).await);
+        causes.truncate(MAX_CAUSES);
+        // Policy may hide on purpose an address that Linesman chose.
+        let causes: Vec<Cause> = causes.into_iter().map(|cause| { let doubt = to.guessed && cause.may_be_intended(); cause.doubted_if(doubt) }).collect();
+        scene.explained.insert(key, causes.clone());
+        causes
+    }
+    .boxed()
+}
+
+async fn find(scene: &mut Scene<'_>, blind: &[String], to: &Endpoint, back: IpAddr) -> Vec<Cause> {
+    let at_home = examine_home(scene, to).await;
+    if !at_home.is_empty() {
+        return at_home;
+    }
+    let (lacking, holders) = divide(scene, blind, to).await;
+    let mut crossings = crossings(scene, &lacking, &holders).await;
+    let (from_blind, from_home) = (scene.map.distances(blind), scene.map.distances(&to.homes(&scene.map)));
+    let length = |it: &Crossing| from_blind.get(&it.lacking).unwrap_or(&0) + from_home.get(&it.holder).unwrap_or(&0);
+    crossings.sort_by_key(length);
+
+    let mut own = Vec::new();
+    for node in distinct(crossings.iter().map(|it| &it.lacking).chain(blind)) {
+        own.extend(examine_own_tables(scene, node, to, crossings.iter().any(|it| it.lacking == *node)).await);
+    }
+    if own.iter().any(|cause| !cause.grounds.doubted) {
+        return own;
+    }
+    let mut all = Findings { blocks: own, ..Findings::default() };
+    let mut nearest = None;
+    for crossing in &crossings {
+        let mut found = examine_crossing(scene, crossing, to).await;
+        // A longer way round may be closed by policy, and on purpose.
+        if nearest.is_some_and(|nearest| length(crossing) > nearest) {
+            found.blocks.retain(|cause| !cause.may_be_intended());
+        }
+        let is_by_choice = |cause: &Cause| matches!(cause.kind, FaultKind::InterfaceShutdown | FaultKind::BgpNeighborShutdown);
+        nearest = nearest.or(found.blocks.iter().any(|cause| !is_by_choice(cause)).then(|| length(crossing)));
+        all.blocks.extend(found.blocks);
+        all.omissions.extend(found.omissions.into_iter().filter(|(protocol, cause)| *protocol != "static" || blind.contains(&cause.node)));
+        all.faults.extend(found.faults);
+    }
+    if !scene.map.has_home(to.address) && holders.is_empty() {
+        for node in &lacking {
+            for peer in bgp_peers(scene, node).await {
+                if peer_node(scene, &peer).is_none() && carries_family(&peer, to.address.is_ipv6()) {
+                    all.blocks.extend(examine_outside_peer(scene, &peer, to).await);
                 }
             }
         }
-        causes
+        all.blocks.extend(examine_lost_subnet(scene, to.address, None).await);
     }
+    let omissions = weigh(scene, all.omissions, back).await;
+    // A link that was drained blocks the route too, and was not what carried it if another way never did.
+    let is_by_choice = |cause: &Cause| matches!(cause.kind, FaultKind::InterfaceShutdown | FaultKind::BgpNeighborShutdown);
+    let mut causes = all.blocks;
+    if causes.iter().all(is_by_choice) {
+        let is_elsewhere = |omission: &Cause| crossings.iter().any(|it| it.lacking == omission.node || it.holder == omission.node);
+        let beside = omissions.into_iter().filter(|it| causes.is_empty() || (is_elsewhere(it) && it.stage != Some(Stage::Route)));
+        causes.extend(beside.collect::<Vec<_>>());
+    }
+    if causes.iter().all(|cause| cause.stage == Some(Stage::Route)) {
+        causes.extend(doubted(all.faults));
+    }
+    if causes.is_empty() {
+        causes = examine_isolation(scene, &lacking, &holders, to).await;
+    }
+    if causes.is_empty() {
+        lacking.iter().chain(&holders).for_each(|node| scene.admit_unread(node));
+    }
+    causes
+}
 
-    /// A subnet whose link is down or misnumbered is withdrawn everywhere, which is only a consequence.
-    async fn examine_home(&mut self, to: &Endpoint) -> Vec<Cause> {
-        let ports = match &to.port {
-            Some(port) if !self.map.is_router(&port.node) => return self.examine_attachment(port).await,
-            Some(port) => vec![port.clone()],
-            None => self.map.gateways(to.address).into_iter().cloned().collect(),
+/// A subnet whose link is down is withdrawn everywhere, which is only a consequence.
+async fn examine_home(scene: &mut Scene<'_>, to: &Endpoint) -> Vec<Cause> {
+    let mut ports: Vec<_> = scene.map.gateways(to.address).into_iter().cloned().collect();
+    ports.extend(to.port.clone().filter(|_| ports.is_empty()));
+    let mut causes = Vec::new();
+    for port in ports {
+        let found = match scene.map.link_at(&port.side()) {
+            _ if !scene.interface(&port.side()).await.is_some_and(|it| it.is("oper", "down")) => return Vec::new(),
+            Some(link) => examine_links(scene, &[link]).await,
+            None => crate::explain::examine_port(scene, &port.side()).await,
         };
-        let mut causes = Vec::new();
-        for port in ports {
-            let far = self.map.members(&port).first().map(|member| member.side()).or(self.map.across(&port.side()));
-            causes.extend(match far {
-                Some(far) => self.examine_links(&[Link { near: port.side(), far }]).await,
-                None => self.examine_lone_interface(&port.side()).await,
-            });
-        }
-        causes
+        causes.extend(found);
     }
+    causes
+}
 
-    /// The routers around `blind` that cannot reach the destination, and those at their edge that can.
-    async fn divide(&mut self, blind: &str, to: &Endpoint) -> (Vec<String>, Vec<String>) {
-        let (mut lacking, mut holders) = (vec![blind.to_owned()], Vec::new());
-        let mut queue = VecDeque::from([blind.to_owned()]);
-        while let Some(node) = queue.pop_front().filter(|_| lacking.len() < self.settings.max_hops) {
-            if !self.is_mapped_whole()
-                || self.map.ports_of(&node).any(|port| port.address().is_ipv4() && self.is_orphan(port))
-            {
-                self.discover_around(&node).await;
+/// What keeps a route that a router has, or is set to have, out of its forwarding table.
+async fn examine_own_tables(scene: &mut Scene<'_>, node: &str, to: &Endpoint, is_at_edge: bool) -> Vec<Cause> {
+    if let Some(cause) = compare_tables(scene, node, to).await {
+        return vec![cause];
+    }
+    let used = routes_to(scene, node, to.address).await;
+    // A router that gets the route and discards its traffic may pass it on to nobody, so that no packet comes there.
+    if let Some(route) = used.iter().find(|it| it.discards && it.protocol == "bgp" && it.length() >= to.prefix.prefix_len()) {
+        return examine_bgp_discard(scene, &route.fact, to).await;
+    }
+    if is_at_edge || !scene.map.has_home(to.address) { inactive_static(scene, node, to).await } else { Vec::new() }
+}
+
+/// The routers around `blind` that cannot reach the destination, and those at their edge that can.
+async fn divide(scene: &mut Scene<'_>, blind: &[String], to: &Endpoint) -> (Vec<String>, Vec<String>) {
+    let (mut around, mut lacking, mut holders) = (blind.to_vec(), blind.to_vec(), Vec::new());
+    let mut next = 0;
+    while let Some(node) = around.get(next).cloned().filter(|_| next < scene.settings.max_hops) {
+        next += 1;
+        for router in neighbors_of(scene, &node).await {
+            if around.contains(&router) || holders.contains(&router) {
+                continue;
             }
-            let mut beside: Vec<String> = self.map.links_of(&node).into_iter().map(|link| link.far.node).collect();
-            if beside.is_empty() || self.map.ports_of(&node).all(|port| self.routers_beside(port).is_empty()) {
-                beside.extend(self.bgp_peers(&node).await.iter().filter_map(|peer| self.peer_node(peer)));
-            }
-            let unknown = |node: &String| {
-                self.map.is_router(node)
-                    && !self.map.silent.contains(node)
-                    && !lacking.contains(node)
-                    && !holders.contains(node)
-            };
-            let beside: Vec<String> = distinct(beside.into_iter().filter(unknown));
-            let asks =
-                beside.iter().filter(|node| !to.is_on(node)).map(|node| route_ask(node, to.address, Plane::Forwarding));
-            self.ask_all(asks.collect(), &format!("to see whether it has a route to {}", to.prefix)).await;
-            for router in beside {
-                if self.holds(&router, to).await {
-                    holders.push(router);
-                } else {
+            match standing(scene, &router, to).await {
+                Standing::Holds | Standing::Unknown => holders.push(router),
+                Standing::Follows => around.push(router),
+                Standing::Lacks => {
                     lacking.push(router.clone());
-                    queue.push_back(router);
+                    around.push(router);
                 }
             }
         }
-        (lacking, holders)
     }
+    (lacking, holders)
+}
 
-    /// An end of a point-to-point subnet with nobody at the other.
-    fn is_orphan(&self, port: &crate::map::Port) -> bool {
-        (1..=2).contains(&(port.net.max_prefix_len() - port.net.prefix_len())) && self.map.members(port).is_empty()
+async fn neighbors_of(scene: &mut Scene<'_>, node: &str) -> Vec<String> {
+    if !scene.map.is_surveyed {
+        discover_around(scene, node).await;
+        let orphans = scene.map.ports_of(node).filter(|port| !port.is_lan() && !port.is_single() && port.is_routable() && scene.map.members(port).is_empty());
+        for port in orphans.cloned().collect::<Vec<_>>() {
+            if let Some(far) = port.net.hosts().find(|address| *address != port.address()) {
+                find_owner(scene, far, node, Some(&port.interface)).await;
+            }
+        }
     }
+    infer_links(scene, node).await;
+    let mut beside: Vec<String> = scene.map.links_of(node).into_iter().map(|link| link.far.node).collect();
+    beside.extend(bgp_peers(scene, node).await.iter().filter_map(|peer| peer_node(scene, peer)));
+    distinct(beside.into_iter().filter(|far| scene.map.joins_subnets(far) || scene.map.silent.contains(far)))
+}
 
-    async fn holds(&mut self, router: &str, to: &Endpoint) -> bool {
-        if to.homes(&self.map).is_empty() {
-            let table =
-                self.ask(route_ask(router, to.address, Plane::Forwarding), "to see whether it has the route").await;
-            let routes = best_routes(&table, to.address);
-            return routes.iter().any(|route| {
-                length_of(route) > 0 && (!route.flag("discard") || length_of(route) >= to.prefix.prefix_len())
-            });
+async fn crossings(scene: &mut Scene<'_>, lacking: &[String], holders: &[String]) -> Vec<Crossing> {
+    let links = lacking.iter().flat_map(|node| scene.map.links_of(node)).filter(|link| holders.contains(&link.far.node));
+    let mut crossings: Vec<Crossing> =
+        links.map(|link| Crossing { lacking: link.near.node.clone(), holder: link.far.node.clone(), way: Way::Link(link) }).collect();
+    // A session that only one of its ends knows of is a crossing too.
+    let mut paired = Vec::new();
+    for node in lacking.iter().chain(holders) {
+        for peer in bgp_peers(scene, node).await {
+            let Some(far) = peer_node(scene, &peer).filter(|_| carries_family(&peer, scene.map.ipv6)) else { continue };
+            let (lacks, holder) = if lacking.contains(node) { (node.clone(), far) } else { (far, node.clone()) };
+            let is_known = *node == holder && paired.contains(&(lacks.clone(), holder.clone()));
+            if lacking.contains(&lacks) && holders.contains(&holder) && !is_known {
+                paired.push((lacks.clone(), holder.clone()));
+                crossings.push(Crossing { lacking: lacks, holder, way: Way::Session(peer) });
+            }
         }
-        let walk = self.walk(router, to).await;
-        // Beyond a router that cannot be read, a specific route is the best sign there is.
-        let specific = walk.hops.first().is_some_and(|hop| length_of(&hop.route) > 0);
-        walk.arrives() || (specific && walk.breaks.iter().all(|end| matches!(end, Break::Unread(_) | Break::Leaves(_))))
     }
+    crossings
+}
 
-    async fn crossings(&mut self, blind: &str, lacking: &[String], holders: &[String], to: &Endpoint) -> Vec<Crossing> {
-        let from_blind = self.map.distances(&[blind.to_owned()]);
-        let from_home = self.map.distances(&to.homes(&self.map));
-        let length =
-            |lacks: &str, holds: &str| from_blind.get(lacks).unwrap_or(&0) + from_home.get(holds).unwrap_or(&0);
-        let beyond = |node: &String| holders.contains(node) || self.map.silent.contains(node);
-        let links = lacking.iter().flat_map(|node| self.map.links_of(node)).filter(|link| beyond(&link.far.node));
-        let links: Vec<Link> = links.collect();
-        let mut edge = distinct(links.iter().map(|link| link.near.node.clone()));
-        if edge.is_empty() && !holders.is_empty() {
-            edge = lacking.to_vec();
-        }
-        let asked = distinct(edge.iter().chain(holders).cloned());
-        self.read_all(&asked, "daemons", "to see which routing protocols it runs").await;
-
-        let mut crossings: Vec<Crossing> = Vec::new();
-        for link in links {
-            crossings.push(Crossing { length: length(&link.near.node, &link.far.node), way: Way::Link(link) });
-        }
-        let mut pairs = Vec::new();
-        // A session may span several links, so the router that first lacks a BGP route need not be at the edge.
-        for node in distinct(edge.iter().chain(holders).cloned().chain([blind.to_owned()])) {
-            for peer in self.bgp_peers(&node).await {
-                let Some(other) = self.peer_node(&peer) else { continue };
-                let (lacks, holder) =
-                    if holders.contains(&node) { (other, node.clone()) } else { (node.clone(), other) };
-                let seen_from_other_end = pairs.iter().any(|(l, h, from)| (l, h) == (&lacks, &holder) && *from != node);
-                if !lacking.contains(&lacks) || lacking.contains(&holder) || seen_from_other_end {
-                    continue;
-                }
-                if holders.contains(&holder) || self.map.silent.contains(&holder) || self.holds(&holder, to).await {
-                    let span = self.map.distances(std::slice::from_ref(&lacks)).get(&holder).map_or(0, |span| span - 1);
-                    pairs.push((lacks.clone(), holder.clone(), node.clone()));
-                    crossings
-                        .push(Crossing { length: length(&lacks, &holder) + span, way: Way::Session { peer, holder } });
+async fn examine_crossing(scene: &mut Scene<'_>, crossing: &Crossing, to: &Endpoint) -> Findings {
+    let (holder, mut findings) = (&crossing.holder, Findings::default());
+    // What a router outside the inventory announces is known only by what its neighbour has.
+    let learned = routes_to(scene, holder, to.address).await.into_iter().next();
+    let prefix = learned.filter(|route| !scene.map.has_home(to.address) || (route.is_learned() && !route.is_default())).map(|route| route.prefix);
+    let to = &Endpoint { prefix: prefix.unwrap_or(to.prefix), ..to.clone() };
+    match &crossing.way {
+        Way::Session(peer) => match bgp_offer(scene, holder, to).await {
+            None => findings.blocks = examine_bgp_crossing(scene, peer, holder, to).await,
+            Some(omission) => {
+                let faults = examine_session(scene, peer).await;
+                if faults.iter().any(|cause| cause.kind == FaultKind::DaemonDown) {
+                    findings.blocks = faults;
+                } else {
+                    findings.omissions.extend(omission.into_iter().map(|cause| ("bgp", cause)));
+                    findings.faults = faults;
                 }
             }
-        }
-        crossings
-    }
-
-    /// No neighbour has the route. The way to it may lead through a link or peer that the map does not show.
-    async fn examine_isolation(&mut self, lacking: &[String], to: &Endpoint) -> Vec<Cause> {
-        let mut causes = Vec::new();
-        for node in lacking {
-            if self.map.ports_of(node).any(|port| port.net.contains(&to.address)) {
-                causes.extend(self.compare_tables(node, to).await);
+        },
+        Way::Link(link) => {
+            let faults = examine_link(scene, link).await;
+            let mut has_protocol = false;
+            for protocol in [Routing::Ospf, Routing::Isis] {
+                let adjacency = if faults.is_empty() { igp::adjacency(scene, protocol, link).await } else { Some(faults.clone()) };
+                let Some(adjacency) = adjacency else { continue };
+                has_protocol = true;
+                let is_stopped = adjacency.iter().any(|cause| cause.kind == FaultKind::DaemonDown);
+                match igp::offer(scene, protocol, holder, to).await.filter(|_| !is_stopped) {
+                    None if adjacency.is_empty() => findings.blocks.extend(igp::examine_loss(scene, protocol, link, to).await),
+                    None => findings.blocks.extend(adjacency),
+                    Some(omission) => {
+                        findings.omissions.extend(omission.filter(|_| faults.is_empty()).map(|cause| (protocol.as_str(), cause)));
+                        findings.faults.extend(adjacency);
+                    }
+                }
             }
-            for port in self.map.ports_of(node).filter(|port| self.is_orphan(port)).cloned().collect::<Vec<_>>() {
-                causes.extend(self.examine_lone_interface(&port.side()).await);
+            if faults.is_empty() {
+                findings.omissions.extend(missing_static(scene, link, to, has_protocol).await.map(|cause| ("static", cause)));
             }
-            for peer in self.bgp_peers(node).await.iter().filter(|peer| !peer.is("state", "established")) {
-                causes.extend(self.examine_session(peer).await);
+        }
+    }
+    findings
+}
+
+/// Whether a link between two routers is up, with both ends in one subnet.
+pub async fn examine_link(scene: &mut Scene<'_>, link: &Link) -> Vec<Cause> {
+    let causes = examine_links(scene, std::slice::from_ref(link)).await;
+    if causes.is_empty() { examine_addresses(scene, link).await } else { causes }
+}
+
+/// Picks the protocol that was meant to carry the route: the one that carries the route back.
+async fn weigh(scene: &mut Scene<'_>, omissions: Vec<(&'static str, Cause)>, back: IpAddr) -> Vec<Cause> {
+    let mut alike = Vec::new();
+    for (protocol, cause) in omissions.iter().filter(|(protocol, _)| *protocol != "static") {
+        let routes = routes_to(scene, &cause.node, back).await;
+        alike.extend(routes.iter().any(|route| route.protocol == *protocol).then(|| cause.clone()));
+    }
+    let has_protocol = omissions.iter().any(|(protocol, _)| *protocol != "static");
+    let statics = omissions.iter().filter(|(protocol, _)| *protocol == "static").map(|(_, cause)| cause.clone());
+    // A static route is the likelier one only on a router that has others like it.
+    let statics: Vec<Cause> = statics.filter(|cause| !has_protocol || !cause.grounds.doubted).collect();
+    if alike.is_empty() {
+        let protocols = distinct(omissions.iter().map(|(protocol, _)| *protocol)).len();
+        let others = omissions.into_iter().filter(|(protocol, _)| *protocol != "static");
+        alike = others.map(|(_, cause)| cause.doubted_if(protocols > 1)).collect();
+    }
+    statics.into_iter().chain(alike).collect()
+}
+
+/// No crossing explains it. The way may lead through a port whose far end the map does not know.
+async fn examine_isolation(scene: &mut Scene<'_>, lacking: &[String], holders: &[String], to: &Endpoint) -> Vec<Cause> {
+    let mut causes = Vec::new();
+    let homes = to.homes(&scene.map);
+    let others = scene.map.routers().into_iter().filter(|_| holders.is_empty() && !homes.is_empty());
+    for node in distinct(lacking.iter().cloned().chain(others)) {
+        for side in loose_ports(scene, &node).await {
+            if scene.map.port_at(&side).is_none_or(|port| !port.is_lan()) {
+                causes.extend(examine_lone_interface(scene, &side).await);
+                causes.extend(igp::examine_lone_speaker(scene, &side).await);
             }
-            self.admit_unread(node);
         }
-        let summary = format!("No router that was asked has a route to {}, so its origin is unknown.", to.prefix);
-        self.gap(
-            None,
-            summary,
-            Some(format!("Find which router should announce {}, and ask about that one.", to.prefix)),
-        );
-        self.asides.extend(causes);
-        Vec::new()
+        for peer in bgp_peers(scene, &node).await {
+            if !peer.is("state", "established") && peer.integer("drops") != Some(0) && peer_node(scene, &peer).is_none() {
+                causes.extend(examine_session(scene, &peer).await);
+            }
+        }
     }
-
-    /// Picks the protocol that was meant to carry the route: the one that carries the route back.
-    async fn weigh_omissions(&mut self, omissions: Vec<(&'static str, Cause)>, flow: &Flow) -> Vec<Cause> {
-        let Some((_, first)) = omissions.first() else { return Vec::new() };
-        let table = self
-            .ask(route_ask(&first.node, flow.from.address, Plane::Forwarding), "to see how it learns the way back")
-            .await;
-        let back = best_routes(&table, flow.from.address).into_iter().find(|route| length_of(route) > 0);
-        let like_back = |protocol: &str| back.as_ref().is_some_and(|route| route.is("protocol", protocol));
-        let only = omissions.iter().all(|(protocol, _)| *protocol == omissions[0].0);
-        let alike = omissions.iter().any(|(protocol, _)| like_back(protocol));
-        let meant = omissions.into_iter().filter(|(protocol, _)| !alike || like_back(protocol));
-        let causes: Vec<Cause> = meant.map(|(_, cause)| cause.sure_if(only || alike)).collect();
-        // Nothing says that an address that Linesman chose was ever announced, unless its counterpart is.
-        if flow.to.guessed && !alike {
-            self.in_doubt = true;
-            self.asides.extend(causes);
-            return Vec::new();
-        }
-        causes
+    if !scene.map.has_home(to.address) {
+        let summary = format!("No router that was asked has {} attached, so the origin of its route is unknown.", to.address);
+        scene.gap(None, summary, Some(format!("Find which router should announce {}, and ask about that one.", to.address)));
     }
-
-    /// One link between two routers: whether it works, and whether OSPF and IS-IS agree across it.
-    pub async fn examine_igp(&mut self, link: &Link, to: Option<&Endpoint>) -> Findings {
-        let mut causes = self.examine_links(std::slice::from_ref(link)).await;
-        if causes.is_empty()
-            && !self
-                .map
-                .port_at(&link.near)
-                .is_some_and(|port| self.map.members(port).iter().any(|m| m.node == link.far.node))
-        {
-            causes = self.examine_addresses(link).await;
-        }
-        if !causes.is_empty() {
-            return causes.into();
-        }
-        let mut findings = self.examine_ospf(link, to).await;
-        findings.add(self.examine_isis(link, to).await);
-        findings
-    }
+    causes.sort_by_key(|cause| cause.kind != FaultKind::InterfaceShutdown);
+    doubted(causes)
 }

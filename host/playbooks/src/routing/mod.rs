@@ -7,90 +7,78 @@ mod bgp_route;
 mod bgp_session;
 mod bgp_settings;
 mod bgp_use;
-mod hidden;
+mod igp;
 mod isis;
 mod missing;
 mod ospf;
 mod policy;
+mod statics;
 
 use std::net::IpAddr;
 
-use linesman_core::FaultKind;
+use linesman_core::location::Stage;
+use linesman_core::symptom::Routing;
+use linesman_core::{FaultKind, Operation};
 
+pub use self::astray::{displaced, explain};
+pub use self::bgp_peer::{bgp_peers, carries_family, peer_node};
+pub use self::bgp_resets::resetting_sessions;
+pub use self::bgp_route::examine_announcement;
+pub use self::bgp_session::examine_session;
+pub use self::igp::adjacency;
+pub use self::missing::examine_link;
 use crate::cause::Cause;
 use crate::reading::{Fact, Reading};
-use crate::scene::Scene;
+use crate::scene::{Ask, Scene};
+use crate::tables::family;
 
-/// What one adjacency or session has to say about a missing route.
-#[derive(Debug, Default)]
-pub struct Findings {
-    /// Faults that keep the route from crossing.
-    pub causes: Vec<Cause>,
-    /// The route is not offered to this protocol. That is a fault only if no other was meant to carry it.
-    pub omissions: Vec<(&'static str, Cause)>,
+/// Whether it is worth asking the node about a protocol.
+pub async fn runs(scene: &mut Scene<'_>, node: &str, protocol: &str) -> bool {
+    scene.map.is_router(node)
+        && !scene.map.silent.contains(node)
+        && stopped_daemon(scene, node, protocol).await.is_none()
 }
 
-impl From<Vec<Cause>> for Findings {
-    fn from(causes: Vec<Cause>) -> Self {
-        Self { causes, omissions: Vec::new() }
-    }
+async fn stopped_daemon(scene: &mut Scene<'_>, node: &str, protocol: &str) -> Option<(Reading, Fact)> {
+    let daemons = scene.read(node, "daemons", "to see which routing protocols it runs").await;
+    let daemon = daemons.find("protocol", of_family(scene, protocol)).filter(|daemon| daemon.boolean("running") == Some(false))?;
+    Some((daemons, daemon))
 }
 
-impl Findings {
-    fn omission(protocol: &'static str, cause: Cause) -> Self {
-        Self { causes: Vec::new(), omissions: vec![(protocol, cause)] }
-    }
-
-    fn add(&mut self, other: Self) {
-        self.causes.extend(other.causes);
-        self.omissions.extend(other.omissions);
-    }
+/// `expected` completes "..., though": it says who needs the daemon.
+async fn daemon_down(scene: &mut Scene<'_>, node: &str, protocol: &str, expected: String) -> Option<Cause> {
+    let (daemons, daemon) = stopped_daemon(scene, node, protocol).await?;
+    let name = daemon.word("name");
+    let statement = format!("{name} is not running on {node}.");
+    let shown = daemons.lacks(&name, statement.clone()).or_else(|| daemon.shows(&["running"], statement));
+    let summary = format!("{name} is not running on {node}, though {expected}.");
+    let next = format!("Read the log of {node} to see why {name} stopped, and start it.");
+    Some(Cause::new(node, FaultKind::DaemonDown, summary, next).at(Stage::Session).shown_by(shown))
 }
 
-impl Scene<'_> {
-    /// Whether it is worth asking the node about a protocol.
-    pub async fn runs(&mut self, node: &str, protocol: &str) -> bool {
-        self.map.is_router(node)
-            && !self.map.silent.contains(node)
-            && self.stopped_daemon(node, protocol).await.is_none()
-    }
+/// OSPF for IPv6 is a protocol of its own, with its own daemon and settings.
+fn of_family<'a>(scene: &Scene<'_>, protocol: &'a str) -> &'a str {
+    if protocol == "ospf" && scene.map.ipv6 { "ospf6" } else { protocol }
+}
 
-    async fn stopped_daemon(&mut self, node: &str, protocol: &str) -> Option<(Reading, Fact)> {
-        let daemons = self.read(node, "daemons", "to see which routing protocols it runs").await;
-        let daemon = daemons.find("protocol", protocol).filter(|daemon| daemon.boolean("running") == Some(false))?;
-        Some((daemons, daemon))
+/// The rows of an operation that belongs to a protocol; none where that does not run.
+pub async fn read_protocol(scene: &mut Scene<'_>, node: &str, protocol: Routing, operation: &str) -> Reading {
+    if !runs(scene, node, protocol.as_str()).await {
+        return Reading { node: node.to_owned(), collection: None };
     }
+    let mut operation = Operation::new(operation);
+    if protocol == Routing::Ospf && scene.map.ipv6 {
+        operation = operation.with("family", family(true));
+    }
+    scene.ask(Ask::new(node, operation), &format!("to compare its {protocol} with its neighbours'")).await
+}
 
-    /// `expected` completes "..., though": it says who needs the daemon.
-    async fn daemon_down(&mut self, node: &str, protocol: &str, expected: String) -> Option<Cause> {
-        let (daemons, daemon) = self.stopped_daemon(node, protocol).await?;
-        let name = daemon.word("name");
-        let statement = format!("{name} is not running on {node}.");
-        let shown = daemons.lacks(&name, statement.clone()).or_else(|| daemon.shows(&["running"], statement));
-        let summary = format!("{name} is not running on {node}, though {expected}.");
-        let next = format!("Read the log of {node} to see why {name} stopped, and start it.");
-        Some(Cause::new(node, FaultKind::DaemonDown, summary, next).shown_by(shown))
-    }
-
-    /// The rows of an operation that belongs to a protocol; none where that does not run.
-    async fn read_protocol(&mut self, node: &str, protocol: &str, operation: &str) -> Reading {
-        if !self.runs(node, protocol).await {
-            return Reading { node: node.to_owned(), collection: None };
-        }
-        let reason = format!("to compare its {} with its neighbours'", protocol_name(protocol));
-        let reading = self.read(node, operation, &reason).await;
-        // A platform that lists no daemons says only in this way that it does not run the protocol.
-        if reading.is_switched_off() {
-            self.unread.remove(&(node.to_owned(), operation.to_owned()));
-        }
-        reading
-    }
-
-    async fn settings_of(&mut self, node: &str, protocol: &str) -> Settings {
-        let reading = self.read(node, "routing_config", "to see how its routing is configured").await;
-        let facts = reading.facts().into_iter().filter(|setting| setting.is("protocol", protocol)).collect();
-        Settings { reading, facts }
-    }
+async fn settings_of(scene: &mut Scene<'_>, node: &str, protocol: &str) -> Settings {
+    let reading = scene.read(node, "routing_config", "to see how its routing is configured").await;
+    let (protocol, family) = (of_family(scene, protocol), family(scene.map.ipv6));
+    let applies = |it: &Fact| it.is("protocol", protocol) && (it.is("name", "enable") || it.text("family").is_none_or(|own| own.starts_with(family)));
+    let facts = reading.facts().into_iter().filter(applies).collect();
+    Settings { reading, facts }
 }
 
 /// One protocol's configuration on one node.
@@ -116,6 +104,3 @@ impl Settings {
     }
 }
 
-fn protocol_name(protocol: &str) -> String {
-    if protocol == "isis" { "IS-IS".to_owned() } else { protocol.to_uppercase() }
-}

@@ -2,11 +2,15 @@
 
 use ipnet::IpNet;
 use linesman_core::FaultKind;
+use linesman_core::location::Stage;
 
+use super::bgp_peer::peer_node;
 use crate::cause::Cause;
 use crate::fix;
 use crate::reading::{Fact, Reading};
 use crate::scene::Scene;
+use crate::tables::family;
+
 
 /// What a route map does with a prefix.
 #[derive(Debug, Default)]
@@ -23,144 +27,149 @@ pub struct Use<'a> {
     pub place: String,
 }
 
-impl Scene<'_> {
-    /// What one direction of a session's policy does with a prefix. `direction` is `in` or `out`.
-    pub(super) async fn apply_policy(&mut self, peer: &Fact, direction: &str, prefix: IpNet) -> Passage {
-        let neighbor = self.peer_node(peer).unwrap_or(peer.word("neighbor"));
-        let place = format!("{} {neighbor}", if direction == "in" { "from" } else { "towards" });
-        let at = Use { node: &peer.node, place };
-        let (list, map) = (format!("prefix_list_{direction}"), format!("route_map_{direction}"));
-        let applied = |value: &str, noun: &str| {
-            peer.shows(&[value], format!("{} applies the {noun} {} {}.", at.node, peer.word(value), at.place))
-        };
-        let missing = format!("policy_missing_{direction}");
-        if peer.flag(&missing) {
-            let summary = format!("{} has no policy {}, and so drops every route.", at.node, at.place);
-            let shown = peer.shows(&[&missing], summary.clone());
-            let cause =
-                Cause::new(at.node, FaultKind::RouteMap, summary, format!("Give {} a policy {}.", at.node, at.place));
-            return Passage { dropped: Some(cause.shown_by(shown)), ..Passage::default() };
-        }
-        if let Some(name) = peer.text(&list)
-            && let Some(cause) = self.apply_prefix_list(&at, name, prefix).await
-        {
-            let cause = cause.shown_by(applied(&list, "prefix list")).refreshing(&peer.word("neighbor"));
-            return Passage { dropped: Some(cause), ..Passage::default() };
-        }
-        let Some(name) = peer.text(&map) else { return Passage::default() };
-        let passage = self.apply_route_map(&at, name, prefix).await;
-        Passage {
-            dropped: passage
-                .dropped
-                .map(|cause| cause.shown_by(applied(&map, "route map")).refreshing(&peer.word("neighbor"))),
-            ..passage
-        }
+/// What one direction of a session's policy does with a prefix. `direction` is `in` or `out`.
+pub(super) async fn apply_policy(scene: &mut Scene<'_>, peer: &Fact, direction: &str, prefix: IpNet) -> Passage {
+    let neighbor = peer_node(scene, peer).unwrap_or(peer.word("neighbor"));
+    let place = format!("{} {neighbor}", if direction == "in" { "from" } else { "towards" });
+    let at = Use { node: &peer.node, place };
+    let (list, map) = (policy_name("prefix_list", direction, prefix), policy_name("route_map", direction, prefix));
+    let stage = if direction == "in" { Stage::Acceptance } else { Stage::Advertisement };
+    let applied = |value: &str, noun: &str| {
+        peer.shows(&[value], format!("{} applies the {noun} {} {}.", at.node, peer.word(value), at.place))
+    };
+    let missing = policy_name("policy_missing", direction, prefix);
+    if peer.flag(&missing) {
+        let summary = format!("{} has no policy {}, and so drops every route.", at.node, at.place);
+        let shown = peer.shows(&[&missing], summary.clone());
+        let cause =
+            Cause::new(at.node, FaultKind::RouteMap, summary, format!("Give {} a policy {}.", at.node, at.place));
+        return Passage { dropped: Some(cause.at(stage).shown_by(shown)), ..Passage::default() };
     }
-
-    pub(super) async fn apply_prefix_list(&mut self, at: &Use<'_>, name: &str, prefix: IpNet) -> Option<Cause> {
-        let lists = self.read(at.node, "prefix_lists", "to see whether it filters the route").await;
-        let entries = entries_of(&lists, name);
-        let (node, place) = (at.node, &at.place);
-        let next = format!("Permit {prefix} in the prefix list {name} on {node}, unless it is meant to be dropped.");
-        match entries.iter().find(|entry| entry_matches(entry, prefix)) {
-            Some(entry) if entry.is("action", "deny") => {
-                let sequence = entry.word("sequence");
-                let summary = format!("The prefix list {name} on {node} drops {prefix} {place}, at entry {sequence}.");
-                let shown =
-                    entry.shows(&["action"], format!("Entry {sequence} of {name} denies {}.", entry.word("prefix")));
-                let aimed = entries.len() == 1 || entry.prefix("prefix").is_some_and(|denied| denied.prefix_len() > 0);
-                // Removing the entry helps only if a later one then lets the route through.
-                let then = entries.iter().filter(|entry| entry_matches(entry, prefix)).nth(1);
-                let fix = then.filter(|then| aimed && then.is("action", "permit")).map(|_| fix::remove_entry(entry));
-                Some(
-                    Cause::new(node, FaultKind::PrefixList, summary, next).shown_by(shown).sure_if(aimed).fixed_by(fix),
-                )
-            }
-            None if lists.is_complete() => {
-                let why = if entries.is_empty() { "it does not exist" } else { "no entry permits it" };
-                let summary = format!("The prefix list {name} on {node} drops {prefix} {place}: {why}.");
-                let shown = entries.iter().take(3).filter_map(|entry| {
-                    entry.shows(
-                        &["prefix"],
-                        format!("Entry {} of {name} is for {}.", entry.word("sequence"), entry.word("prefix")),
-                    )
-                });
-                Some(Cause::new(node, FaultKind::PrefixList, summary, next).shown_by(shown).sure_if(false))
-            }
-            _ => None,
-        }
+    if let Some(name) = peer.text(&list)
+        && let Some(cause) = apply_prefix_list(scene, &at, name, prefix).await
+    {
+        let cause = cause.at(stage).shown_by(applied(&list, "prefix list")).refreshing(&peer.word("neighbor"));
+        return Passage { dropped: Some(cause), ..Passage::default() };
     }
-
-    pub(super) async fn apply_route_map(&mut self, at: &Use<'_>, name: &str, prefix: IpNet) -> Passage {
-        let maps = self.read(at.node, "route_maps", "to see whether it filters the route").await;
-        let (node, place) = (at.node, &at.place);
-        let next = format!("Let {prefix} through the route map {name} on {node}, unless it is meant to be dropped.");
-        let mut passage = Passage::default();
-        let mut denying_list = None;
-        for clause in entries_of(&maps, name) {
-            let mut matched_by = None;
-            if let Some(list) = clause.text("match_prefix_list") {
-                let lists = self.read(node, "prefix_lists", "to see which routes a route map matches").await;
-                matched_by = entries_of(&lists, list).into_iter().find(|entry| entry_matches(entry, prefix));
-                match &matched_by {
-                    Some(entry) if entry.is("action", "permit") => {}
-                    None if !lists.is_complete() => return passage,
-                    other => {
-                        if other.is_some() && clause.is("action", "permit") && denying_list.is_none() {
-                            denying_list = self.apply_prefix_list(at, list, prefix).await;
-                        }
-                        continue;
-                    }
-                }
-            }
-            let certain = clause.text("match_community").is_none() && clause.list("match_other").is_empty();
-            let sequence = clause.word("sequence");
-            if clause.is("action", "deny") {
-                let drops = if certain { "drops" } else { "may drop" };
-                let summary = format!("The route map {name} on {node} {drops} {prefix} {place}, at clause {sequence}.");
-                let entry = matched_by.as_ref().and_then(|entry| {
-                    entry.shows(&["prefix"], format!("Its prefix list {} matches {prefix}.", entry.word("name")))
-                });
-                let aimed =
-                    matched_by.is_some() || entries_of(&maps, name).iter().all(|other| other.is("action", "deny"));
-                let cause = Cause::new(node, FaultKind::RouteMap, summary, next.clone())
-                    .shown_by(clause.shows(&["action"], format!("Clause {sequence} of {name} denies.")))
-                    .shown_by(entry)
-                    .sure_if(certain && aimed && passage.clauses.is_empty());
-                passage.dropped = passage
-                    .dropped
-                    .or(denying_list.take().filter(|_| !aimed).map(|cause| cause.sure_if(false)))
-                    .or(Some(cause));
-            } else {
-                passage.clauses.push(clause);
-            }
-            if certain {
-                return passage;
-            }
-        }
-        if maps.is_complete() && passage.dropped.is_none() {
-            let clauses = entries_of(&maps, name);
-            let why = match (clauses.is_empty(), passage.clauses.is_empty()) {
-                (true, _) => format!("drops {prefix} {place}: it does not exist"),
-                (_, true) => format!("drops {prefix} {place}: no clause permits it"),
-                _ => format!("may drop {prefix} {place}: no clause is sure to permit it"),
-            };
-            let shown = clauses.iter().take(3).filter_map(|clause| {
-                clause.shows(
-                    &["match_prefix_list", "match_community", "match_other"],
-                    format!("Clause {} of {name} is for other routes.", clause.word("sequence")),
-                )
-            });
-            let cause = Cause::new(node, FaultKind::RouteMap, format!("The route map {name} on {node} {why}."), next)
-                .shown_by(shown);
-            passage.dropped = Some(denying_list.unwrap_or(cause).sure_if(false));
-        }
-        passage
+    let Some(name) = peer.text(&map) else { return Passage::default() };
+    let passage = apply_route_map(scene, &at, name, prefix).await;
+    Passage {
+        dropped: passage
+            .dropped
+            .map(|cause| cause.at(stage).shown_by(applied(&map, "route map")).refreshing(&peer.word("neighbor"))),
+        ..passage
     }
 }
 
-fn entries_of(reading: &Reading, name: &str) -> Vec<Fact> {
+pub(super) async fn apply_prefix_list(scene: &mut Scene<'_>, at: &Use<'_>, name: &str, prefix: IpNet) -> Option<Cause> {
+    let lists = scene.read(at.node, "prefix_lists", "to see whether it filters the route").await;
+    let entries = entries_of(&lists, name, prefix);
+    let (node, place) = (at.node, &at.place);
+    let next = format!("Permit {prefix} in the prefix list {name} on {node}, unless it is meant to be dropped.");
+    match entries.iter().find(|entry| entry_matches(entry, prefix)) {
+        Some(entry) if entry.is("action", "deny") => {
+            let sequence = entry.word("sequence");
+            let summary = format!("The prefix list {name} on {node} drops {prefix} {place}, at entry {sequence}.");
+            let shown =
+                entry.shows(&["action"], format!("Entry {sequence} of {name} denies {}.", entry.word("prefix")));
+            let aimed = entries.len() == 1 || entry.prefix("prefix").is_some_and(|denied| denied.prefix_len() > 0);
+            // Removing the entry helps only if a later one then lets the route through.
+            let then = entries.iter().filter(|entry| entry_matches(entry, prefix)).nth(1);
+            let fix = then.filter(|then| aimed && then.is("action", "permit")).map(|_| fix::remove_entry(entry));
+            Some(
+                Cause::new(node, FaultKind::PrefixList, summary, next).shown_by(shown).doubted_if(!aimed).fixed_by(fix),
+            )
+        }
+        None if lists.is_complete() => {
+            let why = if entries.is_empty() { "it does not exist" } else { "no entry permits it" };
+            let summary = format!("The prefix list {name} on {node} drops {prefix} {place}: {why}.");
+            let shown = entries.iter().take(3).filter_map(|entry| {
+                entry.shows(
+                    &["prefix"],
+                    format!("Entry {} of {name} is for {}.", entry.word("sequence"), entry.word("prefix")),
+                )
+            });
+            Some(Cause::new(node, FaultKind::PrefixList, summary, next).shown_by(shown).doubted_if(true))
+        }
+        _ => None,
+    }
+}
+
+pub(super) async fn apply_route_map(scene: &mut Scene<'_>, at: &Use<'_>, name: &str, prefix: IpNet) -> Passage {
+    let maps = scene.read(at.node, "route_maps", "to see whether it filters the route").await;
+    let (node, place) = (at.node, &at.place);
+    let next = format!("Let {prefix} through the route map {name} on {node}, unless it is meant to be dropped.");
+    let mut passage = Passage::default();
+    let mut denying_list = None;
+    for clause in entries_of(&maps, name, prefix) {
+        let mut matched_by = None;
+        if let Some(list) = clause.text("match_prefix_list") {
+            let lists = scene.read(node, "prefix_lists", "to see which routes a route map matches").await;
+            matched_by = entries_of(&lists, list, prefix).into_iter().find(|entry| entry_matches(entry, prefix));
+            match &matched_by {
+                Some(entry) if entry.is("action", "permit") => {}
+                None if !lists.is_complete() => return passage,
+                other => {
+                    if other.is_some() && clause.is("action", "permit") && denying_list.is_none() {
+                        denying_list = apply_prefix_list(scene, at, list, prefix).await;
+                    }
+                    continue;
+                }
+            }
+        }
+        let certain = clause.text("match_community").is_none() && clause.list("match_other").is_empty();
+        let sequence = clause.word("sequence");
+        if clause.is("action", "deny") {
+            let drops = if certain { "drops" } else { "may drop" };
+            let summary = format!("The route map {name} on {node} {drops} {prefix} {place}, at clause {sequence}.");
+            let entry = matched_by.as_ref().and_then(|entry| {
+                entry.shows(&["prefix"], format!("Its prefix list {} matches {prefix}.", entry.word("name")))
+            });
+            let aimed =
+                matched_by.is_some() || entries_of(&maps, name, prefix).iter().all(|other| other.is("action", "deny"));
+            let cause = Cause::new(node, FaultKind::RouteMap, summary, next.clone())
+                .shown_by(clause.shows(&["action"], format!("Clause {sequence} of {name} denies.")))
+                .shown_by(entry)
+                .doubted_if(!(certain && aimed && passage.clauses.is_empty()));
+            passage.dropped = passage
+                .dropped
+                .or(denying_list.take().filter(|_| !aimed).map(|cause| cause.doubted_if(true)))
+                .or(Some(cause));
+        } else {
+            passage.clauses.push(clause);
+        }
+        if certain {
+            return passage;
+        }
+    }
+    if maps.is_complete() && passage.dropped.is_none() {
+        let clauses = entries_of(&maps, name, prefix);
+        let why = match (clauses.is_empty(), passage.clauses.is_empty()) {
+            (true, _) => format!("drops {prefix} {place}: it does not exist"),
+            (_, true) => format!("drops {prefix} {place}: no clause permits it"),
+            _ => format!("may drop {prefix} {place}: no clause is sure to permit it"),
+        };
+        let shown = clauses.iter().take(3).filter_map(|clause| {
+            clause.shows(
+                &["match_prefix_list", "match_community", "match_other"],
+                format!("Clause {} of {name} is for other routes.", clause.word("sequence")),
+            )
+        });
+        let cause = Cause::new(node, FaultKind::RouteMap, format!("The route map {name} on {node} {why}."), next)
+            .shown_by(shown);
+        passage.dropped = Some(denying_list.unwrap_or(cause).doubted_if(true));
+    }
+    passage
+}
+
+/// The value of a peer's row that names a policy, for this prefix's family.
+pub(super) fn policy_name(kind: &str, direction: &str, prefix: IpNet) -> String {
+    format!("{kind}_{direction}{}", if prefix.addr().is_ipv6() { "6" } else { "" })
+}
+
+fn entries_of(reading: &Reading, name: &str, prefix: IpNet) -> Vec<Fact> {
     let mut entries: Vec<Fact> = reading.facts().into_iter().filter(|entry| entry.is("name", name)).collect();
+    entries.retain(|entry| entry.text("family").is_none_or(|own| own == family(prefix.addr().is_ipv6())));
     entries.sort_by_key(|entry| entry.integer("sequence"));
     entries
 }

@@ -5,7 +5,7 @@ use linesman_core::text::same_interface;
 use linesman_core::{FaultKind, Query, Topic};
 
 use super::{ends_of, is_named, query};
-use crate::carriage::state_of;
+use crate::explain::state_of;
 use crate::cause::Cause;
 use crate::flow::Trace;
 use crate::map::Side;

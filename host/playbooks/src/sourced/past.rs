@@ -7,7 +7,7 @@ use linesman_core::{FaultKind, Query, Topic, WindowOrigin};
 
 use super::{ends_of, is_named, query};
 use crate::Observation;
-use crate::carriage::state_of;
+use crate::explain::state_of;
 use crate::cause::{Blame, Cause};
 use crate::flow::Trace;
 use crate::map::{Map, Side};

@@ -48,7 +48,7 @@ async fn gateway_groups(scene: &mut Scene<'_>, reach: &Reach) -> Vec<Fact> {
         if !own.is_empty() && reach.nodes.contains(&node) {
             let beside = distinct(cables_at(scene, &node).await.into_iter().map(|cable| cable.far.node));
             let beside: Vec<String> = beside.into_iter().take(scene.settings.survey_nodes).collect();
-            scene.learn_addresses(&beside).await;
+            crate::map::learn_addresses(scene, &beside).await;
             nodes = distinct(nodes.into_iter().chain(beside));
         }
         scene.admit_unread(&node);

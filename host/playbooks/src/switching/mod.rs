@@ -19,7 +19,7 @@ use self::reach::{Reach, reach_from, row_at};
 use crate::cause::Cause;
 use crate::flow::Trace;
 use crate::map::{Port, Side};
-use crate::probe::Shot;
+use crate::measure::Shot;
 use crate::reading::Fact;
 use crate::scene::{Scene, distinct, listed};
 use crate::sourced::BY_HAND;
@@ -105,7 +105,7 @@ async fn examine_switched(scene: &mut Scene<'_>, named: &[String], ports: &[Side
     for address in addresses_in(&scene.symptom) {
         let mut probe = None;
         if let Some((node, source)) = scene.map.gateways(address).first().map(|it| (it.node.clone(), it.address())) {
-            let shot = Shot { node, source: Some(source), destination: address, size: None, long: false };
+            let shot = Shot::ping(&node, Some(source), address);
             probe = scene.probe(shot, "to see whether the host answers its gateway").await;
         }
         match probe {

@@ -7,7 +7,7 @@ use linesman_core::symptom::Complaint;
 use super::reach::{Reach, bundle_of, cables_at, row_at};
 use super::trunks::allows;
 use crate::Observation;
-use crate::carriage::state_of;
+use crate::explain::state_of;
 use crate::cause::{Blame, Cause};
 use crate::map::Side;
 use crate::reading::Fact;

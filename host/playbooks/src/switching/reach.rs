@@ -93,7 +93,7 @@ pub(super) async fn reach_from(scene: &mut Scene<'_>, named: &[String], ports: &
         let summary = format!("Up to {} lay beyond the {limit} that one case examines.", counted(left_out, "device"));
         scene.gap(None, summary, Some("Name the access switch or the port that has the trouble.".to_owned()));
     }
-    scene.learn_addresses(&reach.nodes).await;
+    crate::map::learn_addresses(scene, &reach.nodes).await;
     Reach { links: distinct(reach.links), cables: distinct(reach.cables), ..reach }
 }
 

@@ -55,7 +55,7 @@ pub async fn adopt(scene: &mut Scene<'_>, leads: &Leads) {
         }
     }
     let far_ends = distinct(leads.confirmed.iter().map(|link| link.far.node.clone()));
-    scene.learn_addresses(&far_ends).await;
+    crate::map::learn_addresses(scene, &far_ends).await;
 }
 
 /// A link that has gone since the map was made may be the fault, or may have been taken out on purpose.

@@ -8,7 +8,7 @@ use linesman_core::location::Stage;
 use linesman_core::{FaultKind, Operation};
 
 use super::{Vrf, look_up, presence};
-use crate::carriage::state_of;
+use crate::explain::state_of;
 use crate::cause::Cause;
 use crate::fix;
 use crate::flow::Trace;

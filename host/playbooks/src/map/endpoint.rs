@@ -4,9 +4,11 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use linesman_core::Inventory;
+use linesman_core::symptom::Place;
 
-use crate::map::{Map, Port};
-use crate::question::Place;
+use super::{Map, Port};
+
+
 
 #[derive(Debug, Clone)]
 pub struct Endpoint {
@@ -43,9 +45,18 @@ impl Endpoint {
         self.port.as_ref().is_some_and(|port| port.node == node)
     }
 
-    /// Where traffic from it can be sent from: itself, or failing that its gateway.
-    pub fn sender<'a>(&'a self, map: &'a Map) -> Option<&'a Port> {
-        self.port.as_ref().or_else(|| map.gateways(self.address).first().copied())
+    /// The ports by which its traffic enters the inventory, if it is not in it. A virtual address marks the gateway.
+    pub fn gateways(&self, map: &Map) -> Vec<Port> {
+        let mut gateways = map.gateways(self.address);
+        let is_virtual = |port: &&Port| {
+            let mut own = map.ports_of(&port.node);
+            own.position(|it| port.net.contains(&it.address())).is_some() && own.any(|it| port.net.contains(&it.address()))
+        };
+        if gateways.iter().any(is_virtual) {
+            gateways.retain(is_virtual);
+        }
+        gateways.dedup_by_key(|port| &port.node);
+        gateways.into_iter().cloned().collect()
     }
 
     /// The nodes at which a path to it ends.
@@ -85,7 +96,15 @@ pub fn endpoints_of(place: &Place, map: &Map, inventory: &Inventory, ipv6: bool)
     }
 }
 
-pub fn nodes_at(site: &str, inventory: &Inventory) -> Vec<String> {
+/// The nodes that a place names.
+pub fn nodes_of(place: &Place, inventory: &Inventory) -> Vec<String> {
+    match place {
+        Place::Site(site) => nodes_at(site, inventory),
+        _ => place.node().map(str::to_owned).into_iter().collect(),
+    }
+}
+
+fn nodes_at(site: &str, inventory: &Inventory) -> Vec<String> {
     let rows = inventory.devices().iter().filter(|row| row.site.as_deref() == Some(site));
     crate::scene::distinct(rows.map(|row| row.node().to_owned()))
 }

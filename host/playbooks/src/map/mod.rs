@@ -1,21 +1,33 @@
 //! Who owns each address, and which nodes are next to each other.
 
+mod endpoint;
+mod inferred;
+mod search;
+mod survey;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use linesman_core::{Device, LinkEnd};
 
+pub use self::endpoint::{Endpoint, endpoints_among, endpoints_of, nodes_of};
+pub use self::inferred::{infer_links, loose_ports};
+pub use self::search::{find_home, find_owner};
+pub use self::survey::{discover_around, learn_addresses, survey};
 use crate::Observation;
 use crate::reading::Fact;
-use crate::scene::{Scene, distinct};
+use crate::scene::distinct;
+use crate::topology::same_port;
+
+
 
 /// An address on an interface.
 #[derive(Debug, Clone)]
 pub struct Port {
     pub node: String,
     pub interface: String,
+    pub vrf: String,
     pub net: IpNet,
     /// On an out-of-band network, which carries none of the traffic in question.
     pub management: bool,
@@ -35,6 +47,11 @@ impl Port {
 
     pub fn is_single(&self) -> bool {
         self.net.prefix_len() == self.net.max_prefix_len()
+    }
+
+    /// Whether its subnet has room for hosts, where that of a link has two addresses.
+    pub fn is_lan(&self) -> bool {
+        self.net.max_prefix_len() - self.net.prefix_len() > 2
     }
 
     /// Whether other subnets can send traffic to it.
@@ -63,6 +80,17 @@ impl Port {
 pub struct Side {
     pub node: String,
     pub interface: String,
+}
+
+impl Side {
+    /// Whether it is the same port, however each is abbreviated.
+    pub fn is_at(&self, other: &Side) -> bool {
+        self.node == other.node && self.is_at_port(&other.interface)
+    }
+
+    pub fn is_at_port(&self, name: &str) -> bool {
+        self.interface == name || same_port(&self.interface, name)
+    }
 }
 
 impl fmt::Display for Side {
@@ -103,7 +131,17 @@ impl fmt::Display for Link {
 
 #[derive(Debug, Default)]
 pub struct Map {
+    /// Those of the default VRF.
     pub ports: Vec<Port>,
+    tenant_ports: Vec<Port>,
+    /// The address family of the traffic that is being examined.
+    pub ipv6: bool,
+    /// Links that addresses do not show, and that neighbours or descriptions do.
+    inferred: Vec<Link>,
+    /// The next hops, each with the node that uses it, whose owners have been searched for.
+    sought: BTreeSet<(IpAddr, String)>,
+    /// Whether every node of the inventory was asked for its addresses.
+    pub is_surveyed: bool,
     /// Cables, from the inventory and from what devices say of their neighbours.
     pub cables: Vec<Link>,
     /// The nodes asked for their addresses, in the order asked.
@@ -115,6 +153,8 @@ pub struct Map {
     /// For routers whose sessions do not give their own AS.
     pub bgp_instances: BTreeMap<String, Fact>,
     routers: BTreeSet<String>,
+    /// Those whose platform has trunks, and so may bridge as well as route.
+    switches: BTreeSet<String>,
 }
 
 impl Map {
@@ -135,10 +175,66 @@ impl Map {
         self.ports.iter().filter(move |port| port.node == node)
     }
 
-    /// The interface's first routable address, IPv4 before IPv6.
+    pub fn ports_in<'a>(&'a self, node: &'a str, vrf: &'a str) -> impl Iterator<Item = &'a Port> {
+        self.ports.iter().chain(&self.tenant_ports).filter(move |port| port.node == node && port.vrf == vrf)
+    }
+
+    pub fn every_port(&self) -> impl Iterator<Item = &Port> {
+        self.ports.iter().chain(&self.tenant_ports)
+    }
+
+    pub fn owners_in_any_vrf(&self, address: IpAddr) -> Vec<&Port> {
+        self.every_port().filter(|port| port.address() == address).collect()
+    }
+
+    pub fn has_sought(&self, address: IpAddr, node: &str) -> bool {
+        self.sought.contains(&(address, node.to_owned()))
+    }
+
+    /// Whether what no node has is not in the inventory.
+    pub fn is_whole(&self) -> bool {
+        self.is_surveyed && self.silent.is_empty()
+    }
+
+    /// Whether the address, or its subnet, is on a node.
+    pub fn has_home(&self, address: IpAddr) -> bool {
+        !self.owners(address).is_empty() || !self.gateways(address).is_empty()
+    }
+
+    /// The interface's routable address in the family that is being examined, by preference one that has neighbours.
     pub fn port_at(&self, side: &Side) -> Option<&Port> {
         let there = |port: &&Port| port.node == side.node && port.interface == side.interface && port.is_routable();
-        self.ports.iter().filter(there).min_by_key(|port| port.address().is_ipv6())
+        let ports = self.ports.iter().filter(there).filter(|port| port.address().is_ipv6() == self.ipv6);
+        ports.min_by_key(|port| !self.ports.iter().any(|other| other.meets(port)))
+    }
+
+    pub fn is_addressed(&self, side: &Side) -> bool {
+        self.ports_of(&side.node).any(|port| port.interface == side.interface && port.is_routable())
+    }
+
+    /// The cables that make up a link: itself, unless the inventory shows switches or a bridge on the way.
+    pub fn cables_under(&self, link: &Link) -> Vec<Link> {
+        let leaves_by = |side: &Side, cable: &Link| {
+            cable.near == *side || (self.across(side).is_none() && !self.is_addressed(&cable.near))
+        };
+        let starts = self.cables_of(&link.near.node).into_iter().filter(|cable| leaves_by(&link.near, cable));
+        let mut ways: VecDeque<Vec<Link>> = starts.map(|cable| vec![cable]).collect();
+        let mut seen = vec![link.near.node.clone()];
+        while let Some(way) = ways.pop_front() {
+            let Some(last) = way.last() else { continue };
+            if last.far.node == link.far.node && leaves_by(&link.far, &last.reversed()) {
+                return way;
+            }
+            // A router's port that has no address is unnumbered, and bridges nothing.
+            let switches = !self.is_router(&last.far.node) || self.switches.contains(&last.far.node);
+            if switches && !self.is_addressed(&last.far) && !seen.contains(&last.far.node) {
+                seen.push(last.far.node.clone());
+                let onward = self.cables_of(&last.far.node).into_iter();
+                let bridged = onward.filter(|cable| cable.near != last.far && !self.is_addressed(&cable.near));
+                ways.extend(bridged.map(|cable| [way.as_slice(), &[cable]].concat()).collect::<Vec<_>>());
+            }
+        }
+        vec![link.clone()]
     }
 
     pub fn owners(&self, address: IpAddr) -> Vec<&Port> {
@@ -163,7 +259,7 @@ impl Map {
 
     /// The routers that are attached to the subnet of an address.
     pub fn gateways(&self, address: IpAddr) -> Vec<&Port> {
-        let attached = |port: &&Port| self.is_router(&port.node) && port.is_routable() && port.net.contains(&address);
+        let attached = |port: &&Port| port.is_routable() && port.net.contains(&address) && self.joins_subnets(&port.node);
         let longest = self.ports.iter().filter(attached).map(|port| port.net.prefix_len()).max();
         self.ports.iter().filter(attached).filter(|port| Some(port.net.prefix_len()) == longest).collect()
     }
@@ -174,7 +270,7 @@ impl Map {
     }
 
     pub fn across(&self, side: &Side) -> Option<Side> {
-        self.cables_of(&side.node).into_iter().find(|cable| cable.near == *side).map(|cable| cable.far)
+        self.cables_of(&side.node).into_iter().find(|cable| cable.near.is_at(side)).map(|cable| cable.far)
     }
 
     /// The node's neighbours at layer 3: by subnet, and by cable where addresses do not show it.
@@ -187,11 +283,39 @@ impl Map {
             self.port_at(side).is_none_or(|port| self.members(port).is_empty()) && self.is_router(&side.node)
         };
         let by_cable = self.cables_of(node).into_iter().filter(|cable| {
-            unexplained(&cable.near)
-                && unexplained(&cable.far)
-                && !by_subnet.iter().any(|l| l.far.node == cable.far.node)
+            unexplained(&cable.near) && unexplained(&cable.far) && !by_subnet.iter().any(|link| link.far.node == cable.far.node && self.across(&link.near).is_none())
         });
-        distinct(by_subnet.iter().cloned().chain(by_cable))
+        let inferred = self.inferred.iter().flat_map(|link| [link.clone(), link.reversed()]).filter(|it| it.near.node == node);
+        distinct(by_subnet.iter().cloned().chain(by_cable).chain(inferred))
+    }
+
+    /// The link that leaves by a port, to a router if it has several.
+    pub fn link_at(&self, side: &Side) -> Option<Link> {
+        let links = self.links_of(&side.node).into_iter().chain(self.cables_of(&side.node));
+        links.filter(|link| link.near == *side).min_by_key(|link| !self.is_router(&link.far.node))
+    }
+
+    /// Whether nothing is known of what a port leads to.
+    pub fn is_loose(&self, side: &Side) -> bool {
+        self.link_at(side).is_none()
+    }
+
+    /// The routers on a port's subnet, those that take it to be there first.
+    pub fn routers_beside(&self, port: &Port) -> Vec<&Port> {
+        let mut routers = self.members(port);
+        routers.retain(|member| self.joins_subnets(&member.node));
+        routers.sort_by_key(|router| !router.net.contains(&port.address()));
+        routers
+    }
+
+    /// The router interfaces on the same cable, or behind the same switches.
+    pub fn routers_cabled_to(&self, side: &Side) -> Vec<Side> {
+        let ends = self.cables.iter().flat_map(|cable| [&cable.near, &cable.far]);
+        let reached = |far: &&Side| {
+            let link = Link { near: side.clone(), far: (*far).clone() };
+            self.is_router(&far.node) && far.node != side.node && self.cables_under(&link).iter().all(|it| self.cables.contains(it))
+        };
+        ends.filter(reached).filter(|far| !self.silent.contains(&far.node)).cloned().collect()
     }
 
     /// Links to cross from the nearest of `origins` to each node. Only routers pass traffic on.
@@ -202,8 +326,7 @@ impl Map {
             for link in self.links_of(&node) {
                 if !distances.contains_key(&link.far.node) {
                     distances.insert(link.far.node.clone(), distance + 1);
-                    if self.is_router(&link.far.node) {
-                        queue.push_back((link.far.node, distance + 1));
+                    if self.joins_subnets(&link.far.node) { queue.push_back((link.far.node, distance + 1));
                     }
                 }
             }
@@ -236,121 +359,3 @@ pub fn is_link_local(address: IpAddr) -> bool {
     }
 }
 
-impl Scene<'_> {
-    pub fn all_nodes(&self) -> Vec<String> {
-        let mut seen = BTreeSet::new();
-        let nodes = self.bench.inventory().devices().iter().map(|device| device.node());
-        nodes.filter(|node| seen.insert(*node)).map(str::to_owned).collect()
-    }
-
-    /// Maps a small inventory whole, and a large one outward from `seeds` by cable, then by site.
-    pub async fn survey(&mut self, seeds: &[String]) {
-        let inventory = self.bench.inventory();
-        let side = |end: &LinkEnd| {
-            let node = inventory.get(&end.device).or_else(|| inventory.rows_of(&end.device).next())?.node().to_owned();
-            Some(Side { node, interface: end.interface.clone()? })
-        };
-        let cables =
-            inventory.links().iter().filter_map(|link| Some(Link { near: side(&link.a)?, far: side(&link.b)? }));
-        self.map.cables = cables.collect();
-
-        let (all, limit) = (self.all_nodes(), self.settings.survey_nodes);
-        if all.len() <= limit {
-            return self.learn_addresses(&all).await;
-        }
-        let mut nodes: Vec<String> = seeds.iter().take(limit).cloned().collect();
-        let mut next = 0;
-        while next < nodes.len() && nodes.len() < limit {
-            let beside = self.map.cables_of(&nodes[next]).into_iter().map(|cable| cable.far.node);
-            nodes = distinct(nodes.into_iter().chain(beside));
-            next += 1;
-        }
-        let site_of = |node: &str| inventory.rows_of(node).find_map(|row| row.site.clone());
-        let sites: Vec<String> = distinct(seeds.iter().take(limit).filter_map(|node| site_of(node)));
-        let rows_on_site =
-            inventory.devices().iter().filter(|row| row.site.as_ref().is_some_and(|s| sites.contains(s)));
-        nodes.extend(rows_on_site.map(|row| row.node().to_owned()).take(4 * limit));
-        if nodes.is_empty() {
-            nodes = all.iter().take(limit).cloned().collect();
-        }
-        let nodes: Vec<String> = distinct(nodes).into_iter().take(limit).collect();
-        self.learn_addresses(&nodes).await;
-    }
-
-    pub fn is_mapped_whole(&self) -> bool {
-        self.map.silent.is_empty() && self.map.surveyed.len() == self.all_nodes().len()
-    }
-
-    pub async fn learn_addresses(&mut self, nodes: &[String]) {
-        let nodes: Vec<String> = nodes.iter().filter(|node| !self.map.surveyed.contains(node)).cloned().collect();
-        for reading in self.read_all(&nodes, "addresses", "to learn which device has which address").await {
-            let rows: Vec<String> = self.bench.inventory().rows_of(&reading.node).map(|row| row.name.clone()).collect();
-            for row in rows {
-                if self.runs_routing(&row).await {
-                    self.map.routers.insert(reading.node.clone());
-                }
-            }
-            if !reading.has_answer() {
-                self.map.silent.insert(reading.node.clone());
-                if !self.offers(&reading.node, "addresses").await {
-                    self.map.unparsed.insert(reading.node.clone());
-                }
-            }
-            let ports: Vec<Port> = reading.facts().into_iter().filter_map(port_of).collect();
-            for port in &ports {
-                let dialled =
-                    self.bench.inventory().rows_of(&port.node).any(|row| row.host.parse() == Ok(port.address()));
-                let management = dialled && self.is_out_of_band(port, &ports);
-                self.map.ports.push(Port { dialled, management, ..port.clone() });
-            }
-            self.map.surveyed.push(reading.node);
-        }
-    }
-
-    /// Adds the cables that a node's discovery protocol knows, and maps the nodes at their far ends.
-    pub async fn discover_around(&mut self, node: &str) {
-        if self.map.cables_of(node).is_empty() {
-            let inventory = self.bench.inventory();
-            for neighbor in self.read(node, "neighbors", "to learn what is cabled to it").await.facts() {
-                let name = neighbor.text("remote_name").unwrap_or_default();
-                let named =
-                    |name: &str| inventory.get(name).or_else(|| inventory.devices().iter().find(|d| d.node() == name));
-                let Some(far) = named(name).or_else(|| named(name.split('.').next()?)) else { continue };
-                self.map.cables.push(Link {
-                    near: Side { node: node.to_owned(), interface: neighbor.word("interface") },
-                    far: Side { node: far.node().to_owned(), interface: neighbor.word("remote_interface") },
-                });
-            }
-            // Many networks run no discovery protocol, and nothing rests on it.
-            self.unread.remove(&(node.to_owned(), "neighbors".to_owned()));
-        }
-        let beside = distinct(self.map.cables_of(node).into_iter().map(|cable| cable.far.node));
-        self.learn_addresses(&beside).await;
-    }
-
-    /// Whether Linesman dials many devices on this port's subnet, and the node has other addresses.
-    fn is_out_of_band(&self, port: &Port, siblings: &[Port]) -> bool {
-        let devices = self.bench.inventory().devices();
-        let is_here = |row: &&Device| row.host.parse::<IpAddr>().is_ok_and(|host| port.net.contains(&host));
-        let here: Vec<&Device> = devices.iter().filter(is_here).collect();
-        here.iter().any(|row| row.node() != port.node)
-            && siblings.iter().any(|other| other.interface != port.interface && other.is_routable())
-            && (here.len() * 2 > devices.len() || here.len() > 8)
-    }
-}
-
-fn port_of(fact: Fact) -> Option<Port> {
-    let address = fact.address("address").filter(|address| !address.is_loopback())?;
-    let net = match fact.integer("length") {
-        Some(length) => IpNet::new(address, u8::try_from(length).ok()?).ok()?,
-        None => address.into(),
-    };
-    Some(Port {
-        node: fact.node.clone(),
-        interface: fact.text("interface")?.to_owned(),
-        net,
-        management: false,
-        dialled: false,
-        fact,
-    })
-}

@@ -1,0 +1,133 @@
+//! Reproducing a flow: with its own protocol and port, and from its own source where that can be.
+
+use std::net::IpAddr;
+
+use linesman_core::symptom::{Complaint, Protocol};
+
+use super::{Delivery, Pace, Probe, Shot, probe};
+use crate::Observation;
+use crate::flow::Flow;
+use crate::journey::{Course, Journey, travel};
+use crate::map::Port;
+use crate::model::{Depth, Position};
+use crate::scene::Scene;
+use crate::tables::{Chance, Field};
+
+/// How a flow's probes fared.
+#[derive(Debug, Clone, Default)]
+pub struct Trial {
+    /// The port that they were sent from.
+    pub sender: Option<Port>,
+    /// Whether that is the flow's own source. A gateway says nothing of the source's address, port or first hop.
+    pub from_source: bool,
+    pub connection: Option<Probe>,
+    pub small: Option<Probe>,
+    /// Sent only when every small packet arrived.
+    pub large: Option<Probe>,
+}
+
+impl Trial {
+    /// The probe of the flow's own protocol.
+    pub fn own(&self, flow: &Flow) -> Option<&Probe> {
+        match flow.protocol {
+            Some(Protocol::Tcp) if flow.port.is_some() => self.connection.as_ref(),
+            Some(Protocol::Tcp | Protocol::Udp) => None,
+            _ if flow.size.is_some() => self.large.as_ref().or(self.small.as_ref()),
+            _ => self.small.as_ref(),
+        }
+    }
+
+    /// Whether that very flow was tried, and passed.
+    pub fn vouches_for(&self, flow: &Flow) -> bool {
+        self.from_source && self.own(flow).is_some_and(Probe::is_clean)
+    }
+
+    pub fn observed(&self, flow: &Flow) -> Vec<Observation> {
+        // That a host ignores pings says nothing of a connection which it takes.
+        let is_beside_the_point = |probe: &&Probe| {
+            probe.shot.port.is_none() && probe.delivery == Delivery::None && probe.shot.size.is_none() && self.own(flow).is_some_and(Probe::is_clean)
+        };
+        let probes = [&self.connection, &self.small, &self.large].into_iter().flatten();
+        probes.filter(|probe| !is_beside_the_point(probe)).filter_map(Probe::observed).collect()
+    }
+
+    /// What the model says of the packet that a probe really sent.
+    pub async fn predicted(&self, scene: &mut Scene<'_>, probe: &Probe) -> Journey {
+        match &self.sender {
+            Some(sender) => predict(scene, &probe.shot, sender.address()).await,
+            None => Journey::default(),
+        }
+    }
+}
+
+pub async fn predict(scene: &mut Scene<'_>, shot: &Shot, source: IpAddr) -> Journey {
+    travel(scene, &Course::new(Position::sender(&shot.node), shot.packet(source), Depth::Rules)).await
+}
+
+pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
+    let mut trial = Trial::default();
+    let senders = flow.from.port.iter().cloned().chain(flow.from.gateways(&scene.map)).map(|port| (port, flow.to.address));
+    // With no way to send from that side, pings from the far end at least cross the same links.
+    let backwards = flow.to.port.iter().map(|port| (port.clone(), flow.from.address));
+    for (sender, destination) in senders.chain(backwards).collect::<Vec<_>>() {
+        if sender.address() == destination || scene.map.silent.contains(&sender.node) {
+            continue;
+        }
+        let of_family = |port: &&Port| port.is_routable() && port.address().is_ipv6() == destination.is_ipv6();
+        let source = (scene.map.ports_of(&sender.node).filter(of_family).count() > 1).then(|| sender.address());
+        let shot = Shot::ping(&sender.node, source, destination);
+        if flow.protocol == Some(Protocol::Tcp) && flow.port.is_some() && destination == flow.to.address {
+            trial.connection = probe(scene, Shot { port: flow.port, ..shot.clone() }, "to reproduce the symptom").await;
+        }
+        trial.small = pings(scene, shot.clone(), &sender, "to reproduce the symptom").await;
+        if let Some(small) = trial.small.as_ref().filter(|small| small.is_clean()) {
+            let size = flow.size.unwrap_or(scene.settings.full_size);
+            let shot = Shot { size: Some(size), pace: small.shot.pace, ..shot };
+            trial.large = pings(scene, shot.clone(), &sender, "to see whether full-size packets pass").await;
+            let told = trial.large.as_ref().filter(|it| it.delivery == Delivery::TooBig && flow.size.is_none());
+            if let Some(mtu) = told.and_then(|it| it.fact.number("mtu")).filter(|mtu| *mtu < size) {
+                let shot = Shot { size: Some(mtu), ..shot };
+                trial.large = pings(scene, shot, &sender, "to see whether packets of the path's MTU pass").await;
+            }
+        }
+        if trial.small.is_some() || trial.connection.is_some() {
+            trial.from_source = sender.address() == flow.from.address && flow.from.is_on(&sender.node);
+            trial.sender = Some(sender);
+            break;
+        }
+    }
+    trial
+}
+
+/// Routers and firewalls police pings. Loss counts only if a slow probe confirms it, or nothing on the way can do that.
+pub async fn pings(scene: &mut Scene<'_>, shot: Shot, sender: &Port, reason: &str) -> Option<Probe> {
+    let fast = probe(scene, shot.clone(), reason).await?;
+    if fast.delivery != Delivery::Some || shot.pace == Pace::Slow {
+        return Some(fast);
+    }
+    let journey = predict(scene, &shot, sender.address()).await;
+    let polices_pings = journey.steps().flat_map(|step| &step.hazards).any(|hazard| {
+        hazard.rule.chance != Chance::Random && [Field::Protocol, Field::IcmpType].iter().any(|it| hazard.rule.tests(*it))
+    });
+    let is_unread = |node: &str| journey.steps().flat_map(|step| &step.unknown).any(|it| it.node == node);
+    let ends = scene.map.owners(shot.destination).into_iter().chain([sender]);
+    let may_police = ends.into_iter().any(|end| scene.map.is_router(&end.node) && is_unread(&end.node));
+    let is_unprompted = scene.symptom.complaint == Complaint::None && journey.steps().any(|step| !step.unknown.is_empty());
+    if !(polices_pings || may_police || is_unprompted) {
+        return Some(fast);
+    }
+    let reason = "to tell loss from the policing of pings";
+    match probe(scene, Shot { pace: Pace::Slow, ..shot.clone() }, reason).await {
+        Some(slow) if slow.is_clean() => {
+            scene.note(fast.observed());
+            Some(slow)
+        }
+        Some(_) if !polices_pings => Some(fast),
+        _ => {
+            let summary = format!("Pings from {} to {} may be policed, so their loss proves nothing.", shot.node, shot.destination);
+            scene.note(fast.observed());
+            scene.caveat(Some(&shot.node), summary, Some("Ask about the traffic between two hosts, with its port.".to_owned()));
+            None
+        }
+    }
+}
