@@ -37,4 +37,4 @@ pub use followed::{Followed, Leg};
 pub use planner::{diagnose, diagnose_symptom, diagnose_with};
 pub use settings::Settings;
 pub use sweeps::{SWEEPS, Sweep, SweepArguments, SweepError, Swept, sweep};
-pub use understand::{Declined, understand};
+pub use understand::{Declined, place_named, understand};
