@@ -76,6 +76,11 @@ fn other_wordings() {
 }
 
 #[test]
+fn longer_and_looser_wordings() {
+    check(include_str!("questions/tickets.txt"));
+}
+
+#[test]
 fn a_declined_question_says_why_and_what_can_be_asked() {
     let declined = |question| understand(question, &[], &inventory()).unwrap_err();
     assert_eq!(declined("").why, "The question is empty.");

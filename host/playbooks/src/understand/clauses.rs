@@ -5,6 +5,9 @@ use linesman_core::symptom::{Aspect, Complaint, Time};
 use super::tokens::{Kind, Token, beside, says};
 use super::vocabulary::*;
 
+/// How far from an "and" its verbs are looked for.
+const SPAN: usize = 16;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mood {
     Fails,
@@ -19,11 +22,12 @@ pub fn clauses_of(tokens: &[Token]) -> Vec<&[Token]> {
     let (mut clauses, mut start) = (Vec::new(), 0);
     for (at, token) in tokens.iter().enumerate().skip(1) {
         let joins_clauses = || {
-            let (first, rest) = (&tokens[start..at], &tokens[at..]);
+            let (first, rest) =
+                (&tokens[start.max(at.saturating_sub(SPAN))..at], &tokens[at..tokens.len().min(at + SPAN)]);
             let second = &rest[..rest.iter().position(|token| token.is(JOINTS)).unwrap_or(rest.len())];
             has_verb(first) && has_verb(second) && !says(first, "between") && mood_of(first) != Mood::Asks
         };
-        if token.is(JOINTS) || (token.is("and") && joins_clauses()) {
+        if token.is(JOINTS) || (token.is("and when") && joins_clauses()) {
             clauses.push(&tokens[start..at]);
             start = at;
         }
@@ -48,9 +52,12 @@ pub fn mood_of(clause: &[Token]) -> Mood {
     let is_inverted = beside(clause, opening, 0, AUXILIARIES) && !is_request && !beside(clause, 0, 0, "but and yet");
     let asks = is_inverted || beside(clause, opening, 0, CHECKING) || says(clause, "whether if check verify confirm");
     match () {
-        () if is_negated || says(clause, "why how-come") => Mood::Fails,
+        () if says(clause, "why how-come") || beside(clause, 0, 0, "except") => Mood::Fails,
+        () if says(clause, "make-sure ensure confirm verify") => Mood::Asks,
+        () if is_negated => Mood::Fails,
         () if asks => Mood::Asks,
         () if clause.iter().any(is_trouble) && !is_denied => Mood::Fails,
+        () if says(clause, "try attempt when want need") && !says(clause, WORKING) => Mood::States,
         () if is_denied || [WORKING, REACHING, RECEIVING, "can does open"].iter().any(|list| says(clause, list)) => {
             Mood::Works
         }
@@ -65,13 +72,16 @@ pub fn complaint_in(tokens: &[Token]) -> Complaint {
     let is_total = tokens.windows(2).any(|pair| pair[0].word == "100" && pair[1].is("percent"))
         || says(&failing, "total complete");
     let loses_packets = says(&failing, "lose lost") && says(&failing, "packet ping frame");
+    let is_fraction = failing
+        .windows(2)
+        .any(|pair| pair[0].word.parse::<u32>().is_ok() && pair[0].kind == Kind::Word && pair[1].is("in of out"));
     let is_sized = failing.iter().any(|token| matches!(token.kind, Kind::Size(_)));
     match () {
         () if failing.is_empty() => Complaint::None,
         () if is_total && !says(&failing, SLOW) => Complaint::Down,
         () if says(&failing, PARTIAL) || loses_packets => Complaint::Partial,
         () if says(&failing, SLOW) => Complaint::Slow,
-        () if says(&failing, IN_PART) || is_sized => Complaint::Partial,
+        () if says(&failing, IN_PART) || is_sized || is_fraction => Complaint::Partial,
         () => Complaint::Down,
     }
 }

@@ -13,7 +13,6 @@ const OPERATIONS: &[(&str, &str)] = &[
     ("arp", "arp"),
     ("mac", "mac"),
     ("lldp cdp", "neighbors"),
-    ("version release firmware software serial model uptime", "facts"),
 ];
 
 /// Why a question gives no symptom. Nothing is sent for it.
@@ -49,7 +48,7 @@ pub fn decline(tokens: &[Token], unplaced: &[String], asks_for_facts: bool, inve
     let operation = OPERATIONS.iter().find(|(words, _)| tokens.iter().any(|token| token.is(words)));
     let instead = match asks_for_facts {
         true => [
-            format!("linesman collect {} '*'", operation.map_or("config", |(_, operation)| operation)),
+            format!("linesman collect {} '*'", operation.map_or("facts", |(_, operation)| operation)),
             format!("linesman run {first} 'COMMAND'"),
             ask(format!("Is {first} healthy?")),
         ],

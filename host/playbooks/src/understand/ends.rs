@@ -39,7 +39,11 @@ pub fn mentions_in(tokens: &[Token]) -> Vec<Mention> {
                 (last.place, last.span.end) = (Some(place), at + 1);
                 continue;
             }
-            Some(last) if is_listed && governor(tokens, last.span.start).is_some_and(|at| tokens[at].is("between")) => {
+            Some(last)
+                if is_listed
+                    && last.role == Some(Role::Source)
+                    && governor(tokens, last.span.start).is_some_and(|at| tokens[at].is("between")) =>
+            {
                 (mention.role, mention.is_governed) = (Some(Role::Destination), true);
             }
             Some(last) if is_listed && last.is_governed => (mention.role, mention.is_governed) = (last.role, true),
@@ -108,23 +112,25 @@ fn governor(tokens: &[Token], at: usize) -> Option<usize> {
 }
 
 fn governed_role(tokens: &[Token], at: usize) -> Option<Role> {
+    let label = tokens[..at].iter().rev().find(|token| !token.is("ip address host is"));
+    match label {
+        Some(label) if label.is("source src") => return Some(Role::Source),
+        Some(label) if label.is("destination dst dest") => return Some(Role::Destination),
+        _ => {}
+    }
     let by = governor(tokens, at)?;
     let (word, after) = (&tokens[by], |list| beside(tokens, by, -1, list));
     let is_where = says(&tokens[by + 1..at], "on at in") && tokens[by + 1].is("on at in");
+    let is_verb = beside(tokens, by, -2, "not can to");
     let is_stopped = |token: &Token| token.is("drop block filter discard deny denied lost die stop");
     Some(match () {
         () if word.is(ON_THE_WAY) || (is_where && is_stopped(word)) => Role::OnTheWay,
+        () if word.is("between") && says(&tokens[..by], "from") && says(&tokens[..by], "to") => Role::OnTheWay,
         () if word.is("by") && by > 0 && is_stopped(&tokens[by - 1]) => Role::OnTheWay,
-        () if word.is("from")
-            && after("answer reply response back hear download fetch pull nothing")
-            && !beside(tokens, by, -2, BEFORE_A_NOUN) =>
-        {
-            if after("answer reply") && beside(tokens, by, -2, "not") {
-                Role::Source
-            } else {
-                Role::Destination
-            }
-        }
+        () if word.is("from") && after("answer reply") && is_verb => Role::Source,
+        () if word.is("from") && after("answer reply response back hear") => Role::Destination,
+        () if word.is("from") && after("download fetch pull") && is_verb => Role::Destination,
+        () if word.is("from") && after("nothing") && beside(tokens, by, -2, "hear get") => Role::Destination,
         () if word.is("to") && (after(RECEIVING) || after("open closed")) => Role::Source,
         () if word.is("for") && after(ROUTES) => Role::Destination,
         () if word.is("by") && after("refuse reject") => Role::Destination,
@@ -138,8 +144,18 @@ fn governed_role(tokens: &[Token], at: usize) -> Option<Role> {
     })
 }
 
-/// Before "download from", these make it a noun.
-const BEFORE_A_NOUN: &str = "the a large big slow";
+/// Such as "printer" in "can h1 reach the printer", but not in "the printer at 10.1.0.5".
+pub fn unnamed_boxes(tokens: &[Token]) -> impl Iterator<Item = &Token> {
+    let phrases = tokens.split(|token| !is_filler(token) && token.place().is_none());
+    let unnamed = phrases.filter(|phrase| phrase.iter().all(|token| matches!(token.kind, Kind::Word | Kind::Port(..))));
+    unnamed.filter_map(|phrase| {
+        let definite = phrase.iter().position(|token| token.is("the its my our their"))?;
+        phrase[definite..].iter().rfind(|token| token.is(BOXES) && !token.word.ends_with('s'))
+    })
+}
+
+/// What is said of a device that may be either end, or neither.
+const OF_A_BYSTANDER: &str = "down up offline dead block drop filter discard forward allow permit reboot";
 
 fn role_as_subject(tokens: &[Token], span: &Range<usize>) -> Option<Role> {
     let phrase_start = governor(tokens, span.start).map_or(0, |at| at + 1);
@@ -149,13 +165,16 @@ fn role_as_subject(tokens: &[Token], span: &Range<usize>) -> Option<Role> {
         || (after.first().is_some_and(|token| token.is("port")) && after.get(1).is_some_and(is_port));
     let mut predicate = after.iter().take_while(|token| !token.is(JOINTS));
     let verb = predicate.find(|token| {
-        [RECEIVING, REACHING, SEEKING, "get has have no to down offline dead"].iter().any(|list| token.is(list))
-            || is_port(token)
+        [RECEIVING, REACHING, SEEKING, OF_A_BYSTANDER, "get no to"].iter().any(|list| token.is(list)) || is_port(token)
     });
     match verb {
         _ if offers => Some(Role::Destination),
-        Some(verb) if verb.is("has have") && says(after, RECEIVING) && !says(after, "from") => Some(Role::Destination),
-        Some(verb) if verb.is(RECEIVING) || verb.is("down offline dead") => Some(Role::Destination),
+        Some(verb) if verb.is("see get") && says(after, "packet traffic request syn") && !says(after, "loss to") => {
+            Some(Role::Destination)
+        }
+
+        Some(verb) if verb.is(RECEIVING) => Some(Role::Destination),
+        Some(verb) if verb.is(OF_A_BYSTANDER) => None,
         Some(_) => Some(Role::Source),
         // "... but h3 can" and "... but h3 cannot" leave their verb out.
         None if after.first().is_some_and(|token| token.is("can could")) => Some(Role::Source),

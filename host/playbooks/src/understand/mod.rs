@@ -142,7 +142,12 @@ fn subject_of(tokens: &[Token], all: &[Token], symptom: &Symptom, nodes: &[Strin
         1 => reaches || has_port || !only_nodes || (is_directed && (carries || says(tokens, SLOW))),
         _ if only_nodes && !is_directed && says(tokens, RECEIVING) && says(tokens, "and") => false,
         _ if is_local && only_nodes => carries && (is_directed || symptom.vlans.is_empty()),
-        _ => carries || is_directed || !only_nodes,
+        _ => {
+            carries
+                || is_directed
+                || !only_nodes
+                || (says(tokens, "not") && !says(tokens, "and or ,") && nodes.is_empty())
+        }
     };
     let is_traffic = is_flow && (is_of_flow || (complains && (reaches || has_port)));
     if (has_no_procedure && !is_traffic && !(is_about_session && complains)) || (wants_facts && says(tokens, FACTS)) {
@@ -170,6 +175,10 @@ fn subject_of(tokens: &[Token], all: &[Token], symptom: &Symptom, nodes: &[Strin
 fn settle(tokens: &[Token], symptom: &mut Symptom, inventory: &Inventory) {
     let has_node = tokens.iter().any(|token| token.place().and_then(Place::node).is_some());
     let has_no_end = symptom.flow().is_some_and(|flow| flow.from.is_none() && flow.to.is_none());
+    let lacks_an_end = symptom.flow().is_some_and(|flow| flow.from.is_none() || flow.to.is_none());
+    if lacks_an_end || symptom.subject == Subject::Audit {
+        symptom.unplaced.extend(ends::unnamed_boxes(tokens).map(|token| token.text.clone()));
+    }
     for token in tokens.iter().filter(|token| !token.is_placed || (has_no_end && matches!(token.kind, Kind::Port(..))))
     {
         match &token.kind {

@@ -28,6 +28,14 @@ pub fn tag(tokens: &mut Vec<Token>, names: &Names) {
             tokens[at].kind = Kind::Word;
         }
     }
+    // An order to change something is never carried out, so it must not look as if it had been.
+    let orders = "shut restart reboot reload bounce clear reset block allow permit remove replace upgrade";
+    if let Some(first) = tokens.iter_mut().find(|token| !token.is(COURTESIES))
+        && first.kind == Kind::Word
+        && orders.split(' ').any(|order| order == first.word)
+    {
+        first.kind = Kind::Stray;
+    }
     // With two ends, "DNS" is traffic between them. Otherwise it is a service that something lacks.
     let has_two_ends = tokens.iter().filter_map(Token::place).count() > 1;
     let has_number = tokens.iter().any(|token| matches!(token.kind, Kind::Port(..)));
@@ -87,7 +95,8 @@ fn name_at(tokens: &[Token], at: usize, names: &Names) -> Option<(usize, Kind)> 
     let is_name =
         !token.word.chars().all(char::is_numeric) && (!is_grammar || is_capital || (token.word == "a" && acts));
     // In "the server h2", a node that is called "server" is not meant.
-    let describes = is_plain && next.is_some_and(|next| names.node(&next.text).is_some());
+    let describes = is_plain
+        && next.is_some_and(|next| names.node(&next.text).is_some() || (next.is(THINGS) && next.word.ends_with('s')));
     match (names.node(&token.text), site) {
         (_, Some(site)) if after_site => Some(site),
         (Some(node), _) if is_name && !describes => Some((1, Kind::Place(node))),
@@ -108,12 +117,18 @@ fn number_at(tokens: &[Token], at: usize, number: u32) -> Kind {
         .find(|(word, _)| near(-1, word) || near(1, word) || (near(-1, "port") && near(-2, word)));
     let is_called_port = near(-1, "port") || protocol.is_some();
     let is_common_port = [22, 25, 53, 80, 443, 445, 3306, 3389, 5432, 8080, 8443].contains(&number);
+    let is_fraction = near(1, "in") && tokens.get(at + 2).is_some_and(|whole| whole.word.parse::<u32>().is_ok());
     let follows_end = matches!(listed_after, Some(Kind::Place(_) | Kind::Port(..))) && !near(-1, ",");
     if near(-1, "vlan") || (matches!(listed_after, Some(Kind::Vlan(_))) && !near(1, SPANS)) {
         short.filter(|vlan| *vlan < 4095).map_or(Kind::Stray, Kind::Vlan)
     } else if near(1, "byte b") || near(-1, "size mtu") || (near(-1, "of") && near(-2, "size mtu")) {
         if (20..=65535).contains(&number) { Kind::Size(number) } else { Kind::Stray }
-    } else if !is_called_port && (near(1, SPANS) || near(1, PEOPLE) || near(1, "ping packet attempt of out")) {
+    } else if !is_called_port
+        && (near(1, SPANS)
+            || near(1, PEOPLE)
+            || near(1, "ping packet attempt request connection kb mb gb of out")
+            || is_fraction)
+    {
         Kind::Word
     } else if near(1, "percent") {
         if says(tokens, PARTIAL) || says(tokens, DOWN) { Kind::Word } else { Kind::Stray }
@@ -151,10 +166,11 @@ fn is_interface(tokens: &[Token], at: usize, names: &Names) -> bool {
     let is_usual = INTERFACE_STEMS.split(' ').any(|usual| usual == stem);
     match token.kind {
         Kind::Unknown | Kind::Stray if near(-1, "interface port intf") && !token.word.ends_with("ing") => true,
+        Kind::Word => near(-1, "interface") && token.is("inside outside uplink wan lan management"),
         Kind::Unknown => token.word == "lo",
         Kind::Stray if names.resembles_a_node(&token.text) => is_usual && is_numbered && is_node(-1),
         Kind::Stray if is_numbered && (is_usual || token.word.contains('/')) => true,
-        Kind::Stray => is_by_node && !stem.is_empty() && !stem.contains('.'),
+        Kind::Stray => is_by_node && !stem.contains('.') && !["", "as", "asn", "vni", "area", "v"].contains(&stem),
         _ => false,
     }
 }

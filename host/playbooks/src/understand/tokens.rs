@@ -5,7 +5,7 @@ use linesman_core::symptom::{Place, Protocol};
 use super::names::{Names, addressed};
 use super::vocabulary::{is_known, stems_of};
 
-const MOST_TOKENS: usize = 1000;
+const MOST_TOKENS: usize = 300;
 const REWRITTEN: &[(&str, &str)] = &[
     ("’", "'"),
     ("<->", " to "),
@@ -22,6 +22,7 @@ const REWRITTEN: &[(&str, &str)] = &[
     (" - ", " , "),
     ("—", " , "),
     ("...", " . "),
+    ("dport", "port"),
 ];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -172,7 +173,9 @@ fn split(run: &str, names: &Names, pieces: &mut Vec<String>) {
             vec![core]
         };
     pieces.extend(parts.into_iter().filter(|part| !part.is_empty()).map(str::to_owned));
-    if run.ends_with(['.', ':']) && !core.ends_with(':') {
+    // The colon of "port: 22" ends no clause.
+    let is_label = "from to source src destination dst dest port protocol vlan vrf".split(' ').any(|it| it == lower);
+    if run.ends_with('.') || (run.ends_with(':') && !core.ends_with(':') && !is_label) {
         pieces.push(if run.ends_with('.') { "." } else { ":" }.to_owned());
     }
 }

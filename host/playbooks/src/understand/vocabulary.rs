@@ -29,8 +29,14 @@ lists! {
         firewall gateway gw service app application site office branch building floor rack room campus datacenter \
         datacentre dc subnet network net lan wan segment address ip port interface link uplink downlink circuit cable \
         line side end edge core access leaf spine fabric backbone provider isp upstream transit target page website \
-        web portal database db file share system endpoint destination source path hop monitoring tcp udp ipv4 v4 \
-        ipv6 v6 range socket daemon listener process loopback management infrastructure estate fleet thing";
+        web portal database db file share system endpoint destination source path hop monitoring tcp udp ipv4 v4 ipv6 \
+        v6 range socket daemon listener process loopback management infrastructure estate fleet thing shell cli \
+        console src dst dest backend frontend cluster instance appliance balancer vip proxy platform environment setup \
+        gear kit equipment location hq headquarters store warehouse plant lab prod production staging tablet terminal \
+        scanner nic";
+    /// After "the", each is one particular box, which has to be named.
+    BOXES = "server host machine pc laptop printer phone camera vm router switch firewall gateway database website \
+        portal app application proxy cloud office branch provider isp";
     /// Their subject sends, and their object receives.
     REACHING = "reach ping connect talk communicate contact hit get-to get-through traceroute trace telnet browse send \
         access-to accessing accessed accesses reachability connectivity comms communication icmp curl log-in login \
@@ -52,9 +58,12 @@ lists! {
         unresponsive refuse reject block deny denied timeout time-out times-out timed-out timing-out hang hung stall \
         stuck stop outage blackhole black-hole lose lost missing cut-off isolated wrong problem issue trouble fault \
         faulty bad gone disappear vanish idle err-disabled errdisabled shut shutdown disconnect withdrawn filtered \
-        closed loss-of-connectivity dark unhealthy freeze mismatch blip exstart crash storm struggle misbehave";
-    PARTIAL = "loss lossy drop discard flap bounce unstable flaky unreliable stutter choppy patchy spotty reset \
-        retransmit retransmission degraded error crc fcs corrupt cut-out cuts-out cutting-out comes-and-goes";
+        closed loss-of-connectivity dark unhealthy freeze mismatch blip exstart crash storm struggle misbehave prevent \
+        loop acting-up playing-up messed-up borked busted hosed active-state connect-state rst halt sever abort \
+        interrupt disrupt expire inactive notconnect suspended absent lack cease quit wonky";
+    PARTIAL = "intermittent sporadic loss lossy drop discard flap bounce unstable flaky unreliable stutter choppy \
+        patchy spotty reset retransmit retransmission degraded error crc fcs corrupt cut-out cuts-out cutting-out \
+        comes-and-goes";
     /// With these, a failure is one of some of the traffic.
     IN_PART = "some half certain large larger big bigger jumbo full-size random sometimes intermittent occasional \
         sporadic every-other percent partial";
@@ -67,44 +76,56 @@ lists! {
     /// With these, what began in the past has not ended.
     LASTING = "since still started began anymore any-more no-longer";
     SPANS = "ms s sec second min minute h hr hour day night week month year time am pm morning evening utc";
-    CHECKING = "check verify test confirm validate audit whether if any anything which make-sure ensure";
+    CHECKING = "check verify test confirm validate audit whether if any anything which make-sure ensure sanity-check \
+        health-check";
     /// They ask how things are, and not for a fact.
-    HEALTH = "health status state-of going-on happen matter up about look doing diagnose troubleshoot investigate cause \
-        why how-come amiss unusual odd weird strange";
+    HEALTH = "health status state-of going-on happen matter up about look doing diagnose troubleshoot investigate \
+        cause why how-come amiss unusual odd weird strange sanity-check health-check anomaly abnormal worry concern";
     ASKING = "what which how who where when list show display give print count";
     FACTS = "version release firmware software serial model uptime hostname how-many enabled configured installed \
         set-up config configuration running-config labelled labeled description mac arp lldp cdp inventory table";
-    OTHER_WORDS = "i me we us you he she it they them him there here something one ones two three few several many much \
-        more most less lot lots bit else only just even very really quite too rather pretty almost at in on of to \
+    OTHER_WORDS = "i me we us you he she it they them him there here something one ones two three few several many \
+        much more most less lot lots bit else only just even very really quite too rather pretty almost at in on of to \
         from for by with into onto toward between among within inside outside out off back as than then or after \
         before during until around near along under per against like such able possible now right currently today \
         again already always ever once soon recent last next first past-few every every-time while-ago a-while \
-        for-some-reason for-some-time was-told were-told was-wondering was-asked was-just was-informed report say \
-        said tell told complain complaint claim mention notice observe experience seem appear think believe know \
-        wonder want need try tried attempt get got getting go goes going gone come came make made take took run ran \
-        let put sit live located hosted attached plugged become became remain stay start begin suffer affect impact \
-        fix remove removing explain figure understand idea reason question expect suppose mean happy sure maybe \
-        perhaps yes alert alarm entry rule acl filter policy allow permit forward deliver arrive receive response \
-        hear return establish form active state high low small little heavy short long fast speed performance rise \
-        rising increase increasing climb counter input output inbound outbound both-ways way direction data byte \
-        size full total complete proper correct successfully operational online alive stable clean general overall \
-        current present moment sudden apparent actual constant extreme terrible bother carry handle vice-versa \
-        aware care deal having using-the sent pair attention wide";
+        for-some-reason for-some-time was-told were-told was-wondering was-asked was-just was-informed report say said \
+        tell told complain complaint claim mention notice observe experience seem appear think believe know wonder \
+        want need try tried attempt get got getting go goes going gone come came make made take took run ran let put \
+        sit live located hosted attached plugged become became remain stay start begin suffer affect impact fix remove \
+        removing explain figure understand idea reason question expect suppose mean happy sure maybe perhaps yes alert \
+        alarm entry rule acl filter policy allow permit forward deliver arrive receive response hear return establish \
+        form active state high low small little heavy short long fast speed performance rise rising increase \
+        increasing climb counter input output inbound outbound both-ways way direction data byte size full total \
+        complete proper correct successfully operational online alive stable clean general overall current present \
+        moment sudden apparent actual constant extreme terrible bother carry handle vice-versa aware care deal having \
+        using-the sent pair attention wide match four five six seven eight nine ten fifteen twenty thirty forty fifty \
+        couple dozen end-to-end voice video quality sync prefer sanity kb mb gb light act behave function functional \
+        intact reliable solid smooth look-into take-a-look review inspect examine analyse analyze scan assess \
+        determine identify locate debug narrow worry concern note noteworthy anomaly abnormal unexpected suspicious \
+        obvious major minor serious severe critical important big-deal real immediate instant consistent persistent \
+        permanent definite probable likely possibly otherwise instead though anyway anyhow somehow somewhere elsewhere \
+        whenever wherever whose whom itself themselves myself own above below away together apart left done finish \
+        continue manage bring brought leave move travel cross enter exit originating coming sitting based called named \
+        known given shown seems feel felt sound read write ask wait watch spot detect indicate flag raise escalate \
+        provide offer include involve relate regard concerning due caused result reporting plus versus vs etc e.g i.e \
+        usually normally previously recently lately tonight afternoon lunch noon midnight later late early midway \
+        halfway partway minute retry message log event warning symptom case incident detail info information summary \
+        overview level rate amount number kind sort type part point place chance rest basic simple plain regular \
+        standard direct public private external tiny huge massive significant slight worse worst better best higher \
+        lower least enough ready worth supposed meant used got-to gonna wanna lemme ya yeah oh ugh hmm um upgrade \
+        migration maintenance cutover deploy deployment install replace swap restart window proto protocol view \
+        perspective";
 }
 
 pub const ASPECTS: &[(Aspect, &str)] = &[
-    (
-        Aspect::LargePackets,
-        "large larger big bigger mtu pmtu pmtud mss hang stall transfer fragment fragmentation jumbo",
-    ),
-    (Aspect::LargePackets, "full-size df"),
+    (Aspect::LargePackets, "large larger big bigger mtu pmtu pmtud mss hang stall transfer fragment"),
+    (Aspect::LargePackets, "fragmentation jumbo full-size df"),
     (Aspect::Routing, "bgp ebgp ibgp ospf ospfv2 ospfv3 is-is isis ecmp static"),
     (Aspect::Routing, ROUTES),
-    (
-        Aspect::Switching,
-        "vlan trunk spanning-tree stp rstp mstp lacp lag port-channel etherchannel bundle err-disabled",
-    ),
-    (Aspect::Switching, "errdisabled hsrp vrrp glbp switching duplex bpdu native root-bridge broadcast storm"),
+    (Aspect::Switching, "vlan trunk spanning-tree stp rstp mstp lacp lag port-channel etherchannel bundle"),
+    (Aspect::Switching, "err-disabled errdisabled hsrp vrrp glbp switching duplex bpdu native root-bridge"),
+    (Aspect::Switching, "broadcast storm"),
     (Aspect::Vrfs, "vrf vpn l3vpn"),
     (Aspect::Overlay, "vni vxlan evpn vtep overlay"),
     (Aspect::FrameErrors, "crc fcs error runt giants"),
@@ -121,7 +142,7 @@ pub const ASPECTS: &[(Aspect, &str)] = &[
     (Aspect::Traffic, "latency jitter snmp telemetry capture pcap the-load load-on busiest usage"),
     (Aspect::Optics, "optic optical transceiver sfp qsfp dbm light-level laser receive-power transmit-power rx-power"),
     (Aspect::Optics, "tx-power"),
-    (Aspect::Hardware, "cpu memory temperature fan psu power power-supply disk reboot crash overheat hardware"),
+    (Aspect::Hardware, "cpu memory hot temperature fan psu power power-supply disk reboot crash overheat hardware"),
     (Aspect::Tunnels, "mlag vpc mpls ldp ipsec gre tunnel wireguard bfd eigrp multicast pim igmp qos"),
     (Aspect::Services, "wifi wi-fi wireless ssid dns dhcp ntp syslog radius tacacs 802.1x certificate tls resolve"),
 ];
@@ -129,9 +150,9 @@ pub const ASPECTS: &[(Aspect, &str)] = &[
 /// Known, and neither a subject nor a complaint. Address translation is a stage of every flow.
 const NEUTRAL: &str = "nat snat dnat change";
 
-const TCP_SERVICES: &str = "ftp:21 ssh:22 scp:22 sftp:22 telnet:23 smtp:25 http:80 pop3:110 imap:143 ldap:389 https:443 \
-    smb:445 cifs:445 ldaps:636 imaps:993 mssql:1433 nfs:2049 mysql:3306 mariadb:3306 rdp:3389 remote-desktop:3389 \
-    postgres:5432 postgresql:5432 vnc:5900 redis:6379 mongodb:27017 netconf:830";
+const TCP_SERVICES: &str = "ftp:21 ssh:22 scp:22 sftp:22 telnet:23 smtp:25 http:80 pop3:110 imap:143 ldap:389 \
+    https:443 smb:445 cifs:445 ldaps:636 imaps:993 mssql:1433 nfs:2049 mysql:3306 mariadb:3306 rdp:3389 \
+    remote-desktop:3389 postgres:5432 postgresql:5432 vnc:5900 redis:6379 mongodb:27017 netconf:830";
 const UDP_SERVICES: &str = "dns:53 tftp:69 ntp:123 snmp:161 syslog:514 radius:1812";
 
 /// What interfaces' names begin with, on any platform.
@@ -158,7 +179,7 @@ pub fn stems_of(word: &str) -> Vec<String> {
         let forms = [format!("{stem}{restored}"), format!("{stem}e")];
         let undoubled = shorter.ends_with(last).then(|| shorter.to_owned());
         // "Noted" is no form of "not".
-        stems.extend(forms.into_iter().chain(undoubled).filter(|form| form.len() > 3));
+        stems.extend(forms.into_iter().chain(undoubled).filter(|form| form != "not"));
     }
     stems
 }
