@@ -50,6 +50,7 @@ pub(crate) struct Target {
     pub turns: Slots,
     pub pool: Pool,
     pub writing: tokio::sync::Mutex<()>,
+    pub working_ways: crate::steps::WorkingWays,
 }
 
 /// One version of a platform's plugin, under this site's policy.
@@ -147,6 +148,7 @@ impl Shared {
                 turns,
                 pool: Pool::default(),
                 writing: Default::default(),
+                working_ways: Default::default(),
             })
         };
         Ok(locked(&self.targets).entry(device.name.clone()).or_insert_with(new).clone())

@@ -1,9 +1,12 @@
 //! An operation on one device: rendered by its plugin, sent through the gate, and parsed into rows.
 
-use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Outcome, Request};
-use linesman_platforms::{CallError, Platform};
+use std::collections::HashSet;
+
+use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Outcome, PASSED_OVER, Request};
+use linesman_platforms::{CallError, Platform, Sign, Step};
 
 use crate::Reader;
+use crate::steps::Tries;
 
 impl Reader {
     pub(crate) async fn collect_operation(
@@ -14,11 +17,11 @@ impl Reader {
     ) -> Result<Collection, Halt> {
         let device = self.shared.site.inventory.require(device)?;
         let (rules, release) = (self.rules_of(device).await?, device.version.as_deref());
-        let (checks, (rows, coverage)) = match rules.platform.render(operation, release).await {
-            Ok(commands) => {
-                let checks = self.run_each(&device.name, &commands, request).await?;
-                let parsed = parse(&rules.platform, operation, release, &checks).await;
-                (checks, parsed)
+        let (checks, (rows, coverage)) = match rules.platform.steps(operation, release).await {
+            Ok(steps) => {
+                let done = self.run_or_reuse(device, &steps, request).await?;
+                let parsed = parse(Parsing { platform: &rules.platform, operation, release }, &steps, &done).await;
+                (done.into_iter().flatten().collect(), parsed)
             }
             Err(CallError::Unsupported(why)) => (Vec::new(), (Vec::new(), Coverage::Unsupported(why))),
             Err(CallError::Invalid(why) | CallError::Failed(why)) => (Vec::new(), (Vec::new(), Coverage::Failed(why))),
@@ -27,50 +30,93 @@ impl Reader {
     }
 }
 
-async fn parse(
-    platform: &Platform,
-    operation: &Operation,
-    release: Option<&str>,
-    checks: &[Check],
-) -> (Vec<CitedRow>, Coverage) {
-    let (mut rows, mut shortfalls, mut any_read) = (Vec::new(), Vec::new(), false);
-    for check in checks {
-        let Check { command, outcome, output, evidence, .. } = check;
-        if !outcome.succeeded() {
-            let detail = check.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-            shortfalls.push(format!("`{command}` ended as {outcome}{detail}"));
-            continue;
-        }
-        // Spans point into the record's text, which a filter would have shifted.
-        if check.notes.iter().any(|note| note.starts_with(crate::reader::FILTERED)) {
-            shortfalls.push(format!("`{command}` has a filter, so its reply was not parsed"));
-            continue;
-        }
-        match platform.parse(operation, command, output, release).await {
-            Ok(parsed) => {
-                any_read = true;
-                // The wording of "nothing to list" is not a row that the parser missed.
-                shortfalls.extend(parsed.shortfall(output).filter(|_| *outcome == Outcome::Data));
-                rows.extend(parsed.rows.into_iter().map(|row| CitedRow { evidence: *evidence, row }));
-            }
-            Err(CallError::Invalid(_)) if *outcome == Outcome::Empty => any_read = true,
-            Err(CallError::Unsupported(why)) => {
-                // A parser plugin's rows are not vendor-neutral, so they never make the operation count as parsed.
-                let own = platform.parse_command(command, output, release).await.unwrap_or_default();
-                rows.extend(own.rows.into_iter().map(|row| CitedRow { evidence: *evidence, row }));
-                shortfalls.push(why);
-            }
-            Err(error) => shortfalls.push(error.to_string()),
+#[derive(Clone, Copy)]
+struct Parsing<'a> {
+    platform: &'a Platform,
+    operation: &'a Operation,
+    release: Option<&'a str>,
+}
+
+#[derive(Default)]
+struct Tally {
+    shortfalls: Vec<String>,
+    any_read: bool,
+}
+
+async fn parse(parsing: Parsing<'_>, steps: &[Step], done: &[Tries]) -> (Vec<CitedRow>, Coverage) {
+    let shows = |sign: &Option<Sign>, replies: &[Tries]| {
+        sign.as_ref().is_some_and(|sign| replies.iter().flatten().any(|check| sign.is_in(&check.output)))
+    };
+    let (mut rows, mut tally) = (Vec::new(), Tally::default());
+    for (position, (step, tries)) in steps.iter().zip(done).enumerate() {
+        let Some(last) = tries.last() else { continue };
+        if last.outcome.succeeded() {
+            let more = parsing.rows_of(last, &mut tally).await;
+            join(&mut rows, more, &step.same, shows(&step.preferred_if, &done[..position]));
+        } else if !last.is_passed_over() || shows(&step.needed_if, done) {
+            tally.shortfalls.extend(tries.iter().map(failure));
         }
     }
-    shortfalls.dedup();
-    let why = shortfalls.join("; ");
-    let coverage = match checks.iter().any(|check| check.outcome.succeeded()) {
-        false if checks.is_empty() => Coverage::Failed("the plugin gave no command for it".to_owned()),
+    tally.shortfalls.dedup();
+    let why = tally.shortfalls.join("; ");
+    let coverage = match done.iter().flatten().any(|check| check.outcome.succeeded()) {
+        _ if done.iter().all(Vec::is_empty) => Coverage::Failed("the plugin gave no command for it".to_owned()),
+        _ if tally.shortfalls.is_empty() => Coverage::Complete,
         false => Coverage::Failed(why),
-        true if shortfalls.is_empty() => Coverage::Complete,
-        true if any_read => Coverage::Partial(why),
+        true if tally.any_read => Coverage::Partial(why),
         true => Coverage::Unparsed(why),
     };
     (rows, coverage)
+}
+
+fn failure(Check { command, outcome, detail, .. }: &Check) -> String {
+    let detail = detail.as_ref().map(|detail| format!(": {}", detail.trim_end_matches(PASSED_OVER)));
+    format!("`{command}` ended as {outcome}{}", detail.unwrap_or_default())
+}
+
+/// Adds a later reply's rows. Where both list the same thing, only one's rows stay.
+fn join(rows: &mut Vec<CitedRow>, mut later: Vec<CitedRow>, same: &[String], prefers_later: bool) {
+    if !same.is_empty() {
+        let key = |CitedRow { row, .. }: &CitedRow| {
+            let values: Vec<_> = same.iter().map(|name| row.values.get(name).map(ToString::to_string)).collect();
+            (row.kind.clone(), values)
+        };
+        let (standing, yielding) = if prefers_later { (&later, &mut *rows) } else { (&*rows, &mut later) };
+        let listed: HashSet<_> = standing.iter().map(key).collect();
+        yielding.retain(|row| !listed.contains(&key(row)));
+    }
+    rows.extend(later);
+}
+
+impl Parsing<'_> {
+    async fn rows_of(self, check: &Check, tally: &mut Tally) -> Vec<CitedRow> {
+        let (Self { platform, operation, release }, Check { command, outcome, output, evidence, .. }) = (self, check);
+        // Spans point into the record's text, which a filter would have shifted.
+        if check.notes.iter().any(|note| note.starts_with(crate::reader::FILTERED)) {
+            tally.shortfalls.push(format!("`{command}` has a filter, so its reply was not parsed"));
+            return Vec::new();
+        }
+        let rows = match platform.parse(operation, command, output, release).await {
+            Ok(parsed) => {
+                tally.any_read = true;
+                // The wording of "nothing to list" is not a row that the parser missed.
+                tally.shortfalls.extend(parsed.shortfall(output).filter(|_| *outcome == Outcome::Data));
+                parsed.rows
+            }
+            Err(CallError::Invalid(_)) if *outcome == Outcome::Empty => {
+                tally.any_read = true;
+                Vec::new()
+            }
+            Err(CallError::Unsupported(why)) => {
+                tally.shortfalls.push(why);
+                // A parser plugin's rows are not vendor-neutral, so they never make the operation count as parsed.
+                platform.parse_command(command, output, release).await.unwrap_or_default().rows
+            }
+            Err(error) => {
+                tally.shortfalls.push(error.to_string());
+                Vec::new()
+            }
+        };
+        rows.into_iter().map(|row| CitedRow { evidence: *evidence, row }).collect()
+    }
 }

@@ -8,9 +8,10 @@ use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{
-    Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PlatformFacts, Request,
+    Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PASSED_OVER, PlatformFacts,
+    Request,
 };
-use linesman_platforms::Catalog;
+use linesman_platforms::{Catalog, Sign};
 use linesman_store::{Entry, Header, RecordKind, StoreError};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +22,7 @@ use crate::exchange::Exchange;
 use crate::failure::{Failure, RecentFailures};
 use crate::gate::{AuthorizedCommand, Refusal};
 use crate::limits::Flow;
+use crate::replies::Replies;
 use crate::terminal::Reply;
 
 /// How long a session is kept from others for a command that is known to follow, and for one that may.
@@ -42,6 +44,7 @@ pub struct Reader {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) flow: Flow,
     pub(crate) failed_logins: Arc<RecentFailures>,
+    pub(crate) replies: Arc<Replies>,
 }
 
 /// A command that has been before the gate.
@@ -51,11 +54,19 @@ pub(crate) struct Order {
     rules: Arc<Rules>,
     asked: String,
     decision: Result<Arc<AuthorizedCommand>, Refusal>,
+    /// The rejections that leave nothing unknown.
+    harmless: Vec<Sign>,
 }
 
 impl Reader {
     pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        Self { catalog: shared.platforms.catalog(), flow: shared.new_flow(), failed_logins: Arc::default(), shared }
+        Self {
+            catalog: shared.platforms.catalog(),
+            flow: shared.new_flow(),
+            failed_logins: Arc::default(),
+            replies: Arc::default(),
+            shared,
+        }
     }
 
     /// Runs every command on every device. A device's checks come in command order.
@@ -121,6 +132,19 @@ impl Reader {
         Ok(checks)
     }
 
+    /// Runs one way of a step. A rejection that shows one of the signs is recorded as passed over.
+    pub(crate) async fn run_way(
+        &self,
+        device: &Device,
+        command: &str,
+        harmless: Vec<Sign>,
+        request: &Request,
+    ) -> Result<Check, Halt> {
+        let order = Order { harmless, ..self.order(&device.name, command).await? };
+        let intent = self.announce(Some(device), planned(&device.name, std::slice::from_ref(&order)), request).await?;
+        self.carry_out(order, intent, request, RESERVED_IN_CASE).await
+    }
+
     pub(crate) async fn rules_of(&self, device: &Device) -> Result<Arc<Rules>, Halt> {
         self.shared.rules(&self.catalog, &device.platform).await
     }
@@ -132,7 +156,13 @@ impl Reader {
     async fn order(&self, device: &str, command: &str) -> Result<Order, Halt> {
         let target = self.shared.target(device)?;
         let rules = self.rules_of(&target.device).await?;
-        Ok(Order { decision: rules.gate.authorize(command).map(Arc::new), asked: command.to_owned(), target, rules })
+        Ok(Order {
+            decision: rules.gate.authorize(command).map(Arc::new),
+            asked: command.to_owned(),
+            target,
+            rules,
+            harmless: Vec::new(),
+        })
     }
 
     async fn orders(&self, device: &str, commands: &[String]) -> Result<Vec<Order>, Halt> {
@@ -187,7 +217,7 @@ impl Reader {
 
     async fn record(
         &self,
-        Order { target, rules, asked, decision }: Order,
+        Order { target, rules, asked, decision, harmless }: Order,
         answer: Result<Reply, Failure>,
         intent: Option<EvidenceId>,
         request: &Request,
@@ -207,7 +237,10 @@ impl Reader {
                     None => {
                         let line = command.map_or("", AuthorizedCommand::line);
                         let denials = &self.shared.site.config.policy.denied_replies;
-                        let classified = rules.platform.classify(line, &text, denials).await;
+                        let mut classified = rules.platform.classify(line, &text, denials).await;
+                        if !classified.outcome.succeeded() && harmless.iter().any(|sign| sign.is_in(&text)) {
+                            classified.detail.get_or_insert_with(|| "it failed".into()).push_str(PASSED_OVER);
+                        }
                         (classified.outcome, classified.detail)
                     }
                 };

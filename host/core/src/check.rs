@@ -29,6 +29,21 @@ pub struct Check {
     pub elapsed_ms: u64,
 }
 
+/// How the detail of a failed check ends when the failure leaves nothing unknown.
+pub const PASSED_OVER: &str = " (passed over: there is another way to ask, or nothing to ask)";
+/// The note on a check that an operation took from another, and did not send.
+pub const REUSED: &str = "this reply was collected for another operation";
+
+impl Check {
+    pub fn is_passed_over(&self) -> bool {
+        self.detail.as_deref().is_some_and(|detail| detail.ends_with(PASSED_OVER))
+    }
+
+    pub fn is_reused(&self) -> bool {
+        self.notes.iter().any(|note| note == REUSED)
+    }
+}
+
 /// Which time a piece of evidence speaks of.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -24,14 +24,14 @@ pub mod text;
 pub mod window;
 mod words;
 
-pub use check::{Check, CitedRow, Collection, Coverage, StateKind};
+pub use check::{Check, CitedRow, Collection, Coverage, PASSED_OVER, REUSED, StateKind};
 pub use description::Description;
 pub use device::{Device, Inventory, Link, LinkEnd};
 pub use digest::Digest;
 pub use fault::FaultKind;
 pub use finding::{Claim, Quote};
 pub use id::{AlertId, CaseId, ChangeId, EvidenceId};
-pub use network::{Halt, Network, PlatformFacts, Request};
+pub use network::{Halt, Network, PlatformFacts, Request, Reuse};
 pub use operation::{Operation, Row, Value};
 pub use outcome::Outcome;
 pub use policy::Policy;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{CaseId, Check, Collection, Inventory, Operation, Sources};
+use crate::{CaseId, Check, Collection, EvidenceId, Inventory, Operation, Sources};
 
 /// Reads devices by inventory name. Every call passes the gate and the limits, and is recorded.
 ///
@@ -36,6 +36,15 @@ pub struct Request {
     pub case: Option<CaseId>,
     /// Bounds waiting, retries and the command together. Without it, a call waits its turn.
     pub time_left: Option<Duration>,
+    /// Lets an operation take the replies that another had to the same commands. Without it they are sent again.
+    pub reuse: Option<Reuse>,
+}
+
+/// Which earlier replies are good enough.
+#[derive(Debug, Clone, Copy)]
+pub struct Reuse {
+    pub within: Duration,
+    pub after: Option<EvidenceId>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -17,6 +17,7 @@ pub mod redact;
 mod registry;
 mod shipped;
 mod source;
+mod step;
 mod stored;
 mod supervisor;
 
@@ -38,6 +39,7 @@ pub use publisher::{PublicKey, SigningKey};
 pub use redact::Redactor;
 pub use registry::{ChangeGrant, Grant, Installed, Registry, Trusted};
 pub use source::{Packing, Source};
+pub use step::{Sign, Step, Way};
 
 /// The shipped platforms, and what a site has installed. Cheap to clone.
 #[derive(Clone)]

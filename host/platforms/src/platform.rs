@@ -9,7 +9,7 @@ use linesman_sandbox::{Context, Parsed, Sandbox, Verdict};
 use crate::catalog::Helper;
 use crate::redact::PatternError;
 use crate::supervisor::Supervisor;
-use crate::{CallError, Redactor, abridge, shipped};
+use crate::{CallError, Redactor, Step, abridge, shipped};
 
 pub struct Platform {
     description: Description,
@@ -112,6 +112,14 @@ impl Platform {
         self.code.render(operation, self.context(release)).await
     }
 
+    /// The same, with what to send when a command fails or a reply calls for more.
+    pub async fn steps(&self, operation: &Operation, release: Option<&str>) -> Result<Vec<Step>, CallError> {
+        self.require(&self.description.operations, "commands", operation)?;
+        let rendered = self.code.render(operation, Context { steps: true, ..self.context(release) }).await?;
+        let unreadable = |why| CallError::Failed(format!("plugin {} gave a step that is wrong: {why}", self.name()));
+        rendered.into_iter().map(|step| Step::read(step).map_err(unreadable)).collect()
+    }
+
     /// The changes that it was granted, or why it has none.
     pub fn changes(&self) -> Result<&ChangeRules, &str> {
         self.changes.as_ref().map_err(String::as_str)
@@ -159,7 +167,7 @@ impl Platform {
     }
 
     fn context<'a>(&'a self, release: Option<&'a str>) -> Context<'a> {
-        Context { platform: self.name(), aliases: &self.description.aliases, release }
+        Context { platform: self.name(), aliases: &self.description.aliases, release, steps: false }
     }
 
     fn rules(&self, site_denials: &[String]) -> Arc<Supervisor> {

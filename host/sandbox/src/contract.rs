@@ -38,6 +38,8 @@ pub struct Context<'a> {
     pub platform: &'a str,
     pub aliases: &'a [String],
     pub release: Option<&'a str>,
+    /// Whether `render` may answer with steps in JSON, and not only with commands.
+    pub steps: bool,
 }
 
 /// Every span lies within the text that was parsed, on character boundaries.
@@ -94,7 +96,8 @@ impl From<Context<'_>> for Vec<wit::Named> {
     fn from(context: Context<'_>) -> Self {
         let known =
             [named("platform", &context.platform.into()), named("aliases", &Value::List(context.aliases.into()))];
-        known.into_iter().chain(context.release.map(|release| named("release", &release.into()))).collect()
+        let release = context.release.map(|release| named("release", &release.into()));
+        known.into_iter().chain(release).chain(context.steps.then(|| named("steps", &true.into()))).collect()
     }
 }
 

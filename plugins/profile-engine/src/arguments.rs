@@ -45,7 +45,7 @@ impl Arguments {
         for (name, value) in &operation.arguments {
             let word = match (name.as_str(), value) {
                 (_, Value::Boolean(false)) => continue,
-                ("dont_fragment", Value::Text(text)) if text == "false" => continue,
+                ("dont_fragment" | "slow", Value::Text(text)) if text == "false" => continue,
                 (_, Value::List(_)) => Err("one word"),
                 (name, value) => word(name, &value.to_string()),
             };
@@ -97,7 +97,7 @@ impl Arguments {
 /// The argument in its usual form, or what it should have been.
 fn word(name: &str, text: &str) -> Result<String, &'static str> {
     match name {
-        "dont_fragment" | "discard" => (text == "true").then(String::new).ok_or("true or false"),
+        "dont_fragment" | "discard" | "slow" => (text == "true").then(String::new).ok_or("true or false"),
         "count" | "size" | "vlan" | "port" => text.parse::<u16>().map(|n| n.to_string()).or(Err("from 0 to 65535")),
         "description" => {
             let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" _-.:/@+,=()*[]".contains(&byte));

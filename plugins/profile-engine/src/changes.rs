@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::arguments::Arguments;
 use crate::document::Read;
-use crate::operations::{self, Form, Leeway};
+use crate::operations::{self, Form, Leeway, Named};
 
 /// The host adds these to say where a thing is configured, which not every platform needs. Leaving out any other
 /// argument would make another change than the one that was asked for.
@@ -26,7 +26,7 @@ impl ChangeForms {
         };
         let mut operations = BTreeMap::new();
         for (name, definition) in definitions {
-            let forms = Form::read_all(&name, &definition, &Map::new());
+            let forms = Form::read_all(&name, &definition, Named { parsers: &Map::new(), ways: &Map::new() });
             let forms = forms.map_err(|problem| problem.under(&name).under("operations"))?;
             operations.insert(name, forms);
         }
@@ -57,6 +57,6 @@ impl ChangeForms {
             return Err(Failure::Unsupported(format!("this platform has no lines for {name}")));
         };
         let lines = operations::choose(name, forms, &Arguments::new(operation)?, release, PLACING)?;
-        Ok(lines.into_iter().map(|(line, _)| line).filter(|line| !line.is_empty()).collect())
+        Ok(lines.into_iter().map(|filled| filled.line).filter(|line| !line.is_empty()).collect())
     }
 }

@@ -1,10 +1,11 @@
 //! The platform plugin for profiles that are only data. docs/profiles.md describes the format.
 //!
-//! Its data is the merged profile as JSON. `operations`, `parsers` and `changes` are read here; every other key is
-//! the host's, and passes through `describe` untouched.
+//! Its data is the merged profile as JSON. `operations`, `ways`, `parsers` and `changes` are read here; every other
+//! key is the host's, and passes through `describe` untouched.
 
 mod arguments;
 mod changes;
+mod clauses;
 mod conditions;
 mod document;
 mod json;
@@ -16,16 +17,17 @@ mod pattern;
 mod template;
 mod types;
 mod values;
+mod ways;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use linesman_plugin::{Changes, Context, Failure, Operation, Parsed, Platform, Plugin, Problem, Reply};
+use linesman_plugin::{Changes, Context, Failure, Operation, Parsed, Platform, Plugin, Problem, Reply, Value};
 use serde_json::{Map, Value as Json};
 
 use crate::arguments::Arguments;
 use crate::changes::ChangeForms;
-use crate::operations::{Command, Form, Leeway};
+use crate::operations::{Command, Filled, Form, Leeway, Named};
 use crate::parser::Parser;
 
 /// The entry of `parsers` that holds what every parser shares.
@@ -51,11 +53,11 @@ impl Plugin for Engine {
             Some(Json::Object(table)) => Ok(table),
             Some(_) => Err(Problem::new("must be a table").under(key)),
         };
-        let (operations, mut parsers) = (section("operations")?, section("parsers")?);
+        let (operations, ways, mut parsers) = (section("operations")?, section("ways")?, section("parsers")?);
         let shared = parsers.remove(SHARED);
         let mut forms = BTreeMap::new();
         for (name, definition) in &operations {
-            let read = Form::read_all(name, definition, &parsers);
+            let read = Form::read_all(name, definition, Named { parsers: &parsers, ways: &ways });
             forms.insert(name.clone(), read.map_err(|problem| problem.under(name).under("operations"))?);
         }
         let mut lazy = BTreeMap::new();
@@ -74,7 +76,7 @@ impl Plugin for Engine {
         let mut problems: Vec<_> = self.parsers.keys().filter_map(|name| self.parser(name).err()).collect();
         for name in self.parsers.keys() {
             let commands = self.operations.values().flatten().flat_map(|form| &form.commands);
-            if !commands.flat_map(|command| &command.parsers).any(|used| used == name) {
+            if !commands.flat_map(Command::all_parsers).any(|used| used == name) {
                 problems.push(Problem::new("no operation uses this parser").under(name).under("parsers"));
             }
         }
@@ -94,12 +96,17 @@ impl Platform for Engine {
 
     fn render(&self, operation: &Operation, context: &Context) -> Result<Vec<String>, Failure> {
         let arguments = Arguments::new(operation)?;
-        Ok(self.commands(operation, &arguments, context)?.into_iter().map(|(line, _)| line).collect())
+        let commands = self.commands(operation, &arguments, context)?.into_iter();
+        Ok(match context.0.get("steps") {
+            Some(Value::Boolean(true)) => commands.map(Filled::into_step).collect(),
+            _ => commands.filter(Filled::is_always_sent).map(|filled| filled.line).collect(),
+        })
     }
 
     fn parse(&self, operation: &Operation, reply: Reply<'_>, context: &Context) -> Result<Parsed, Failure> {
         let arguments = Arguments::new(operation)?;
         let commands = self.commands(operation, &arguments, context)?;
+        let commands: Vec<_> = commands.into_iter().flat_map(Filled::into_ways).collect();
         // The gate may have respelt the line, so take the one that agrees with it for longest.
         let agreement = |line: &str| {
             (line == reply.command, line.bytes().zip(reply.command.bytes()).take_while(|(a, b)| a == b).count())
@@ -108,7 +115,7 @@ impl Platform for Engine {
         let Some(command) = command.filter(|command| !command.parsers.is_empty()) else {
             return Err(Failure::Unsupported(format!("the profile has no parser for {:?}", reply.command)));
         };
-        let arguments = arguments.only(|name| command.template.mentions(name));
+        let arguments = arguments.only(|name| name == "family" || command.template.mentions(name));
         let mut parsed = Parsed::default();
         for name in &command.parsers {
             let parser = self.parser(name).map_err(|problem| {
@@ -143,7 +150,7 @@ impl Engine {
         operation: &Operation,
         arguments: &Arguments,
         context: &Context,
-    ) -> Result<Vec<(String, &Command)>, Failure> {
+    ) -> Result<Vec<Filled<'_>>, Failure> {
         let name = &operation.name;
         let Some(forms) = self.operations.get(name) else {
             return Err(Failure::Unsupported(format!("this platform has no commands for {name:?}")));

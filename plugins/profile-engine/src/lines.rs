@@ -4,6 +4,7 @@ use linesman_plugin::{Parsed, Problem, Span};
 use regex_lite::Captures;
 use serde_json::Value as Json;
 
+use crate::clauses::Clauses;
 use crate::conditions::Conditions;
 use crate::document::{self, Read, Table};
 use crate::parser::Job;
@@ -50,7 +51,7 @@ struct Record<'a> {
     found: Vec<(&'a str, Found<'a>)>,
 }
 
-pub fn parse<'a>(rules: &'a [Rule], job: Job<'a>) -> Parsed {
+pub fn parse<'a>(rules: &'a [Rule], clauses: Option<&'a Clauses>, job: Job<'a>) -> Parsed {
     let is_one_row = rules.iter().all(|rule| rule.role != Role::Row);
     let mut records = Records { all: vec![Record { is_row: is_one_row, ..Record::default() }], innermost: 0 };
     let mut parsed = Parsed::default();
@@ -63,10 +64,13 @@ pub fn parse<'a>(rules: &'a [Rule], job: Job<'a>) -> Parsed {
         records.set_aside(line);
         parsed.not_understood.push(span);
     }
-    for (position, record) in records.all.iter().enumerate().filter(|(_, record)| record.is_row) {
-        if let Some(span) = record.span.clone() {
-            job.emit(span, &|name| records.look_up(position, name), &mut parsed);
+    for position in 0..records.all.len() {
+        let Record { is_row: true, span: Some(span), .. } = &records.all[position] else { continue };
+        let span = span.clone();
+        if let Some(clauses) = clauses {
+            records.read_clauses(position, clauses, job.reply.text);
         }
+        job.emit(span, &|name| records.look_up(position, name), &mut parsed);
     }
     parsed
 }
@@ -131,6 +135,15 @@ impl<'a> Records<'a> {
         for (name, constant) in &rule.set {
             record.found.push((name, Found::derived(constant.clone(), groups.get(0).and_then(|all| found(all).span))));
         }
+    }
+
+    fn read_clauses(&mut self, position: usize, clauses: &'a Clauses, reply: &'a str) {
+        let mut captured = Vec::new();
+        let has = |name: &str| !self.look_up(position, name).is_empty();
+        for part in clauses.of.iter().flat_map(|name| self.look_up(position, name)).filter_map(|found| found.span) {
+            clauses.cut(reply, part, &has, &mut captured);
+        }
+        self.all[position].found.extend(captured);
     }
 
     /// An unknown line may begin a row of another shape, whose details must not be taken for the last row's.

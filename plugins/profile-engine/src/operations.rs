@@ -7,9 +7,10 @@ use crate::arguments::{Arguments, DEFAULT_VRF};
 use crate::conditions::Conditions;
 use crate::document::{self, Read, Table};
 use crate::template::Template;
+use crate::ways::{self, Line, Way};
 
-/// Operations that send packets. Leaving out any of their arguments would answer another question.
-const PROBES: [&str; 2] = ["ping", "traceroute"];
+/// Operations about particular packets. Leaving out any of their arguments would answer another question.
+const PROBES: [&str; 4] = ["ping", "traceroute", "connect", "route_lookup"];
 
 /// Which arguments a form may leave out without saying so.
 #[derive(Clone, Copy)]
@@ -22,6 +23,16 @@ pub enum Leeway {
 impl Leeway {
     pub fn of_read(operation: &str) -> Self {
         if PROBES.contains(&operation) { Self::Only(&[]) } else { Self::Narrowing }
+    }
+
+    /// Whether a command without this argument would answer another question.
+    fn needs(self, name: &str, arguments: &Arguments) -> bool {
+        match self {
+            _ if name == "vrf" => arguments.get(name) != Some(DEFAULT_VRF),
+            // A command that names no family lists IPv4.
+            Self::Narrowing => name == "family" && arguments.get(name) != Some("ipv4"),
+            Self::Only(optional) => !optional.contains(&name),
+        }
     }
 }
 
@@ -38,6 +49,44 @@ pub struct Form {
 pub struct Command {
     pub template: Template,
     pub parsers: Vec<String>,
+    pub otherwise: Vec<FurtherWay>,
+    terms: Map<String, Json>,
+}
+
+pub struct FurtherWay {
+    pub command: Command,
+    after: String,
+    ignores: Vec<String>,
+}
+
+/// The parts of a profile that an operation may name.
+#[derive(Clone, Copy)]
+pub struct Named<'a> {
+    pub parsers: &'a Map<String, Json>,
+    pub ways: &'a Map<String, Json>,
+}
+
+/// A command with its arguments filled in, and those of its further ways that fit them.
+pub struct Filled<'a> {
+    pub line: String,
+    pub command: &'a Command,
+    further: Vec<(String, &'a FurtherWay)>,
+}
+
+impl<'a> Filled<'a> {
+    pub fn is_always_sent(&self) -> bool {
+        !self.command.terms.contains_key("only_if")
+    }
+
+    pub fn into_step(self) -> String {
+        let further = self.further.into_iter().map(|(line, way)| (way.after.as_str(), line)).collect();
+        ways::step(self.line, further, &self.command.terms)
+    }
+
+    pub fn into_ways(self) -> impl Iterator<Item = (String, &'a Command)> {
+        let further = self.further.into_iter().map(|(line, way)| (line, &way.command));
+        std::iter::once((self.line, self.command)).chain(further)
+    }
 }
 
 /// The commands of the first form that fits.
@@ -47,7 +96,7 @@ pub fn choose<'a>(
     arguments: &Arguments,
     release: Option<&str>,
     leeway: Leeway,
-) -> Result<Vec<(String, &'a Command)>, Failure> {
+) -> Result<Vec<Filled<'a>>, Failure> {
     let release = release.map(numbers).filter(|numbers| !numbers.is_empty());
     let mut why = String::from("has no command for these arguments and this release");
     for form in forms.iter().filter(|form| form.is_meant_for(arguments, release.as_ref())) {
@@ -60,21 +109,22 @@ pub fn choose<'a>(
 }
 
 impl Form {
-    pub fn read_all(operation: &str, json: &Json, parsers: &Map<String, Json>) -> Read<Vec<Self>> {
+    pub fn read_all(operation: &str, json: &Json, named: Named<'_>) -> Read<Vec<Self>> {
         if json.as_array().is_some_and(|items| items.is_empty() || !items.iter().all(Json::is_object)) {
             return Err(Problem::new("a list here holds forms; for several commands write { commands = [...] }"));
         }
-        let namesake: Vec<String> = parsers.contains_key(operation).then(|| operation.into()).into_iter().collect();
-        document::list(json, |json| Self::read(json, &namesake, parsers))
+        let namesake: Vec<String> =
+            named.parsers.contains_key(operation).then(|| operation.into()).into_iter().collect();
+        document::list(json, |json| Self::read(json, &namesake, named))
     }
 
-    fn read(json: &Json, namesake: &[String], parsers: &Map<String, Json>) -> Read<Self> {
+    fn read(json: &Json, namesake: &[String], named: Named<'_>) -> Read<Self> {
         if json.is_string() {
-            return Ok(Self { commands: vec![Command::read(json, namesake, parsers)?], ..Self::default() });
+            return Ok(Self { commands: vec![Command::read(json, namesake, named)?], ..Self::default() });
         }
         let table = Table::new(json, &["commands", "parser", "when", "unless", "since", "before", "ignores"])?;
-        let inherited = parser_names(table, namesake, parsers)?;
-        let commands = table.list("commands", |json| Command::read(json, &inherited, parsers))?;
+        let inherited = parser_names(table, namesake, named.parsers)?;
+        let commands = table.list("commands", |json| Command::read(json, &inherited, named))?;
         if commands.is_empty() {
             return Err(Problem::new("\"commands\" must list at least one command"));
         }
@@ -94,18 +144,23 @@ impl Form {
             && self.conditions.as_ref().is_none_or(|conditions| conditions.hold(&look_up))
     }
 
-    fn fill(&self, arguments: &Arguments, leeway: Leeway) -> Result<Vec<(String, &Command)>, String> {
-        let mut honoured: Vec<&str> = self.ignores.iter().map(String::as_str).collect();
-        let mut commands = Vec::new();
+    fn fill(&self, arguments: &Arguments, leeway: Leeway) -> Result<Vec<Filled<'_>>, String> {
+        let ignored = || self.ignores.iter().map(String::as_str);
+        let (mut honoured, mut commands) = (ignored().collect::<Vec<_>>(), Vec::new());
         for command in &self.commands {
-            commands.push((command.template.fill(arguments, &mut honoured)?, command));
+            let mut own = Vec::new();
+            let line = command.template.fill(arguments, &mut own)?;
+            // A further way must answer the same question as the first.
+            let further = command.otherwise.iter().filter_map(|way| {
+                let mut kept: Vec<&str> = ignored().chain(way.ignores.iter().map(String::as_str)).collect();
+                let line = way.command.template.fill(arguments, &mut kept).ok()?;
+                let is_lost = |name: &&str| leeway.needs(name, arguments) && !kept.contains(name);
+                (!own.iter().any(is_lost)).then_some((line, way))
+            });
+            commands.push(Filled { line, command, further: further.collect() });
+            honoured.extend(own);
         }
-        let matters = |name: &&str| match leeway {
-            _ if *name == "vrf" => arguments.get(name) != Some(DEFAULT_VRF),
-            Leeway::Narrowing => false,
-            Leeway::Only(optional) => !optional.contains(name),
-        };
-        match arguments.names().filter(matters).find(|name| !honoured.contains(name)) {
+        match arguments.names().find(|name| leeway.needs(name, arguments) && !honoured.contains(name)) {
             Some(name) => Err(format!("cannot take the argument {name}")),
             None => Ok(commands),
         }
@@ -113,13 +168,34 @@ impl Form {
 }
 
 impl Command {
-    fn read(json: &Json, inherited: &[String], parsers: &Map<String, Json>) -> Read<Self> {
+    fn read(json: &Json, inherited: &[String], named: Named<'_>) -> Read<Self> {
         let template = |json: &Json| Template::read(document::text(json)?);
         if json.is_string() {
-            return Ok(Self { template: template(json)?, parsers: inherited.to_vec() });
+            return Ok(Self::plain(template(json)?, inherited.to_vec()));
         }
-        let table = Table::new(json, &["command", "parser"])?;
-        Ok(Self { template: table.need("command", template)?, parsers: parser_names(table, inherited, parsers)? })
+        let known = ["command", "parser", "otherwise", "only_if", "absent", "needed_if", "same", "preferred_if"];
+        let table = Table::new(json, &known)?;
+        let first = Self::plain(table.need("command", template)?, parser_names(table, inherited, named.parsers)?);
+        let otherwise = table.list("otherwise", |json| first.further(Way::read(json, named.ways)?, named))?;
+        Ok(Self { otherwise, terms: ways::terms(table)?, ..first })
+    }
+
+    fn plain(template: Template, parsers: Vec<String>) -> Self {
+        Self { template, parsers, otherwise: Vec::new(), terms: Map::new() }
+    }
+
+    fn further(&self, Way { after, line, table }: Way<'_>, named: Named<'_>) -> Read<FurtherWay> {
+        let template = match line {
+            Line::Prefix(prefix) => Template::read(&format!("{prefix}{}", self.template.source))?,
+            Line::Template(source) => Template::read(source)?,
+        };
+        let command = Self::plain(template, parser_names(table, &self.parsers, named.parsers)?);
+        Ok(FurtherWay { command, after, ignores: table.list("ignores", document::owned_text)? })
+    }
+
+    /// Those of its further ways too.
+    pub fn all_parsers(&self) -> impl Iterator<Item = &String> {
+        self.parsers.iter().chain(self.otherwise.iter().flat_map(|way| &way.command.parsers))
     }
 }
 

@@ -6,6 +6,7 @@ use linesman_plugin::{Parsed, Problem, Reply, Row, Span};
 use serde_json::Value as Json;
 
 use crate::arguments::{Arguments, DEFAULT_VRF};
+use crate::clauses::Clauses;
 use crate::conditions::Conditions;
 use crate::document::{self, Read, Table};
 use crate::lines::{self, Rule};
@@ -14,7 +15,7 @@ use crate::pattern::Pattern;
 use crate::values::{Found, LookUp, Recipe, Unreadable};
 
 /// The kinds of row that say which VRF they belong to.
-const IN_A_VRF: [&str; 11] = [
+const IN_A_VRF: [&str; 12] = [
     "address",
     "arp",
     "route",
@@ -26,11 +27,13 @@ const IN_A_VRF: [&str; 11] = [
     "ospf_interface",
     "probe",
     "hop",
+    "lookup",
 ];
 
 pub struct Parser {
     kind: String,
     lines: Vec<Rule>,
+    clauses: Option<Clauses>,
     json: Vec<RowPath>,
     ignore: Vec<Pattern>,
     values: Vec<(String, Recipe)>,
@@ -50,13 +53,15 @@ pub struct Job<'a> {
 
 impl Parser {
     pub fn read(json: &Json, shared: Option<&Json>) -> Read<Self> {
-        let known = ["row", "lines", "json", "ignore", "values", "require", "merge", "when", "unless", "assume_vrf"];
+        let known =
+            ["row", "lines", "clauses", "json", "ignore", "values", "require", "merge", "when", "unless", "assume_vrf"];
         let table = Table::new(json, &known)?;
         let kind = table.need("row", document::owned_text)?;
         let mut parser = Self {
             assumes_vrf: table.get("assume_vrf", document::flag)?.unwrap_or(IN_A_VRF.contains(&kind.as_str())),
             kind,
             lines: table.list("lines", Rule::read)?,
+            clauses: table.get("clauses", Clauses::read)?,
             json: table.list("json", RowPath::read)?,
             ignore: table.list("ignore", Pattern::read)?,
             values: Vec::new(),
@@ -66,6 +71,9 @@ impl Parser {
         };
         if parser.lines.is_empty() == parser.json.is_empty() {
             return Err(Problem::new("a parser has either \"lines\" or \"json\""));
+        }
+        if parser.clauses.is_some() && parser.lines.is_empty() {
+            return Err(Problem::new("only a parser with \"lines\" has clauses").under("clauses"));
         }
         if let Some(shared) = shared {
             parser.ignore.extend(shared_table(shared)?.list("ignore", Pattern::read)?);
@@ -90,7 +98,11 @@ impl Parser {
 
     pub fn parse(&self, reply: Reply<'_>, arguments: &Arguments) -> Parsed {
         let job = Job { parser: self, arguments, reply };
-        let parsed = if self.json.is_empty() { lines::parse(&self.lines, job) } else { paths::parse(&self.json, job) };
+        let parsed = if self.json.is_empty() {
+            lines::parse(&self.lines, self.clauses.as_ref(), job)
+        } else {
+            paths::parse(&self.json, job)
+        };
         if self.merge.is_empty() { parsed } else { Parsed { rows: self.merged(parsed.rows), ..parsed } }
     }
 
@@ -115,7 +127,8 @@ impl Parser {
     }
 
     fn captures(&self) -> impl Iterator<Item = &str> {
-        self.lines.iter().flat_map(Rule::captures).chain(self.json.iter().flat_map(RowPath::captures))
+        let in_clauses = self.clauses.iter().flat_map(Clauses::captures);
+        self.lines.iter().flat_map(Rule::captures).chain(in_clauses).chain(self.json.iter().flat_map(RowPath::captures))
     }
 
     /// A misspelt name would otherwise be a value that is silently never there.
@@ -135,6 +148,8 @@ impl Parser {
         for (position, rule) in self.lines.iter().enumerate() {
             rule.conditions.names().try_for_each(check).map_err(|problem| problem.under(position).under("lines"))?;
         }
+        let mut cut = self.clauses.iter().flat_map(|clauses| &clauses.of);
+        cut.try_for_each(|name| check(name)).map_err(|problem| problem.under("of").under("clauses"))?;
         self.conditions.names().try_for_each(check)
     }
 }

@@ -19,6 +19,13 @@ impl Pattern {
         Ok(Self { regex, literal: required_literal(source) })
     }
 
+    /// A pattern that matches only whole words at the start of a text. Its first group is the match without the space.
+    pub fn read_leading(json: &Json) -> Read<Self> {
+        let Self { literal, .. } = Self::read(json)?;
+        let leading = Self::read(&format!(r"^({})(?:\s|$)", document::text(json)?).into())?;
+        Ok(Self { literal, ..leading })
+    }
+
     pub fn is_match(&self, text: &str) -> bool {
         text.contains(&self.literal) && self.regex.is_match(text)
     }
@@ -29,6 +36,10 @@ impl Pattern {
 
     pub fn split<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         self.regex.split(text)
+    }
+
+    pub fn replace(&self, text: &str, with: &str) -> String {
+        self.regex.replace_all(text, with).into_owned()
     }
 
     pub fn group_names(&self) -> impl Iterator<Item = &str> {

@@ -9,8 +9,10 @@ use crate::document::{self, Read, Table};
 use crate::pattern::Pattern;
 use crate::types::{self, TYPES, Type};
 
-const KEYS: &[&str] =
-    &["from", "extract", "split", "cases", "map", "expand", "default", "type", "list", "multiply", "divide", "add"];
+const KEYS: &[&str] = &[
+    "from", "extract", "split", "replace", "total", "cases", "map", "expand", "default", "type", "list", "multiply",
+    "divide", "add",
+];
 
 /// Text that was captured, reached by a path, set by a rule or given as an argument.
 #[derive(Clone)]
@@ -37,6 +39,8 @@ pub struct Recipe {
     may_be_constant: bool,
     split: Option<Pattern>,
     extract: Option<Pattern>,
+    replace: Vec<(Pattern, String)>,
+    total: Option<Total>,
     cases: Vec<(Pattern, String)>,
     map: Vec<(String, String)>,
     expand: Vec<String>,
@@ -47,6 +51,15 @@ pub struct Recipe {
     divide: i64,
     add: i64,
 }
+
+/// How everything that was found becomes one number.
+#[derive(Clone, Copy)]
+enum Total {
+    Count,
+    Sum,
+}
+
+const TOTALS: &[(&str, Total)] = &[("count", Total::Count), ("sum", Total::Sum)];
 
 /// The device wrote something here that is not of the value's type.
 pub struct Unreadable(pub Option<Span>);
@@ -80,6 +93,8 @@ impl Recipe {
             may_be_constant: table.has("default") && !table.has("from"),
             split: table.get("split", Pattern::read)?,
             extract: table.get("extract", Pattern::read)?,
+            replace: table.list("replace", read_case)?,
+            total: table.get("total", |json| document::choice(document::text(json)?, "total", TOTALS))?,
             cases: table.list("cases", read_case)?,
             map: table.entries("map", |_, json| document::constant(json))?,
             expand: table.list("expand", document::owned_text)?,
@@ -105,6 +120,9 @@ impl Recipe {
     }
 
     pub fn evaluate(&self, look_up: LookUp<'_, '_>) -> Result<Option<(Value, Option<Span>)>, Unreadable> {
+        if let Some(total) = self.total {
+            return self.add_up(total, look_up);
+        }
         let (mut items, mut first_span) = (Vec::new(), None);
         for source in &self.from {
             for found in self.refine(find(source, look_up)) {
@@ -126,6 +144,21 @@ impl Recipe {
         Ok(default.map(|value| (if self.list { Value::List(vec![value.to_string()]) } else { value }, None)))
     }
 
+    /// The span reaches from the first item to the last.
+    fn add_up(&self, total: Total, look_up: LookUp<'_, '_>) -> Result<Option<(Value, Option<Span>)>, Unreadable> {
+        let (mut sum, mut span) = (None::<i64>, None::<Span>);
+        for found in self.from.iter().flat_map(|source| self.refine(find(source, look_up))) {
+            let amount = match total {
+                Total::Count => Some(1),
+                Total::Sum => found.text.parse::<i64>().ok(),
+            };
+            let more = amount.and_then(|amount| amount.checked_add(sum.unwrap_or(0)));
+            sum = Some(more.ok_or_else(|| Unreadable(found.span.clone()))?);
+            span = span.into_iter().chain(found.span).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        }
+        Ok(sum.map(|sum| (sum.into(), span)).or_else(|| Some((self.default.clone()?, None))))
+    }
+
     fn refine<'a>(&self, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> {
         if let Some(extract) = &self.extract {
             let mut parts = Vec::new();
@@ -139,6 +172,11 @@ impl Recipe {
         }
         if let Some(split) = &self.split {
             found = found.iter().flat_map(|whole| split.split(&whole.text).map(|part| whole.part(part))).collect();
+        }
+        for (pattern, with) in &self.replace {
+            for item in found.iter_mut().filter(|item| pattern.is_match(&item.text)) {
+                *item = item.replaced(pattern.replace(&item.text, with));
+            }
         }
         found.retain(|item| !item.text.is_empty());
         if !self.cases.is_empty() {

@@ -74,7 +74,9 @@ fn is_denied(keywords: &[String], words: &[Word], abbreviations: bool) -> bool {
     let sudo = |text: &str| matches!(text, "sudo" | "-n") && keywords.first().is_some_and(|first| first != "sudo");
     let mut words = words.iter().skip_while(|word| sudo(&word.text));
     let mut keywords = keywords.iter();
-    keywords.next() == words.next().map(|program| &program.text)
+    // A program is the same by its path.
+    let name = |program: &String| program.rsplit('/').next().map(str::to_owned);
+    keywords.next().map(name) == words.next().map(|program| name(&program.text))
         && keywords.all(|keyword| words.any(|word| alike(keyword, word)))
 }
 

@@ -83,11 +83,14 @@ pub fn is_read_verb(word: &str) -> bool {
 /// The word that makes this command more than a read, if there is one.
 pub fn write_in<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let words: Vec<String> = words.into_iter().map(str::to_ascii_lowercase).collect();
+    if only_knocks(&words.iter().map(String::as_str).collect::<Vec<_>>()) {
+        return None;
+    }
     let mut words = words.iter().map(String::as_str).skip_while(|word| matches!(*word, "sudo" | "-n"));
     let Some(first) = words.next() else { return Some("sudo".into()) };
     let path: Vec<&str> = first.split('/').filter(|part| !part.is_empty()).collect();
     // A program may be named by its path.
-    let program = path.last().copied().filter(|_| !READ_PROGRAMS.has(first));
+    let program = path.last().copied().filter(|name| !READ_PROGRAMS.has(first) && !READ_PROGRAMS.has(name));
     if let Some(verb) =
         program.and_then(|word| begun_by(&WRITE_VERBS, word).or_else(|| begun_by(&WRITE_COMMANDS, word)))
     {
@@ -107,6 +110,16 @@ pub fn write_in<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> 
         reading |= is_read_verb(word);
     }
     None
+}
+
+/// The one form of `nc` that is a probe: it opens one TCP port, sends nothing and ends.
+fn only_knocks(words: &[&str]) -> bool {
+    let has_no_option_or_range = |arguments: &[&str]| arguments.iter().all(|word| !word.contains(['-', ',']));
+    match *words {
+        ["nc", "-nvz", "-w", wait, address, port] => has_no_option_or_range(&[wait, address, port]),
+        ["nc", "-nvz", "-w", wait, "-s", from, address, port] => has_no_option_or_range(&[wait, from, address, port]),
+        _ => false,
+    }
 }
 
 /// The same for a command that prepares a session.

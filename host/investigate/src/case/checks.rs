@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use linesman_core::report::CheckSummary;
-use linesman_core::{Check, Collection, Device, EvidenceId, Halt, Operation};
+use linesman_core::{Check, Collection, Device, EvidenceId, Halt, Operation, Request, Reuse};
 
 use super::budget::Resource;
 use super::{Case, lock, timeline};
@@ -105,10 +105,15 @@ impl Case {
             return Ok(self.samples.keep(collection));
         }
         self.prepare(device, asking).await?;
-        let collection = self.network.collect(&device.name, operation, &self.request(asking.reason)).await?;
-        let sent = collection.checks.len() as u64;
+        let reuse = Reuse { within: self.shared.settings.fresh_for, after: self.state().work.round.after };
+        let request = Request { reuse: (!asking.fresh).then_some(reuse), ..self.request(asking.reason) };
+        let mut collection = self.network.collect(&device.name, operation, &request).await?;
+        let sent = collection.checks.iter().filter(|check| !check.is_reused()).count() as u64;
         self.spend(|usage| usage.commands = (usage.commands + sent).saturating_sub(1));
-        let checks = collection.checks.iter().map(|check| self.take_in(check, Some(operation), asking, false));
+        // A way that was passed over belongs in the trace, and is no part of the answer.
+        let tried = collection.checks.clone();
+        collection.checks.retain(|check| !check.is_passed_over());
+        let checks = tried.iter().map(|check| self.take_in(check, Some(operation), asking, check.is_reused()));
         tokio::try_join!(
             self.shared.archive.add_collection(self.id, &collection),
             futures::future::try_join_all(checks)

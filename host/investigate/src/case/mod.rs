@@ -133,7 +133,13 @@ impl Case {
             let state = self.state();
             state.work.acting.clone().unwrap_or_else(|| state.requester.clone())
         };
-        Request { requester, reason: reason.to_owned(), case: Some(self.id), time_left: Some(self.time_left()) }
+        Request {
+            requester,
+            reason: reason.to_owned(),
+            case: Some(self.id),
+            time_left: Some(self.time_left()),
+            reuse: None,
+        }
     }
 
     /// The report as things stand.

@@ -219,7 +219,10 @@ impl State {
     pub fn failed_checks(&self) -> Vec<&CheckSummary> {
         let mut seen = std::collections::HashSet::new();
         let last_tries = self.checks.iter().rev().filter(|check| seen.insert((&check.device, &check.command)));
-        let mut failed: Vec<_> = last_tries.filter(|check| !check.outcome.succeeded()).collect();
+        let is_passed_over =
+            |check: &CheckSummary| check.detail.as_ref().is_some_and(|it| it.ends_with(linesman_core::PASSED_OVER));
+        let mut failed: Vec<_> =
+            last_tries.filter(|check| !check.outcome.succeeded() && !is_passed_over(check)).collect();
         failed.reverse();
         failed
     }

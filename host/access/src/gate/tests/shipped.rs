@@ -114,7 +114,22 @@ fn variants(name: &str) -> Vec<Operation> {
         [("192.0.2.1", "192.0.2.2", "192.0.2.0/24"), ("2001:db8::1", "2001:db8::2", "2001:db8::/32")]
     {
         let arguments: Vec<(&str, linesman_core::Value)> = match name {
+            "connect" => vec![("count", 16.into()), ("source", other.into()), ("vrf", "BLUE".into())],
+            "route_lookup" => vec![
+                ("source", other.into()),
+                ("in_interface", "eth0".into()),
+                ("protocol", "tcp".into()),
+                ("source_port", 1024.into()),
+                ("destination_port", 443.into()),
+                ("mark", "0x1".into()),
+                ("vrf", "BLUE".into()),
+            ],
             "ping" | "traceroute" => vec![
+                ("port", 443.into()),
+                ("protocol", "tcp".into()),
+                ("queries", 3.into()),
+                ("max_hops", 12.into()),
+                ("slow", true.into()),
                 ("count", 100.into()),
                 ("source", other.into()),
                 ("vrf", "BLUE".into()),
@@ -131,12 +146,14 @@ fn variants(name: &str) -> Vec<Operation> {
                 ("vlan", 10.into()),
                 ("name", "TO-CORE_v4".into()),
                 ("port", 179.into()),
+                ("family", if host.contains(':') { "ipv6" } else { "ipv4" }.into()),
             ],
         };
         let chosen = [&[][..], &arguments].into_iter().chain(arguments.windows(1)).chain(arguments.windows(2));
         variants.extend(chosen.map(|chosen| {
             let required = match name {
-                "ping" | "traceroute" => Operation::new(name).with("destination", host),
+                "ping" | "traceroute" | "route_lookup" => Operation::new(name).with("destination", host),
+                "connect" => Operation::new(name).with("destination", host).with("port", 443),
                 "bgp_advertised" => Operation::new(name).with("neighbor", host),
                 _ => Operation::new(name),
             };
@@ -153,8 +170,8 @@ async fn every_command_that_a_platform_renders_passes_its_own_gate_unchanged() {
         for operation in &platform.description().operations {
             let mut commands = std::collections::BTreeSet::new();
             for (variant, release) in variants(operation).iter().flat_map(|it| [(it, None), (it, Some("6.1"))]) {
-                match platform.render(variant, release).await {
-                    Ok(rendered) => commands.extend(rendered),
+                match platform.steps(variant, release).await {
+                    Ok(steps) => commands.extend(steps.iter().flat_map(|step| step.commands().cloned())),
                     Err(CallError::Failed(why)) => panic!("{name} {variant}: {why}"),
                     Err(_) => {}
                 }

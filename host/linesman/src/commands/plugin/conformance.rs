@@ -9,7 +9,7 @@ use linesman_access::terminal::{End, replay, replay_wire, wire_text};
 use linesman_core::text::{counted, one_line, shorten};
 use linesman_core::{Outcome, Policy, Row, Value};
 use linesman_platforms::cases::{Case, CaseFile};
-use linesman_platforms::{Kind, Platform, Platforms, Redactor};
+use linesman_platforms::{Kind, Platform, Platforms, Redactor, Step};
 
 use super::author::PackingOptions;
 use crate::exit::{Exit, done_if, usage};
@@ -95,7 +95,8 @@ impl Bench<'_> {
     async fn run(&self, file: &CaseFile, case: &Case) -> Result<(), String> {
         let (operation, release) = (case.operation(), file.release.as_deref());
         if let Some(operation) = &operation {
-            let commands = self.platform.render(operation, release).await.map_err(|error| error.to_string())?;
+            let steps = self.platform.steps(operation, release).await.map_err(|error| error.to_string())?;
+            let commands: Vec<String> = steps.iter().flat_map(Step::commands).cloned().collect();
             if !commands.contains(&case.command) {
                 return Err(format!("`{operation}` is rendered as `{}`", commands.join("`, `")));
             }
