@@ -30,3 +30,4 @@ mod sources;
 mod switching;
 mod terminal;
 mod vendors;
+mod ways;

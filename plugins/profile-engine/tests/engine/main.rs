@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod clauses;
 mod json;
 mod lines;
 mod mistakes;

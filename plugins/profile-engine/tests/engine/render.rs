@@ -108,3 +108,23 @@ fn describes_the_profile_without_its_own_sections() {
     let expected = serde_json::json!({"platform": "acme_os", "operations": operations, "parsed_operations": ["facts"]});
     assert_eq!(description, expected);
 }
+
+#[test]
+fn a_way_that_would_answer_another_question_is_left_out() {
+    let engine = engine(
+        r#"[operations.connect.commands]
+        command = "probe {destination} [vrf {vrf}]"
+        otherwise = { after = "denied", command = "knock {destination}" }"#,
+    );
+    let steps = |asked| engine.render(&operation(asked), &Context::default().with("steps", true)).unwrap();
+    assert!(steps("connect destination=a")[0].contains(r#""command":"knock a""#));
+    assert_eq!(steps("connect destination=a vrf=red"), ["probe a vrf red"]);
+    assert_eq!(engine.render(&operation("connect destination=a"), &Context::default()).unwrap(), ["probe a"]);
+}
+
+#[test]
+fn a_read_of_ipv6_is_never_answered_with_ipv4() {
+    let engine = engine("operations.ospf = 'show ospf'");
+    assert!(engine.render(&operation("ospf family=ipv6"), &Context::default()).is_err());
+    assert!(engine.render(&operation("ospf family=ipv4"), &Context::default()).is_ok());
+}
