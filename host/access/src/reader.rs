@@ -108,7 +108,14 @@ impl Reader {
         commands: &[String],
         request: &Request,
     ) -> Result<Vec<Check>, Halt> {
-        let (started, orders) = (Instant::now(), self.orders(device, commands).await?);
+        let (started, mut orders) = (Instant::now(), self.orders(device, commands).await?);
+        let most = self.shared.site.config.probes.per_target;
+        for order in &mut orders {
+            let targets = order.decision.as_ref().map(|command| command.probe_targets()).unwrap_or_default();
+            if let Err(reason) = targets.iter().try_for_each(|target| request.probing.admit(target, most)) {
+                order.decision = Err(Refusal { reason, nearest: Vec::new() });
+            }
+        }
         let device = self.shared.site.inventory.require(device)?;
         let intent = self.announce(Some(device), planned(&device.name, &orders), request).await?;
         let mut checks = Vec::new();

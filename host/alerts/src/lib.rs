@@ -15,6 +15,7 @@ mod outbox;
 mod question;
 mod queue;
 mod stored;
+mod symptom;
 
 pub use alert::{Alert, Source, State, Status};
 pub use alerts::{AlertFilter, Alerts, Backlog, Setup};

@@ -176,8 +176,14 @@ impl Shared {
                 book.groups.insert(group.number, group.clone());
                 book.save().await?;
                 let alerts = by_importance(group, book)?;
-                let Question { text, devices } = self.question_on(&alerts);
-                let new = NewCase { question: text, devices, window: window_of(&alerts), ..NewCase::default() };
+                let Question { text, symptom, devices } = self.question_on(&alerts);
+                let new = NewCase {
+                    question: text,
+                    symptom: Some(symptom),
+                    devices,
+                    window: window_of(&alerts),
+                    ..NewCase::default()
+                };
                 let case = self.cases.open(new, REQUESTER).await?;
                 group.unasked.clear();
                 case
@@ -199,7 +205,7 @@ impl Shared {
         Ok(ours.filter(|case| case.status == CaseStatus::Accepted).map(|case| case.id).find(|id| !claimed.contains(id)))
     }
 
-    /// Asks about all the alerts again, since the answer replaces the case's report.
+    /// Asks about all the alerts again, since the latest report is the one that people read.
     async fn follow_up(&self, group: &mut Group, book: &Book<'_>) -> Result<(), AlertError> {
         let Some(case) = group.case else { return Ok(()) };
         match self.cases.summary(case).map(|summary| summary.status) {
@@ -209,8 +215,8 @@ impl Shared {
                 return Ok(());
             }
             Ok(CaseStatus::Completed | CaseStatus::Failed) => {
-                let Question { text, devices } = self.question_on(&by_importance(group, book)?);
-                match self.cases.ask(case, Reply { text, devices, by: None }).await {
+                let Question { text, symptom, devices } = self.question_on(&by_importance(group, book)?);
+                match self.cases.ask(case, Reply { text, devices, by: None, symptom: Some(symptom) }).await {
                     Err(CaseError::Conflict(_)) => return Ok(()),
                     asked => asked?,
                 }

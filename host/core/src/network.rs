@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{CaseId, Check, Collection, Inventory, Operation, Sources};
+use crate::{CaseId, Check, Collection, Inventory, Operation, Probing, Sources};
 
 /// Reads devices by inventory name. Every call passes the gate and the limits, and is recorded.
 ///
@@ -36,6 +36,7 @@ pub struct Request {
     pub case: Option<CaseId>,
     /// Bounds waiting, retries and the command together. Without it, a call waits its turn.
     pub time_left: Option<Duration>,
+    pub probing: Probing,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -1,5 +1,6 @@
 //! What a site's operator changes in the rules that platforms declare: the `[policy]` section of site.toml.
 
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use crate::Description;
@@ -14,6 +15,9 @@ pub struct Policy {
     pub denied_replies: Vec<String>,
     /// Patterns for the site's own secrets. Each capture group is hidden, or the whole match if there is none.
     pub secrets: Vec<String>,
+    /// Not a key of `[policy]`: the prefixes that `[probes]` excludes.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub unprobed: Vec<IpNet>,
 }
 
 impl Policy {

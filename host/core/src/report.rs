@@ -4,12 +4,20 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::location::{Direction, Stage};
+use crate::symptom::Symptom;
 use crate::{CaseId, EvidenceId, FaultKind, Outcome, StateKind, Window};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub id: CaseId,
     pub question: String,
+    /// How the question was understood. Absent when it gave no symptom.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub understood: Option<Symptom>,
+    /// The same, for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub understood_as: Option<String>,
     /// `playbooks`, `model`, `outside`, or `playbooks-fallback` when a model failed.
     pub planner: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -148,6 +156,13 @@ pub struct Cause {
     /// Why the host lowered the planner's confidence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caps: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
+    /// Where in the device the packet or the route is lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub direction: Option<Direction>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

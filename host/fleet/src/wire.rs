@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::read::{DeflateDecoder, DeflateEncoder};
 use jiff::Timestamp;
 use linesman_core::text::shorten;
-use linesman_core::{CaseId, Digest, EvidenceId};
+use linesman_core::{CaseId, Digest, EvidenceId, FlowFields};
 use ring::signature::{ED25519, Ed25519KeyPair, UnparsedPublicKey};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -152,9 +152,13 @@ pub struct Request {
 pub enum Call {
     /// Open a case and run it.
     Ask {
+        /// It may be left out if `from` and `to` are given.
+        #[serde(default)]
         question: String,
         #[serde(default)]
         devices: Vec<String>,
+        #[serde(flatten)]
+        flow: FlowFields,
     },
     /// Send one record, redacted.
     Evidence { id: EvidenceId },

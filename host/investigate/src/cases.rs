@@ -5,13 +5,14 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, Weak};
 
 use futures::FutureExt;
-use jiff::{Timestamp, Zoned};
+use jiff::Timestamp;
 
 use linesman_core::change::Proposer;
 
 use linesman_core::report::{CaseStatus, Cause, Exchange, Joined};
-use linesman_core::text::did_you_mean;
-use linesman_core::{CaseId, Digest, Network, Report, Verdict, Window};
+use linesman_core::symptom::Symptom;
+use linesman_core::text::{counted, did_you_mean};
+use linesman_core::{CaseId, Digest, FlowFields, Network, Report, Verdict, Window};
 use linesman_model::{Models, Role};
 use linesman_playbooks::plain::Plain;
 use linesman_site::Config;
@@ -27,6 +28,7 @@ use crate::case::archive::Archive;
 use crate::case::budget::Today;
 use crate::case::state::{FORMAT, Planner, Round, State, Work};
 use crate::case::{Case, lock};
+use crate::understanding::{Understanding, symptom_of, window_in};
 use crate::watching::Watchers;
 use crate::{CaseError, Harness, TraceEntry, planner, report, tools};
 
@@ -53,7 +55,14 @@ pub struct Setup<'a> {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NewCase {
+    /// It may be left out if `from` and `to` are given.
     pub question: String,
+    /// These come before what the question says.
+    #[serde(flatten)]
+    pub flow: FlowFields,
+    /// Not for the API: what an alert is about. The question is then only its title.
+    #[serde(skip)]
+    pub symptom: Option<Symptom>,
     /// Selectors of the devices to start at.
     pub devices: Vec<String>,
     /// Absent: the site's model, or playbooks if it has none.
@@ -93,6 +102,9 @@ pub struct Reply {
     /// Who replies, for the records that follow.
     #[serde(skip)]
     pub by: Option<String>,
+    /// As in [`NewCase`].
+    #[serde(skip)]
+    pub symptom: Option<Symptom>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -100,7 +112,11 @@ pub struct CaseSummary {
     pub id: CaseId,
     pub status: CaseStatus,
     pub revision: u64,
+    /// Its first question, which is its title.
     pub question: String,
+    /// The further question that `verdict` and `causes` answer, if it has had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latest_question: Option<String>,
     pub planner: Planner,
     pub requester: String,
     /// On every line of the service's log that the case causes.
@@ -194,11 +210,31 @@ impl Cases {
 
     /// Makes the case durable. Nothing is sent until [`Self::run`] or [`Self::call`].
     pub async fn open(&self, new: NewCase, requester: &str) -> Result<CaseId, CaseError> {
-        let question = self.typed("question", &new.question)?;
+        new.flow.check(&new.question).map_err(CaseError::Invalid)?;
+        let mut question =
+            if new.question.trim().is_empty() { String::new() } else { self.typed("question", &new.question)? };
         let inventory = self.0.network_within(&new.groups).inventory().clone();
         inventory.select(&new.devices)?;
         new.plain.iter().try_for_each(|plain| plain.check(&inventory)).map_err(CaseError::Invalid)?;
-        let is_short = question.split_whitespace().count() <= PLAIN_WORDS && new.delegate.is_none();
+        let window =
+            new.window.map(|window| window.checked(Timestamp::now())).transpose().map_err(CaseError::Invalid)?;
+        let window = window.or_else(|| window_in(&question));
+        let understanding = match (new.symptom, &new.plain) {
+            (Some(symptom), _) => Understanding::given(symptom),
+            (None, Some(_)) if !new.flow.is_empty() => {
+                return Err(CaseError::Invalid("`plain` is a whole question; give no flow beside it".into()));
+            }
+            (None, Some(plain)) => Understanding::given(symptom_of(plain, &inventory)),
+            (None, None) if new.flow.is_empty() => Understanding::of_words(&question, &new.devices, &inventory),
+            (None, None) => {
+                let understanding = Understanding::of_fields(&new.flow, &question, &new.devices, &inventory);
+                let understanding = understanding.map_err(CaseError::Invalid)?;
+                question = understanding.title(&question);
+                understanding
+            }
+        };
+        let is_given = understanding.is_given;
+        let is_short = !is_given && question.split_whitespace().count() <= PLAIN_WORDS && new.delegate.is_none();
         let has_model = !self.0.models.for_role(Role::Planner).is_empty();
         let planner = match new.planner {
             _ if new.plain.is_some() => Planner::Playbooks,
@@ -216,9 +252,6 @@ impl Cases {
                 "delegating needs a model to plan and one to work; see [model] in site.toml".into(),
             ));
         }
-        let window =
-            new.window.map(|window| window.checked(Timestamp::now())).transpose().map_err(CaseError::Invalid)?;
-        let window = window.or_else(|| Window::in_question(&question, &Zoned::now()));
         let id = self.0.archive.next_id().await?;
         let harness = self.0.rollout()?.version_for(id).cloned();
         let state = State {
@@ -236,9 +269,11 @@ impl Cases {
             checks: Vec::new(),
         };
         let case = Case::new(self.0.clone(), state, None)?;
-        case.state().work.round.plain = new.plain;
+        let words = if is_given && new.plain.is_none() { "" } else { &new.question };
+        case.state().work.round = Round { plain: new.plain, understanding, ..Round::default() };
         case.state().work.propose = new.propose.unwrap_or(self.0.playbooks_propose);
-        case.name_devices(&new.devices, &new.question, Joined::Named).await?;
+        case.name_devices(&new.devices, words, Joined::Named).await?;
+        case.name_symptom().await?;
         case.set_status(CaseStatus::Accepted).await?;
         Ok(case.id)
     }
@@ -301,7 +336,7 @@ impl Cases {
         case.set_status(CaseStatus::Accepted).await
     }
 
-    /// Gives a finished case a further question, with a new budget. [`Self::run`] goes on from what it knows.
+    /// Gives a finished case a further question, with a new budget and a report of its own. [`Self::run`] answers it.
     pub async fn ask(&self, id: CaseId, reply: Reply) -> Result<(), CaseError> {
         let question = self.typed("question", &reply.text)?;
         let (_turn, case) = self.take(id)?;
@@ -309,21 +344,47 @@ impl Cases {
             return Err(CaseError::Conflict(format!("{id} has not ended; resume, answer or cancel it first")));
         };
         case.name_devices(&reply.devices, "", Joined::Allowed).await?;
-        case.name_devices(&[], &question, Joined::Named).await?;
+        let (asked, mut earlier) = {
+            let mut state = case.state();
+            (state.questions(), std::mem::take(&mut state.work.round))
+        };
+        self.0.archive.keep_report(asked, &report).await?;
+        let (understanding, plain) = match reply.symptom {
+            Some(symptom) => (Understanding::given(symptom), None),
+            None => {
+                case.name_devices(&[], &question, Joined::Named).await?;
+                let named = if asked == 1 { case.state().devices.clone() } else { Vec::new() };
+                let before = match earlier.understanding.symptom {
+                    Some(_) => earlier.understanding,
+                    None => Understanding::of_words(&report.question, &named, case.inventory()),
+                };
+                let now =
+                    before.further((&report.question, &mut earlier.plain), &question, &reply.devices, case.inventory());
+                let window = &mut case.state().work.window;
+                *window = window_in(&question).or(window.filter(|_| now.continues.is_some()));
+                (now, earlier.plain)
+            }
+        };
         {
             let mut state = case.state();
             let causes: String =
                 report.causes.iter().map(|cause| format!(", {} on {}", cause.kind, cause.device)).collect();
             let after = format!("The verdict on {:?} was {}{causes}.", report.question, report.verdict.as_str());
-            state.work.window = Window::in_question(&question, &Zoned::now()).or(state.work.window);
             state.work.acting = reply.by;
             state.work.exchanges.push(Exchange::FollowUp { question, after });
-            state.work.round =
-                Round { usage_before: state.work.usage, after: state.latest_evidence(), ..Round::default() };
+            let (usage_before, after) = (state.work.usage, state.latest_evidence());
+            state.work.round = Round { usage_before, after, understanding, plain, ..Round::default() };
+            state.work.hypotheses.clear();
+            state.work.tested.clear();
+            // A model may build on what was found. Playbooks read everything again.
+            if state.planner == Planner::Playbooks {
+                state.work.findings.clear();
+            }
             if state.planner == Planner::PlaybooksFallback {
                 state.planner = Planner::Model;
             }
         }
+        case.name_symptom().await?;
         case.set_status(CaseStatus::Accepted).await
     }
 
@@ -360,6 +421,22 @@ impl Cases {
         let mut state = self.0.archive.load(id)?;
         state.status = self.status_of(&state);
         self.report_of(state)
+    }
+
+    /// The report on one of the case's questions, which are counted from one.
+    pub fn report_on(&self, id: CaseId, question: usize) -> Result<Report, CaseError> {
+        let asked = self.0.archive.load_bare(id)?.questions();
+        if question == asked {
+            return self.report(id);
+        }
+        if !(1..asked).contains(&question) {
+            let has = counted(asked, "question");
+            return Err(CaseError::Invalid(format!(
+                "{id} has had {has}, counted from 1, so there is no question {question}"
+            )));
+        }
+        let why = format!("that report is only in the evidence log: linesman evidence list --case {id}");
+        self.0.archive.kept_report(id, question)?.ok_or(CaseError::Missing(why))
     }
 
     /// The answer to the case's present question as data, if that is a plain question.
@@ -417,7 +494,8 @@ impl Cases {
             id: state.id,
             status: self.status_of(state),
             revision: state.revision,
-            question: state.goal().to_owned(),
+            question: state.question.clone(),
+            latest_question: (state.questions() > 1).then(|| state.goal().to_owned()),
             planner: state.planner,
             requester: state.requester.clone(),
             trace_id: state.trace_id(),

@@ -8,6 +8,9 @@ use linesman_store::StoreError;
 pub enum CaseError {
     #[error("there is no {0}; `linesman case list` shows the cases")]
     Unknown(CaseId),
+    /// The case exists, and what was asked of it does not.
+    #[error("{0}")]
+    Missing(String),
     #[error(transparent)]
     UnknownDevice(#[from] UnknownDevice),
     /// The request or the configuration is wrong, and the message says how.

@@ -19,6 +19,7 @@ mod review;
 mod rollout;
 mod tools;
 mod trace;
+mod understanding;
 mod verify;
 mod watching;
 

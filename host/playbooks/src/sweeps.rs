@@ -43,7 +43,11 @@ pub struct SweepArguments {
     pub source: Option<String>,
     /// A device, a site, an address or a prefix.
     pub destination: Option<String>,
+    /// Absent: TCP if there is a port.
+    pub protocol: Option<linesman_core::symptom::Protocol>,
     pub port: Option<u16>,
+    /// Bytes of IP.
+    pub size: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

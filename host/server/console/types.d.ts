@@ -6,6 +6,9 @@ interface Cause {
   summary: string;
   findings: string[];
   caps?: string[];
+  interface?: string;
+  stage?: string;
+  direction?: string;
 }
 interface CheckSummary {
   evidence: string;
@@ -72,6 +75,8 @@ interface Usage {
 interface CaseReport {
   id: string;
   question: string;
+  understood_as?: string;
+  exchanges: { kind: string; question: string }[];
   planner: string;
   model?: string;
   status: string;
@@ -98,6 +103,7 @@ interface CaseSummary {
   id: string;
   status: string;
   question: string;
+  latest_question?: string;
   requester: string;
   opened_at: string;
   verdict: string | null;

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
-use linesman_core::{CaseId, Report};
+use linesman_core::{CaseId, FlowFields, Report};
 use linesman_investigate::report::{self, Detail};
 use linesman_investigate::{Briefing, CaseSummary, NewCase, OfferedTool, Planner, ToolReply};
 use rmcp::model::{
@@ -88,9 +88,12 @@ struct Opened {
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Opening {
+    #[serde(default)]
     question: String,
     #[serde(default)]
     devices: Vec<String>,
+    #[serde(flatten)]
+    flow: FlowFields,
 }
 
 impl ServerHandler for Server {
@@ -152,8 +155,8 @@ impl Server {
         if let Some(opened) = self.latest().clone().filter(|opened| opened.untouched.as_ref() == Some(&opening)) {
             return Ok(opened.id);
         }
-        let Opening { question, devices } = opening.clone();
-        let new = NewCase { question, devices, planner: Some(Planner::Outside), ..NewCase::default() };
+        let Opening { question, devices, flow } = opening.clone();
+        let new = NewCase { question, devices, flow, planner: Some(Planner::Outside), ..NewCase::default() };
         let CaseSummary { id, .. } = self.client.post(cases::CASES, &new).await?;
         *self.latest() = Some(Opened { id, untouched: Some(opening) });
         Ok(id)
@@ -186,6 +189,13 @@ fn case_tools() -> [Tool; 3] {
     let opening = json!({
         "question": {"type": "string", "description": "The symptom or the question, as the operator put it"},
         "devices": {"type": "array", "items": {"type": "string"}, "description": "Inventory names to start at"},
+        "from": {"type": "string", "description": "With `to`, a flow in place of a question: a device, address, prefix or site:NAME"},
+        "to": {"type": "string"},
+        "protocol": {"type": "string", "enum": ["icmp", "tcp", "udp"]},
+        "port": {"type": "integer", "minimum": 1, "maximum": 65535},
+        "vrf": {"type": "string"},
+        "size": {"type": "integer", "description": "Bytes of IP in a packet"},
+        "complaint": {"type": "string", "enum": ["none", "down", "partial", "slow"]},
     });
     let tool = |name: &str, description: &str, properties: Value, required: &[&str], risk: &str| {
         let schema =
@@ -196,9 +206,9 @@ fn case_tools() -> [Tool; 3] {
     [
         tool(
             "open_case",
-            "Opens a case, and returns its id and instructions. Every other tool needs one.",
+            "Opens a case, and returns its id and instructions. Every other tool needs one. Give a question, a flow, or both.",
             opening,
-            &["question"],
+            &[],
             "changes-case",
         ),
         of_case("case_facts", "The instructions, and all that a case has established. Use it to take a case up again."),

@@ -104,7 +104,7 @@ impl From<tokio::task::JoinError> for Problem {
 impl From<CaseError> for Problem {
     fn from(error: CaseError) -> Self {
         match error {
-            CaseError::Unknown(_) => Self::not_found(error),
+            CaseError::Unknown(_) | CaseError::Missing(_) => Self::not_found(error),
             CaseError::UnknownDevice(_) | CaseError::Invalid(_) => Self::bad_request(error),
             CaseError::Conflict(_) | CaseError::NewerFormat(_) => Self::conflict(error),
             CaseError::Damaged(_) => Self::internal(error),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use linesman_core::{Query, Request, Topic};
+use linesman_core::{Probing, Query, Request, Topic};
 use tokio_util::sync::CancellationToken;
 
 use crate::answer::Failure;
@@ -62,6 +62,12 @@ impl Sources {
     }
 }
 
+/// Whatever a plugin makes of a read, work on a timer puts no traffic on the network.
 fn scheduled(reason: &str) -> Request {
-    Request { requester: "schedule".to_owned(), reason: reason.to_owned(), ..Request::default() }
+    Request {
+        requester: "schedule".to_owned(),
+        reason: reason.to_owned(),
+        probing: Probing::Forbidden,
+        ..Request::default()
+    }
 }

@@ -38,6 +38,9 @@ async fn each_site_answers_within_the_role_and_groups_that_it_gave() {
     assert_eq!((&report["checks"], &report["verdict"]), (&own["checks"], &own["verdict"]));
     assert!(own["checks"].as_array().unwrap().iter().all(|check| check["device"] == "r1"));
 
+    let flow = ["fleet", "ask", "oslo", "--from", "r1", "--to", "192.0.2.7", "--port", "22"];
+    assert!(rig.hub.run(&flow).await.expect(0).stdout.contains("Understood as: TCP from r1 to 192.0.2.7 on port 22"));
+
     let beyond = rig.hub.run(&["fleet", "ask", "oslo", "Is it well?", "--device", "r2"]).await.expect(1);
     assert!(beyond.stdout.contains("refused"), "{beyond:?}");
     let records = oslo.run(&["run", "r1,r2", "show version", "--json"]).await.expect(0).json();

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::support::{FAST, TestSite};
 
 /// Pinned without a connection, so that each device's log holds only what the test asked.
-fn site_of<'a, 'p>(devices: impl Iterator<Item = (&'a str, &'p str, &'a Running)>) -> TestSite {
+pub fn site_of<'a, 'p>(devices: impl Iterator<Item = (&'a str, &'p str, &'a Running)>) -> TestSite {
     let (mut inventory, mut pins) = ("name,host,port,platform\n".to_owned(), String::new());
     for (name, platform, device) in devices {
         inventory += &format!("{name},127.0.0.1,{},{platform}\n", device.port());
@@ -24,7 +24,7 @@ fn site_of<'a, 'p>(devices: impl Iterator<Item = (&'a str, &'p str, &'a Running)
     site
 }
 
-async fn json(site: &TestSite, arguments: &[&str], code: i32) -> Value {
+pub async fn json(site: &TestSite, arguments: &[&str], code: i32) -> Value {
     site.run(&[arguments, &["--json"]].concat()).await.expect(code).json().remove(0)
 }
 

@@ -62,7 +62,9 @@ async fn a_syslog_line_opens_a_case() {
     let site = TestSite::of(&[("r1", "cisco_ios", &r1)], &settings).await;
     let (token, service) = (site.token("viewer").await, site.serve().await);
     crate::support::servers::send(port, b"<187>52: %LINK-3-UPDOWN: Interface Gi0/1, changed state to down\n").await;
-    assert!(service.report("case-1", &token).await["question"].as_str().unwrap().contains("Gi0/1"));
+    let report = service.report("case-1", &token).await;
+    assert!(report["question"].as_str().unwrap().contains("Gi0/1"));
+    assert_eq!(report["understood_as"], "the state of Gi0/1 on r1, reported down");
     assert_eq!(site.run(&["alert", "list", "--json"]).await.expect(0).column("source"), ["syslog"]);
 }
 

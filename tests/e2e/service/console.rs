@@ -61,6 +61,10 @@ async fn an_operator_signs_in_asks_answers_and_stops_and_planted_markup_stays_te
     browser.type_in("question", &format!("Is r2 well?{ENTER}")).await;
     browser.sees("No cause was established").await;
     browser.look("unresolved").await;
+    browser.type_in("question", &format!("Can r1 reach r2?{ENTER}")).await;
+    browser.sees("Understood as: traffic from r1 to r2").await;
+    browser.sees("1. Is r2 well?").await;
+    browser.look("further").await;
 
     site.run(&["case", "open", &format!("Is Gi0/1 up on r1? {MARKUP}")]).await.expect(0);
     browser.go("/cases/case-2").await;

@@ -1,8 +1,9 @@
 //! Matches a request against all families and shapes at once, word by word, and never backtracks.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
-use super::argument::is_plain;
+use super::argument::{Argument, is_plain};
 use super::notation::{Pattern, Slot};
 
 #[derive(Debug, Default)]
@@ -12,6 +13,8 @@ pub struct Grammar {
     /// Each state with the number of the rule that it is part of.
     states: Vec<(State, usize)>,
     starts: Vec<usize>,
+    /// The states within the optional parts of shapes.
+    optional: BTreeSet<usize>,
 }
 
 #[derive(Debug)]
@@ -37,6 +40,15 @@ pub struct Word {
 pub struct Match {
     pub words: Vec<Word>,
     pub rule: usize,
+    /// The addresses that the rule requires. An optional one, such as a probe's source, is not among them.
+    pub addresses: Vec<RequiredAddress>,
+}
+
+pub struct RequiredAddress {
+    pub address: IpAddr,
+    /// Its shape has `<unicast>` there.
+    pub is_unicast: bool,
+    rule: usize,
 }
 
 /// Where matching stopped.
@@ -78,8 +90,9 @@ impl Grammar {
 
     pub fn read(&self, typed: &[&str]) -> Result<Match, Miss> {
         let mut live = self.settle(self.starts.clone());
-        let mut words = Vec::new();
+        let (mut words, mut addresses) = (Vec::new(), Vec::new());
         for typed in typed {
+            addresses.extend(live.iter().filter_map(|&at| self.required_address(at, typed)));
             match self.step(&live, typed) {
                 Ok((word, next)) => {
                     words.push(word);
@@ -89,9 +102,24 @@ impl Grammar {
             }
         }
         match live.iter().map(|&at| &self.states[at]).find(|(state, _)| matches!(state, State::Open | State::Closed)) {
-            Some(&(_, rule)) => Ok(Match { words, rule }),
+            Some(&(_, rule)) => {
+                addresses.retain(|address| address.rule == rule);
+                addresses.dedup_by_key(|required| required.address);
+                Ok(Match { words, rule, addresses })
+            }
             None => Err(self.miss(words, &live, self.expected(&live))),
         }
+    }
+
+    fn required_address(&self, at: usize, typed: &str) -> Option<RequiredAddress> {
+        let (State::Word { slot: Slot { literal, argument: Some(argument) }, .. }, rule) = &self.states[at] else {
+            return None;
+        };
+        if !matches!(argument, Argument::Unicast | Argument::Address) || self.optional.contains(&at) {
+            return None;
+        }
+        let address = typed.strip_prefix(literal.as_str())?.parse().ok()?;
+        Some(RequiredAddress { address, is_unicast: *argument == Argument::Unicast, rule: *rule })
     }
 
     fn step(&self, live: &[usize], typed: &str) -> Result<(Word, Vec<usize>), MissKind> {
@@ -184,7 +212,11 @@ impl Grammar {
             Pattern::Word(slot) => self.push(State::Word { slot: slot.clone(), next }, rule),
             Pattern::Sequence(parts) => parts.iter().rev().fold(next, |next, part| self.compile(part, next, rule)),
             Pattern::Choice(options) => {
-                let branches = options.iter().map(|option| self.compile(option, next, rule)).collect();
+                let first = self.states.len();
+                let branches: Vec<usize> = options.iter().map(|option| self.compile(option, next, rule)).collect();
+                if branches.contains(&next) {
+                    self.optional.extend(first..self.states.len());
+                }
                 self.push(State::Fork(branches), rule)
             }
             Pattern::Repeat(inner) => {

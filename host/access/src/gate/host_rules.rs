@@ -33,6 +33,13 @@ static ACTING_WORDS: Words = Words::of("append clear delete erase flush local-fi
 /// They act as the name of a `name=value` argument.
 static ACTING_NAMES: Words = Words::of("do file follow follow-only");
 
+/// They send packets to a target.
+static PROBE_VERBS: Words = Words::of(
+    "
+    arping fping hping hping3 mtr nc ncat netcat nping ping ping4 ping6 tcping tcptraceroute tracepath tracepath6
+    traceroute traceroute6 tracert tracert6",
+);
+
 /// Pipe stages that write, send, run something or never end.
 static ACTING_STAGES: Words = Words::of(
     "
@@ -78,6 +85,12 @@ fn begun_by(list: &Words, word: &str) -> Option<&'static str> {
 
 pub fn is_read_verb(word: &str) -> bool {
     READ_VERBS.has(word)
+}
+
+/// Whether a verb that sends packets stands before any read verb. A program may be named by its path.
+pub fn has_probe_verb<'a>(words: impl IntoIterator<Item = &'a str>) -> bool {
+    let words = words.into_iter().flat_map(|word| word.split('/')).map(str::to_ascii_lowercase);
+    words.take_while(|word| !is_read_verb(word)).any(|word| PROBE_VERBS.has(&word))
 }
 
 /// The word that makes this command more than a read, if there is one.

@@ -10,6 +10,7 @@ mod grammar;
 mod host_rules;
 mod login;
 mod notation;
+mod probe;
 mod refusal;
 mod rules;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use exception::Exception;
 pub use filter::{FILTERS, Filter};
 use grammar::{Grammar, Match, Word};
 pub use login::AuthorizedLogin;
+use probe::Probe;
 pub use refusal::Refusal;
 use rules::Rules;
 pub use rules::{Rule, RuleKind};
@@ -39,6 +41,7 @@ const LONGEST_REQUEST: usize = 1_000;
 
 pub struct Gate {
     rules: Rules,
+    policy: Policy,
     login: AuthorizedLogin,
     digest: Digest,
 }
@@ -52,6 +55,7 @@ pub struct AuthorizedCommand {
     timeout: Option<Duration>,
     filter: Option<Filter>,
     shows_configuration: bool,
+    probe: Option<Probe>,
 }
 
 /// A profile or a policy from which no gate can be made.
@@ -98,6 +102,11 @@ impl AuthorizedCommand {
     pub fn shows_configuration(&self) -> bool {
         self.shows_configuration
     }
+
+    /// Where it sends packets. Empty unless it is a probe.
+    pub fn probe_targets(&self) -> Vec<String> {
+        self.probe.iter().flat_map(Probe::targets).collect()
+    }
 }
 
 impl Gate {
@@ -106,7 +115,7 @@ impl Gate {
         let rules = Rules::compile(description, &policy)?;
         let login = AuthorizedLogin::check(&description.terminal)?;
         let inputs = serde_json::json!([description.commands, description.terminal, policy]);
-        Ok(Self { rules, login, digest: Digest::of(inputs.to_string()) })
+        Ok(Self { rules, policy, login, digest: Digest::of(inputs.to_string()) })
     }
 
     /// Finds the mistakes in a site's policy without loading any platform.
@@ -121,6 +130,7 @@ impl Gate {
             Some(quote) => self.wrapped(command, quote)?,
             None => self.direct(command)?,
         };
+        authorized.probe.iter().try_for_each(|probe| probe.check(&self.policy))?;
         let bare = authorized.line.clone();
         let offer_bare = |reason| Refusal { reason, nearest: vec![bare] };
         let suffix = self.suffix(stages);
@@ -290,6 +300,7 @@ impl Gate {
             timeout: timeouts.max().map(|(_, timeout)| timeout),
             filter: None,
             shows_configuration: self.rules.configuration.matched(&found.words, abbreviations).is_some(),
+            probe: Probe::of(found),
         }
     }
 }

@@ -92,7 +92,10 @@ async fn a_late_alert_gets_a_further_look_in_the_same_case_and_flapping_slows_th
     assert!(desk.messages()[0].lines.contains(&"This report does not cover 1 alert that came later.".into()));
     assert_eq!(desk.after(59).await, []);
     desk.settle(1).await;
-    assert!(desk.cases.summary(case).unwrap().question.starts_with(r#"Alerts on r2, "Down"; on r1, "Down"."#));
+    assert!(desk.cases.summary(case).unwrap().question.starts_with(r#"Alert on r1, "Down"."#));
+    let latest = desk.cases.report(case).unwrap();
+    assert!(latest.question.starts_with(r#"Alerts on r2, "Down"; on r1, "Down"."#));
+    assert_eq!(latest.understood_as.unwrap(), "the state of r2 and r1, reported down");
     assert_eq!(desk.titles()[1], "case-1, updated: no cause established (2 alerts on r1, r2)");
     for minute in 10..40 {
         desk.post([with(firing("Down", "r1"), "startsAt", &format!("2026-01-05T10:{minute}:00Z"))]).await;

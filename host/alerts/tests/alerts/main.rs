@@ -6,3 +6,4 @@ mod intake;
 mod outbox;
 mod queue;
 mod support;
+mod symptoms;

@@ -102,7 +102,7 @@ impl Hub {
             _ if call.len() > MOST_CALL_BYTES => {
                 Some("the request is over 48 KiB; shorten its question or its devices")
             }
-            Call::Ask { question, .. } if question.trim().is_empty() => Some("the question is empty"),
+            Call::Ask { question, flow, .. } => flow.check(question).map(|()| None).map_err(FleetError::Invalid)?,
             Call::Unknown => Some("a call is of the kind `ask` or `evidence`; a hub can ask nothing else"),
             _ => None,
         };

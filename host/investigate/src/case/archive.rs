@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 use linesman_core::report::{CheckSummary, Usage};
-use linesman_core::{CaseId, Collection, EvidenceId, StateKind};
+use linesman_core::{CaseId, Collection, EvidenceId, Report, StateKind};
 use linesman_playbooks::plain::Findings;
 use linesman_store::{Batch, Filter, Record, RecordKind, Store};
 use serde::Deserialize;
@@ -15,6 +15,7 @@ const CASES: &str = "cases";
 const TRACES: &str = "case-traces";
 const COLLECTIONS: &str = "case-collections";
 const RESULTS: &str = "case-results";
+const REPORTS: &str = "case-reports";
 const DAYS: &str = "case-days";
 
 #[derive(Clone)]
@@ -58,7 +59,7 @@ impl Archive {
 
     pub async fn remove(&self, id: CaseId) -> Result<(), CaseError> {
         let mut batch = Batch::default();
-        for table in [CASES, TRACES, COLLECTIONS, RESULTS] {
+        for table in [CASES, TRACES, COLLECTIONS, RESULTS, REPORTS] {
             batch = self.0.scan(table, &key(id))?.iter().fold(batch, |batch, (key, _)| batch.remove(table, key));
         }
         Ok(self.0.commit(batch).await.map(drop)?)
@@ -102,6 +103,16 @@ impl Archive {
 
     pub fn result(&self, id: CaseId) -> Result<Option<serde_json::Value>, CaseError> {
         Ok(self.0.value(RESULTS, &key(id))?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+    }
+
+    /// Keeps the report on a question that another is about to follow. Questions are counted from one.
+    pub async fn keep_report(&self, question: usize, report: &Report) -> Result<(), CaseError> {
+        Ok(self.0.put(REPORTS, &item_key(report.id, question as u64), serde_json::to_vec(report)?).await?)
+    }
+
+    pub fn kept_report(&self, id: CaseId, question: usize) -> Result<Option<Report>, CaseError> {
+        let stored = self.0.value(REPORTS, &item_key(id, question as u64))?;
+        Ok(stored.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
     }
 
     pub fn day(&self, day: Date) -> Result<Usage, CaseError> {

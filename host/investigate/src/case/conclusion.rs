@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use linesman_core::report::{Cause, CheckSummary, Finding, FindingKind, Gap, HypothesisStatus, Joined};
-use linesman_core::{Confidence, FaultKind, Outcome, StateKind, Verdict};
+use linesman_core::{Confidence, FaultKind, StateKind, Verdict};
 
 use super::Case;
+use super::failures::{Failures, is_silence};
 use super::state::{Conclusion, State, Theory};
 
 impl Case {
@@ -39,6 +40,10 @@ impl Case {
                     state.verified(&proposed.symptom).any(is_now),
                     "a verified finding that the symptom is absent now",
                 );
+                let symptom = state.work.round.understanding.symptom.iter().filter(|_| state.planner.is_playbooks());
+                for word in symptom.flat_map(|symptom| &symptom.unplaced) {
+                    require(false, &format!("a meaning for {word:?} in the question"));
+                }
             }
         }
         // "Nothing is wrong" and "it is nowhere" speak for every device that was asked.
@@ -46,7 +51,10 @@ impl Case {
             shown && state.verified(&proposed.symptom).all(|finding| finding.kind == FindingKind::Absent);
         if proposed.verdict == Verdict::Healthy || (proposed.verdict == Verdict::Answered && only_absence) {
             require(state.work.round.stopped.is_none(), "the checks that the budget left undone");
-            let silent: BTreeSet<&str> = unanswered(&state).map(|check| check.device.as_str()).collect();
+            let silent: BTreeSet<&str> = Failures::bearing_on(proposed, &state, self.inventory())
+                .unanswered()
+                .map(|check| check.device.as_str())
+                .collect();
             silent.iter().for_each(|device| require(false, &format!("a whole answer from {device}")));
         }
         let cited = proposed.causes.iter().map(|cause| &cause.findings).chain([&proposed.symptom]);
@@ -96,8 +104,9 @@ impl Case {
             let named = state.work.scope.iter().filter(|entry| entry.joined == Joined::Named);
             let unread = named.filter(|entry| !read.contains(entry.device.as_str())).take(10);
             lacking.extend(unread.map(|entry| format!("a successful check on {}", entry.device)));
-            let failed = unreplaced(&state).filter(|check| !is_silence(check.outcome));
-            let unread = state.failed_checks().into_iter().filter(|check| is_silence(check.outcome));
+            let failures = Failures::bearing_on(proposed, &state, self.inventory());
+            let failed = failures.unreplaced().filter(|check| !is_silence(check.outcome));
+            let unread = failures.all.iter().filter(|check| is_silence(check.outcome));
             let unread: BTreeSet<&String> = unread.filter_map(|check| check.source.as_ref()).collect();
             lacking.extend(unread.iter().map(|source| format!("an answer from {source}")));
             lacking.extend(failed.map(|check| format!("a working check in place of {}", check.evidence)));
@@ -122,11 +131,10 @@ impl Case {
         if conclusion.verdict != Verdict::Answered {
             conclusion.answer = None;
         }
-        let kinds: Vec<FaultKind> = conclusion.causes.iter().map(|cause| cause.kind).collect();
+        let proposed = conclusion.clone();
         for cause in &mut conclusion.causes {
-            let shared = kinds.iter().filter(|&&kind| kind == cause.kind).count() > 1;
             if cause.confidence == Confidence::High {
-                cause.caps = self.caps(&state, cause, shared);
+                cause.caps = self.caps(&state, cause, &proposed);
             }
             if !cause.caps.is_empty() {
                 cause.confidence = Confidence::Medium;
@@ -162,7 +170,8 @@ impl Case {
     }
 
     /// The reasons why a cause cannot have high confidence.
-    fn caps(&self, state: &State, cause: &Cause, shared: bool) -> Vec<String> {
+    fn caps(&self, state: &State, cause: &Cause, proposed: &Conclusion) -> Vec<String> {
+        let shared = proposed.causes.iter().filter(|other| other.kind == cause.kind).count() > 1;
         let sources: Vec<&CheckSummary> =
             state.verified(&cause.findings).flat_map(|finding| &finding.sources).collect();
         let nodes: BTreeSet<&str> = sources.iter().map(|check| self.node_of(&check.device)).collect();
@@ -179,8 +188,7 @@ impl Case {
         );
         cap(state.verified(&cause.findings).count() < cause.findings.len(), "a finding that it cites is not verified");
         cap(!has_ruled_out_a_rival(state), "no rival explanation was ruled out");
-        let on_it = |check: &&CheckSummary| self.node_of(&check.device) == cause.device;
-        if let Some(check) = unanswered(state).chain(unreplaced(state).filter(on_it)).next() {
+        if let Some(check) = Failures::bearing_on(proposed, state, self.inventory()).against(cause) {
             cap(true, &format!("a check on {} failed ({}, {})", check.device, check.outcome, check.evidence));
         }
         caps
@@ -205,31 +213,9 @@ fn has_ruled_out_a_rival(state: &State) -> bool {
     state.hypotheses().any(|hypothesis| hypothesis.status == HypothesisStatus::Contradicted)
 }
 
-/// The device was asked something valid, and no whole answer came.
-fn is_silence(outcome: Outcome) -> bool {
-    !outcome.succeeded() && !matches!(outcome, Outcome::Rejected | Outcome::Refused | Outcome::Unclear)
-}
-
-fn unanswered(state: &State) -> impl Iterator<Item = &CheckSummary> {
-    state.failed_checks().into_iter().filter(|check| check.source.is_none() && is_silence(check.outcome))
-}
-
 /// What a source of truth says should be. A device's own configuration is at least what it was told.
 fn is_intent(check: &CheckSummary) -> bool {
     check.source.is_some() && check.state == StateKind::Intended
-}
-
-/// Failed checks after which their device answered nothing else, as it would have if a mistyped command was put right.
-fn unreplaced(state: &State) -> impl Iterator<Item = &CheckSummary> {
-    state.failed_checks().into_iter().filter(|failed| {
-        let replaces = |later: &CheckSummary| {
-            later.source.is_none()
-                && later.evidence > failed.evidence
-                && later.device == failed.device
-                && later.outcome.succeeded()
-        };
-        failed.source.is_none() && failed.outcome != Outcome::Refused && !state.checks.iter().any(replaces)
-    })
 }
 
 /// Whether the fault lies between two devices, so that one of them cannot show it alone.

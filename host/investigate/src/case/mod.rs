@@ -4,6 +4,7 @@ pub(crate) mod archive;
 pub(crate) mod budget;
 pub(crate) mod checks;
 pub(crate) mod conclusion;
+mod failures;
 pub(crate) mod findings;
 pub(crate) mod proposals;
 mod queries;
@@ -15,7 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 use linesman_core::report::CaseStatus;
-use linesman_core::{CaseId, Inventory, Network, Report, Request};
+use linesman_core::{CaseId, Inventory, Network, Probing, Report, Request};
 use linesman_playbooks::topology::Topology;
 use linesman_store::{Entry, Header, RecordKind};
 use tokio::time::Instant;
@@ -129,11 +130,18 @@ impl Case {
     }
 
     pub fn request(&self, reason: &str) -> Request {
-        let requester = {
+        let (requester, probing) = {
             let state = self.state();
-            state.work.acting.clone().unwrap_or_else(|| state.requester.clone())
+            let requester = state.work.acting.clone().unwrap_or_else(|| state.requester.clone());
+            (requester, Probing::Counted(state.work.round.probes.clone()))
         };
-        Request { requester, reason: reason.to_owned(), case: Some(self.id), time_left: Some(self.time_left()) }
+        Request {
+            requester,
+            reason: reason.to_owned(),
+            case: Some(self.id),
+            time_left: Some(self.time_left()),
+            probing,
+        }
     }
 
     /// The report as things stand.

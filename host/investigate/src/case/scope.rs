@@ -20,7 +20,19 @@ impl Case {
         let inventory = self.inventory();
         let chosen = inventory.select(selectors)?.into_iter().map(|device| (device, "the operator chose it"));
         let written = mentioned(inventory, text).into_iter().map(|device| (device, "the question names it"));
-        let named: Vec<_> = chosen.chain(written).collect();
+        self.take_into_scope(chosen.chain(written).collect(), joined).await
+    }
+
+    /// The same for the devices and sites of the present question's symptom.
+    pub async fn name_symptom(&self) -> Result<(), CaseError> {
+        let selectors = self.state().work.round.understanding.selectors();
+        // A stored symptom may name a device that has since left the inventory.
+        let rows = selectors.iter().flat_map(|selector| self.inventory().select(&[selector]).unwrap_or_default());
+        self.take_into_scope(rows.map(|device| (device, "the question names it")).collect(), Joined::Named).await
+    }
+
+    async fn take_into_scope(&self, named: Vec<(&Device, &str)>, joined: Joined) -> Result<(), CaseError> {
+        let inventory = self.inventory();
         let entry = |node: &str, joined, why: String| ScopeEntry { device: node.to_owned(), joined, why };
         let mut entries: Vec<_> =
             named.iter().map(|(device, why)| entry(device.node(), joined, (*why).into())).collect();
@@ -83,8 +95,8 @@ impl Case {
         let mut state = self.state();
         let count = |joined| state.work.scope.iter().filter(|entry| entry.joined == joined).count();
         let limit = self.shared.settings.widenings;
-        // A question that names no device is about the whole network, as a plain one is. Only the budget bounds it.
-        if state.work.round.plain.is_none() && count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
+        // Only the budget bounds playbooks, which go where the routes lead, and a question that names no device.
+        if !state.planner.is_playbooks() && count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
             let why = format!("{node} is {OUTSIDE}, which may grow by only {limit} devices unasked");
             let remedy = format!("the operator can allow it: linesman case ask {} QUESTION --device {node}", self.id);
             state.add_gap(Gap {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use linesman_core::change::ProposedChange;
+use linesman_core::probing::Tally;
 use linesman_core::report::{
     CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, ScopeEntry, Usage,
 };
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Pace;
+use crate::understanding::Understanding;
 
 pub(crate) const FORMAT: u32 = 1;
 
@@ -29,6 +31,10 @@ pub enum Planner {
 }
 
 impl Planner {
+    pub(crate) fn is_playbooks(self) -> bool {
+        matches!(self, Self::Playbooks | Self::PlaybooksFallback)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Playbooks => "playbooks",
@@ -103,6 +109,8 @@ pub(crate) struct Round {
     pub usage_before: Usage,
     /// Playbooks take no earlier sample for this question's.
     pub after: Option<EvidenceId>,
+    pub understanding: Understanding,
+    pub probes: Tally,
     /// The question, if it asks for a fact that a procedure gives.
     pub plain: Option<Plain>,
     /// The way of the traffic in question, if a procedure followed it.
@@ -190,6 +198,11 @@ impl State {
         follow_up.unwrap_or(&self.question)
     }
 
+    /// How many questions the case has been asked.
+    pub fn questions(&self) -> usize {
+        1 + self.work.exchanges.iter().filter(|exchange| matches!(exchange, Exchange::FollowUp { .. })).count()
+    }
+
     /// In the form of W3C Trace Context.
     pub fn trace_id(&self) -> String {
         Digest::of(format!("{} {}", self.id, self.opened_at)).to_string()[..32].to_owned()
@@ -215,11 +228,12 @@ impl State {
         self.work.hypotheses.iter().map(|theory| &theory.hypothesis)
     }
 
-    /// The last try of each command that never succeeded afterwards.
-    pub fn failed_checks(&self) -> Vec<&CheckSummary> {
+    /// The last try of each command that never succeeded afterwards, of the checks later than `after`.
+    pub fn failed_checks(&self, after: Option<EvidenceId>) -> Vec<&CheckSummary> {
         let mut seen = std::collections::HashSet::new();
         let last_tries = self.checks.iter().rev().filter(|check| seen.insert((&check.device, &check.command)));
-        let mut failed: Vec<_> = last_tries.filter(|check| !check.outcome.succeeded()).collect();
+        let mut failed: Vec<_> =
+            last_tries.filter(|check| !check.outcome.succeeded() && Some(check.evidence) > after).collect();
         failed.reverse();
         failed
     }

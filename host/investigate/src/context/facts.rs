@@ -109,6 +109,10 @@ fn goal(state: &State, seat: &Seat) -> String {
     if state.goal() != state.question {
         text += &format!("\nThe case began with: {}", state.question);
     }
+    let understanding = &state.work.round.understanding;
+    if let Some(symptom) = understanding.symptom.as_ref().filter(|_| understanding.continues.is_some()) {
+        text += &format!("\nIt is about: {}", symptom.in_words());
+    }
     for exchange in &state.work.exchanges {
         text += &match exchange {
             Exchange::Answer { answer, .. } if hides_prose(state, seat) => format!("\nThe operator added: {answer}"),

@@ -5,32 +5,25 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use linesman_core::report::{CaseStatus, Cause, Exchange, Hypothesis, HypothesisStatus, Joined};
+use linesman_core::report::{CaseStatus, Cause, Gap, Hypothesis, HypothesisStatus};
+use linesman_core::symptom::Symptom;
 use linesman_core::{Collection, Confidence, FaultKind, Halt, Inventory, Operation, Query, Topic, Verdict, Window};
 use linesman_playbooks::plain::Plain;
 use linesman_playbooks::topology::Topology;
-use linesman_playbooks::{Bench, Diagnosis, Followed, Freshness, Observation};
+use linesman_playbooks::{Bench, Declined, Diagnosis, Followed, Freshness, Observation, diagnose_symptom, understand};
 
 use crate::case::checks::Asking;
 use crate::case::findings::Proposal;
 use crate::case::proposals::Wish;
 use crate::case::state::{Conclusion, Theory};
 use crate::case::{Case, lock};
+use crate::understanding::plain_in;
 use crate::verify::Extent;
 use crate::{CaseError, Pace};
 
 const ACTOR: &str = "playbooks";
 
 pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
-    let (question, devices) = {
-        let state = case.state();
-        let goal = state.goal();
-        // A follow-up such as "and now?" names nothing, and is about what the first question named.
-        let is_follow_up = state.work.exchanges.iter().any(|exchange| matches!(exchange, Exchange::FollowUp { .. }));
-        let question = if is_follow_up { format!("{goal}\n{}", state.question) } else { goal.to_owned() };
-        let allowed = state.work.scope.iter().filter(|entry| entry.joined == Joined::Allowed);
-        (question, state.devices.iter().cloned().chain(allowed.map(|entry| entry.device.clone())).collect::<Vec<_>>())
-    };
     case.set_status(CaseStatus::Executing).await?;
     let bench = CaseBench { case, actor: ACTOR, inventory: case.inventory(), replayed: Some(Mutex::default()) };
     let diagnosis = match plain_question(case) {
@@ -39,7 +32,13 @@ pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
             case.shared.archive.save_result(case.id, &result).await?;
             diagnosis
         }
-        None => linesman_playbooks::diagnose_with(&bench, &question, &devices, &case.harness.playbooks).await,
+        None => match symptom(case) {
+            Ok(symptom) => diagnose_symptom(&bench, &symptom, &words(case), &case.harness.playbooks).await,
+            Err(declined) => {
+                decline(case, declined);
+                return Ok(());
+            }
+        },
     };
     case.set_status(CaseStatus::Verifying).await?;
     let fixes = diagnosis.suspects.iter().filter_map(|it| Some((it.node.clone(), it.kind, it.fix.clone()?))).collect();
@@ -78,10 +77,37 @@ async fn propose_fixes(case: &Case, fixes: Vec<(String, FaultKind, Operation)>) 
 
 fn plain_question(case: &Case) -> Option<Plain> {
     let mut state = case.state();
-    if state.work.round.plain.is_none() {
-        state.work.round.plain = Plain::recognise(state.goal(), case.inventory());
+    if state.work.round.plain.is_none() && !state.work.round.understanding.is_given {
+        state.work.round.plain = plain_in(state.goal(), case.inventory());
     }
     state.work.round.plain.clone()
+}
+
+/// The stored symptom. A question without one is read again, which gives the reason.
+fn symptom(case: &Case) -> Result<Symptom, Declined> {
+    let mut state = case.state();
+    let named = if state.questions() == 1 { &state.devices[..] } else { &[] };
+    let symptom = match &state.work.round.understanding.symptom {
+        Some(symptom) => symptom.clone(),
+        None => understand(state.goal(), named, case.inventory())?,
+    };
+    Ok(state.work.round.understanding.symptom.insert(symptom).clone())
+}
+
+/// What runbooks and past cases are searched for.
+fn words(case: &Case) -> String {
+    let state = case.state();
+    state.work.round.understanding.continues.clone().unwrap_or_else(|| state.goal().to_owned())
+}
+
+fn decline(case: &Case, Declined { why, instead }: Declined) {
+    let next_step = (!instead.is_empty()).then(|| format!("The nearest that can be answered: {}", instead.join(" | ")));
+    {
+        let mut state = case.state();
+        state.add_gap(Gap { summary: why, ..Gap::default() });
+        state.work.round.notes.push("Playbooks cannot answer this question, and sent nothing for it.".to_owned());
+    }
+    case.accept(Conclusion { next_step, ..Conclusion::unresolved() });
 }
 
 /// Verifies observations and records them. Returns their finding ids, in order.
@@ -104,6 +130,9 @@ fn adopt(case: &Case, diagnosis: Diagnosis) {
         summary: suspect.summary,
         findings: named(&suspect.support),
         caps: Vec::new(),
+        interface: suspect.interface,
+        stage: suspect.stage,
+        direction: suspect.direction,
     });
     let mut conclusion = Conclusion {
         verdict,

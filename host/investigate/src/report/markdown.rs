@@ -8,6 +8,7 @@ use super::outline::{Detail, Mark, Outline};
 pub fn markdown(report: &Report, detail: Detail) -> String {
     let outline = Outline::of(report, detail);
     let mut page = format!("# {}: {}\n", outline.id, escaped(&outline.question));
+    outline.understood.iter().for_each(|line| page += &format!("\n{}\n", escaped(line)));
     for headline in &outline.headlines {
         page += &format!("\n**{}: {}**\n", headline.label, escaped(&headline.title));
         headline.lines.iter().for_each(|line| page += &format!("\n{}\n", escaped(line)));

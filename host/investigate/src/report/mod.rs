@@ -6,6 +6,7 @@ mod outline;
 mod text;
 
 use linesman_core::report::{CaseStatus, CheckSummary, Finding, Gap};
+use linesman_core::symptom::Symptom;
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Inventory, Outcome, Report, StateKind, Verdict};
 
@@ -15,6 +16,8 @@ pub use self::outline::Detail;
 pub use self::text::text;
 use crate::case::state::{Conclusion, State};
 use crate::case::timeline;
+
+const COMMANDS_NAMED: usize = 3;
 
 pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String) -> Report {
     let work = &state.work;
@@ -31,6 +34,8 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
     Report {
         id: state.id,
         question: state.goal().to_owned(),
+        understood: work.round.understanding.symptom.clone(),
+        understood_as: work.round.understanding.symptom.as_ref().map(Symptom::in_words),
         planner: state.planner.as_str().to_owned(),
         model: work.model.clone(),
         status: state.status,
@@ -62,11 +67,14 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
 /// The checks that failed, then what the planner and the host could not examine.
 pub(crate) fn gaps(state: &State) -> Vec<Gap> {
     let mut groups: Vec<Vec<&CheckSummary>> = Vec::new();
-    for check in state.failed_checks() {
-        // A device that cannot be reached is one gap, however many commands it missed.
+    for check in state.failed_checks(state.work.round.after) {
+        // One gap for each device and reason, however many commands it cost.
         let alike = |first: &CheckSummary| match &check.source {
             Some(_) => (&first.source, &first.detail) == (&check.source, &check.detail),
-            None => no_session(check.outcome) && first.source.is_none() && first.device == check.device,
+            None => {
+                let is_same_reason = no_session(check.outcome) || reason(first) == reason(check);
+                is_same_reason && first.source.is_none() && first.device == check.device
+            }
         };
         match groups.iter_mut().find(|group| group[0].outcome == check.outcome && alike(group[0])) {
             Some(group) => group.push(check),
@@ -77,6 +85,12 @@ pub(crate) fn gaps(state: &State) -> Vec<Gap> {
     let cited = |gap: &Gap| groups.iter().flatten().any(|check| gap.evidence == Some(check.evidence));
     gaps.extend(state.work.round.gaps.iter().filter(|gap| !cited(gap)).cloned());
     gaps
+}
+
+/// A rejection's detail is its sort, such as `denied`, and then the device's words for that one command.
+fn reason(check: &CheckSummary) -> Option<&str> {
+    let detail = check.detail.as_deref()?;
+    Some(detail.split_once(": ").filter(|_| check.outcome == Outcome::Rejected).map_or(detail, |(sort, _)| sort))
 }
 
 pub(crate) fn no_session(outcome: Outcome) -> bool {
@@ -93,7 +107,13 @@ fn failure(state: &State, group: &[&CheckSummary]) -> Gap {
             format!("{source}: {outcome}, so the {topic} query{of}{others} got no answer")
         }
         (None, true) => format!("{device}: {outcome}, so {} got no answer", counted(group.len(), "check")),
-        (None, false) => format!("{device}: `{}` ended as {outcome}", shorten(command, 120)),
+        (None, false) => {
+            let named = group.iter().take(COMMANDS_NAMED).map(|check| format!("`{}`", shorten(&check.command, 120)));
+            let mut commands = named.collect::<Vec<_>>().join(", ");
+            commands
+                .extend((group.len() > COMMANDS_NAMED).then(|| format!(" and {} more", group.len() - COMMANDS_NAMED)));
+            format!("{device}: {commands} ended as {outcome}")
+        }
     };
     if let Some(detail) = detail {
         summary += &format!(" ({})", shorten(detail, 300));

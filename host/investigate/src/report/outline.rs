@@ -1,6 +1,7 @@
 //! What a report says and in which order, whatever its form. Every string here is untrusted plain text.
 
 use linesman_core::change::ProposedChange;
+use linesman_core::location::Direction;
 use linesman_core::report::{CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Report, StateKind, Verdict};
@@ -18,6 +19,7 @@ pub enum Detail {
 pub(super) struct Outline {
     pub id: String,
     pub question: String,
+    pub understood: Option<String>,
     pub verdict: Verdict,
     pub headlines: Vec<Headline>,
     pub notes: Vec<String>,
@@ -117,6 +119,7 @@ impl Outline {
         Self {
             id: report.id.to_string(),
             question: report.question.clone(),
+            understood: report.understood_as.as_ref().map(|words| format!("Understood as: {words}")),
             verdict: report.verdict,
             headlines: headlines(report),
             notes: report.notes.clone(),
@@ -142,11 +145,13 @@ fn headlines(report: &Report) -> Vec<Headline> {
             let headline = |ends: &[Cause]| {
                 let Cause { kind, confidence, summary, caps, .. } = &ends[0];
                 let devices: Vec<&str> = ends.iter().map(|cause| cause.device.as_str()).collect();
+                let located: Vec<String> = ends.iter().filter_map(location).collect();
+                let location = (!located.is_empty()).then(|| format!("Where: {}.", located.join(" or ")));
                 let caps = (!caps.is_empty()).then(|| format!("Not high confidence: {}.", caps.join("; ")));
                 Headline {
                     label: label.clone(),
                     title: format!("{}: {kind}, {} confidence", devices.join(" or "), confidence.as_str()),
-                    lines: [summary.clone()].into_iter().chain(caps).collect(),
+                    lines: [summary.clone()].into_iter().chain(location).chain(caps).collect(),
                 }
             };
             report.causes.chunk_by(alike).map(headline).collect()
@@ -162,6 +167,18 @@ fn headlines(report: &Report) -> Vec<Headline> {
             only("no cause was established, which does not mean that there is none", Vec::new())
         }
     }
+}
+
+/// `r2 eth1, filter stage, on the way back`.
+fn location(cause: &Cause) -> Option<String> {
+    let interface = cause.interface.iter().map(|interface| format!(" {interface}"));
+    let stage = cause.stage.map(|stage| format!(", {} stage", stage.name()));
+    let direction = cause.direction.map(|direction| match direction {
+        Direction::Forward => ", on the way there".to_owned(),
+        Direction::Reverse => ", on the way back".to_owned(),
+    });
+    let within: String = interface.chain(stage).chain(direction).collect();
+    (!within.is_empty()).then(|| format!("{}{within}", cause.device))
 }
 
 /// The verified findings that the verdict rests on, and the rest. With no verdict, all of them matter.

@@ -16,6 +16,7 @@ pub fn text(report: &Report, detail: Detail) -> String {
     let outline = Outline::of(report, detail);
     let mut page = Page::default();
     page.wrapped(&format!("{}  ", outline.id), &outline.question, PLAIN);
+    outline.understood.iter().for_each(|line| page.wrapped("  ", line, DIM));
     let colour = match outline.verdict {
         Verdict::Fault => AnsiColor::Red,
         Verdict::Unresolved => AnsiColor::Yellow,

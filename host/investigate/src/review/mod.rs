@@ -61,7 +61,7 @@ impl Cases {
             return Err(CaseError::Invalid("a block can be left out of one step only; name it with --step".into()));
         }
         let (state, trace) = (self.0.archive.load(id)?, self.0.archive.trace(id)?);
-        if replay.step.is_none() && state.goal() != state.question {
+        if replay.step.is_none() && state.questions() > 1 {
             let why = "was asked again, so its report is no answer to its first question; replay one step with --step";
             return Err(CaseError::Invalid(format!("{id} {why}")));
         }
@@ -70,7 +70,7 @@ impl Cases {
         let recorded = Arc::new(Recorded::new(&self.0, &state, Store::open(dir.path())?)?);
         let scratch = self.scratch(&recorded, harness.clone(), models);
         let planner = (state.planner == Planner::Playbooks && replay.model.is_none()).then_some(Planner::Playbooks);
-        let delegate = Some(state.work.delegate);
+        let (delegate, understanding) = (Some(state.work.delegate), &state.work.round.understanding);
         let new = NewCase {
             propose: Some(false),
             question: state.question.clone(),
@@ -81,6 +81,8 @@ impl Cases {
             pace: Pace::Instant,
             groups: state.work.groups.clone(),
             plain: state.work.round.plain.clone(),
+            symptom: understanding.symptom.clone().filter(|_| understanding.is_given),
+            flow: Default::default(),
         };
         let copy = scratch.open(new, requester).await?;
 

@@ -1,6 +1,7 @@
 //! The tools that read devices.
 
 use futures::future::join_all;
+use linesman_core::flow_fields::check_packet;
 use linesman_core::text::{one_line, shorten};
 use linesman_core::{Check, Collection, Coverage, Device, Halt, Inventory, Operation, Outcome, Row, Value};
 use linesman_playbooks::SweepArguments;
@@ -61,12 +62,23 @@ pub(super) async fn collect(call: &Call<'_>) -> Answer {
 
 pub(super) async fn sweep(call: &Call<'_>) -> Answer {
     let Call { case, seat, arguments, .. } = call;
-    let port = arguments.count("port").map(u16::try_from).transpose();
-    let port = port.map_err(|_| Refusal::Told("bad arguments", "`port` must be at most 65535".into()))?;
+    let bad = |why: &str| Refusal::Told("bad arguments", why.into());
+    let port =
+        arguments.count("port").map(u16::try_from).transpose().map_err(|_| bad("`port` must be at most 65535"))?;
+    let size =
+        arguments.count("size").map(u32::try_from).transpose().map_err(|_| bad("`size` must be at most 65535"))?;
+    let protocol = serde_json::from_value(arguments.text("protocol").into()).ok();
+    check_packet(protocol, port, size).map_err(|why| bad(&why))?;
     let names = |devices: Vec<&Device>| devices.iter().map(|device| device.name.clone()).collect();
     let (source, destination) = (arguments.prose("source"), arguments.prose("destination"));
-    let asked =
-        SweepArguments { devices: names(call.selected(&arguments.words("devices")?)?), source, destination, port };
+    let asked = SweepArguments {
+        devices: names(call.selected(&arguments.words("devices")?)?),
+        source,
+        destination,
+        protocol,
+        port,
+        size,
+    };
     // A worker's sweep sees a network that holds only the worker's devices.
     let own = case.inventory().devices().iter().filter(|device| seat.may_ask(&device.name));
     let links =

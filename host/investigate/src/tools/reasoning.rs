@@ -113,7 +113,7 @@ fn covered(call: &Call, cited: &[EvidenceId]) -> Result<Vec<String>, Refusal> {
     let commands: Vec<&String> = cited.iter().filter_map(|&id| Some(&state.check(id)?.command)).collect();
     let asked = state.checks.iter().filter(|check| commands.contains(&&check.command));
     let silent = state
-        .failed_checks()
+        .failed_checks(None)
         .into_iter()
         .filter(|check| check.source.is_none() && crate::report::no_session(check.outcome));
     let mut devices: Vec<String> =

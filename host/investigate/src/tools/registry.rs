@@ -105,13 +105,15 @@ pub(crate) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "sweep",
-        version: 2,
+        version: 3,
         parameters: &[
             parameter("name", Choice(|| SWEEPS.iter().map(|sweep| sweep.name).collect()), Required),
             parameter("devices", Texts, Optional),
             parameter("source", Text, Optional),
             parameter("destination", Text, Optional),
             parameter("port", Count, Optional),
+            parameter("protocol", Choice(|| vec!["icmp", "tcp", "udp"]), Rare),
+            parameter("size", Count, Rare),
         ],
         risk: Risk::ReadsDevices,
         timeout: Duration::from_secs(900),

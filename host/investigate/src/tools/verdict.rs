@@ -28,6 +28,9 @@ pub(super) fn conclude(call: &Call) -> Answer {
                 summary: cause.prose("summary").unwrap_or_else(|| kind.meaning().to_owned()),
                 findings: cause.words("findings")?,
                 caps: Vec::new(),
+                interface: None,
+                stage: None,
+                direction: None,
             });
         }
     }

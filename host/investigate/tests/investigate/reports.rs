@@ -1,6 +1,7 @@
 //! The forms of a report.
 
 use linesman_core::Report;
+use linesman_core::location::{Direction, Stage};
 use linesman_investigate::report::{Detail, html, markdown, text};
 use serde_json::json;
 
@@ -67,4 +68,34 @@ async fn outside_text_stays_text_in_every_form() {
     has(&page, r"\<script\>alert(1)\</script\> \[x\](http\://example.net) \`\`\`");
     has(&page, "  - ```` Gi0/3   down      <script>");
     assert_eq!(page.matches("<script>").count(), 1);
+}
+
+#[tokio::test]
+async fn a_cause_says_where_in_the_device_it_lies() {
+    let mut report = report("Look.").await;
+    lacks(&text(&report, Detail::Brief), "Where:");
+    let cause = &mut report.causes[0];
+    (cause.interface, cause.stage, cause.direction) =
+        (Some("eth1".into()), Some(Stage::SourceNat), Some(Direction::Reverse));
+    for page in [text(&report, Detail::Brief), markdown(&report, Detail::Brief), html(&report)] {
+        has(&page, "Where: r1 eth1, source NAT stage, on the way back.");
+    }
+}
+
+#[tokio::test]
+async fn commands_that_fail_for_one_reason_are_one_gap() {
+    let site = Site::new("");
+    let case = site.outside("Why?").await;
+    for (device, command) in [("r1", "show a"), ("r1", "show b"), ("r1", "clear c"), ("r2", "show a")] {
+        case.run(device, command).await;
+    }
+    let gaps: Vec<String> = case.report().gaps.into_iter().map(|gap| gap.summary).collect();
+    assert_eq!(
+        gaps,
+        [
+            "r1: `show a`, `show b` ended as rejected",
+            "r1: `clear c` ended as refused",
+            "r2: `show a` ended as rejected"
+        ]
+    );
 }

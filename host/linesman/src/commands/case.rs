@@ -13,6 +13,7 @@ use linesman_server::Client;
 use linesman_server::routes::cases::{self, ToolCall};
 
 use super::case_review;
+use super::flow::FlowFlags;
 use super::investigate::{ReportOutput, follow};
 use super::run::selectors;
 use crate::context::Context;
@@ -28,9 +29,9 @@ pub enum Case {
         json: bool,
     },
     /// Print a case's report, or what it knows so far
-    Report(Reported),
+    Report(Chosen),
     /// Print everything that a case knows
-    Show(Reported),
+    Show(Chosen),
     /// Go on with a case whose process stopped
     Resume(Reported),
     /// Stop a case, and print its report
@@ -55,7 +56,8 @@ pub enum Case {
     /// Open a case for an outside planner, and print its instructions and tools
     Open {
         /// The symptom or the question, in quotes
-        question: String,
+        #[arg(required_unless_present_any = ["from", "to"])]
+        question: Option<String>,
         /// A device to start at, besides those that the question names
         #[arg(long = "device", value_name = "DEV")]
         devices: Vec<String>,
@@ -64,6 +66,8 @@ pub enum Case {
         /// Print one line of JSON, with each tool's schema
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        flow: FlowFlags,
     },
     /// Print a case's instructions and facts, as a planner that takes it up would get them
     Facts {
@@ -107,6 +111,15 @@ pub struct Reported {
 }
 
 #[derive(Args)]
+pub struct Chosen {
+    #[command(flatten)]
+    reported: Reported,
+    /// Which of the case's questions, counted from 1 [default: the latest]
+    #[arg(long, value_name = "N")]
+    question: Option<usize>,
+}
+
+#[derive(Args)]
 pub struct Replied {
     id: CaseId,
     /// In quotes
@@ -132,12 +145,8 @@ impl Case {
     async fn run_as(self, context: &Context, client: &Client) -> Exit {
         match self {
             Self::List { json } => list(client.all(cases::CASES).await?.into_iter().rev().collect(), json)?,
-            Self::Report(Reported { id, output }) => {
-                return output.print(&client.get(&cases::path(id, "report")).await?);
-            }
-            Self::Show(Reported { id, output }) => {
-                return ReportOutput { full: true, ..output }.print(&client.get(&cases::path(id, "report")).await?);
-            }
+            Self::Report(chosen) => return chosen.print(client, false).await,
+            Self::Show(chosen) => return chosen.print(client, true).await,
             Self::Resume(Reported { id, output }) => return output.print(&follow(client, id).await?),
             Self::Cancel(Reported { id, output }) => {
                 return output.print(&client.post(&cases::path(id, "cancel"), &()).await?);
@@ -148,10 +157,11 @@ impl Case {
                 client.post::<Closure>(&cases::path(id, "close"), &Closing { cause, device, kind }).await?;
                 say!("{id} is closed. Later cases can find its cause.")?;
             }
-            Self::Open { question, devices, when, json } => {
+            Self::Open { question, devices, when, json, flow } => {
                 let new = NewCase {
                     window: when.window()?,
-                    question,
+                    question: question.unwrap_or_default(),
+                    flow: flow.into(),
                     devices: selectors(&devices),
                     planner: Some(Planner::Outside),
                     ..NewCase::default()
@@ -182,9 +192,18 @@ fn kind(typed: &str) -> Result<FaultKind, String> {
     FaultKind::ALL.iter().copied().find(|kind| kind.word() == typed).ok_or_else(unknown)
 }
 
+impl Chosen {
+    async fn print(self, client: &Client, whole: bool) -> Exit {
+        let Reported { id, output } = self.reported;
+        let which = self.question.map(|number| format!("?question={number}")).unwrap_or_default();
+        ReportOutput { full: output.full || whole, ..output }
+            .print(&client.get(&(cases::path(id, "report") + &which)).await?)
+    }
+}
+
 impl Replied {
     async fn send(self, client: &Client, part: &str) -> Exit {
-        let reply = Reply { text: self.text, devices: selectors(&self.devices), by: None };
+        let reply = Reply { text: self.text, devices: selectors(&self.devices), ..Reply::default() };
         client.post::<CaseSummary>(&cases::path(self.id, part), &reply).await?;
         self.output.print(&follow(client, self.id).await?)
     }
@@ -211,7 +230,10 @@ fn list(cases: Vec<CaseSummary>, json: bool) -> Result<()> {
             case.opened_at.strftime("%Y-%m-%d %H:%M").to_string(),
             case.status.as_str().to_owned(),
             case.verdict.map_or("", |verdict| verdict.as_str()).to_owned(),
-            shorten(&case.question, 60).into_owned(),
+            match &case.latest_question {
+                Some(latest) => format!("{} (then: {})", shorten(&case.question, 60), shorten(latest, 40)),
+                None => shorten(&case.question, 60).into_owned(),
+            },
         ]
     };
     table(["CASE", "OPENED (UTC)", "STATUS", "VERDICT", "QUESTION"], cases.iter().map(row))

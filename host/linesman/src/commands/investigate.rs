@@ -9,6 +9,7 @@ use linesman_investigate::{CaseSummary, Event, NewCase, Planner, TraceEntry};
 use linesman_server::Client;
 use linesman_server::routes::cases::{self, Update};
 
+use super::flow::FlowFlags;
 use super::run::selectors;
 use crate::context::Context;
 use crate::exit::{DONE, Exit};
@@ -17,7 +18,8 @@ use crate::output::{DOUBTFUL, FAINT, json_line, paint, paint_outcome};
 #[derive(Args)]
 pub struct Investigate {
     /// The symptom or the question, in quotes
-    question: String,
+    #[arg(required_unless_present_any = ["from", "to"])]
+    question: Option<String>,
     /// A device to start at, besides those that the question names
     #[arg(long = "device", value_name = "DEV")]
     devices: Vec<String>,
@@ -34,6 +36,8 @@ pub struct Investigate {
     when: super::source::When,
     #[command(flatten)]
     output: ReportOutput,
+    #[command(flatten)]
+    flow: FlowFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -69,9 +73,10 @@ impl Investigate {
             PlannerChoice::Playbooks => Planner::Playbooks,
             PlannerChoice::Model => Planner::Model,
         });
-        let (question, devices, delegate) = (self.question, selectors(&self.devices), self.delegate.then_some(true));
+        let (question, flow) = (self.question.unwrap_or_default(), self.flow.into());
+        let (devices, delegate) = (selectors(&self.devices), self.delegate.then_some(true));
         let (propose, window) = (self.no_propose.then_some(false), self.when.window()?);
-        let new = NewCase { question, devices, planner, delegate, propose, window, ..NewCase::default() };
+        let new = NewCase { question, flow, devices, planner, delegate, propose, window, ..NewCase::default() };
         context
             .with_client(async |client| {
                 let case: CaseSummary = client.post(cases::CASES, &new).await?;

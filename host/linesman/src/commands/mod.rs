@@ -15,6 +15,7 @@ mod egress;
 mod eval;
 mod evidence;
 mod fleet;
+mod flow;
 mod generate;
 mod harness;
 mod identity;

@@ -11,6 +11,8 @@ mod wording;
 use std::fmt;
 use std::net::IpAddr;
 
+use linesman_core::flow_fields::{check_packet, family};
+use linesman_core::symptom::{Place, Protocol};
 use linesman_core::text::shorten;
 use linesman_core::{Inventory, Operation, Verdict};
 use schemars::JsonSchema;
@@ -30,8 +32,18 @@ use crate::{Bench, Diagnosis, Followed, Observation, Settings};
 pub enum Plain {
     /// `target` is a MAC or an IP address.
     Locate { target: String, vrf: Option<String> },
-    /// Each end is an address or a device.
-    Path { source: String, destination: String, vrf: Option<String> },
+    /// Each end is an address or a device. A port with no protocol is TCP, and `size` is in bytes of IP.
+    Path {
+        source: String,
+        destination: String,
+        vrf: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        protocol: Option<Protocol>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        port: Option<u16>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        size: Option<u32>,
+    },
     /// `devices` are selectors.
     Collect { operation: Operation, devices: Vec<String> },
 }
@@ -70,11 +82,16 @@ impl Plain {
                 shorten(target, 60)
             )),
             Self::Locate { .. } => Ok(()),
-            Self::Path { source, destination, .. } => [source, destination]
-                .into_iter()
-                .filter(|end| !is_address(end) && inventory.rows_of(end).next().is_none())
-                .try_for_each(|end| inventory.require(end).map(drop))
-                .map_err(|error| format!("each end of a path is an address or a device, and {error}")),
+            Self::Path { source, destination, protocol, port, size, .. } => {
+                check_packet(*protocol, *port, *size)?;
+                let [from, to] = [source, destination].map(|end| Place::from(end.trim().to_owned()));
+                family(Some(&from), Some(&to))?;
+                [source, destination]
+                    .into_iter()
+                    .filter(|end| !is_address(end) && inventory.rows_of(end).next().is_none())
+                    .try_for_each(|end| inventory.require(end).map(drop))
+                    .map_err(|error| format!("each end of a path is an address or a device, and {error}"))
+            }
             Self::Collect { devices, .. } if devices.is_empty() => Err("name at least one device".to_owned()),
             Self::Collect { devices, .. } => inventory.select(devices).map(drop).map_err(|error| error.to_string()),
         }
@@ -87,7 +104,7 @@ impl Plain {
                 let (told, located) = locate::locate(&mut scene, target.trim(), vrf.as_deref()).await;
                 (told, Findings::Located(located))
             }
-            Self::Path { source, destination, vrf } => {
+            Self::Path { source, destination, vrf, .. } => {
                 let (told, paths) = path::paths(&mut scene, source.trim(), destination.trim(), vrf.as_deref()).await;
                 paths.forward.iter().for_each(|way| bench.followed(Followed::of_routes(source, destination, way)));
                 (told, Findings::Paths(paths))
@@ -122,8 +139,12 @@ impl fmt::Display for Plain {
         let inside = |vrf: &Option<String>| vrf.as_ref().map(|vrf| format!(" in VRF {vrf}")).unwrap_or_default();
         match self {
             Self::Locate { target, vrf } => write!(f, "Which port is {target} on{}?", inside(vrf)),
-            Self::Path { source, destination, vrf } => {
-                write!(f, "What is the path from {source} to {destination}{}?", inside(vrf))
+            Self::Path { source, destination, vrf, protocol, port, size } => {
+                let protocol = protocol.or(port.map(|_| Protocol::Tcp));
+                let mut packet = protocol.map(|it| format!(" for {}", it.as_str().to_uppercase())).unwrap_or_default();
+                packet.extend(port.map(|port| format!(" port {port}")));
+                packet.extend(size.map(|size| format!(" with packets of {size} bytes")));
+                write!(f, "What is the path from {source} to {destination}{packet}{}?", inside(vrf))
             }
             Self::Collect { operation, devices } => {
                 write!(f, "Collect {operation} from {}.", shorten(&devices.join(", "), 500))

@@ -46,7 +46,14 @@ impl Plain {
         let ends = distinct(tokens.iter().copied().filter(|word| is_address(word) || is_device(word)));
         if let ([first, second], true) = (&ends[..], has(WAYS) && (has(ASKS_WHICH) || has(ASKS_WHERE))) {
             let (source, destination) = if after("from") == Some(second) { (second, first) } else { (first, second) };
-            return Some(Self::Path { source: (*source).to_owned(), destination: (*destination).to_owned(), vrf });
+            return Some(Self::Path {
+                source: (*source).to_owned(),
+                destination: (*destination).to_owned(),
+                vrf,
+                protocol: None,
+                port: None,
+                size: None,
+            });
         }
         let macs: Vec<String> = tokens.iter().filter_map(|word| parse_mac(word)).collect();
         let asks = has(ASKS_WHERE) || (has(ASKS_WHICH) && has(PLACES));
@@ -92,7 +99,14 @@ mod tests {
         let locate = |target: &str| Some(Plain::Locate { target: target.into(), vrf: None });
         assert_eq!(recognise("Which port is 001b.2c0d.eeff on?"), locate(MAC));
         assert_eq!(recognise("where is 10.0.0.9?"), locate("10.0.0.9"));
-        let path = Plain::Path { source: "10.0.0.1".into(), destination: "10.0.0.2".into(), vrf: Some("Red".into()) };
+        let path = Plain::Path {
+            source: "10.0.0.1".into(),
+            destination: "10.0.0.2".into(),
+            vrf: Some("Red".into()),
+            protocol: None,
+            port: None,
+            size: None,
+        };
         assert_eq!(recognise("What is the path to 10.0.0.2 from 10.0.0.1 in VRF Red?"), Some(path));
         for complaint in ["Find why 10.0.0.9 is slow", "Where is the loss on the path from 10.0.0.1 to 10.0.0.2?"] {
             assert_eq!(recognise(complaint), None, "{complaint}");

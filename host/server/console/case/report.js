@@ -65,6 +65,7 @@ export function reportParts(report, isLocal) {
    */
   const causeCard = (cause, at) => [
     h("h2", null, `${spaced(cause.kind)} on ${cause.device} `, badge(`${cause.confidence} confidence`)),
+    remark(location(cause)),
     // The two ends of a link share one account.
     account(cause) !== account(report.causes[at + 1]) && [
       h("p", null, cause.summary),
@@ -83,6 +84,7 @@ export function reportParts(report, isLocal) {
       h("h3", null, report.causes.length ? "The symptom" : "What shows it"),
       claims(symptom.slice(0, 12)),
     ],
+    report.understood_as && h("p", null, h("strong", null, "Understood as: "), report.understood_as),
     report.next_step && h("p", { class: "next" }, h("strong", null, "Next: "), report.next_step),
   );
   const others = report.findings.filter((it) => !cited.includes(it.id) || symptom.indexOf(it) >= 12);
@@ -124,6 +126,13 @@ export function reportParts(report, isLocal) {
     others: claims(others),
     timeline: report.timeline.length > 0 && section("Timeline", timeline(report, isLocal)),
   };
+}
+
+/** @param {Cause} cause */
+function location(cause) {
+  const way = { forward: "on the way there", reverse: "on the way back" }[cause.direction ?? ""];
+  const parts = [cause.interface, cause.stage && `${spaced(cause.stage)} stage`, way].filter(Boolean);
+  return parts.length > 0 ? `Where: ${parts.join(", ")}` : undefined;
 }
 
 /**

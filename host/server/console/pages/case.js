@@ -28,13 +28,15 @@ const LATEST_CHECKS = 12;
 /** @type {import("../lib/page.js").Page} */
 export async function casePage({ params: { id, tab = "" }, me, signal, title }) {
   const [path, canAct] = [`/cases/${id}`, may(me, "operate")];
-  const [head, prompt, body, further] = [h("div"), h("div"), h("div"), h("div")];
+  const [head, prompt, body, earlier, further] = [h("div"), h("div"), h("div"), h("div"), h("div")];
+  /** @type {CaseSummary} */
+  const { question: first } = await get(path);
   /** @type {TraceEntry[]} */
   const entries = await all(`${path}/trace`);
   const reply = (/** @type {string} */ part) => (/** @type {string} */ text, /** @type {string[]} */ devices) =>
     post(`${path}/${part}`, { text, devices });
   /** @type {(report: CaseReport) => void} */
-  const showHead = redrawing(head, (report) => caseHeading(report, path, canAct));
+  const showHead = redrawing(head, (report) => caseHeading(first, report, path, canAct));
   /** @type {(question: string) => void} */
   const showPrompt = redrawing(
     prompt,
@@ -49,12 +51,23 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
     further,
     (isOver) => isOver && canAct && !tab && questionForm("Ask", "A further question", reply("ask")),
   );
+  /** @type {CaseReport[]} */
+  const reports = [];
+  /** @param {CaseReport} latest */
+  const showEarlier = async (latest) => {
+    const count = latest.exchanges.filter((it) => it.kind === "follow-up").length;
+    if (tab || reports.length >= count) return;
+    const report = (/** @type {number} */ at) => get(`${path}/report`, { question: at + 1 }).catch(() => null);
+    reports.splice(0, reports.length, ...(await Promise.all(Array.from({ length: count }, (_, at) => report(at)))));
+    fill(earlier, section("Earlier questions", reports.map(earlierView)));
+  };
   const update = async () => {
     /** @type {CaseReport} */
     const report = await get(`${path}/report`);
     showHead(report);
     showPrompt(report.awaiting ?? "");
     fill(body, await view(tab, report, entries, path));
+    await showEarlier(report);
     showFurther(hasEnded(report.status));
   };
   await update();
@@ -64,7 +77,7 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
   const menu = tabs(
     Object.entries(views).map(([name, label]) => [label, name ? `${path}/${name}` : path, name === tab]),
   );
-  return h("div", { class: "case" }, head, prompt, menu, body, further);
+  return h("div", { class: "case" }, head, prompt, menu, body, earlier, further);
 }
 
 /**
@@ -92,11 +105,23 @@ function follow(path, entries, signal, update) {
 }
 
 /**
+ * @param {CaseReport | null} report
+ * @param {number} at
+ */
+function earlierView(report, at) {
+  if (!report) return remark(`The report on question ${at + 1} could not be read. The evidence log has it.`);
+  const { conclusion, notes, gaps, hypotheses } = reportParts(report, true);
+  const summary = h("summary", null, stateBadge(report), ` ${at + 1}. ${report.question}`);
+  return h("details", { class: "fold" }, summary, conclusion, notes, gaps, hypotheses);
+}
+
+/**
+ * @param {string} title
  * @param {CaseReport} report
  * @param {string} path
  * @param {boolean} canAct
  */
-function caseHeading(report, path, canAct) {
+function caseHeading(title, report, path, canAct) {
   const widen = async () => {
     const devices = h("input", { name: "devices", required: true });
     if (await confirmDialog("Let this case ask more devices", "Allow", field("Names or selectors", devices))) {
@@ -114,7 +139,8 @@ function caseHeading(report, path, canAct) {
     cost && `cost ${number(cost)}`,
   ];
   const about = h("p", { class: "about" }, stateBadge(report), " ", [report.id, ...spent].filter(Boolean).join(" · "));
-  return [heading(report.question, actions), about];
+  const latest = report.question !== title && h("p", null, h("strong", null, "Latest question: "), report.question);
+  return [heading(title, actions), latest, about];
 }
 
 /**

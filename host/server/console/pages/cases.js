@@ -24,6 +24,7 @@ export function casesTable(cases) {
   /** @param {CaseSummary} it */
   const question = (it) => [
     h("a", { href: `#/cases/${it.id}` }, shorten(it.question, 160)),
+    it.latest_question && remark(`Then: ${shorten(it.latest_question, 160)}`),
     remark(causesInBrief(it.causes)),
   ];
   return table(

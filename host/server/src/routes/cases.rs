@@ -53,6 +53,12 @@ struct CaseFilter {
     device: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct WhichReport {
+    /// Which of the case's questions, counted from 1. Absent: the latest.
+    question: Option<usize>,
+}
+
 /// The case in the path, which the caller may read. To anyone else it does not exist.
 pub(super) struct Seen(pub CaseSummary);
 
@@ -88,7 +94,9 @@ pub(super) fn routes() -> Vec<Route> {
             .takes::<NewCase>()
             .answers::<CaseSummary>(),
         Route::get("/cases/{id}", Read, "One case", async |Seen(case): Seen| Json(case)).answers::<CaseSummary>(),
-        Route::get("/cases/{id}/report", Read, "Its report, or what it knows so far", report).answers::<Report>(),
+        Route::get("/cases/{id}/report", Read, "Its report, or what it knows so far", report)
+            .query::<WhichReport>()
+            .answers::<Report>(),
         Route::get("/cases/{id}/picture", Read, "The part of the network that it is about", picture)
             .answers::<Picture>(),
         Route::get("/cases/{id}/result", Read, "The answer to a plain question, as data", result),
@@ -148,8 +156,11 @@ fn go_on(owner: &Arc<Owner>, id: CaseId) -> Answer<CaseSummary> {
     Ok(Json(case))
 }
 
-async fn report(State(owner): Site, Seen(case): Seen) -> Answer<Report> {
-    Ok(Json(owner.cases.report(case.id)?))
+async fn report(State(owner): Site, Seen(case): Seen, Query(which): Query<WhichReport>) -> Answer<Report> {
+    Ok(Json(match which.question {
+        Some(question) => owner.cases.report_on(case.id, question)?,
+        None => owner.cases.report(case.id)?,
+    }))
 }
 
 async fn picture(State(owner): Site, Seen(case): Seen) -> Answer<Picture> {

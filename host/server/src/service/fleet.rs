@@ -56,8 +56,10 @@ pub(super) fn start(owner: &Arc<Owner>, router: &Router) {
 
 async fn make(router: Router, caller: Caller, call: Call) -> Result<Outcome, Problem> {
     let (request, body) = match &call {
-        Call::Ask { question, devices } => {
-            (Request::post("/api/v1/cases"), json!({"question": question, "devices": devices}))
+        Call::Ask { question, devices, flow } => {
+            let mut body = json!(flow);
+            (body["question"], body["devices"]) = (json!(question), json!(devices));
+            (Request::post("/api/v1/cases"), body)
         }
         Call::Evidence { id } => (Request::get(format!("/api/v1/evidence/{id}")), Value::Null),
         Call::Unknown => return Err(Problem::bad_request("this site does not know that kind of request")),

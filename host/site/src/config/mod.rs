@@ -17,6 +17,7 @@ mod mistake;
 mod model;
 mod plugins;
 mod policy;
+mod probes;
 mod service;
 mod source_servers;
 mod sources;
@@ -45,6 +46,7 @@ use self::mistake::Mistake;
 pub(crate) use self::mistake::unknown_name;
 pub use self::model::{ModelEndpoint, ModelPolicy, Prices, Provider, Role, ToolCalls};
 pub use self::plugins::{Plugins, Publisher};
+pub use self::probes::Probes;
 pub use self::service::Service;
 pub use self::source_servers::{
     ArgumentType, McpServer, McpTool, NamedQuery, NetBox, Prometheus, Snmp, SnmpAuth, SnmpPrivacy,
@@ -71,6 +73,7 @@ pub struct Config {
     pub groups: Vec<Group>,
     pub service: Service,
     pub policy: Policy,
+    pub probes: Probes,
     pub plugins: Plugins,
     /// Absent: playbooks plan. [`Self::models_for`] gives the models of a role.
     pub model: Option<ModelEndpoint>,
@@ -101,6 +104,7 @@ impl Default for Config {
             groups: Vec::new(),
             service: Service::default(),
             policy: Policy::default(),
+            probes: Probes::default(),
             plugins: Plugins::default(),
             model: None,
             models: BTreeMap::new(),
@@ -170,6 +174,7 @@ impl Config {
         channels::settle(self, dir)?;
         self.service.settle(dir)?;
         changes::settle(self)?;
+        self.policy.unprobed.clone_from(&self.probes.exclude);
         policy::settle(&mut self.policy, platforms)?;
         model::settle(self, dir)
     }

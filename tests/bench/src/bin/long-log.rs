@@ -59,7 +59,7 @@ async fn grow(site: &Path, records: u64) -> Result<serde_json::Value, Box<dyn Er
 }
 
 fn reply(number: u64) -> Entry {
-    let request = Request { requester: "benchmark".into(), reason: "a long log".into(), case: None, time_left: None };
+    let request = Request { requester: "benchmark".into(), reason: "a long log".into(), ..Request::default() };
     let header = Header {
         device: Some(format!("r{}", number % 500)),
         command: Some("show interfaces".into()),

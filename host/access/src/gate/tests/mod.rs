@@ -1,6 +1,7 @@
 mod filters;
 mod plugins;
 mod policy;
+mod probes;
 mod shipped;
 
 use linesman_core::{Description, Policy};

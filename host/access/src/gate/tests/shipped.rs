@@ -203,3 +203,33 @@ async fn nothing_that_is_sent_holds_a_control_byte_a_chain_or_a_redirection() {
     result.unwrap();
     assert!(passed.get() > 200, "only {} requests were allowed, which shows little", passed.get());
 }
+
+#[tokio::test]
+async fn every_shipped_probe_is_known_for_one_and_has_its_target() {
+    let (mut probes, mut platforms) = (0, std::collections::BTreeSet::new());
+    for (name, (platform, gate)) in shipped().await {
+        let unprobed = vec!["192.0.2.0/24".parse().unwrap()];
+        let excluding = Gate::new(platform.description(), &Policy { unprobed, ..Policy::default() }).unwrap();
+        for form in [
+            "ping X",
+            "ping host X",
+            "/ping X count=1",
+            "execute ping X",
+            "traceroute X",
+            "traceroute host X",
+            "tracert X",
+            "/tool traceroute address=X count=1",
+            "tracepath X",
+            "mtr -r X",
+        ] {
+            let [inside, outside] = ["192.0.2.9", "198.51.100.9"].map(|address| form.replace('X', address));
+            if gate.authorize(&inside).is_ok() {
+                assert!(decision(&excluding, &inside).contains("excludes from probing"), "{name}: {inside}");
+                assert_eq!(excluding.authorize(&outside).unwrap().probe_targets(), ["198.51.100.9"], "{name}");
+                probes += 1;
+                platforms.insert(name);
+            }
+        }
+    }
+    assert!(probes >= 30 && platforms.len() == 15, "{probes} on {platforms:?}");
+}

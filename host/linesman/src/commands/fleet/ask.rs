@@ -12,6 +12,7 @@ use linesman_server::Client;
 use linesman_server::routes::fleet;
 
 use super::super::evidence::print_record;
+use super::super::flow::FlowFlags;
 use super::super::investigate::ReportOutput;
 use super::super::run::selectors;
 use super::show::{print_report, result, warn_if_deaf};
@@ -27,7 +28,8 @@ pub struct Ask {
     #[arg(value_name = "SITE[,SITE...]")]
     sites: String,
     /// The symptom or the question, in quotes
-    question: String,
+    #[arg(required_unless_present_any = ["from", "to"])]
+    question: Option<String>,
     /// A device to start at, besides those that the question names
     #[arg(long = "device", value_name = "DEV")]
     devices: Vec<String>,
@@ -40,11 +42,17 @@ pub struct Ask {
     /// Print a line of JSON for each site
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    flow: FlowFlags,
 }
 
 impl Ask {
     pub async fn run(self, context: &Context) -> Exit {
-        let call = Call::Ask { question: self.question, devices: selectors(&self.devices) };
+        let call = Call::Ask {
+            question: self.question.unwrap_or_default(),
+            devices: selectors(&self.devices),
+            flow: self.flow.into(),
+        };
         let new = new_request(selectors(&[self.sites]), call, self.expires);
         let ask = async |client: &Client| {
             let request = send(client, &new, self.wait).await?;

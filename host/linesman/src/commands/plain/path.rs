@@ -8,6 +8,7 @@ use linesman_investigate::plain::{Direction, Hop, Outcome, Paths, Plain};
 use serde_json::json;
 
 use super::{ask, notes, print_notes};
+use crate::commands::flow::Packet;
 use crate::context::Context;
 use crate::exit::{Exit, done_if};
 use crate::output::{BAD, DOUBTFUL, GOOD, STRONG, json_line, paint, table};
@@ -21,6 +22,8 @@ pub struct Path {
     /// The VRF that both are in [default: the default one]
     #[arg(long)]
     vrf: Option<String>,
+    #[command(flatten)]
+    packet: Packet,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -28,13 +31,16 @@ pub struct Path {
 
 impl Path {
     pub async fn run(self, context: &Context) -> Exit {
-        let plain = Plain::Path { source: self.source, destination: self.destination, vrf: self.vrf };
+        let Packet { protocol, port, size } = self.packet;
+        let plain =
+            Plain::Path { source: self.source, destination: self.destination, vrf: self.vrf, protocol, port, size };
         let (report, Paths { forward, reverse, summary }) = ask(context, plain).await?;
         if self.json {
             json_line(&json!({
                 "forward": forward,
                 "reverse": reverse,
                 "summary": summary,
+                "understood": report.understood,
                 "notes": notes(&report, &summary),
                 "case": report.id,
                 "verdict": report.verdict,
@@ -73,7 +79,7 @@ fn print(title: &str, way: &Direction) -> Result<()> {
         let style = match end.outcome {
             Outcome::Arrives | Outcome::Attached => GOOD,
             Outcome::LeavesInventory | Outcome::Unknown => DOUBTFUL,
-            Outcome::NoRoute | Outcome::Discarded | Outcome::Loop => BAD,
+            _ => BAD,
         };
         say!("{}", paint(style, one_line(&end.summary)))?;
     }
