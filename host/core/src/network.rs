@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{CaseId, Check, Collection, EvidenceId, Inventory, Operation, Sources};
+use crate::{CaseId, Check, Collection, EvidenceId, Inventory, Operation, Probing, Sources};
 
 /// Reads devices by inventory name. Every call passes the gate and the limits, and is recorded.
 ///
@@ -38,6 +38,7 @@ pub struct Request {
     pub time_left: Option<Duration>,
     /// Lets an operation take the replies that another had to the same commands. Without it they are sent again.
     pub reuse: Option<Reuse>,
+    pub probing: Probing,
 }
 
 /// Which earlier replies are good enough.

@@ -206,7 +206,7 @@ async fn resets_among(scene: &mut Scene<'_>, events: &[Event]) -> Vec<Cause> {
     let mut causes = Vec::new();
     for down in events.iter().filter(|event| event.fact.is("event", "bgp-down")) {
         let (node, neighbor) = (&down.fact.node, down.fact.word("neighbor"));
-        let peers = scene.bgp_peers(node).await;
+        let peers = crate::routing::bgp_peers(scene, node).await;
         let is_back = |peer: &&Fact| peer.is("neighbor", &neighbor) && peer.is("state", "established");
         let Some(peer) = peers.iter().find(is_back) else { continue };
         let of_session = |event: &&Event| event.fact.node == *node && event.fact.is("neighbor", &neighbor);

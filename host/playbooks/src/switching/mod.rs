@@ -106,7 +106,7 @@ async fn examine_switched(scene: &mut Scene<'_>, named: &[String], ports: &[Side
         let mut probe = None;
         if let Some((node, source)) = scene.map.gateways(address).first().map(|it| (it.node.clone(), it.address())) {
             let shot = Shot::ping(&node, Some(source), address);
-            probe = scene.probe(shot, "to see whether the host answers its gateway").await;
+            probe = crate::measure::probe(scene, shot, "to see whether the host answers its gateway").await;
         }
         match probe {
             Some(probe) if probe.is_clean() && !trace.causes.is_empty() => scene.note(probe.observed()),

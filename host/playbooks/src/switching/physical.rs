@@ -26,7 +26,7 @@ pub(super) async fn examine_frame_errors(scene: &mut Scene<'_>, reach: &Reach) -
         counting.extend((count > 0).then(|| end.node.clone()));
         steady.extend(row.shows(&["crc_errors"], format!("{end} counts {count} CRC errors, and no more came.")));
     }
-    let mut rises = scene.rising_counters(&distinct(counting)).await;
+    let mut rises = crate::measure::rising_counters(scene, &distinct(counting)).await;
     rises.retain(|rise| rise.counter == "crc_errors");
 
     let mut causes = Vec::new();

@@ -41,7 +41,7 @@ pub(super) async fn examine_ports(scene: &mut Scene<'_>, reach: &Reach) -> Vec<C
         if disabled.iter().any(|port| side.has(port)) {
             continue;
         }
-        let found = scene.examine_lone_interface(&side).await;
+        let found = crate::explain::examine_lone_interface(scene, &side).await;
         if reach.names(&side) && found.is_empty() {
             let up = scene.interface(&side).await.as_ref().and_then(state_of);
             scene.rule_out(format!("{side} is down"), up);

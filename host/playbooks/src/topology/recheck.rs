@@ -65,7 +65,7 @@ pub async fn pursue(scene: &mut Scene<'_>, leads: &Leads, trace: &mut Trace) {
         let ports = scene.read(&side.node, "interfaces", "to see why a link of the map has gone").await.facts();
         let name = ports.iter().map(|port| port.word("name")).find(|name| same_port(name, &side.interface));
         if let Some(interface) = name {
-            causes.extend(scene.audit_interface(&Side { node: side.node.clone(), interface }).await);
+            causes.extend(crate::audit::audit_interface(scene, &Side { node: side.node.clone(), interface }).await);
         }
     }
     if trace.failing || leads.symptoms.iter().any(|node| scene.map.silent.contains(node)) {

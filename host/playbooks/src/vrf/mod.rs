@@ -137,7 +137,7 @@ async fn examine_crossing(scene: &mut Scene<'_>, vrf: &Vrf, source: &Fact, edge:
 /// The sessions over which a router's VRFs trade routes with other routers.
 async fn examine_core_sessions(scene: &mut Scene<'_>, node: &str) -> Vec<Cause> {
     let (up, down): (Vec<Fact>, Vec<Fact>) =
-        scene.bgp_peers(node).await.into_iter().partition(|peer| peer.is("state", "established"));
+        crate::routing::bgp_peers(scene, node).await.into_iter().partition(|peer| peer.is("state", "established"));
     if down.is_empty() {
         let shown =
             |peer: &Fact| peer.shows(&["state"], format!("{node} has its session with {}.", peer.word("neighbor")));
@@ -145,7 +145,7 @@ async fn examine_core_sessions(scene: &mut Scene<'_>, node: &str) -> Vec<Cause> 
     }
     let mut causes = Vec::new();
     for peer in &down {
-        causes.extend(scene.examine_session(peer).await.into_iter().map(|cause| cause.doubted_if(true)));
+        causes.extend(crate::routing::examine_session(scene, peer).await.into_iter().map(|cause| cause.doubted_if(true)));
     }
     causes
 }
