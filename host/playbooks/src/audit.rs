@@ -30,7 +30,9 @@ pub async fn audit_devices(scene: &mut Scene<'_>, named: &[String]) -> Trace {
     let mut trace = examine_flows(scene, &flow).await;
     // Nobody said that these subnets are meant to reach each other, though hosts usually are.
     let (mut policy, faults): (Vec<Cause>, Vec<Cause>) = trace.causes.into_iter().partition(Cause::may_be_intended);
-    if scene.map.surveyed.iter().all(|node| scene.map.joins_subnets(node)) || (host.is_none() && scene.symptom.complaint == Complaint::None) {
+    if scene.map.surveyed.iter().all(|node| scene.map.joins_subnets(node))
+        || (host.is_none() && scene.symptom.complaint == Complaint::None)
+    {
         scene.asides.append(&mut policy);
     }
     trace.causes = causes.into_iter().chain(faults).chain(doubted(policy)).collect();
@@ -43,19 +45,29 @@ pub async fn audit_devices(scene: &mut Scene<'_>, named: &[String]) -> Trace {
 
 fn in_scope(scene: &mut Scene<'_>, named: &[String]) -> Vec<String> {
     let wanted = if named.is_empty() { scene.all_nodes() } else { named.to_vec() };
-    let (nodes, left_out): (Vec<String>, Vec<String>) = wanted.into_iter().partition(|node| scene.map.surveyed.contains(node));
+    let (nodes, left_out): (Vec<String>, Vec<String>) =
+        wanted.into_iter().partition(|node| scene.map.surveyed.contains(node));
     if named.is_empty() {
         scene.looked_at(format!("all {} in scope, since the question names none", counted(nodes.len(), "device")));
     }
     if !left_out.is_empty() {
-        let summary = format!("{} were not examined: a sweep takes at most {}.", counted(left_out.len(), "device"), scene.settings.survey_nodes);
+        let summary = format!(
+            "{} were not examined: a sweep takes at most {}.",
+            counted(left_out.len(), "device"),
+            scene.settings.survey_nodes
+        );
         scene.gap(None, summary, Some("Name the devices, sites or addresses that the question is about.".to_owned()));
     }
     nodes
 }
 
 /// The sessions and adjacencies of the nodes, between them if there are two, or those with one peer.
-pub async fn audit_sessions(scene: &mut Scene<'_>, named: &[String], protocol: Option<Routing>, peer: Option<IpAddr>) -> Trace {
+pub async fn audit_sessions(
+    scene: &mut Scene<'_>,
+    named: &[String],
+    protocol: Option<Routing>,
+    peer: Option<IpAddr>,
+) -> Trace {
     scene.map.ipv6 = peer.is_some_and(|peer| peer.is_ipv6());
     let mut routers = if named.is_empty() && peer.is_some() { scene.map.routers() } else { in_scope(scene, named) };
     routers.retain(|node| scene.map.is_router(node));
@@ -74,16 +86,25 @@ pub async fn audit_sessions(scene: &mut Scene<'_>, named: &[String], protocol: O
         }
     }
     if peer.is_none() || (trace.causes.is_empty() && far.is_some() && rows.iter().all(|row| row.kind != "bgp_peer")) {
-        let matters = |node: &str| far.as_ref().map_or(named.len() != 2 || named.iter().any(|it| it == node), |far| far == node);
+        let matters =
+            |node: &str| far.as_ref().map_or(named.len() != 2 || named.iter().any(|it| it == node), |far| far == node);
         trace.causes = audit_routing(scene, &routers, protocol, &matters).await;
     } else if trace.causes.is_empty() && scene.symptom.complaint != Complaint::None {
         let name = far.clone().or(peer.map(|peer| peer.to_string()));
-        trace.causes = resetting_sessions(scene, &distinct(rows.iter().map(|row| row.node.clone())), |it| Some(it) == name.as_deref()).await;
+        trace.causes = resetting_sessions(scene, &distinct(rows.iter().map(|row| row.node.clone())), |it| {
+            Some(it) == name.as_deref()
+        })
+        .await;
     }
-    let is_up = |row: &crate::reading::Fact| ["established", "full", "up", "2-way"].iter().any(|state| row.is("state", state));
+    let is_up =
+        |row: &crate::reading::Fact| ["established", "full", "up", "2-way"].iter().any(|state| row.is("state", state));
     rows.sort_by_key(is_up);
-    let neighbor = |row: &crate::reading::Fact| ["neighbor", "system", "router_id"].iter().find_map(|name| row.text(name)).unwrap_or_default().to_owned();
-    let states = rows.iter().take(4).filter_map(|row| row.shows(&["state"], format!("The neighbour {} of {} is {}.", neighbor(row), row.node, row.word("state"))));
+    let neighbor = |row: &crate::reading::Fact| {
+        ["neighbor", "system", "router_id"].iter().find_map(|name| row.text(name)).unwrap_or_default().to_owned()
+    };
+    let states = rows.iter().take(4).filter_map(|row| {
+        row.shows(&["state"], format!("The neighbour {} of {} is {}.", neighbor(row), row.node, row.word("state")))
+    });
     trace.symptom = states.collect();
     trace.failing = peer.is_some() && !rows.iter().all(is_up);
     trace.causes = stated(trace.causes);
@@ -93,7 +114,11 @@ pub async fn audit_sessions(scene: &mut Scene<'_>, named: &[String], protocol: O
     match (peer, bare) {
         _ if !trace.causes.is_empty() => {}
         (Some(peer), _) if rows.is_empty() => {
-            scene.gap(None, format!("No router that answered has the {names} neighbour {peer}."), Some("Name the router with --device.".to_owned()));
+            scene.gap(
+                None,
+                format!("No router that answered has the {names} neighbour {peer}."),
+                Some("Name the router with --device.".to_owned()),
+            );
         }
         (None, Some(node)) => {
             let summary = format!("The question is about {names}, and {node} has no {names} neighbour at all.");
@@ -102,7 +127,10 @@ pub async fn audit_sessions(scene: &mut Scene<'_>, named: &[String], protocol: O
         _ if rows.is_empty() => scene.gap(None, format!("No {names} neighbour was found."), None),
         _ => {}
     }
-    routers.iter().filter(|node| peer.is_none() || rows.is_empty() || rows.iter().any(|row| row.node == **node)).for_each(|node| scene.admit_unread(node));
+    routers
+        .iter()
+        .filter(|node| peer.is_none() || rows.is_empty() || rows.iter().any(|row| row.node == **node))
+        .for_each(|node| scene.admit_unread(node));
     trace
 }
 
@@ -124,7 +152,9 @@ pub async fn audit_links(scene: &mut Scene<'_>, links: &[Link]) -> Vec<Cause> {
     for link in links {
         let found = examine_links(scene, std::slice::from_ref(link)).await;
         // A dark port between a switch and a host that nobody asked about is no fault of the network.
-        let is_unnamed_host = |node: &str| scene.symptom.places().iter().all(|it| it.node() != Some(node)) && scene.map.cables_of(node).len() == 1;
+        let is_unnamed_host = |node: &str| {
+            scene.symptom.places().iter().all(|it| it.node() != Some(node)) && scene.map.cables_of(node).len() == 1
+        };
         let is_dark = found.iter().all(|cause| cause.kind == FaultKind::LinkDown && !scene.map.is_router(&cause.node));
         if found.is_empty() {
             up.push(link.clone());
@@ -151,13 +181,18 @@ pub async fn audit_routing(
     matters: &(dyn Fn(&str) -> bool + Sync),
 ) -> Vec<Cause> {
     let mut links = links_in_use(scene, routers).await;
-    links.retain(|link| [&link.near, &link.far].iter().all(|end| scene.map.is_router(&end.node)) && matters(&link.far.node));
+    links.retain(|link| {
+        [&link.near, &link.far].iter().all(|end| scene.map.is_router(&end.node)) && matters(&link.far.node)
+    });
     let nodes = distinct(routers.iter().cloned().chain(links.iter().map(|link| link.far.node.clone())));
     scene.read_all(&nodes, "daemons", "to see which routing protocols it runs").await;
     let mut causes = Vec::new();
     for link in links.iter().filter(|_| protocol != Some(Routing::Bgp)) {
         let faults = examine_link(scene, link).await;
-        for igp in [Routing::Ospf, Routing::Isis].into_iter().filter(|it| faults.is_empty() && protocol.is_none_or(|named| named == *it)) {
+        for igp in [Routing::Ospf, Routing::Isis]
+            .into_iter()
+            .filter(|it| faults.is_empty() && protocol.is_none_or(|named| named == *it))
+        {
             causes.extend(routing::adjacency(scene, igp, link).await.unwrap_or_default());
         }
         causes.extend(faults);
@@ -167,7 +202,13 @@ pub async fn audit_routing(
         for peer in bgp_peers(scene, node).await {
             let far = peer_node(scene, &peer);
             let concerns = match &far {
-                Some(far) => if routers.contains(node) { matters(far) } else { routers.contains(far) },
+                Some(far) => {
+                    if routers.contains(node) {
+                        matters(far)
+                    } else {
+                        routers.contains(far)
+                    }
+                }
                 None => routers.contains(node) && matters(""),
             };
             let mut found = if concerns { examine_session(scene, &peer).await } else { continue };
@@ -194,10 +235,13 @@ pub async fn audit_routing(
 /// One interface that the symptom names, whether or not anything is known of its far end.
 pub async fn audit_interface(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> {
     let links = Vec::from_iter(scene.map.link_at(side));
-    let mut causes = if links.is_empty() { stated(examine_port(scene, side).await) } else { audit_links(scene, &links).await };
+    let mut causes =
+        if links.is_empty() { stated(examine_port(scene, side).await) } else { audit_links(scene, &links).await };
     for link in &links {
         if causes.is_empty() && scene.map.is_router(&link.near.node) && scene.map.is_router(&link.far.node) {
-            causes = stated(audit_routing(scene, std::slice::from_ref(&side.node), None, &|node| node == link.far.node).await);
+            causes = stated(
+                audit_routing(scene, std::slice::from_ref(&side.node), None, &|node| node == link.far.node).await,
+            );
         }
         if causes.is_empty() && scene.symptom.time != Time::Now {
             causes = past_flaps(scene, link).await;
@@ -211,8 +255,15 @@ pub async fn audit_interface(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> {
     if causes.is_empty() {
         let rises = rising_counters(scene, &Vec::from_iter(ends.iter().map(|end| end.node.clone()))).await;
         for rise in rises.into_iter().filter(|rise| rise.counter.ends_with("errors") && ends.contains(&rise.side)) {
-            let (summary, next) = (format!("Errors are rising on {}.", rise.side), format!("Check the cable, optics and ports of {side}."));
-            causes.push(Cause::new(&rise.side.node, FaultKind::LinkLoss, summary, next).on(&rise.side.interface).shown_by(rise.observation));
+            let (summary, next) = (
+                format!("Errors are rising on {}.", rise.side),
+                format!("Check the cable, optics and ports of {side}."),
+            );
+            causes.push(
+                Cause::new(&rise.side.node, FaultKind::LinkLoss, summary, next)
+                    .on(&rise.side.interface)
+                    .shown_by(rise.observation),
+            );
         }
     }
     scene.looked_at(side.to_string());

@@ -28,7 +28,19 @@ pub struct Cause {
 impl Cause {
     pub fn new(node: &str, kind: FaultKind, summary: String, next_step: String) -> Self {
         let (evidence, fixes, grounds, is_hidden, interface, stage, direction) = Default::default();
-        Self { node: node.to_owned(), kind, grounds, is_hidden, interface, stage, direction, summary, evidence, next_step, fixes }
+        Self {
+            node: node.to_owned(),
+            kind,
+            grounds,
+            is_hidden,
+            interface,
+            stage,
+            direction,
+            summary,
+            evidence,
+            next_step,
+            fixes,
+        }
     }
 
     #[must_use]
@@ -57,7 +69,6 @@ impl Cause {
         self.evidence.extend(evidence);
         self
     }
-
 
     pub fn confidence(&self) -> Confidence {
         self.grounds.confidence()
@@ -105,12 +116,15 @@ impl Cause {
         self
     }
 
-
     /// Where it is and what happens there, as a sentence.
     pub fn location(&self) -> String {
         let stage = self.stage.map(|stage| format!(", at the {}", stage.name())).unwrap_or_default();
         let way = if self.direction == Some(Direction::Reverse) { ", on the way back" } else { "" };
-        format!("{}{stage}{way}: {}", [Some(&self.node), self.interface.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>().join(" "), self.summary)
+        format!(
+            "{}{stage}{way}: {}",
+            [Some(&self.node), self.interface.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>().join(" "),
+            self.summary
+        )
     }
 
     /// Whether a sound network may well be set up so, to keep some traffic apart.
@@ -125,14 +139,18 @@ impl Cause {
                 | OspfNotEnabled
                 | IsisNotEnabled
                 | FilterTraffic
-                | FilterIcmp | WrongStaticRoute
+                | FilterIcmp
+                | WrongStaticRoute
         )
     }
 
     /// The same fault, which either end of a link may hold. `self` names the near one.
     pub fn across(self, link: &Link, blame: Blame) -> Vec<Self> {
         let side = |cause: &Self| if cause.node == link.near.node { &link.near } else { &link.far };
-        self.shared_with(&link.far.node, blame).into_iter().map(|cause| cause.clone().on(&side(&cause).interface)).collect()
+        self.shared_with(&link.far.node, blame)
+            .into_iter()
+            .map(|cause| cause.clone().on(&side(&cause).interface))
+            .collect()
     }
 
     /// The same fault, which either of two nodes may hold. `self` names the first.
@@ -200,14 +218,14 @@ pub fn ranked(mut causes: Vec<Cause>) -> Vec<Cause> {
     kept
 }
 
-
 pub fn doubted(causes: Vec<Cause>) -> Vec<Cause> {
     causes.into_iter().map(|cause| cause.doubted_if(true)).collect()
 }
 
 /// Explanations of one failure. Where they name more than one node, none of them is sure.
 pub fn rivals(causes: Vec<Cause>) -> Vec<Cause> {
-    let mut likely = causes.iter().filter(|cause| !cause.grounds.unlikely && !cause.is_hidden && !cause.evidence.is_empty());
+    let mut likely =
+        causes.iter().filter(|cause| !cause.grounds.unlikely && !cause.is_hidden && !cause.evidence.is_empty());
     let first = likely.next().map(|cause| &cause.node);
     if likely.any(|cause| Some(&cause.node) != first) { doubted(causes) } else { causes }
 }

@@ -44,7 +44,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
     let verdict = match causes.is_empty() {
         false => Verdict::Fault,
         true if trace.probed && !trace.failing && !scene.in_doubt && !trace.symptom.is_empty() => Verdict::Healthy,
- true => Verdict::Unresolved,
+        true => Verdict::Unresolved,
     };
     if verdict == Verdict::Unresolved && trace.failing {
         let silent: Vec<String> = scene.map.silent.iter().cloned().collect();

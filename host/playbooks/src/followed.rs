@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::map::{self, Side};
 use crate::scene::distinct;
 
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Followed {
     pub from: String,
@@ -29,9 +28,11 @@ impl Followed {
     /// `intended` are the links of the shortest way, where the routes fail.
     pub(crate) fn of(from: &str, to: &str, routed: &[map::Link], intended: &[map::Link], failing: bool) -> Self {
         let end = |side: &Side| LinkEnd { device: side.node.clone(), interface: Some(side.interface.clone()) };
-        let leg = |link: &map::Link| Leg { link: Link { a: end(&link.near), b: end(&link.far) }, routed: routed.contains(link) };
+        let leg = |link: &map::Link| Leg {
+            link: Link { a: end(&link.near), b: end(&link.far) },
+            routed: routed.contains(link),
+        };
         let legs = distinct(intended.iter().chain(routed)).into_iter().map(leg).collect();
         Self { from: from.to_owned(), to: to.to_owned(), legs, failing }
     }
-
 }

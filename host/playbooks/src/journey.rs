@@ -73,7 +73,8 @@ impl Branch {
         let (Fate::Leaves, Some(last)) = (&self.fate, self.steps.last()) else { return false };
         let subnet = map.gateways(last.left.destination).first().map(|port| port.net.prefix_len());
         let is_wide = |route: &Route| route.is_default() || subnet.is_some_and(|length| route.length() < length);
-        map.has_home(last.left.destination) && last.route.as_ref().is_some_and(|route| is_wide(route) && !route.is_learned() || route.is_default())
+        map.has_home(last.left.destination)
+            && last.route.as_ref().is_some_and(|route| is_wide(route) && !route.is_learned() || route.is_default())
     }
 
     pub fn fails(&self, map: &Map) -> bool {
@@ -101,7 +102,9 @@ impl Branch {
 
     fn connections(&self) -> Vec<Connection> {
         let tracking = self.steps.iter().filter(|step| step.remembers);
-        tracking.map(|it| Connection { node: it.at.node.clone(), before: it.arrived, after: it.left, answered: false }).collect()
+        tracking
+            .map(|it| Connection { node: it.at.node.clone(), before: it.arrived, after: it.left, answered: false })
+            .collect()
     }
 }
 
@@ -171,7 +174,8 @@ pub async fn fetch<T>(scene: &mut Scene<'_>, reason: &str, read: impl Fn(&Scene<
 /// Follows one packet along every equal-cost branch.
 pub async fn follow(scene: &mut Scene<'_>, course: &Course) -> Vec<Branch> {
     let reason = format!("to follow the path to {}", course.packet.destination);
-    let mut pending: Vec<(Vec<Step>, Position)> = course.starts.iter().rev().map(|at| (Vec::new(), at.clone())).collect();
+    let mut pending: Vec<(Vec<Step>, Position)> =
+        course.starts.iter().rev().map(|at| (Vec::new(), at.clone())).collect();
     let mut branches = Vec::new();
     while let Some((steps, at)) = pending.pop() {
         let packet = steps.last().map_or(course.packet, |step| step.left);
@@ -181,7 +185,14 @@ pub async fn follow(scene: &mut Scene<'_>, course: &Course) -> Vec<Branch> {
         }
         let step = |scene: &Scene<'_>| {
             let (mend, link) = (course.mend.as_ref(), course.link.as_ref());
-            let model = Model { tables: &scene.tables, map: &scene.map, depth: course.depth, mend, link, memory: &course.memory };
+            let model = Model {
+                tables: &scene.tables,
+                map: &scene.map,
+                depth: course.depth,
+                mend,
+                link,
+                memory: &course.memory,
+            };
             model.step(&at, packet)
         };
         let first = pending.len();
@@ -199,7 +210,8 @@ pub async fn follow(scene: &mut Scene<'_>, course: &Course) -> Vec<Branch> {
 /// What ends a branch before its next node handles the packet.
 async fn cut_short(scene: &mut Scene<'_>, course: &Course, steps: &[Step], at: &Position, done: usize) -> Option<Fate> {
     let packet = steps.last()?.left;
-    let drop = |node: &str, why| Some(Fate::Dropped(Box::new(Drop { node: node.to_owned(), interface: None, packet, why })));
+    let drop =
+        |node: &str, why| Some(Fate::Dropped(Box::new(Drop { node: node.to_owned(), interface: None, packet, why })));
     let is_same = |step: &Step| {
         let same_way = step.at.interface == at.interface || course.depth == Depth::Routes;
         (&step.at.node, &step.at.vrf, step.arrived) == (&at.node, &at.vrf, packet) && (same_way || step.acts.is_empty())
@@ -212,7 +224,8 @@ async fn cut_short(scene: &mut Scene<'_>, course: &Course, steps: &[Step], at: &
     }
     let sender = &steps[0].at;
     if course.depth == Depth::All && sender.interface.is_none() && steps.len() > 1 && !packet.is_ipv6() {
-        let settings = fetch(scene, "to see how its IP stack is set", |it| it.tables.stack_settings(&sender.node)).await;
+        let settings =
+            fetch(scene, "to see how its IP stack is set", |it| it.tables.stack_settings(&sender.node)).await;
         let is_spent = |ttl: i64| usize::try_from(ttl).is_ok_and(|ttl| ttl < steps.len());
         let short = settings.iter().find(|it| it.applies("default_ttl", false, None) && is_spent(it.value))?;
         return drop(&sender.node, Why::TtlSpent(short.fact.clone()));
@@ -241,7 +254,8 @@ pub async fn travel(scene: &mut Scene<'_>, course: &Course) -> Journey {
                 let packet = Packet { turn: Turn::Later, ..course.packet };
                 let later = follow(scene, &Course { packet, memory, ..course.clone() }).await;
                 let way = request.nodes();
-                exchange.later = later.into_iter().find(|later| later.drop().is_some() && way.starts_with(&later.nodes()));
+                exchange.later =
+                    later.into_iter().find(|later| later.drop().is_some() && way.starts_with(&later.nodes()));
             }
             exchanges.push(exchange);
         }

@@ -35,7 +35,9 @@ pub(crate) async fn orient(scene: &mut Scene<'_>) -> (Vec<String>, topology::Lea
     survey(scene, &leads.nodes).await;
     topology::adopt(scene, &leads).await;
     let peer = if let Subject::Session { peer, .. } = scene.symptom.subject { peer } else { None };
-    let addresses = places.iter().filter_map(|place| if let Place::Prefix(prefix) = place { Some(prefix.addr()) } else { place.address() });
+    let addresses = places
+        .iter()
+        .filter_map(|place| if let Place::Prefix(prefix) = place { Some(prefix.addr()) } else { place.address() });
     for address in addresses.chain(peer) {
         find_home(scene, address).await;
     }
@@ -49,11 +51,23 @@ async fn investigate(scene: &mut Scene<'_>) -> Trace {
     sourced::admit_aspects(scene);
     let symptom = scene.symptom.clone();
     for word in &symptom.unplaced {
-        let summary = format!("{:?} is no device, site, address or port that Linesman knows, so that part of the question was not examined.", shorten(word, 60));
-        scene.gap(None, summary, Some("Name both ends by address, or as `linesman device list` does, and the port by number.".to_owned()));
+        let summary = format!(
+            "{:?} is no device, site, address or port that Linesman knows, so that part of the question was not examined.",
+            shorten(word, 60)
+        );
+        scene.gap(
+            None,
+            summary,
+            Some("Name both ends by address, or as `linesman device list` does, and the port by number.".to_owned()),
+        );
     }
-    let has_sources = [Topic::Metrics, Topic::Logs, Topic::Intent].into_iter().any(|topic| scene.bench.has_source(topic, None));
-    if symptom.subject == Subject::Query && !symptom.has(Aspect::FrameErrors) && !symptom.has(Aspect::Switching) && !has_sources {
+    let has_sources =
+        [Topic::Metrics, Topic::Logs, Topic::Intent].into_iter().any(|topic| scene.bench.has_source(topic, None));
+    if symptom.subject == Subject::Query
+        && !symptom.has(Aspect::FrameErrors)
+        && !symptom.has(Aspect::Switching)
+        && !has_sources
+    {
         admit_query(scene);
         return Trace::default();
     }
@@ -113,7 +127,9 @@ pub(crate) async fn examine_traffic(scene: &mut Scene<'_>, flow: &symptom::Flow,
         place.node().map(str::to_owned).or_else(owner).filter(|node| scene.map.is_router(node))
     };
     let routers = [router_at(&flow.from), router_at(&flow.to)];
-    let is_one_router = flow.from.is_none() != flow.to.is_none() && !nodes.is_empty() && nodes.iter().all(|node| scene.map.is_router(node));
+    let is_one_router = flow.from.is_none() != flow.to.is_none()
+        && !nodes.is_empty()
+        && nodes.iter().all(|node| scene.map.is_router(node));
     if (flow.from.is_none() && flow.to.is_none()) || (is_one_router && flow.port.is_none()) {
         return audit_devices(scene, nodes).await;
     }
@@ -138,7 +154,8 @@ async fn examine_errors(scene: &mut Scene<'_>, nodes: &[String]) -> Trace {
     if scene.symptom.has(Aspect::FrameErrors) {
         for rise in rising_counters(scene, &nodes).await.into_iter().filter(|rise| rise.counter.ends_with("errors")) {
             let (side, next) = (&rise.side, format!("Check the cable, optics and port of {}.", rise.side));
-            let cause = Cause::new(&side.node, FaultKind::PhysicalErrors, format!("Errors are rising on {side}."), next);
+            let cause =
+                Cause::new(&side.node, FaultKind::PhysicalErrors, format!("Errors are rising on {side}."), next);
             causes.push(cause.on(&side.interface).shown_by(rise.observation));
         }
         scene.looked_at(format!("the error counters of {}, read twice", counted(nodes.len(), "device")));
@@ -151,7 +168,8 @@ async fn examine_errors(scene: &mut Scene<'_>, nodes: &[String]) -> Trace {
 
 fn admit_query(scene: &mut Scene<'_>) {
     if scene.symptom.has(Aspect::FrameErrors) {
-        let summary = "No error counter that could be read rose while it was watched. Errors from before are not listed.";
+        let summary =
+            "No error counter that could be read rose while it was watched. Errors from before are not listed.";
         scene.gap(None, summary.to_owned(), Some("`linesman collect counters DEVICE` lists the totals.".to_owned()));
     } else if !scene.in_doubt {
         let summary = "The playbooks look for faults, and this question asks for something else.".to_owned();
@@ -165,10 +183,15 @@ async fn named_interfaces(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Side> 
     for written in scene.symptom.interfaces.clone() {
         let readings = scene.read_all(nodes, "interfaces", "to find the interface that the question names").await;
         let rows = readings.iter().flat_map(|reading| reading.rows());
-        let rows = rows.filter(|row| abbreviates(&written.to_lowercase(), &row.word("name")) || row.is("name", &written));
+        let rows =
+            rows.filter(|row| abbreviates(&written.to_lowercase(), &row.word("name")) || row.is("name", &written));
         let found: Vec<Side> = rows.map(|row| Side { node: row.node.clone(), interface: row.word("name") }).collect();
         if let Some(node) = nodes.first().filter(|_| found.is_empty()) {
-            let lacks = if readings.iter().all(|it| it.is_complete()) { "There is no interface" } else { "Could not find the interface" };
+            let lacks = if readings.iter().all(|it| it.is_complete()) {
+                "There is no interface"
+            } else {
+                "Could not find the interface"
+            };
             let summary = format!("{lacks} {:?} on {}.", shorten(&written, 60), listed(nodes));
             scene.gap(None, summary, Some(format!("`linesman collect interfaces {node}` lists them.")));
         }

@@ -13,11 +13,20 @@ use crate::reading::{Fact, Reading};
 use crate::tables::Tables;
 use crate::{Bench, Freshness, Observation, Settings};
 
-
-
 /// Reads that a probe which passes can stand in for, or that only say where to look.
-const OPTIONAL: [&str; 11] =
-    ["filters", "route_rules", "stack_settings", "bridge_ports", "sockets", "shapers", "neighbors", "connect", "traceroute", "route_lookup", "mac"];
+const OPTIONAL: [&str; 11] = [
+    "filters",
+    "route_rules",
+    "stack_settings",
+    "bridge_ports",
+    "sockets",
+    "shapers",
+    "neighbors",
+    "connect",
+    "traceroute",
+    "route_lookup",
+    "mac",
+];
 
 /// Which of a node's inventory rows to ask, when it has both a routing CLI and a system shell.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -79,7 +88,7 @@ pub struct Scene<'a> {
     pub explained: HashMap<String, Vec<Cause>>,
     /// Nodes, and the operations that they could not answer.
     pub unread: BTreeSet<(String, String)>,
-    
+
     unreachable_rows: BTreeSet<String>,
 }
 
@@ -213,10 +222,14 @@ impl<'a> Scene<'a> {
             let remedy = format!("Read {node} with `linesman run`, or configure a model, which needs no parsers.");
             (format!("{node} could not be examined: its platform has no parsers for the playbooks."), remedy)
         } else if self.map.silent.contains(node) {
-            let remedy = format!("Restore access to {node} (`linesman device check {node}`), or examine it from its console.");
+            let remedy =
+                format!("Restore access to {node} (`linesman device check {node}`), or examine it from its console.");
             (format!("{node} could not be examined, and the fault may be there."), remedy)
         } else if !unread.is_empty() {
-            (format!("Could not read {} on {node}.", listed(&unread)), format!("Allow those reads on {node}, or make them by hand."))
+            (
+                format!("Could not read {} on {node}.", listed(&unread)),
+                format!("Allow those reads on {node}, or make them by hand."),
+            )
         } else {
             return;
         };

@@ -42,7 +42,7 @@ impl Default for Settings {
             full_size: 1500,
             lost_packets: 2,
             survey_nodes: 32,
- search_nodes: 160,
+            search_nodes: 160,
             flows: 6,
             max_hops: 32,
             carrier_changes: 4,

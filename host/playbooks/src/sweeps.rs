@@ -14,7 +14,6 @@ use crate::planner::{examine_traffic, orient};
 use crate::scene::{Scene, distinct, listed};
 use crate::{Bench, Observation, Settings, place_named, sourced, switching, vrf};
 
-
 #[derive(Debug, Clone, Copy)]
 pub struct Sweep {
     pub name: &'static str,
@@ -88,7 +87,8 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
         let from = Some(place_of("source", arguments.source.as_deref(), inventory)?);
         let to = Some(place_of("destination", arguments.destination.as_deref(), inventory)?);
         let protocol = arguments.protocol.or(arguments.port.map(|_| Protocol::Tcp));
-        symptom.subject = Subject::Flow(Flow { from, to, protocol, port: arguments.port, size: arguments.size, ipv6: false });
+        symptom.subject =
+            Subject::Flow(Flow { from, to, protocol, port: arguments.port, size: arguments.size, ipv6: false });
         symptom.complaint = Complaint::Down;
     }
     let settings = Settings::default();
@@ -100,7 +100,12 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
             return Err(SweepError(format!("the sweep \"changes\" takes at most {} `devices`", settings.survey_nodes)));
         }
         let observations = sourced::list_changes(scene, &nodes).await;
-        return Ok(Swept { observations, gaps: scene.gaps.clone(), examined: scene.examined.clone(), locations: Vec::new() });
+        return Ok(Swept {
+            observations,
+            gaps: scene.gaps.clone(),
+            examined: scene.examined.clone(),
+            locations: Vec::new(),
+        });
     }
     let (named, _) = orient(scene).await;
     let nodes = if nodes.is_empty() { scene.map.surveyed.clone() } else { nodes };
@@ -127,7 +132,8 @@ pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) ->
         }
     };
     nodes.iter().filter(|_| name != "path").for_each(|node| scene.admit_unread(node));
-    let locations = causes.iter().filter(|cause| name == "path" && !cause.grounds.unlikely).map(Cause::location).collect();
+    let locations =
+        causes.iter().filter(|cause| name == "path" && !cause.grounds.unlikely).map(Cause::location).collect();
     ledger.enter(causes.into_iter().chain(scene.asides.drain(..)).flat_map(|cause| cause.evidence));
     ledger.enter(scene.notes.drain(..).chain(scene.ruled_out.drain(..).flat_map(|theory| theory.evidence)));
     Ok(Swept { observations: ledger.0, gaps: scene.gaps.clone(), examined: scene.examined.clone(), locations })

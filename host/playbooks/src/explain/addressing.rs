@@ -14,12 +14,11 @@ use crate::reading::Reading;
 use crate::routing::runs;
 use crate::scene::{Scene, listed};
 
-
 /// The link from a host to its gateway, and whether they are on one subnet.
 pub async fn examine_attachment(scene: &mut Scene<'_>, host: &Port) -> Vec<Cause> {
-    let gateways: Vec<Port> = scene.map.routers_beside( host).into_iter().cloned().collect();
+    let gateways: Vec<Port> = scene.map.routers_beside(host).into_iter().cloned().collect();
     let sides = match gateways.as_slice() {
-        [] => scene.map.routers_cabled_to( &host.side()),
+        [] => scene.map.routers_cabled_to(&host.side()),
         _ => gateways.iter().map(Port::side).collect(),
     };
     let links: Vec<Link> = sides.into_iter().map(|far| Link { near: host.side(), far }).collect();
@@ -35,21 +34,22 @@ pub async fn examine_attachment(scene: &mut Scene<'_>, host: &Port) -> Vec<Cause
     }
 }
 
-
-
 /// A host whose subnet has no router at all: one of the two has the wrong address.
 async fn examine_lone_port(scene: &mut Scene<'_>, host: &Port) -> Vec<Cause> {
     let dark = examine_port(scene, &host.side()).await;
     let arp = scene.read(&host.node, "arp", "to see whether it has any neighbour").await.facts();
     let is_member = |address| !scene.map.owners(address).is_empty();
-    let hears_stranger = arp.iter().any(|it| it.is("state", "reachable") && it.address("address").is_some_and(|it| host.net.contains(&it) && !is_member(it)));
+    let hears_stranger = arp.iter().any(|it| {
+        it.is("state", "reachable") && it.address("address").is_some_and(|it| host.net.contains(&it) && !is_member(it))
+    });
     let mut routers = examine_lost_subnet(scene, host.address(), None).await;
     if !dark.is_empty() || (routers.is_empty() && (hears_stranger || !scene.map.is_whole())) {
         return dark;
     }
     let summary = format!("{} has the address {}, and no router is on that subnet.", host.side(), host.net);
     let next = format!("Compare the address of {} with that of the router it is cabled to.", host.side());
-    let cause = Cause::new(&host.node, FaultKind::WrongAddress, summary, next).on(&host.interface).shown_by(host.observed());
+    let cause =
+        Cause::new(&host.node, FaultKind::WrongAddress, summary, next).on(&host.interface).shown_by(host.observed());
     routers.push(if scene.map.members(host).is_empty() { cause } else { cause.unlikely() });
     doubted(routers)
 }
@@ -58,21 +58,38 @@ async fn examine_lone_port(scene: &mut Scene<'_>, host: &Port) -> Vec<Cause> {
 /// send it to, or that have a port in use with no address. `beside` is a port that still expects it.
 pub async fn examine_lost_subnet(scene: &mut Scene<'_>, address: IpAddr, beside: Option<&Side>) -> Vec<Cause> {
     let (mut announcing, mut bare) = (Vec::new(), Vec::new());
-    let cause = |node: &str, summary| Cause::new(node, FaultKind::WrongAddress, summary, format!("Check the addresses of {node}.")).at(Stage::Origination);
+    let cause = |node: &str, summary| {
+        Cause::new(node, FaultKind::WrongAddress, summary, format!("Check the addresses of {node}."))
+            .at(Stage::Origination)
+    };
     for node in scene.map.routers().into_iter().filter(|node| beside.is_none_or(|side| side.node != *node)) {
         let settings = scene.read(&node, "routing_config", "to see which subnets it is set to announce").await.facts();
-        let is_exact = |prefix: ipnet::IpNet| prefix.contains(&address) && prefix.prefix_len() >= if address.is_ipv6() { 56 } else { 22 };
-        if let Some(network) = settings.iter().find(|it| it.is("name", "network") && it.prefix("value").is_some_and(is_exact)) {
+        let is_exact = |prefix: ipnet::IpNet| {
+            prefix.contains(&address) && prefix.prefix_len() >= if address.is_ipv6() { 56 } else { 22 }
+        };
+        if let Some(network) =
+            settings.iter().find(|it| it.is("name", "network") && it.prefix("value").is_some_and(is_exact))
+        {
             let summary = format!("{node} is set to announce {}, and has no address in it.", network.word("value"));
             announcing.push(cause(&node, summary.clone()).shown_by(network.shows(&["value"], summary)));
         }
         let mut sides = loose_ports(scene, &node).await;
-        sides.extend(scene.map.links_of(&node).into_iter().map(|link| link.near).filter(|it| scene.map.ports_of(&node).any(|port| port.side() == *it && port.is_lan() && port.is_routable())));
-        sides.extend(scene.map.cables_of(&node).into_iter().filter(|cable| !scene.map.is_router(&cable.far.node)).map(|cable| cable.near));
+        sides.extend(scene.map.links_of(&node).into_iter().map(|link| link.near).filter(|it| {
+            scene.map.ports_of(&node).any(|port| port.side() == *it && port.is_lan() && port.is_routable())
+        }));
+        sides.extend(
+            scene
+                .map
+                .cables_of(&node)
+                .into_iter()
+                .filter(|cable| !scene.map.is_router(&cable.far.node))
+                .map(|cable| cable.near),
+        );
         for side in crate::scene::distinct(sides) {
             let Some(port) = scene.interface(&side).await.filter(|it| it.text("master").is_none()) else { continue };
             let is_in_use = !port.is("oper", "down") || settings.iter().any(|it| it.is("interface", &side.interface));
-            let has_family = scene.map.ports_of(&node).any(|it| it.is_routable() && it.address().is_ipv6() == address.is_ipv6());
+            let has_family =
+                scene.map.ports_of(&node).any(|it| it.is_routable() && it.address().is_ipv6() == address.is_ipv6());
             if is_in_use && has_family && scene.map.port_at(&side).is_none() {
                 let state = if port.is("admin", "down") { "is shut down" } else { "is in use" };
                 let summary = format!("{side} {state} and has no address, and no router has the subnet of {address}.");
@@ -87,7 +104,6 @@ pub async fn examine_lost_subnet(scene: &mut Scene<'_>, address: IpAddr, beside:
     bare.truncate(if bare.len() > 3 { 0 } else { 3 });
     doubted([bare, announcing].concat())
 }
-
 
 /// Two ends of a cable that share no subnet.
 pub async fn examine_addresses(scene: &mut Scene<'_>, link: &Link) -> Vec<Cause> {
@@ -113,11 +129,11 @@ pub async fn examine_addresses(scene: &mut Scene<'_>, link: &Link) -> Vec<Cause>
                 format!("Give {bare} its address in {}.", port.subnet()),
             );
             let addresses = scene.read(&bare.node, "addresses", "to see its addresses").await;
-            let lacks =
-                addresses.lacks(port.subnet(), format!("{} has no address in {}.", bare.node, port.subnet()));
+            let lacks = addresses.lacks(port.subnet(), format!("{} has no address in {}.", bare.node, port.subnet()));
             // An unnumbered link has no address at either end, so one that has may be the newcomer.
             let is_host = !scene.map.is_router(&bare.node) || !scene.map.is_router(&port.node);
-            let cause = cause.on(&bare.interface).shown_by(lacks).shown_by(state_of(&interface)).shown_by(port.observed());
+            let cause =
+                cause.on(&bare.interface).shown_by(lacks).shown_by(state_of(&interface)).shown_by(port.observed());
             return vec![cause.doubted_if(!is_host && !expects(scene, &port, &bare.node).await)];
         }
         _ => return Vec::new(),
@@ -128,11 +144,8 @@ pub async fn examine_addresses(scene: &mut Scene<'_>, link: &Link) -> Vec<Cause>
     let blame = match (company, expected) {
         (Some(end), _) => Blame::Sure(end, format!("The others there are in {}.", end.of(&far, &near).subnet())),
         (_, Some(end)) => {
-            let why = format!(
-                "{}'s own gateway or peer is in {}.",
-                end.of(&near, &far).node,
-                end.of(&far, &near).subnet()
-            );
+            let why =
+                format!("{}'s own gateway or peer is in {}.", end.of(&near, &far).node, end.of(&far, &near).subnet());
             Blame::Sure(end, why)
         }
         _ => announced.map_or(Blame::Either, |end| {
@@ -166,9 +179,9 @@ pub async fn examine_mask(scene: &mut Scene<'_>, port: &Port) -> Vec<Cause> {
     let Some(other) = differing.min_by_key(|other| (!inside(other), !scene.map.is_router(&other.node))) else {
         return Vec::new();
     };
-    let rest = members.iter().filter(|member| {
-        member.node != other.node && (port.net.contains(&member.address()) && other.meets(member))
-    });
+    let rest = members
+        .iter()
+        .filter(|member| member.node != other.node && (port.net.contains(&member.address()) && other.meets(member)));
     let witnesses: Vec<u8> = rest.map(|member| member.net.prefix_len()).collect();
     let (first, second) = (port.net.prefix_len(), other.net.prefix_len());
     let announced = End::lacking(is_announced(scene, port, other).await, is_announced(scene, other, port).await);
@@ -176,16 +189,17 @@ pub async fn examine_mask(scene: &mut Scene<'_>, port: &Port) -> Vec<Cause> {
     let blame = match (End::odd_one(&first, &second, &witnesses), announced, host) {
         (Some(end), _, _) => Blame::Sure(end, format!("The others on the subnet use /{}.", end.of(second, first))),
         (_, Some(end), _) => Blame::Sure(end, format!("The subnet is announced as /{}.", end.of(second, first))),
-        (_, _, Some(end)) => {
-            Blame::Likely(end, "The router's mask is the one that the network routes by.".to_owned())
-        }
+        (_, _, Some(end)) => Blame::Likely(end, "The router's mask is the one that the network routes by.".to_owned()),
         _ => Blame::Either,
     };
     let summary =
         format!("{} has the mask /{first}, and {} on the same subnet has /{second}.", port.side(), other.side());
     let next = format!("Give {} and {} the same mask.", port.side(), other.side());
     let cause = Cause::new(&port.node, FaultKind::WrongMask, summary, next);
-    cause.shown_by(port.observed()).shown_by(other.observed()).across(&Link { near: port.side(), far: other.side() }, blame)
+    cause
+        .shown_by(port.observed())
+        .shown_by(other.observed())
+        .across(&Link { near: port.side(), far: other.side() }, blame)
 }
 
 /// Whether either of two neighbours is configured to announce this port's subnet as it is.
@@ -200,7 +214,12 @@ async fn is_announced(scene: &mut Scene<'_>, port: &Port, neighbor: &Port) -> bo
 }
 
 /// A host that has no route, or sends the traffic to something that is not its router. `shown` is how its packet ends.
-pub async fn examine_gateway(scene: &mut Scene<'_>, host: &Port, shown: Option<Observation>, step: &Step) -> Vec<Cause> {
+pub async fn examine_gateway(
+    scene: &mut Scene<'_>,
+    host: &Port,
+    shown: Option<Observation>,
+    step: &Step,
+) -> Vec<Cause> {
     let attachment = examine_attachment(scene, host).await;
     if !attachment.is_empty() {
         return all_shown_by(attachment, hop_shown(step));
@@ -211,9 +230,12 @@ pub async fn examine_gateway(scene: &mut Scene<'_>, host: &Port, shown: Option<O
     if gateway == Some(None) || !host.net.contains(&router.address()) {
         return all_shown_by(examine_mask(scene, host).await, hop_shown(step));
     }
-    let real = listed(&routers.iter().map(|router| format!("{} at {}", router.node, router.address())).collect::<Vec<_>>());
+    let real =
+        listed(&routers.iter().map(|router| format!("{} at {}", router.node, router.address())).collect::<Vec<_>>());
     let next = format!("Point the default route of {} at {}.", host.node, router.address());
-    let wrong = |summary| Cause::new(&host.node, FaultKind::WrongGateway, summary, next).at(Stage::Route).shown_by(router.observed());
+    let wrong = |summary| {
+        Cause::new(&host.node, FaultKind::WrongGateway, summary, next).at(Stage::Route).shown_by(router.observed())
+    };
     let Some(gateway) = gateway.flatten() else {
         return vec![wrong(format!("{} has no gateway. Its subnet's router is {real}.", host.node)).shown_by(shown)];
     };
@@ -226,13 +248,17 @@ pub async fn examine_gateway(scene: &mut Scene<'_>, host: &Port, shown: Option<O
         former = former.or(interfaces.iter().any(|it| held.is_some() && it.text("mac") == held).then_some(router));
     }
     // Something that the inventory lacks may answer for the address, as a virtual router does.
-    if step.link().is_none() && former.is_none() && entry.as_ref().is_some_and(|entry| entry.text("mac").is_some() && !entry.is("state", "incomplete")) {
+    if step.link().is_none()
+        && former.is_none()
+        && entry.as_ref().is_some_and(|entry| entry.text("mac").is_some() && !entry.is("state", "incomplete"))
+    {
         return Vec::new();
     }
     let hosts = scene.map.members(host).into_iter().filter(|member| !scene.map.is_router(&member.node));
     let others: Vec<String> = hosts.map(|member| member.node.clone()).take(2).collect();
     let tables = scene.read_all(&others, "routes", "to see which gateway the subnet's other hosts use").await;
-    let used: Vec<IpAddr> = tables.iter().flat_map(Reading::facts).filter_map(|route| route.address("next_hop")).collect();
+    let used: Vec<IpAddr> =
+        tables.iter().flat_map(Reading::facts).filter_map(|route| route.address("next_hop")).collect();
     let cause = wrong(format!("{} uses {gateway} as its gateway, but its subnet's router is {real}.", host.node));
     let cause = cause.shown_by(hop_shown(step)).shown_by(entry.as_ref().and_then(unresolved));
     let moved = |router: &Port| Cause {
@@ -241,8 +267,12 @@ pub async fn examine_gateway(scene: &mut Scene<'_>, host: &Port, shown: Option<O
         next_step: format!("Give {} the address {gateway}, if that is the subnet's gateway.", router.side()),
         ..cause.clone().on(&router.interface)
     };
-    let all_moved = || crate::cause::ranked(former.map_or_else(|| routers.iter().map(moved).collect(), |router| vec![moved(router)]));
-    if step.link().is_some() || (routers.iter().any(|router| used.contains(&router.address())) && !used.contains(&gateway)) {
+    let all_moved = || {
+        crate::cause::ranked(former.map_or_else(|| routers.iter().map(moved).collect(), |router| vec![moved(router)]))
+    };
+    if step.link().is_some()
+        || (routers.iter().any(|router| used.contains(&router.address())) && !used.contains(&gateway))
+    {
         vec![cause]
     } else if used.contains(&gateway) || former.is_some() {
         doubted([all_moved(), examine_switches(scene, &host.side()).await].concat())

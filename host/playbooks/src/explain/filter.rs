@@ -19,8 +19,11 @@ pub(super) fn explain(scene: &Scene<'_>, exchange: &Exchange, drop: &Drop, rule:
     }
     // Whatever is left over is dropped, so traffic that was brought here by a detour is too.
     let steps = &exchange.request.steps;
-    let shortest = steps.first().and_then(|first| scene.map.distances(std::slice::from_ref(&first.at.node)).remove(&drop.node));
-    let is_detour = shortest.zip(steps.iter().position(|step| step.at.node == drop.node)).is_some_and(|(least, taken)| taken > least);
+    let shortest =
+        steps.first().and_then(|first| scene.map.distances(std::slice::from_ref(&first.at.node)).remove(&drop.node));
+    let is_detour = shortest
+        .zip(steps.iter().position(|step| step.at.node == drop.node))
+        .is_some_and(|(least, taken)| taken > least);
     vec![cause.doubted_if(!rule.is_aimed() && is_detour)]
 }
 
@@ -30,16 +33,22 @@ fn asymmetry(exchange: &Exchange, cause: Cause) -> Vec<Cause> {
     let mut causes = Vec::new();
     for (own, other) in [(reply, &exchange.request), (&exchange.request, reply)] {
         let shared = other.nodes();
-        let parts = own.steps.iter().find(|step| shared.contains(&step.at.node) && step.link().is_some_and(|it| !shared.contains(&it.far.node)));
+        let parts = own.steps.iter().find(|step| {
+            shared.contains(&step.at.node) && step.link().is_some_and(|it| !shared.contains(&it.far.node))
+        });
         causes.extend(parts.filter(|step| step.at.node != cause.node).map(|step| {
             let node = &step.at.node;
-            let summary = format!("The request and its reply part ways at {node}, so {} sees only one of them.", cause.node);
-            super::route_cause(node, FaultKind::Other, summary, format!("Check the route and its cost on {node}.")).shown_by(hop_shown(step))
+            let summary =
+                format!("The request and its reply part ways at {node}, so {} sees only one of them.", cause.node);
+            super::route_cause(node, FaultKind::Other, summary, format!("Check the route and its cost on {node}."))
+                .shown_by(hop_shown(step))
         }));
     }
     let summary = format!(
         "{} It sees only half of the connection: the request goes through {}, and the reply through {}.",
-        cause.summary, listed(&exchange.request.nodes()), listed(&reply.nodes())
+        cause.summary,
+        listed(&exchange.request.nodes()),
+        listed(&reply.nodes())
     );
     causes.insert(0, Cause { summary, ..cause.doubted_if(true) });
     causes
@@ -51,7 +60,8 @@ pub(super) fn name_of(rule: &Fact) -> String {
 }
 
 pub fn rule_cause(rule: &Rule, packet: &Packet) -> Cause {
-    let is_selective = [Field::Protocol, Field::IcmpType, Field::SourcePort, Field::DestinationPort].iter().any(|it| rule.tests(*it));
+    let is_selective =
+        [Field::Protocol, Field::IcmpType, Field::SourcePort, Field::DestinationPort].iter().any(|it| rule.tests(*it));
     let kind = match (rule.chance, packet.kind) {
         (Chance::Random, _) => FaultKind::LinkLoss,
         (Chance::OverRate | Chance::UnderRate, _) => FaultKind::RateLimit,
@@ -79,6 +89,10 @@ fn effect(rule: &Rule, packet: &Packet) -> String {
 }
 
 pub fn rule_shown(rule: &Rule, packet: &Packet) -> Option<Observation> {
-    let counted = rule.fact.integer("packets").filter(|count| *count > 0).map(|count| format!(" It has counted {count} packets."));
+    let counted = rule
+        .fact
+        .integer("packets")
+        .filter(|count| *count > 0)
+        .map(|count| format!(" It has counted {count} packets."));
     rule.fact.shows(&["action"], effect(rule, packet) + &counted.unwrap_or_default())
 }

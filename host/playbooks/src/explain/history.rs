@@ -9,7 +9,6 @@ use crate::map::Link;
 use crate::routing::resetting_sessions;
 use crate::scene::{Scene, distinct};
 
-
 /// Such traces outlast their faults, so they are looked for only when a symptom came and went.
 pub async fn examine_history(scene: &mut Scene<'_>, links: &[Link]) -> Vec<Cause> {
     let mut causes = Vec::new();
@@ -39,13 +38,11 @@ pub async fn past_flaps(scene: &mut Scene<'_>, cable: &Link) -> Vec<Cause> {
     let cause = Cause::new(&cable.near.node, FaultKind::LinkFlapping, summary, next)
         .shown_by(ends.iter().flatten().filter_map(carrier_count));
     let side = if scene.map.is_router(&cable.near.node) { &cable.near } else { &cable.far };
-        let log = scene.read(&side.node, "logs", "to see when the link went down").await;
-        let last = log
-            .facts()
-            .into_iter()
-            .rfind(|entry| entry.is("event", "link-down") && entry.is("interface", &side.interface));
-        let cause = cause.shown_by(last.and_then(|entry| {
-                entry.shows(&["time"], format!("{side} last went down at {}.", entry.word("time")))
-            }));
+    let log = scene.read(&side.node, "logs", "to see when the link went down").await;
+    let last =
+        log.facts().into_iter().rfind(|entry| entry.is("event", "link-down") && entry.is("interface", &side.interface));
+    let cause = cause.shown_by(
+        last.and_then(|entry| entry.shows(&["time"], format!("{side} last went down at {}.", entry.word("time")))),
+    );
     cause.at(Stage::Port).across(cable, Blame::Either)
 }

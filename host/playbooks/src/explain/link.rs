@@ -10,8 +10,6 @@ use crate::map::{Link, Side, infer_links};
 use crate::reading::Fact;
 use crate::scene::{Ask, Scene, distinct};
 
-
-
 pub async fn examine_links(scene: &mut Scene<'_>, links: &[Link]) -> Vec<Cause> {
     let cables: Vec<Link> = distinct(links.iter().flat_map(|link| scene.map.cables_under(link)));
     let nodes = distinct(cables.iter().flat_map(|cable| [cable.near.node.clone(), cable.far.node.clone()]));
@@ -28,7 +26,6 @@ pub async fn examine_links(scene: &mut Scene<'_>, links: &[Link]) -> Vec<Cause> 
     causes
 }
 
-
 /// Records that the links are up, if they are. `place` completes "a link that is down".
 pub async fn rule_out_links(scene: &mut Scene<'_>, links: &[Link], place: &str) {
     let mut ends = Vec::new();
@@ -39,7 +36,6 @@ pub async fn rule_out_links(scene: &mut Scene<'_>, links: &[Link], place: &str) 
     let up = ends.iter().filter(|end| end.is("oper", "up")).filter_map(state_of);
     scene.rule_out(format!("{which} link that is down {place}"), up.take(4));
 }
-
 
 /// One end that is dark while the other is up may only mean that the link failed between the two readings.
 async fn ends_of(scene: &mut Scene<'_>, cable: &Link) -> Vec<Fact> {
@@ -67,7 +63,9 @@ async fn examine_cable(scene: &mut Scene<'_>, cable: &Link) -> Vec<Cause> {
                 if end.node == cable.near.node { (&cable.near, &cable.far) } else { (&cable.far, &cable.near) };
             let summary = format!("{side}, which leads to {}, is shut down.", other.node);
             let next = format!("Find out why {side} was shut, and enable it.");
-            Cause::new(&end.node, FaultKind::InterfaceShutdown, summary, next).at(Stage::Port).on(&side.interface)
+            Cause::new(&end.node, FaultKind::InterfaceShutdown, summary, next)
+                .at(Stage::Port)
+                .on(&side.interface)
                 .shown_by(states())
                 .fixed_by(fix::enable_interface(&side.interface))
         })
@@ -79,25 +77,27 @@ async fn examine_cable(scene: &mut Scene<'_>, cable: &Link) -> Vec<Cause> {
     let Some(first) = dark.first() else { return Vec::new() };
     let summary = format!("The link between {cable} has no carrier.");
     let next = format!("Check the cable, optics and ports between {cable}.");
-    let cause = Cause::new(&first.node, FaultKind::LinkDown, summary, next).at(Stage::Port).on(&first.word("name")).shown_by(states());
+    let cause = Cause::new(&first.node, FaultKind::LinkDown, summary, next)
+        .at(Stage::Port)
+        .on(&first.word("name"))
+        .shown_by(states());
     match dark.get(1) {
         Some(_) => cause.across(cable, Blame::Either),
         None => {
             // The far end, or a switch that the inventory does not show, may have shut its port.
             let direct = scene.map.cables.contains(cable) && ends.len() == 2;
             let side = if first.node == cable.near.node { &cable.near } else { &cable.far };
- let mut causes = shut_opposite(scene, side).await;
- let is_alone = causes.is_empty();
- causes.extend([
-                Cause {
-                    summary: format!(
-                        "{side} has no carrier, on the link between {} and {}.",
-                        cable.near.node, cable.far.node
-                    ),
-                    ..cause
-                }
-                .doubted_if(!direct || !is_alone)]);
- causes
+            let mut causes = shut_opposite(scene, side).await;
+            let is_alone = causes.is_empty();
+            causes.extend([Cause {
+                summary: format!(
+                    "{side} has no carrier, on the link between {} and {}.",
+                    cable.near.node, cable.far.node
+                ),
+                ..cause
+            }
+            .doubted_if(!direct || !is_alone)]);
+            causes
         }
     }
 }
@@ -117,7 +117,9 @@ pub async fn examine_port(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> {
 async fn shut_opposite(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> {
     let mut causes = Vec::new();
     let others = scene.map.surveyed.iter().filter(|node| **node != side.node && scene.map.across(side).is_none());
-    for reading in scene.read_all(&others.cloned().collect::<Vec<_>>(), "interfaces", "to find the far end of a dark link").await {
+    for reading in
+        scene.read_all(&others.cloned().collect::<Vec<_>>(), "interfaces", "to find the far end of a dark link").await
+    {
         for port in reading.facts().iter().filter(|it| it.is("admin", "down") && it.text("mac").is_some()) {
             let far = Side { node: port.node.clone(), interface: port.word("name") };
             if scene.map.is_loose(&far) && scene.map.across(&far).is_none() {

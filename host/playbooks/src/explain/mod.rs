@@ -40,7 +40,9 @@ pub fn failures<'s>(scene: &'s mut Scene<'_>, course: &'s Course, journey: &'s J
     async move {
         let (mut causes, mut seen) = (Vec::new(), Vec::new());
         for exchange in &journey.exchanges {
-            let Some((branch, direction)) = exchange.branches().find(|(branch, _)| branch.fails(&scene.map)) else { continue };
+            let Some((branch, direction)) = exchange.branches().find(|(branch, _)| branch.fails(&scene.map)) else {
+                continue;
+            };
             let place = (branch.nodes().pop(), branch.drop().map(|drop| drop.why.stage()), direction);
             if seen.contains(&place) || seen.len() == MAX_FAILURES {
                 continue;
@@ -67,7 +69,12 @@ fn location(branch: &Branch, direction: Direction) -> Option<Cause> {
     let drop = branch.drop()?;
     let what = if direction == Direction::Forward { "The traffic" } else { "The reply" };
     let summary = format!("{what} gets as far as {}. {}", drop.node, sentence(drop));
-    let cause = Cause::new(&drop.node, FaultKind::Other, summary, format!("Start on {}, at its {}.", drop.node, drop.why.stage().name()));
+    let cause = Cause::new(
+        &drop.node,
+        FaultKind::Other,
+        summary,
+        format!("Start on {}, at its {}.", drop.node, drop.why.stage().name()),
+    );
     Some(Cause { interface: drop.interface.clone(), ..cause.at(drop.why.stage()).doubted_if(true) })
 }
 
@@ -93,20 +100,33 @@ async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchan
             };
         }
         Why::SourceCheck(_) => {
-            let back = Course::new(crate::model::Position::sender(node), drop.packet.reply(), crate::model::Depth::Routes);
+            let back =
+                Course::new(crate::model::Position::sender(node), drop.packet.reply(), crate::model::Depth::Routes);
             let back = Course { mend: course.mend.clone(), ..back };
             let mut causes = Vec::new();
-            for way in crate::journey::follow(scene, &back).await.iter().filter(|way| way.fails(&scene.map)).collect::<Vec<_>>() {
+            for way in crate::journey::follow(scene, &back)
+                .await
+                .iter()
+                .filter(|way| way.fails(&scene.map))
+                .collect::<Vec<_>>()
+            {
                 causes.extend(routing::explain(scene, way).await);
             }
             if causes.is_empty() {
-                let next = format!("Make the routes to and from {} use one link of {node}, or loosen its source check.", drop.packet.source);
+                let next = format!(
+                    "Make the routes to and from {} use one link of {node}, or loosen its source check.",
+                    drop.packet.source
+                );
                 causes = crate::cause::doubted(plain(FaultKind::Other, next));
             }
             causes
         }
-        Why::Policy(rule) => plain(FaultKind::StaticBlackhole, format!("Review the policy rule {} on {node}.", rule.priority)),
-        Why::NotForwarding(_) => plain(FaultKind::ForwardingDisabled, format!("Turn IP forwarding on again on {node}.")),
+        Why::Policy(rule) => {
+            plain(FaultKind::StaticBlackhole, format!("Review the policy rule {} on {node}.", rule.priority))
+        }
+        Why::NotForwarding(_) => {
+            plain(FaultKind::ForwardingDisabled, format!("Turn IP forwarding on again on {node}."))
+        }
         Why::OwnSource(port) => {
             let twins = scene.map.owners(port.address()).into_iter().filter_map(|port| port.observed());
             let next = format!("Remove {} from the device that should not have it.", port.address());
@@ -115,19 +135,30 @@ async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchan
         }
         Why::TtlSpent(_) => plain(FaultKind::Other, format!("Raise the default TTL of {node}.")),
         Why::TooBig(..) => {
-            let causes = plain(FaultKind::MtuMismatch, format!("Raise that MTU on {node}, if it is not meant to be so small."));
+            let causes =
+                plain(FaultKind::MtuMismatch, format!("Raise that MTU on {node}, if it is not meant to be so small."));
             let mismatch = match last.link().or(side.as_ref().and_then(|side| scene.map.link_at(side))) {
                 Some(link) => examine_mtu(scene, &link).await,
                 None => Vec::new(),
             };
             if mismatch.is_empty() { crate::cause::doubted(causes) } else { return mismatch }
         }
-        Why::Unbridged(port) => plain(FaultKind::BridgePortMissing, format!("Put {node} {} back into its bridge.", port.name)),
+        Why::Unbridged(port) => {
+            plain(FaultKind::BridgePortMissing, format!("Put {node} {} back into its bridge.", port.name))
+        }
         Why::Blocked(_) => plain(FaultKind::Other, format!("Review the settings of that bridge port on {node}.")),
         Why::ShunsArp(_) => plain(FaultKind::FilterArp, format!("Turn ARP on again for that interface of {node}.")),
         Why::WrongMac(entry, real) => {
-            let has = real.fact.shows(&["mac"], format!("{} {} has the MAC {}.", real.fact.node, real.name, real.fact.word("mac")));
-            all_shown_by(plain(FaultKind::WrongStaticArp, format!("Remove the static ARP entry for {} on {node}.", entry.address)), has)
+            let has = real
+                .fact
+                .shows(&["mac"], format!("{} {} has the MAC {}.", real.fact.node, real.name, real.fact.word("mac")));
+            all_shown_by(
+                plain(
+                    FaultKind::WrongStaticArp,
+                    format!("Remove the static ARP entry for {} on {node}.", entry.address),
+                ),
+                has,
+            )
         }
         Why::NoListener(_) => plain(FaultKind::ServiceDown, format!("Start the service on {node}, and read its log.")),
         Why::IgnoresPing(_) => plain(FaultKind::FilterIcmp, format!("Let {node} answer pings, if it is meant to.")),
@@ -150,14 +181,23 @@ pub fn sentence(Drop { node, interface, packet, why }: &Drop) -> String {
         Why::Policy(rule) => format!("The policy rule {} on {node} discards {packet}.", rule.priority),
         Why::Loop(nodes) => format!("The traffic to {to} circles between {}.", crate::scene::listed(nodes)),
         Why::NotForwarding(setting) => {
-            let place = setting.text("interface").map(|name| format!(" for what comes in by {name}")).unwrap_or_default();
+            let place =
+                setting.text("interface").map(|name| format!(" for what comes in by {name}")).unwrap_or_default();
             format!("IP forwarding is off on {node}{place}.")
         }
-        Why::SourceCheck(_) => format!("The source check on {port} drops it: the route back to {} is not by that port.", packet.source),
-        Why::OwnSource(own) => format!("{} has the address {} too, and drops what others send from it.", own.side(), own.address()),
-        Why::TtlSpent(setting) => format!("{node} sends with a TTL of {}, which runs out on the way.", setting.word("value")),
+        Why::SourceCheck(_) => {
+            format!("The source check on {port} drops it: the route back to {} is not by that port.", packet.source)
+        }
+        Why::OwnSource(own) => {
+            format!("{} has the address {} too, and drops what others send from it.", own.side(), own.address())
+        }
+        Why::TtlSpent(setting) => {
+            format!("{node} sends with a TTL of {}, which runs out on the way.", setting.word("value"))
+        }
         Why::TooBig(mtu, _) => format!("{port} has the MTU {mtu}, too small for a packet of {} bytes.", packet.size),
-        Why::Oversize(_, far) => format!("{port} has the MTU {}, and silently drops a packet of {} bytes.", far.word("mtu"), packet.size),
+        Why::Oversize(_, far) => {
+            format!("{port} has the MTU {}, and silently drops a packet of {} bytes.", far.word("mtu"), packet.size)
+        }
         Why::PortDown(down) if down.fact.is("admin", "down") => format!("{port} is shut down."),
         Why::PortDown(_) => format!("{port} has no carrier."),
         Why::Unbridged(_) => format!("{port} is up, and in no bridge."),
@@ -168,11 +208,17 @@ pub fn sentence(Drop { node, interface, packet, why }: &Drop) -> String {
         Why::Unresolved(next, _) => format!("{port} gets no ARP reply for {next}."),
         Why::WrongMac(entry, real) => format!(
             "{node} has a static ARP entry {} for {}, but {} has the MAC {}.",
-            entry.fact.word("mac"), entry.address, real.fact.node, real.fact.word("mac")
+            entry.fact.word("mac"),
+            entry.address,
+            real.fact.node,
+            real.fact.word("mac")
         ),
         Why::NoListener(_) => {
             let protocol = if packet.kind == crate::model::Kind::Udp { "UDP" } else { "TCP" };
-            format!("Nothing on {node} listens on {protocol} port {} of {to}.", packet.destination_port.unwrap_or_default())
+            format!(
+                "Nothing on {node} listens on {protocol} port {} of {to}.",
+                packet.destination_port.unwrap_or_default()
+            )
         }
         Why::IgnoresPing(_) => format!("{node} is set to ignore pings."),
     }
@@ -197,12 +243,21 @@ pub fn shown(drop: &Drop) -> Option<Observation> {
         Why::Blocked(row) => row.shows(if row.flag("isolated") { &["isolated"] } else { &["state"] }, said),
         Why::ShunsArp(row) => row.shows(&["arp", "value", "admin"], said),
         Why::Unresolved(_, Some(entry)) => entry.fact.shows(&["state"], said),
-        Why::WrongMac(entry, _) => entry.fact.shows(&["mac"], format!("{} holds {} for {}.", drop.node, entry.fact.word("mac"), entry.address)),
+        Why::WrongMac(entry, _) => {
+            entry.fact.shows(&["mac"], format!("{} holds {} for {}.", drop.node, entry.fact.word("mac"), entry.address))
+        }
         Why::NoListener(sockets) => {
             let port = drop.packet.destination_port?;
-            let other = sockets.facts().into_iter().filter(|it| it.integer("port") == Some(port.into())).min_by_key(|it| !it.is("state", "listen"));
+            let other = sockets
+                .facts()
+                .into_iter()
+                .filter(|it| it.integer("port") == Some(port.into()))
+                .min_by_key(|it| !it.is("state", "listen"));
             match other {
-                Some(other) => other.shows(&["address"], format!("{said} It has only a {} socket at {}.", other.word("protocol"), other.word("address"))),
+                Some(other) => other.shows(
+                    &["address"],
+                    format!("{said} It has only a {} socket at {}.", other.word("protocol"), other.word("address")),
+                ),
                 None => sockets.lacks(port, said),
             }
         }
@@ -226,7 +281,9 @@ pub fn hop_shown(step: &Step) -> Option<Observation> {
     let (route, exit) = (step.route.as_ref()?, step.exit.as_ref()?);
     let (node, prefix) = (&step.at.node, route.prefix);
     let statement = match (exit.gateway, &exit.to) {
-        (None, _) => format!("{node} takes {prefix} to be attached to {}.", exit.interface.as_deref().unwrap_or("itself")),
+        (None, _) => {
+            format!("{node} takes {prefix} to be attached to {}.", exit.interface.as_deref().unwrap_or("itself"))
+        }
         (Some(next), Some(to)) => format!("{node} sends {prefix} to {} ({next}).", to.node),
         (Some(next), None) => format!("{node} sends {prefix} to {next}."),
     };

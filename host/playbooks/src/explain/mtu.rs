@@ -17,19 +17,30 @@ pub async fn examine_large(scene: &mut Scene<'_>, course: &Course, journey: &Jou
     let working = journey.exchanges.iter().filter(|exchange| exchange.gets_through());
     let mut memories = Vec::new();
     for exchange in working {
-        let Some((start, reply)) = exchange.request.turn_round().filter(|_| !memories.contains(&exchange.memory())) else { continue };
+        let Some((start, reply)) = exchange.request.turn_round().filter(|_| !memories.contains(&exchange.memory()))
+        else {
+            continue;
+        };
         memories.push(exchange.memory());
         let mut size = scene.settings.full_size;
         // Each end of a TCP connection tells the other the most that it can take.
         if course.packet.kind == Kind::Tcp {
-            for (_, side) in exchange.branches().filter_map(|(it, _)| it.steps.first()).filter_map(|it| it.at.interface.is_none().then_some(()).zip(it.out())) {
+            for (_, side) in exchange
+                .branches()
+                .filter_map(|(it, _)| it.steps.first())
+                .filter_map(|it| it.at.interface.is_none().then_some(()).zip(it.out()))
+            {
                 let port = fetch(scene, "to see its MTU", |it| it.tables.interface(&side.node, &side.interface)).await;
                 size = size.min(port.and_then(|port| port.mtu).unwrap_or(size));
             }
         }
         let onward = Packet { turn: Turn::Later, size, ..course.packet };
-        for (starts, packet, direction) in [(course.starts.clone(), onward, Direction::Forward), (vec![start], Packet { size, ..reply }, Direction::Reverse)] {
-            let found = follow_large(scene, Course { starts, packet, memory: exchange.memory(), ..course.clone() }).await;
+        for (starts, packet, direction) in [
+            (course.starts.clone(), onward, Direction::Forward),
+            (vec![start], Packet { size, ..reply }, Direction::Reverse),
+        ] {
+            let found =
+                follow_large(scene, Course { starts, packet, memory: exchange.memory(), ..course.clone() }).await;
             causes.extend(found.into_iter().map(|cause| Cause { direction: Some(direction), ..cause }));
         }
     }
@@ -46,7 +57,9 @@ async fn follow_large(scene: &mut Scene<'_>, mut course: Course) -> Vec<Cause> {
                     causes.extend(examine_telling(scene, &course, &branch).await);
                 }
                 Some(Why::Oversize(link, _)) => causes.extend(examine_mtu(scene, link).await),
-                Some(Why::Rule(rule, _)) if rule.tests(crate::tables::Field::LongerThan) => causes.push(rule_cause(rule, &course.packet)),
+                Some(Why::Rule(rule, _)) if rule.tests(crate::tables::Field::LongerThan) => {
+                    causes.push(rule_cause(rule, &course.packet))
+                }
                 _ => {}
             }
         }
@@ -64,15 +77,18 @@ async fn examine_telling(scene: &mut Scene<'_>, course: &Course, branch: &Branch
     let Some(reporter) = into.and_then(|side| scene.map.port_at(&side).cloned()) else { return Vec::new() };
     let packet = Packet::new(Kind::TooBig, reporter.address(), last.arrived.source);
     let telling = Course { starts: vec![Position::sender(&drop.node)], packet, ..course.clone() };
-    let exchanges = follow(scene, &telling).await.into_iter().map(|request| Exchange { request, reply: None, later: None });
+    let exchanges =
+        follow(scene, &telling).await.into_iter().map(|request| Exchange { request, reply: None, later: None });
     let journey = Journey { exchanges: exchanges.collect() };
     if !journey.branches().any(|(branch, _)| branch.drop().is_some()) {
         scene.note(shown(drop));
         return Vec::new();
     }
-    let unheard = format!("Senders never learn of the MTU of {} {}.", drop.node, drop.interface.as_deref().unwrap_or_default());
+    let unheard =
+        format!("Senders never learn of the MTU of {} {}.", drop.node, drop.interface.as_deref().unwrap_or_default());
     let causes = failures(scene, &telling, &journey).await.into_iter();
-    let mut causes: Vec<Cause> = causes.map(|it| Cause { summary: format!("{} {unheard}", it.summary), ..it.shown_by(shown(drop)) }).collect();
+    let mut causes: Vec<Cause> =
+        causes.map(|it| Cause { summary: format!("{} {unheard}", it.summary), ..it.shown_by(shown(drop)) }).collect();
     // A link that is narrow at one end only was not planned so.
     if let Some(link) = last.out().and_then(|out| scene.map.link_at(&out)) {
         causes.extend(examine_mtu(scene, &link).await);
@@ -83,27 +99,36 @@ async fn examine_telling(scene: &mut Scene<'_>, course: &Course, branch: &Branch
 /// Compares the MTUs of each cable's ends. The two nodes' other links say which is the odd one.
 pub async fn examine_mtu(scene: &mut Scene<'_>, link: &Link) -> Vec<Cause> {
     for cable in distinct([link.clone()].into_iter().chain(scene.map.cables_under(link))) {
-        let (Some(near), Some(far)) = (scene.interface(&cable.near).await, scene.interface(&cable.far).await) else { continue };
-        let Some((first, second)) = near.integer("mtu").zip(far.integer("mtu")).filter(|(a, b)| a != b) else { continue };
+        let (Some(near), Some(far)) = (scene.interface(&cable.near).await, scene.interface(&cable.far).await) else {
+            continue;
+        };
+        let Some((first, second)) = near.integer("mtu").zip(far.integer("mtu")).filter(|(a, b)| a != b) else {
+            continue;
+        };
         let mut witnesses = Vec::new();
         for side in [&cable.near, &cable.far] {
             let others = scene.read(&side.node, "interfaces", "to compare MTUs").await.facts();
-            let comparable = others.iter().filter(|other| !other.is("name", &side.interface) && !other.is("type", "bridge"));
+            let comparable =
+                others.iter().filter(|other| !other.is("name", &side.interface) && !other.is("type", "bridge"));
             witnesses.extend(comparable.filter_map(|other| other.integer("mtu")));
         }
         let usual = i64::from(scene.settings.full_size);
         let blame = match End::odd_one(&first, &second, &witnesses) {
-            Some(end) if end.of(first, second) < usual && end.of(second, first) == usual => Blame::Sure(end, format!("The other links use {usual}.")),
+            Some(end) if end.of(first, second) < usual && end.of(second, first) == usual => {
+                Blame::Sure(end, format!("The other links use {usual}."))
+            }
             Some(end) => Blame::Likely(end, format!("The other links use {}.", end.of(second, first))),
             None => Blame::Either,
         };
         // Where a link is narrow by design, the end that was put back to the usual size is the changed one.
         let is_planned = |mtu: i64| [1400, 1420, 1436, 1450, 1476, 1480, 1492].contains(&mtu);
-        let blame = if is_planned(first.min(second)) && matches!(blame, Blame::Sure(..)) { Blame::Either } else { blame };
+        let blame =
+            if is_planned(first.min(second)) && matches!(blame, Blame::Sure(..)) { Blame::Either } else { blame };
         let summary = format!("{} has the MTU {first}, and {} has {second}.", cable.near, cable.far);
-        let cause = Cause::new(&cable.near.node, FaultKind::MtuMismatch, summary, format!("Give {cable} the same MTU."))
-            .fixed_by(fix::set_mtu(&cable.near.interface, second))
-            .fixed_on(&cable.far.node, fix::set_mtu(&cable.far.interface, first));
+        let cause =
+            Cause::new(&cable.near.node, FaultKind::MtuMismatch, summary, format!("Give {cable} the same MTU."))
+                .fixed_by(fix::set_mtu(&cable.near.interface, second))
+                .fixed_on(&cable.far.node, fix::set_mtu(&cable.far.interface, first));
         let shown = [(&near, &cable.near, first), (&far, &cable.far, second)]
             .map(|(fact, side, mtu)| fact.shows(&["mtu"], format!("{side} has the MTU {mtu}.")));
         return cause.at(Stage::Mtu).shown_by(shown.into_iter().flatten()).across(&cable, blame);

@@ -15,9 +15,8 @@ pub async fn shapers_on(scene: &mut Scene<'_>, links: &[Link], failed: Option<&S
     let sides: Vec<Side> = distinct(cables.flat_map(|cable| [cable.near, cable.far]));
     let nodes = distinct(sides.iter().map(|side| side.node.clone()));
     let readings = scene.read_all(&nodes, "shapers", "to see whether it limits the rate").await;
-    let on_path = |shaper: &Fact| {
-        sides.iter().any(|side| side.node == shaper.node && shaper.is("interface", &side.interface))
-    };
+    let on_path =
+        |shaper: &Fact| sides.iter().any(|side| side.node == shaper.node && shaper.is("interface", &side.interface));
     let shapers: Vec<Fact> = readings.iter().flat_map(|reading| reading.facts()).filter(on_path).collect();
 
     let mut causes = Vec::new();
@@ -64,10 +63,15 @@ async fn examine_shaper(scene: &mut Scene<'_>, queue: Fact, failed: Option<&Shot
     let next = format!("Raise or remove the limit on {node} {interface}, if it is not meant to be there.");
     let sure = slow && holding.is_some();
     let shown = shaper.shows(&["rate_bps", "type"], format!("{node} {interface} is shaped{limit}."));
-    Some(Cause::new(node, FaultKind::RateLimit, summary, next).at(Stage::Link).on(&interface).shown_by(shown).shown_by(holding).doubted_if(!sure))
+    Some(
+        Cause::new(node, FaultKind::RateLimit, summary, next)
+            .at(Stage::Link)
+            .on(&interface)
+            .shown_by(shown)
+            .shown_by(holding)
+            .doubted_if(!sure),
+    )
 }
-
-
 
 fn bit_rate(bits: i64) -> String {
     match bits {

@@ -14,31 +14,45 @@ use crate::model::{Act, Depth, Mend, Packet, Step, Turn, Why};
 use crate::scene::{Scene, listed};
 use crate::tables::{Action, Hook, PolicyAction, Route, Rule};
 
-pub(super) async fn culprits(scene: &mut Scene<'_>, course: &Course, exchange: &Exchange, failing: &Branch) -> Vec<Cause> {
+pub(super) async fn culprits(
+    scene: &mut Scene<'_>,
+    course: &Course,
+    exchange: &Exchange,
+    failing: &Branch,
+) -> Vec<Cause> {
     let mut causes = Vec::new();
     let why = failing.drop().map(|drop| &drop.why);
     // A rule that names this traffic, or a fault of the node itself, is the cause by whatever way the traffic came.
     let is_own_fault = matches!(why, Some(Why::Rule(rule, _)) if rule.is_aimed())
-        || matches!(why, Some(Why::IgnoresPing(_) | Why::TtlSpent(_) | Why::WrongMac(..) | Why::ShunsArp(_) | Why::Policy(_)));
+        || matches!(
+            why,
+            Some(Why::IgnoresPing(_) | Why::TtlSpent(_) | Why::WrongMac(..) | Why::ShunsArp(_) | Why::Policy(_))
+        );
     if is_own_fault || course.link.is_some() {
         return causes;
     }
-    for step in exchange.branches().flat_map(|(branch, _)| &branch.steps).filter(|step| step.arrived.turn != Turn::Later) {
+    for step in
+        exchange.branches().flat_map(|(branch, _)| &branch.steps).filter(|step| step.arrived.turn != Turn::Later)
+    {
         for act in &step.acts {
             let (mend, cause) = match act {
                 Act::Rule { rule, before, after } => (&rule.fact, rewrite_cause(rule, before, after)),
                 Act::Policy(rule) => {
                     let PolicyAction::Lookup(table) = &rule.action else { continue };
                     let (node, packet) = (&step.at.node, step.arrived);
-                    let summary = format!("The policy rule {} on {node} sends {packet} by table {table}.", rule.priority);
+                    let summary =
+                        format!("The policy rule {} on {node} sends {packet} by table {table}.", rule.priority);
                     let next = format!("Review the policy rule {} and table {table} on {node}.", rule.priority);
                     let cause = Cause::new(node, FaultKind::Other, summary.clone(), next).at(Stage::PolicyRule);
                     (&rule.fact, cause.shown_by(rule.fact.shows(&["table"], summary)).shown_by(hop_shown(step)))
                 }
             };
             if mends(scene, course, Mend::Without(mend.clone())).await {
-                causes.push(Cause { summary: format!("{} Without that, the flow would work.", cause.summary), ..cause });
-            } else if let Act::Rule { before, after, .. } = act && bears_on(failing, before, after) {
+                causes
+                    .push(Cause { summary: format!("{} Without that, the flow would work.", cause.summary), ..cause });
+            } else if let Act::Rule { before, after, .. } = act
+                && bears_on(failing, before, after)
+            {
                 causes.push(cause.doubted_if(true));
             }
         }
@@ -49,7 +63,9 @@ pub(super) async fn culprits(scene: &mut Scene<'_>, course: &Course, exchange: &
             causes.push(route_by_hand(step, route, failing));
         }
     }
-    if course.depth > Depth::Routes && !matches!(why, Some(Why::PortDown(_) | Why::NotForwarding(_) | Why::Unbridged(_))) {
+    if course.depth > Depth::Routes
+        && !matches!(why, Some(Why::PortDown(_) | Why::NotForwarding(_) | Why::Unbridged(_)))
+    {
         causes.extend(untranslated(scene, course, exchange).await);
     }
     causes
@@ -99,14 +115,24 @@ pub fn route_by_hand(step: &Step, route: &Route, failing: &Branch) -> Cause {
     let next = step.exit.as_ref().and_then(|exit| exit.gateway);
     let next = next.map_or_else(|| step.out().map_or("itself".to_owned(), |out| out.interface), |it| it.to_string());
     let (kind, does) = match (failing.drop().map(|drop| &drop.why), step.link()) {
-        _ if route.discards => (FaultKind::StaticBlackhole, format!("discards {prefix}, which holds {}", step.left.destination)),
-        (Some(Why::Loop(nodes)), _) => (FaultKind::RoutingLoop, format!("sends {prefix} to {next}, and the traffic circles between {}", listed(nodes))),
-        (_, Some(link)) => (FaultKind::WrongStaticRoute, format!("sends {prefix} to {} ({next}), from where it does not arrive", link.far.node)),
+        _ if route.discards => {
+            (FaultKind::StaticBlackhole, format!("discards {prefix}, which holds {}", step.left.destination))
+        }
+        (Some(Why::Loop(nodes)), _) => (
+            FaultKind::RoutingLoop,
+            format!("sends {prefix} to {next}, and the traffic circles between {}", listed(nodes)),
+        ),
+        (_, Some(link)) => (
+            FaultKind::WrongStaticRoute,
+            format!("sends {prefix} to {} ({next}), from where it does not arrive", link.far.node),
+        ),
         _ => (FaultKind::WrongStaticRoute, format!("sends {prefix} to {next}, from where it does not arrive")),
     };
-    let advice = format!("Remove or correct the static route for {prefix} on {node}, unless it is meant to stop that traffic.");
+    let advice =
+        format!("Remove or correct the static route for {prefix} on {node}, unless it is meant to stop that traffic.");
     let shown = hop_shown(step).or_else(|| route.fact.shows(&["discard"], format!("{node} discards {prefix}.")));
-    let cause = route_cause(node, kind, format!("A static route on {node} {does}."), advice).fixed_by(fix::remove_route(&route.fact));
+    let cause = route_cause(node, kind, format!("A static route on {node} {does}."), advice)
+        .fixed_by(fix::remove_route(&route.fact));
     Cause { interface: step.out().map(|out| out.interface).filter(|_| !route.discards), ..cause.shown_by(shown) }
 }
 

@@ -42,7 +42,10 @@ pub(super) async fn give(scene: &mut Scene<'_>, study: &Study<'_>, causes: Vec<C
 
 async fn rule_out(scene: &mut Scene<'_>, Study { flow, journey, .. }: &Study<'_>, causes: &[Cause]) {
     let ends = format!("between {} and {}", flow.from.name(), flow.to.name());
-    let is_routed = journey.exchanges.iter().all(|it| it.reply.as_ref().is_some_and(|reply| reply.gets_through() && !reply.strays(&scene.map)));
+    let is_routed = journey
+        .exchanges
+        .iter()
+        .all(|it| it.reply.as_ref().is_some_and(|reply| reply.gets_through() && !reply.strays(&scene.map)));
     let by_routers = |direction| {
         let steps = journey.branches().filter(move |(_, way)| *way == direction).flat_map(|(branch, _)| &branch.steps);
         steps.filter(|step| scene.map.is_router(&step.at.node)).find_map(hop_shown)
@@ -56,10 +59,20 @@ async fn rule_out(scene: &mut Scene<'_>, Study { flow, journey, .. }: &Study<'_>
     }
     let mut links = journey.links();
     if links.is_empty() {
-        links = journey.nodes().iter().flat_map(|node| scene.map.shortest_links(node, &flow.to.homes(&scene.map))).take(1).collect();
+        links = journey
+            .nodes()
+            .iter()
+            .flat_map(|node| scene.map.shortest_links(node, &flow.to.homes(&scene.map)))
+            .take(1)
+            .collect();
     }
     rule_out_links(scene, &links, &ends).await;
-    let unread: Vec<&String> = journey.steps().flat_map(|step| &step.unknown).filter(|it| it.stage == Stage::Filter).map(|it| &it.node).collect();
+    let unread: Vec<&String> = journey
+        .steps()
+        .flat_map(|step| &step.unknown)
+        .filter(|it| it.stage == Stage::Filter)
+        .map(|it| &it.node)
+        .collect();
     let read: Vec<String> = journey.nodes().into_iter().filter(|node| !unread.contains(&node)).collect();
     if !read.is_empty() {
         scene.looked_at(format!("packet filters and address translation on {}", listed(&read)));
@@ -69,9 +82,20 @@ async fn rule_out(scene: &mut Scene<'_>, Study { flow, journey, .. }: &Study<'_>
 /// Names each stage that could not be judged, and returns whether there is one.
 pub fn admit_unknown(scene: &mut Scene<'_>, journey: &Journey) -> bool {
     let unknown: Vec<&Unknown> = journey.steps().flat_map(|step| &step.unknown).collect();
-    for (node, rule) in distinct(unknown.iter().filter_map(|it| Some((&it.node, it.rule.as_ref()?)))).into_iter().take(4) {
-        let name = if rule.kind == "route_rule" { format!("the policy rule {}", rule.word("priority")) } else { format!("a rule in the chain {}", rule.word("chain")) };
-        let what = rule.list("other").first().or(rule.list("other_actions").first()).map(|it| format!(" ({it})")).unwrap_or_default();
+    for (node, rule) in
+        distinct(unknown.iter().filter_map(|it| Some((&it.node, it.rule.as_ref()?)))).into_iter().take(4)
+    {
+        let name = if rule.kind == "route_rule" {
+            format!("the policy rule {}", rule.word("priority"))
+        } else {
+            format!("a rule in the chain {}", rule.word("chain"))
+        };
+        let what = rule
+            .list("other")
+            .first()
+            .or(rule.list("other_actions").first())
+            .map(|it| format!(" ({it})"))
+            .unwrap_or_default();
         let summary = format!("Whether {name} on {node} takes this traffic could not be judged{what}.");
         scene.caveat(Some(node), summary, Some(format!("Read it with `linesman evidence show {}`.", rule.evidence())));
     }
@@ -83,13 +107,16 @@ pub fn admit_unknown(scene: &mut Scene<'_>, journey: &Journey) -> bool {
     let nodes = distinct(unknown.iter().filter(|it| it.rule.is_none()).map(|it| it.node.as_str()));
     for stages in distinct(nodes.iter().map(|node| unread(node))) {
         let alike: Vec<&str> = nodes.iter().copied().filter(|node| unread(node) == stages).collect();
-        let names: Vec<&str> = stages.iter().map(|stage| match stage {
-            Stage::Filter => "packet filters (ACLs and NAT)",
-            Stage::PolicyRule => "policy rules",
-            Stage::SourceCheck => "source checks",
-            Stage::Delivery => "sockets",
-            _ => "routes in full",
-        }).collect();
+        let names: Vec<&str> = stages
+            .iter()
+            .map(|stage| match stage {
+                Stage::Filter => "packet filters (ACLs and NAT)",
+                Stage::PolicyRule => "policy rules",
+                Stage::SourceCheck => "source checks",
+                Stage::Delivery => "sockets",
+                _ => "routes in full",
+            })
+            .collect();
         let summary = format!("Could not read the {} of {}.", listed(&names), listed(&alike));
         let remedy = "Check them by hand. A Linux router needs its shell in the inventory, with an account that may read its filters.";
         scene.caveat(alike.first().copied().filter(|_| alike.len() == 1), summary, Some(remedy.to_owned()));
@@ -98,51 +125,88 @@ pub fn admit_unknown(scene: &mut Scene<'_>, journey: &Journey) -> bool {
 }
 
 /// Whether finding nothing means that the flow works. If not, a gap says why.
-fn is_earned(scene: &mut Scene<'_>, Study { flow, trial, journey, .. }: &Study<'_>, failing: bool, unknown: bool) -> bool {
+fn is_earned(
+    scene: &mut Scene<'_>,
+    Study { flow, trial, journey, .. }: &Study<'_>,
+    failing: bool,
+    unknown: bool,
+) -> bool {
     let vouched = trial.vouches_for(flow) && !flow.stands_for_hosts;
     for (branch, _) in journey.branches() {
         let Some(last) = branch.steps.last() else { continue };
         let (summary, remedy) = match &branch.fate {
             Fate::Lost(why) => (why.clone(), None),
             Fate::Leaves => {
-                let (out, next) = (last.out().map_or(last.at.node.clone(), |side| side.to_string()), last.next_address());
+                let (out, next) =
+                    (last.out().map_or(last.at.node.clone(), |side| side.to_string()), last.next_address());
                 let silent = Vec::from_iter(scene.map.silent.iter().take(3));
-                let perhaps = if silent.is_empty() { String::new() } else { format!(" It may be on {}, which did not answer.", listed(&silent)) };
-                let summary = format!("Beyond {out} the path goes to {next}, which no device that answered has.{perhaps}");
+                let perhaps = if silent.is_empty() {
+                    String::new()
+                } else {
+                    format!(" It may be on {}, which did not answer.", listed(&silent))
+                };
+                let summary =
+                    format!("Beyond {out} the path goes to {next}, which no device that answered has.{perhaps}");
                 (summary, Some(format!("Add the device at {next} to the inventory, or examine it by hand.")))
             }
             _ => continue,
         };
-        if trial.own(flow).is_some_and(Probe::is_clean) { scene.caveat(Some(&last.at.node), summary, remedy) } else { scene.gap(Some(&last.at.node), summary, remedy) }
+        if trial.own(flow).is_some_and(Probe::is_clean) {
+            scene.caveat(Some(&last.at.node), summary, remedy)
+        } else {
+            scene.gap(Some(&last.at.node), summary, remedy)
+        }
     }
-    let (source, complaint) = (if flow.stands_for_hosts { format!("a host behind {}", flow.from.name()) } else { flow.from.name() }, scene.symptom.complaint);
-    let try_it = Some(format!("On {source}, check its address, mask, gateway and firewall, and run `{}`.", command_for(flow)));
+    let (source, complaint) = (
+        if flow.stands_for_hosts { format!("a host behind {}", flow.from.name()) } else { flow.from.name() },
+        scene.symptom.complaint,
+    );
+    let try_it =
+        Some(format!("On {source}, check its address, mask, gateway and firewall, and run `{}`.", command_for(flow)));
     let (summary, remedy) = match trial.own(flow) {
         Some(own) if own.delivery == Delivery::Refused && !unknown => {
             let summary = format!("The network delivers this to {}, which refuses the connection.", flow.to.name());
             (summary, Some(format!("On {}, check that the service listens, and its firewall.", flow.to.name())))
         }
         Some(own) if failing && !own.is_clean() && flow.to.port.is_none() && journey.works(&scene.map) => {
-            let summary = format!("The devices of the inventory forward this, and {} does not answer.", flow.to.address);
+            let summary =
+                format!("The devices of the inventory forward this, and {} does not answer.", flow.to.address);
             (summary, Some(format!("On {}, check its gateway, its firewall and the service.", flow.to.address)))
         }
         _ if failing => return false,
-        _ if complaint == Complaint::Slow => {
-            ("No loss and no slow shaper was found. Delay and throughput were not measured.".to_owned(), Some("Compare the load on the path's links with their speed.".to_owned()))
-        }
+        _ if complaint == Complaint::Slow => (
+            "No loss and no slow shaper was found. Delay and throughput were not measured.".to_owned(),
+            Some("Compare the load on the path's links with their speed.".to_owned()),
+        ),
         _ if vouched => return true,
         Some(own) if own.is_clean() && complaint == Complaint::None => {
-            let summary = format!("The probes were sent from {}, so {source} itself and its first hop were not tested.", own.shot.node);
+            let summary = format!(
+                "The probes were sent from {}, so {source} itself and its first hop were not tested.",
+                own.shot.node
+            );
             scene.caveat(None, summary, try_it);
             return true;
         }
-        Some(own) if own.is_clean() => (format!("The network forwards this, and it could not be tried from {source}. Look at that host."), try_it),
+        Some(own) if own.is_clean() => {
+            (format!("The network forwards this, and it could not be tried from {source}. Look at that host."), try_it)
+        }
         _ if complaint == Complaint::None && !unknown => {
-            scene.caveat(None, format!("This traffic could not be sent from {source}, so the answer rests on the devices' tables."), try_it);
+            scene.caveat(
+                None,
+                format!("This traffic could not be sent from {source}, so the answer rests on the devices' tables."),
+                try_it,
+            );
             return true;
         }
-        _ if unknown => (format!("The routes carry this both ways. No probe could be sent for it, and not every stage on the way could be read."), try_it),
-        _ => (format!("The network forwards this, and it could not be tried from {source}. Look at that host."), try_it),
+        _ if unknown => (
+            format!(
+                "The routes carry this both ways. No probe could be sent for it, and not every stage on the way could be read."
+            ),
+            try_it,
+        ),
+        _ => {
+            (format!("The network forwards this, and it could not be tried from {source}. Look at that host."), try_it)
+        }
     };
     scene.gap(None, summary, remedy);
     false

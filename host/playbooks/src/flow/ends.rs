@@ -18,7 +18,9 @@ use crate::scene::{Scene, distinct, listed};
 /// Probes each pair of ends, and examines those that fail, or else the first. An end that is absent is all the others.
 pub async fn examine_flows(scene: &mut Scene<'_>, asked: &symptom::Flow) -> Trace {
     let (inventory, places) = (scene.bench.inventory(), Vec::from_iter(asked.from.iter().chain(&asked.to)));
-    let names_ipv6 = |place: &&Place| place.address().is_some_and(|it| it.is_ipv6()) || matches!(place, Place::Prefix(it) if it.addr().is_ipv6());
+    let names_ipv6 = |place: &&Place| {
+        place.address().is_some_and(|it| it.is_ipv6()) || matches!(place, Place::Prefix(it) if it.addr().is_ipv6())
+    };
     let has = |ipv6| places.iter().any(|place| !endpoints_of(place, &scene.map, inventory, ipv6).is_empty());
     let ipv6 = asked.ipv6 || places.iter().any(names_ipv6) || (!has(false) && has(true));
     scene.map.ipv6 = ipv6;
@@ -30,24 +32,41 @@ pub async fn examine_flows(scene: &mut Scene<'_>, asked: &symptom::Flow) -> Trac
     if !trace.causes.is_empty() {
         return Trace { failing: true, ..trace };
     }
-    let named: Vec<Endpoint> = places.iter().flat_map(|place| endpoints_of(place, &scene.map, inventory, ipv6)).collect();
+    let named: Vec<Endpoint> =
+        places.iter().flat_map(|place| endpoints_of(place, &scene.map, inventory, ipv6)).collect();
     let homes: Vec<String> = named.iter().flat_map(|end| end.homes(&scene.map)).collect();
     let elsewhere: Vec<String> = scene.map.surveyed.iter().filter(|node| !homes.contains(node)).cloned().collect();
     let mut others = endpoints_among(&elsewhere, &scene.map, ipv6);
     others.sort_by_key(|other| named.iter().any(|end| end.prefix == other.prefix));
-    let [sources, targets] = [&asked.from, &asked.to].map(|end| end.as_ref().map(|place| endpoints_of(place, &scene.map, inventory, ipv6)));
-    let sources = sources.unwrap_or_else(|| others.iter().take(if places.is_empty() { 1 } else { usize::MAX }).cloned().collect());
+    let [sources, targets] =
+        [&asked.from, &asked.to].map(|end| end.as_ref().map(|place| endpoints_of(place, &scene.map, inventory, ipv6)));
+    let sources = sources
+        .unwrap_or_else(|| others.iter().take(if places.is_empty() { 1 } else { usize::MAX }).cloned().collect());
     let is_crowd = matches!(asked.from, Some(Place::Site(_) | Place::Prefix(_)));
     let mut flows = Vec::new();
-    for (from, to) in sources.iter().flat_map(|from| targets.as_ref().unwrap_or(&others).iter().map(move |to| (from, to))) {
-        let stands_for_hosts = is_crowd && from.port.as_ref().is_some_and(|port| scene.map.is_router(&port.node) && port.is_lan());
+    for (from, to) in
+        sources.iter().flat_map(|from| targets.as_ref().unwrap_or(&others).iter().map(move |to| (from, to)))
+    {
+        let stands_for_hosts =
+            is_crowd && from.port.as_ref().is_some_and(|port| scene.map.is_router(&port.node) && port.is_lan());
         if from.address != to.address && !to.port.as_ref().is_some_and(|port| from.is_on(&port.node)) {
-            flows.push(Flow { from: from.clone(), to: to.clone(), protocol: asked.protocol, port: asked.port, size: asked.size, stands_for_hosts });
+            flows.push(Flow {
+                from: from.clone(),
+                to: to.clone(),
+                protocol: asked.protocol,
+                port: asked.port,
+                size: asked.size,
+                stands_for_hosts,
+            });
         }
     }
     if flows.is_empty() && !places.is_empty() {
         let names = Vec::from_iter(places.iter().map(ToString::to_string));
-        scene.gap(None, format!("No two addresses were found for {}, so no traffic could be followed.", listed(&names)), Some("Name both ends by their addresses.".to_owned()));
+        scene.gap(
+            None,
+            format!("No two addresses were found for {}, so no traffic could be followed.", listed(&names)),
+            Some("Name both ends by their addresses.".to_owned()),
+        );
     }
     if flows.len() > scene.settings.flows {
         let summary = format!("Only {} of {} pairs of subnets were tried.", scene.settings.flows, flows.len());
@@ -87,7 +106,9 @@ pub async fn starts_of(scene: &mut Scene<'_>, from: &Endpoint, to: IpAddr) -> Ve
     for home in if homes.is_empty() { scene.map.routers() } else { homes }.iter().take(2) {
         let back = Course::new(Position::sender(home), Packet::new(Kind::Ping, to, from.address), Depth::Routes);
         let ways = follow(scene, &back).await;
-        starts.extend(ways.iter().filter(|way| matches!(way.fate, Fate::Leaves)).filter_map(|way| Some(way.turn_round()?.0)));
+        starts.extend(
+            ways.iter().filter(|way| matches!(way.fate, Fate::Leaves)).filter_map(|way| Some(way.turn_round()?.0)),
+        );
     }
     distinct(starts)
 }
@@ -105,7 +126,10 @@ pub(super) async fn examine_homeless(scene: &mut Scene<'_>, flow: &Flow, trial: 
     if causes.is_empty() {
         causes = examine_lost_subnet(scene, flow.from.address, None).await;
     }
-    let summary = format!("No device that answered has {}, its subnet or a route to it, so its traffic could not be followed.", flow.from.address);
+    let summary = format!(
+        "No device that answered has {}, its subnet or a route to it, so its traffic could not be followed.",
+        flow.from.address
+    );
     scene.gap(None, summary, Some("Check the address. If it is right, add its gateway to the inventory.".to_owned()));
     Trace { causes: doubted(causes), symptom, failing: false, probed: false }
 }
@@ -115,11 +139,22 @@ async fn examine_claimed_address(scene: &mut Scene<'_>, place: &Place) -> Vec<Ca
     let inventory = scene.bench.inventory();
     let nodes = nodes_of(place, inventory);
     let is_bare = |node: &&String| {
-        let mut own = scene.map.ports_of(node).filter(|port| port.is_routable() && port.address().is_ipv6() == scene.map.ipv6);
-        own.next().is_none() && !scene.map.is_router(node) && !scene.map.silent.contains(*node) && scene.map.surveyed.contains(node)
+        let mut own =
+            scene.map.ports_of(node).filter(|port| port.is_routable() && port.address().is_ipv6() == scene.map.ipv6);
+        own.next().is_none()
+            && !scene.map.is_router(node)
+            && !scene.map.silent.contains(*node)
+            && scene.map.surveyed.contains(node)
     };
     let mut causes = Vec::new();
-    for node in nodes.iter().filter(is_bare).filter(|_| endpoints_of(place, &scene.map, inventory, scene.map.ipv6).iter().all(|it| it.guessed || it.port.is_none())).collect::<Vec<_>>() {
+    for node in nodes
+        .iter()
+        .filter(is_bare)
+        .filter(|_| {
+            endpoints_of(place, &scene.map, inventory, scene.map.ipv6).iter().all(|it| it.guessed || it.port.is_none())
+        })
+        .collect::<Vec<_>>()
+    {
         let interfaces = scene.read(node, "interfaces", "to see why it has no address").await.facts();
         let ports: Vec<_> = interfaces.iter().filter(|it| it.text("mac").is_some()).collect();
         let [port] = ports[..] else { continue };
@@ -139,15 +174,23 @@ async fn examine_claimed_address(scene: &mut Scene<'_>, place: &Place) -> Vec<Ca
         && scene.symptom.complaint != Complaint::None
         && !scene.map.silent.contains(node)
         && !scene.map.owns(node, *address)
-        && scene.map.gateways(*address).iter().any(|gateway| scene.map.links_of(node).iter().all(|link| link.far.node == gateway.node || !scene.map.is_router(&link.far.node)))
+        && scene.map.gateways(*address).iter().any(|gateway| {
+            scene
+                .map
+                .links_of(node)
+                .iter()
+                .all(|link| link.far.node == gateway.node || !scene.map.is_router(&link.far.node))
+        })
         && scene.map.owners(*address).is_empty()
         && inventory.rows_of(node).all(|row| row.host != address.to_string())
     {
         let addresses = scene.read(node, "addresses", "to see its addresses").await;
-        let own = scene.map.ports_of(node).find(|port| port.is_routable() && port.address().is_ipv6() == address.is_ipv6());
+        let own =
+            scene.map.ports_of(node).find(|port| port.is_routable() && port.address().is_ipv6() == address.is_ipv6());
         let has = own.map(|port| format!(" It has {}.", port.net)).unwrap_or_default();
         let summary = format!("{node} does not have the address {address}, and no other device does.{has}");
-        let cause = Cause::new(node, FaultKind::WrongAddress, summary, format!("Check which address {node} should have."));
+        let cause =
+            Cause::new(node, FaultKind::WrongAddress, summary, format!("Check which address {node} should have."));
         let lacks = addresses.lacks(address, format!("{node} does not have {address}."));
         causes.push(cause.at(Stage::Delivery).shown_by(lacks).shown_by(own.and_then(|port| port.observed())));
     }

@@ -12,7 +12,9 @@ pub use self::account::admit_unknown;
 pub use self::ends::{examine_flows, starts_of};
 use crate::Observation;
 use crate::cause::{Cause, doubted, rivals};
-use crate::explain::{self, examine_beyond, examine_duplicates, examine_history, examine_large, examine_links, shapers_on};
+use crate::explain::{
+    self, examine_beyond, examine_duplicates, examine_history, examine_large, examine_links, shapers_on,
+};
 use crate::journey::{Course, Journey, fetch, travel};
 use crate::map::Endpoint;
 use crate::measure::{Delivery, Pace, Probe, Shot, Trial, place, probe, try_flow};
@@ -59,7 +61,13 @@ impl Flow {
     }
 }
 
-pub fn packet_of(from: std::net::IpAddr, to: std::net::IpAddr, protocol: Option<Protocol>, port: Option<u16>, size: Option<u32>) -> Packet {
+pub fn packet_of(
+    from: std::net::IpAddr,
+    to: std::net::IpAddr,
+    protocol: Option<Protocol>,
+    port: Option<u16>,
+    size: Option<u32>,
+) -> Packet {
     let kind = match protocol {
         Some(Protocol::Tcp) => Kind::Tcp,
         Some(Protocol::Udp) => Kind::Udp,
@@ -89,7 +97,8 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
 
     let mut causes = predicted(scene, &study).await;
     let failed = unexplained_failure(scene, &study).await;
-    let is_broken = study.journey.branches().any(|(branch, _)| branch.fails(&scene.map)) && !study.trial.vouches_for(flow);
+    let is_broken =
+        study.journey.branches().any(|(branch, _)| branch.fails(&scene.map)) && !study.trial.vouches_for(flow);
     if causes.is_empty() {
         causes = at_times_or_when_large(scene, &study).await;
     }
@@ -102,7 +111,9 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
     if causes.is_empty() && !is_broken {
         causes = not_there_now(scene, &study, failed.is_some()).await;
     }
-    let failing = is_broken || failed.is_some() || study.trial.from_source && study.trial.own(flow).is_some_and(|it| !it.is_clean());
+    let failing = is_broken
+        || failed.is_some()
+        || study.trial.from_source && study.trial.own(flow).is_some_and(|it| !it.is_clean());
     account::give(scene, &study, without_consequences(causes), failing).await
 }
 
@@ -112,7 +123,8 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
     let Some(first) = journey.branches().map(|(branch, _)| branch).find(|branch| branch.fails(&scene.map)) else {
         return impostors(scene, study);
     };
-    let some_pass = journey.exchanges.iter().any(|exchange| exchange.branches().all(|(branch, _)| !branch.fails(&scene.map)));
+    let some_pass =
+        journey.exchanges.iter().any(|exchange| exchange.branches().all(|(branch, _)| !branch.fails(&scene.map)));
     let mut agrees = false;
     let mut refuted = trial.vouches_for(flow) && (!some_pass || sampled_every_branch(scene, study).await);
     for probe in [trial.own(flow), trial.small.as_ref()].into_iter().flatten() {
@@ -121,7 +133,10 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
         let fails_alike = first.drop().map_or(!alike.works(&scene.map), |drop| alike.drops_like(drop));
         agrees |= fails_alike && !probe.is_clean();
         // A stand-in that passes where the model says that it cannot shows that the model is wrong there.
-        refuted |= fails_alike && probe.is_clean() && !alike.has_equal_paths() && alike.branches().any(|(it, _)| it.fails(&scene.map));
+        refuted |= fails_alike
+            && probe.is_clean()
+            && !alike.has_equal_paths()
+            && alike.branches().any(|(it, _)| it.fails(&scene.map));
     }
     if refuted && first.drop().is_none() {
         return Vec::new();
@@ -135,8 +150,11 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
         agrees = device_agrees(scene, drop, first.steps.last().and_then(|step| step.at.interface.as_deref())).await;
     }
     let is_all_known = journey.steps().all(|step| step.unknown.is_empty()) && !some_pass && trial.small.is_none();
-    let mut causes: Vec<Cause> = causes.into_iter().map(|cause| cause.measured_if(agrees).stated_if(is_all_known)).collect();
-    if first.drop().is_none_or(|drop| drop.why.stage() == Stage::Route) && journey.exchanges.iter().all(|it| it.reply.is_none()) {
+    let mut causes: Vec<Cause> =
+        causes.into_iter().map(|cause| cause.measured_if(agrees).stated_if(is_all_known)).collect();
+    if first.drop().is_none_or(|drop| drop.why.stage() == Stage::Route)
+        && journey.exchanges.iter().all(|it| it.reply.is_none())
+    {
         causes.extend(stand_in::examine_way_back(scene, study, &causes).await);
     }
     causes
@@ -161,13 +179,17 @@ async fn sampled_every_branch(scene: &mut Scene<'_>, Study { flow, trial, journe
 
 /// Asks the node what it would do with the packet, where it can say.
 async fn device_agrees(scene: &mut Scene<'_>, drop: &Drop, into: Option<&str>) -> bool {
-    let is_routing = matches!(drop.why.stage(), Stage::Route | Stage::PolicyRule | Stage::SourceCheck | Stage::Forwarding);
+    let is_routing =
+        matches!(drop.why.stage(), Stage::Route | Stage::PolicyRule | Stage::SourceCheck | Stage::Forwarding);
     let Some(into) = into.filter(|_| is_routing) else { return false };
     let Packet { source, destination, .. } = drop.packet;
     let lookup = Operation::new("route_lookup").with("destination", destination.to_string());
     let lookup = lookup.with("source", source.to_string()).with("in_interface", into);
     let answer = scene.ask(Ask::new(&drop.node, lookup), "to ask what it would do with the packet").await;
-    let said = format!("Asked about a packet from {source} to {destination}, {} says that it would not send it on.", drop.node);
+    let said = format!(
+        "Asked about a packet from {source} to {destination}, {} says that it would not send it on.",
+        drop.node
+    );
     let refusal = answer.facts().into_iter().find(|row| row.text("error").is_some());
     scene.note(refusal.as_ref().and_then(|row| row.shows(&["error"], said)));
     refusal.is_some()
@@ -178,16 +200,26 @@ fn impostors(scene: &Scene<'_>, Study { flow, trial, journey, .. }: &Study<'_>) 
     let mut causes = Vec::new();
     for (branch, direction) in journey.branches().filter(|(branch, _)| matches!(branch.fate, Fate::Delivered)) {
         let end = if direction == Direction::Forward { &flow.to } else { &flow.from };
-        let Some(last) = branch.steps.last().filter(|last| last.left.destination == end.address && !end.is_on(&last.at.node)) else { continue };
+        let Some(last) =
+            branch.steps.last().filter(|last| last.left.destination == end.address && !end.is_on(&last.at.node))
+        else {
+            continue;
+        };
         let node = &last.at.node;
         if end.port.as_ref().is_some_and(|port| scene.map.is_router(&port.node) && scene.map.is_router(node)) {
             continue;
         }
         let owners = scene.map.owners(end.address).into_iter().filter_map(|port| port.observed());
-        let local = last.route.as_ref().and_then(|route| route.fact.shows(&["prefix"], format!("{node} takes {} for its own.", route.prefix)));
+        let local = last
+            .route
+            .as_ref()
+            .and_then(|route| route.fact.shows(&["prefix"], format!("{node} takes {} for its own.", route.prefix)));
         let summary = format!("{node} has the address {} of {} too, and keeps its traffic.", end.address, end.name());
         let cause = Cause::new(node, FaultKind::DuplicateIp, summary, format!("Remove {} from {node}.", end.address));
-        causes.push(Cause { direction: Some(direction), ..cause.at(Stage::Delivery).shown_by(owners).shown_by(local).doubted_if(!trial.from_source) });
+        causes.push(Cause {
+            direction: Some(direction),
+            ..cause.at(Stage::Delivery).shown_by(owners).shown_by(local).doubted_if(!trial.from_source)
+        });
     }
     causes
 }
@@ -196,9 +228,14 @@ fn impostors(scene: &Scene<'_>, Study { flow, trial, journey, .. }: &Study<'_>) 
 async fn unexplained_failure(scene: &mut Scene<'_>, Study { flow, trial, .. }: &Study<'_>) -> Option<(Probe, Journey)> {
     let own = trial.own(flow);
     // Where the connection opens, pings that all vanish are only being ignored.
-    let small = trial.small.as_ref().filter(|it| own.is_none_or(|own| !own.is_clean()) || it.delivery == Delivery::Some);
-    let is_dead = |probe: &&Probe| probe.delivery == Delivery::None && own.is_some_and(|own| own.delivery != Delivery::Refused);
-    let large = trial.large.as_ref().filter(|_| flow.protocol != Some(Protocol::Icmp) || scene.symptom.complaint != Complaint::None);
+    let small =
+        trial.small.as_ref().filter(|it| own.is_none_or(|own| !own.is_clean()) || it.delivery == Delivery::Some);
+    let is_dead =
+        |probe: &&Probe| probe.delivery == Delivery::None && own.is_some_and(|own| own.delivery != Delivery::Refused);
+    let large = trial
+        .large
+        .as_ref()
+        .filter(|_| flow.protocol != Some(Protocol::Icmp) || scene.symptom.complaint != Complaint::None);
     // Pings can be counted and sent across each link, so they place a loss better than connections do.
     let preferred = small.filter(|it| it.delivery == Delivery::Some || is_dead(it));
     for probe in [preferred, own, large].into_iter().flatten().filter(|probe| !probe.is_clean()) {
@@ -211,20 +248,34 @@ async fn unexplained_failure(scene: &mut Scene<'_>, Study { flow, trial, .. }: &
 }
 
 /// Rules that drop only some packets, and what befalls full-size ones.
-async fn at_times_or_when_large(scene: &mut Scene<'_>, Study { flow, trial, course, journey }: &Study<'_>) -> Vec<Cause> {
-    let loses = [trial.own(flow), trial.small.as_ref(), trial.large.as_ref()].into_iter().flatten().any(|it| it.delivery == Delivery::Some);
+async fn at_times_or_when_large(
+    scene: &mut Scene<'_>,
+    Study { flow, trial, course, journey }: &Study<'_>,
+) -> Vec<Cause> {
+    let loses = [trial.own(flow), trial.small.as_ref(), trial.large.as_ref()]
+        .into_iter()
+        .flatten()
+        .any(|it| it.delivery == Delivery::Some);
     let mut causes = Vec::new();
     for (branch, direction) in journey.branches() {
         let hazards = branch.steps.iter().flat_map(|step| &step.hazards);
         for hazard in hazards.filter(|it| loses || (it.rule.chance == Chance::Random && !trial.vouches_for(flow))) {
-            causes.push(Cause { direction: Some(direction), ..explain::rule_cause(&hazard.rule, &hazard.packet).measured_if(loses) });
+            causes.push(Cause {
+                direction: Some(direction),
+                ..explain::rule_cause(&hazard.rule, &hazard.packet).measured_if(loses)
+            });
         }
     }
-    let is_about_small = flow.size.is_some() || (flow.protocol == Some(Protocol::Icmp) && scene.symptom.complaint == Complaint::None);
+    let is_about_small =
+        flow.size.is_some() || (flow.protocol == Some(Protocol::Icmp) && scene.symptom.complaint == Complaint::None);
     let passes = trial.large.as_ref().is_some_and(|it| it.is_clean() && it.shot.size == Some(scene.settings.full_size));
-    if causes.is_empty() && !is_about_small && !(passes && trial.from_source && !journey.has_equal_paths() && flow.protocol != Some(Protocol::Tcp)) {
+    if causes.is_empty()
+        && !is_about_small
+        && !(passes && trial.from_source && !journey.has_equal_paths() && flow.protocol != Some(Protocol::Tcp))
+    {
         let agrees = trial.large.as_ref().is_some_and(|it| !it.is_clean());
-        causes = examine_large(scene, course, journey).await.into_iter().map(|cause| cause.measured_if(agrees)).collect();
+        causes =
+            examine_large(scene, course, journey).await.into_iter().map(|cause| cause.measured_if(agrees)).collect();
     }
     rivals(causes)
 }
@@ -232,7 +283,8 @@ async fn at_times_or_when_large(scene: &mut Scene<'_>, Study { flow, trial, cour
 /// Where probes or the edge of the inventory put a failure that the model does not predict.
 async fn measured(scene: &mut Scene<'_>, study: &Study<'_>, failed: Option<&(Probe, Journey)>) -> Vec<Cause> {
     let mut causes = Vec::new();
-    let is_suspect = failed.is_some_and(|(probe, _)| probe.delivery == Delivery::None) || scene.symptom.complaint != Complaint::None;
+    let is_suspect =
+        failed.is_some_and(|(probe, _)| probe.delivery == Delivery::None) || scene.symptom.complaint != Complaint::None;
     if is_suspect && !study.trial.vouches_for(study.flow) {
         let arrives = study.trial.own(study.flow).is_some_and(|probe| probe.delivery != Delivery::None);
         causes = examine_beyond(scene, &study.journey, arrives).await;
@@ -241,7 +293,9 @@ async fn measured(scene: &mut Scene<'_>, study: &Study<'_>, failed: Option<&(Pro
         causes = place(scene, journey, probe).await;
         // A host that ignores pings must not hide the place where its connections die.
         let own = study.trial.connection.as_ref().filter(|own| !own.is_clean() && probe.shot.port.is_none());
-        if let Some(own) = own.filter(|_| causes.iter().all(|cause| cause.kind == FaultKind::Other && study.flow.to.is_on(&cause.node))) {
+        if let Some(own) = own
+            .filter(|_| causes.iter().all(|cause| cause.kind == FaultKind::Other && study.flow.to.is_on(&cause.node)))
+        {
             let journey = study.trial.predicted(scene, own).await;
             causes = place(scene, &journey, own).await;
         }

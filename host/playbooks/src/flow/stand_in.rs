@@ -24,19 +24,33 @@ async fn listening(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<u16> {
 }
 
 fn over_tcp(Study { course, .. }: &Study<'_>, port: u16) -> Course {
-    Course { packet: Packet::tcp(course.packet.source, course.packet.destination, port), depth: Depth::Rules, ..course.clone() }
+    Course {
+        packet: Packet::tcp(course.packet.source, course.packet.destination, port),
+        depth: Depth::Rules,
+        ..course.clone()
+    }
 }
 
 /// With no protocol named, a host that only ignores pings is neither shown to be at fault nor to be well.
 pub(super) async fn stops_only_pings(scene: &mut Scene<'_>, study: &Study<'_>, failing: &Branch) -> bool {
-    let Some(drop) = failing.drop().filter(|drop| study.flow.protocol.is_none() && study.flow.to.is_on(&drop.node)) else { return false };
+    let Some(drop) = failing.drop().filter(|drop| study.flow.protocol.is_none() && study.flow.to.is_on(&drop.node))
+    else {
+        return false;
+    };
     if !matches!(drop.why, Why::Rule(..) | Why::IgnoresPing(_)) || drop.packet.kind != study.course.packet.kind {
         return false;
     }
     for port in listening(scene, study).await.into_iter().take(MAX_PORTS) {
         if travel(scene, &over_tcp(study, port)).await.works(&scene.map) {
-            let summary = format!("{} does not answer pings, and lets TCP port {port} in. The question does not say which traffic fails.", drop.node);
-            scene.gap(Some(&drop.node), summary, Some("Ask again with the port, or say that it is ping that fails.".to_owned()));
+            let summary = format!(
+                "{} does not answer pings, and lets TCP port {port} in. The question does not say which traffic fails.",
+                drop.node
+            );
+            scene.gap(
+                Some(&drop.node),
+                summary,
+                Some("Ask again with the port, or say that it is ping that fails.".to_owned()),
+            );
             return true;
         }
     }
@@ -48,7 +62,9 @@ pub(super) async fn examine_other_traffic(scene: &mut Scene<'_>, study: &Study<'
     let Study { journey, trial, flow, .. } = study;
     let mut named = Vec::new();
     for node in journey.nodes() {
-        let rules = fetch(scene, "to see which ports it filters", |it| it.tables.filters(&node, flow.to.address.is_ipv6())).await;
+        let rules =
+            fetch(scene, "to see which ports it filters", |it| it.tables.filters(&node, flow.to.address.is_ipv6()))
+                .await;
         let tests = rules.rules().flat_map(|rule| &rule.tests).filter(|test| test.field == Field::DestinationPort);
         named.extend(tests.flat_map(|test| &test.items).filter_map(|item| match item {
             Span::Numbers(ports) => u16::try_from(*ports.start()).ok(),
@@ -59,30 +75,50 @@ pub(super) async fn examine_other_traffic(scene: &mut Scene<'_>, study: &Study<'
         return Vec::new();
     }
     let served = listening(scene, study).await;
-    let is_filtered = |exchange: &Exchange| exchange.branches().any(|(it, _)| it.drop().is_some_and(|drop| matches!(drop.why, Why::Rule(..))));
+    let is_filtered = |exchange: &Exchange| {
+        exchange.branches().any(|(it, _)| it.drop().is_some_and(|drop| matches!(drop.why, Why::Rule(..))))
+    };
     for port in distinct(served.iter().copied().chain([USUAL_PORT]).chain(named)).into_iter().take(MAX_PORTS) {
         let course = over_tcp(study, port);
-        let (exchanges, passing): (Vec<Exchange>, Vec<Exchange>) = travel(scene, &course).await.exchanges.into_iter().partition(is_filtered);
+        let (exchanges, passing): (Vec<Exchange>, Vec<Exchange>) =
+            travel(scene, &course).await.exchanges.into_iter().partition(is_filtered);
         let drop = exchanges.iter().flat_map(Exchange::branches).find_map(|(branch, _)| branch.drop());
-        let is_busy = drop.is_some_and(|it| matches!(&it.why, Why::Rule(rule, _) if rule.is_aimed() && rule.fact.integer("packets") != Some(0)));
-        let is_served = served.contains(&port) || (flow.to.port.is_none() && drop.is_some_and(|it| matches!(&it.why, Why::Rule(rule, _) if rule.fact.integer("packets") > Some(0))));
-        if exchanges.is_empty() || (passing.is_empty() && !(is_busy && is_served && scene.symptom.complaint != Complaint::None)) {
+        let is_busy = drop.is_some_and(
+            |it| matches!(&it.why, Why::Rule(rule, _) if rule.is_aimed() && rule.fact.integer("packets") != Some(0)),
+        );
+        let is_served = served.contains(&port)
+            || (flow.to.port.is_none()
+                && drop
+                    .is_some_and(|it| matches!(&it.why, Why::Rule(rule, _) if rule.fact.integer("packets") > Some(0))));
+        if exchanges.is_empty()
+            || (passing.is_empty() && !(is_busy && is_served && scene.symptom.complaint != Complaint::None))
+        {
             continue;
         }
         let causes = explain::failures(scene, &course, &Journey { exchanges }).await;
         if passing.is_empty() {
-            let summary = format!("TCP port {port} of {} is filtered, and the question does not say which traffic fails.", flow.to.name());
+            let summary = format!(
+                "TCP port {port} of {} is filtered, and the question does not say which traffic fails.",
+                flow.to.name()
+            );
             scene.gap(None, summary, Some("Ask again with the port.".to_owned()));
             scene.asides.extend(causes);
             continue;
         }
-        let shot = trial.small.as_ref().filter(|_| served.contains(&port)).map(|small| Shot { port: Some(port), ..small.shot.clone() });
+        let shot = trial
+            .small
+            .as_ref()
+            .filter(|_| served.contains(&port))
+            .map(|small| Shot { port: Some(port), ..small.shot.clone() });
         let tried = match shot {
             Some(shot) => probe(scene, shot, "to try each of the equal paths").await,
             None => None,
         };
         let agrees = tried.as_ref().is_some_and(|it| matches!(it.delivery, Delivery::Some | Delivery::None));
-        let only_there = |cause: Cause| Cause { summary: format!("{} The other equal path lets it through.", cause.summary), ..cause };
+        let only_there = |cause: Cause| Cause {
+            summary: format!("{} The other equal path lets it through.", cause.summary),
+            ..cause
+        };
         let shown = tried.filter(|_| agrees).and_then(|it| it.observed());
         return causes.into_iter().map(|cause| only_there(cause).shown_by(shown.clone()).measured_if(agrees)).collect();
     }
@@ -90,7 +126,11 @@ pub(super) async fn examine_other_traffic(scene: &mut Scene<'_>, study: &Study<'
 }
 
 /// With no route there, no reply can be followed. The routes back can be, and may hold a second fault.
-pub(super) async fn examine_way_back(scene: &mut Scene<'_>, Study { flow, .. }: &Study<'_>, first: &[Cause]) -> Vec<Cause> {
+pub(super) async fn examine_way_back(
+    scene: &mut Scene<'_>,
+    Study { flow, .. }: &Study<'_>,
+    first: &[Cause],
+) -> Vec<Cause> {
     let homes = flow.to.homes(&scene.map);
     let Some((home, source)) = homes.first().zip(flow.from.homes(&scene.map).pop()) else { return Vec::new() };
     let course = Course::new(Position::sender(home), flow.packet().reply(), Depth::Routes);
@@ -100,9 +140,17 @@ pub(super) async fn examine_way_back(scene: &mut Scene<'_>, Study { flow, .. }: 
     }
     causes.retain(|cause| cause.stage != Some(Stage::Route) || !cause.may_be_intended());
     // Behind address translation, nobody is meant to have a route back.
-    for link in scene.map.shortest_links(&source, &homes).iter().filter(|_| causes.iter().any(Cause::may_be_intended)).collect::<Vec<_>>() {
-        let rules = fetch(scene, "to see whether it translates", |it| it.tables.filters(&link.near.node, it.map.ipv6)).await;
-        if rules.translator(Hook::Postrouting).is_some() || (!rules.is_whole() && scene.map.is_router(&link.near.node)) {
+    for link in scene
+        .map
+        .shortest_links(&source, &homes)
+        .iter()
+        .filter(|_| causes.iter().any(Cause::may_be_intended))
+        .collect::<Vec<_>>()
+    {
+        let rules =
+            fetch(scene, "to see whether it translates", |it| it.tables.filters(&link.near.node, it.map.ipv6)).await;
+        if rules.translator(Hook::Postrouting).is_some() || (!rules.is_whole() && scene.map.is_router(&link.near.node))
+        {
             causes.retain(|cause| !cause.may_be_intended());
         }
     }

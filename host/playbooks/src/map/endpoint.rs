@@ -8,8 +8,6 @@ use linesman_core::symptom::Place;
 
 use super::{Map, Port};
 
-
-
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     pub address: IpAddr,
@@ -50,7 +48,8 @@ impl Endpoint {
         let mut gateways = map.gateways(self.address);
         let is_virtual = |port: &&Port| {
             let mut own = map.ports_of(&port.node);
-            own.position(|it| port.net.contains(&it.address())).is_some() && own.any(|it| port.net.contains(&it.address()))
+            own.position(|it| port.net.contains(&it.address())).is_some()
+                && own.any(|it| port.net.contains(&it.address()))
         };
         if gateways.iter().any(is_virtual) {
             gateways.retain(is_virtual);

@@ -10,7 +10,8 @@ use crate::scene::Scene;
 pub async fn infer_links(scene: &mut Scene<'_>, node: &str) {
     for (near, far_node) in sightings(scene, node).await {
         learn_addresses(scene, std::slice::from_ref(&far_node)).await;
-        let mut theirs: Vec<Side> = sightings(scene, &far_node).await.into_iter().filter(|it| it.1 == node).map(|it| it.0).collect();
+        let mut theirs: Vec<Side> =
+            sightings(scene, &far_node).await.into_iter().filter(|it| it.1 == node).map(|it| it.0).collect();
         if theirs.is_empty() {
             theirs = loose_ports(scene, &far_node).await;
             theirs.retain(|side| scene.map.port_at(side).is_none_or(|port| !port.is_lan()));
@@ -25,8 +26,13 @@ pub async fn infer_links(scene: &mut Scene<'_>, node: &str) {
 /// The ports that lead to nothing that the map knows, and are no bridge's.
 pub async fn loose_ports(scene: &mut Scene<'_>, node: &str) -> Vec<Side> {
     let mut interfaces = scene.read(node, "interfaces", "to see the state of its links").await.facts();
-    interfaces.retain(|it| it.text("master").is_none() && !["loopback", "dummy", "bridge", "vrf"].iter().any(|kind| it.is("type", kind)));
-    let sides = interfaces.iter().filter(|it| it.text("mac").is_some()).map(|it| Side { node: node.to_owned(), interface: it.word("name") });
+    interfaces.retain(|it| {
+        it.text("master").is_none() && !["loopback", "dummy", "bridge", "vrf"].iter().any(|kind| it.is("type", kind))
+    });
+    let sides = interfaces
+        .iter()
+        .filter(|it| it.text("mac").is_some())
+        .map(|it| Side { node: node.to_owned(), interface: it.word("name") });
     sides.filter(|side| scene.map.is_loose(side)).collect()
 }
 

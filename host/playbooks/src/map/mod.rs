@@ -20,8 +20,6 @@ use crate::reading::Fact;
 use crate::scene::distinct;
 use crate::topology::same_port;
 
-
-
 /// An address on an interface.
 #[derive(Debug, Clone)]
 pub struct Port {
@@ -259,7 +257,8 @@ impl Map {
 
     /// The routers that are attached to the subnet of an address.
     pub fn gateways(&self, address: IpAddr) -> Vec<&Port> {
-        let attached = |port: &&Port| port.is_routable() && port.net.contains(&address) && self.joins_subnets(&port.node);
+        let attached =
+            |port: &&Port| port.is_routable() && port.net.contains(&address) && self.joins_subnets(&port.node);
         let longest = self.ports.iter().filter(attached).map(|port| port.net.prefix_len()).max();
         self.ports.iter().filter(attached).filter(|port| Some(port.net.prefix_len()) == longest).collect()
     }
@@ -283,9 +282,12 @@ impl Map {
             self.port_at(side).is_none_or(|port| self.members(port).is_empty()) && self.is_router(&side.node)
         };
         let by_cable = self.cables_of(node).into_iter().filter(|cable| {
-            unexplained(&cable.near) && unexplained(&cable.far) && !by_subnet.iter().any(|link| link.far.node == cable.far.node && self.across(&link.near).is_none())
+            unexplained(&cable.near)
+                && unexplained(&cable.far)
+                && !by_subnet.iter().any(|link| link.far.node == cable.far.node && self.across(&link.near).is_none())
         });
-        let inferred = self.inferred.iter().flat_map(|link| [link.clone(), link.reversed()]).filter(|it| it.near.node == node);
+        let inferred =
+            self.inferred.iter().flat_map(|link| [link.clone(), link.reversed()]).filter(|it| it.near.node == node);
         distinct(by_subnet.iter().cloned().chain(by_cable).chain(inferred))
     }
 
@@ -313,7 +315,9 @@ impl Map {
         let ends = self.cables.iter().flat_map(|cable| [&cable.near, &cable.far]);
         let reached = |far: &&Side| {
             let link = Link { near: side.clone(), far: (*far).clone() };
-            self.is_router(&far.node) && far.node != side.node && self.cables_under(&link).iter().all(|it| self.cables.contains(it))
+            self.is_router(&far.node)
+                && far.node != side.node
+                && self.cables_under(&link).iter().all(|it| self.cables.contains(it))
         };
         ends.filter(reached).filter(|far| !self.silent.contains(&far.node)).cloned().collect()
     }
@@ -326,7 +330,8 @@ impl Map {
             for link in self.links_of(&node) {
                 if !distances.contains_key(&link.far.node) {
                     distances.insert(link.far.node.clone(), distance + 1);
-                    if self.joins_subnets(&link.far.node) { queue.push_back((link.far.node, distance + 1));
+                    if self.joins_subnets(&link.far.node) {
+                        queue.push_back((link.far.node, distance + 1));
                     }
                 }
             }
@@ -358,4 +363,3 @@ pub fn is_link_local(address: IpAddr) -> bool {
         IpAddr::V6(address) => address.is_unicast_link_local(),
     }
 }
-

@@ -18,7 +18,9 @@ const BATCH: usize = 8;
 /// Looks for the node that has `address`, a next hop of `node`.
 pub async fn find_owner(scene: &mut Scene<'_>, address: IpAddr, node: &str, interface: Option<&str>) {
     scene.map.sought.insert((address, node.to_owned()));
-    let owners = |scene: &Scene<'_>| distinct(scene.map.owners_in_any_vrf(address).iter().map(|it| &it.node).filter(|it| *it != node)).len();
+    let owners = |scene: &Scene<'_>| {
+        distinct(scene.map.owners_in_any_vrf(address).iter().map(|it| &it.node).filter(|it| *it != node)).len()
+    };
     if owners(scene) == 0 && !scene.map.is_surveyed {
         learn_addresses(scene, &likely_owners(scene, address)).await;
     }
@@ -35,7 +37,8 @@ pub async fn find_owner(scene: &mut Scene<'_>, address: IpAddr, node: &str, inte
         }
     }
     let side = interface.map(|name| Side { node: node.to_owned(), interface: name.to_owned() });
-    let is_unnumbered = |side: &Side| is_link_local(address) || scene.map.port_at(side).is_none_or(|port| port.is_single());
+    let is_unnumbered =
+        |side: &Side| is_link_local(address) || scene.map.port_at(side).is_none_or(|port| port.is_single());
     let in_default_vrf = scene.map.owners(address).len() == scene.map.owners_in_any_vrf(address).len();
     if side.is_some_and(|side| is_unnumbered(&side) && scene.map.is_loose(&side)) && in_default_vrf {
         infer_links(scene, node).await;
@@ -53,10 +56,17 @@ pub async fn find_home(scene: &mut Scene<'_>, address: IpAddr) {
         let untried = |node: &String| !tried.contains(node) && !scene.map.silent.contains(node);
         // The node with the nearest address is the likeliest to have a route.
         let distance = |node: &String| scene.map.ports_of(node).map(|port| bits(port.address()) ^ bits(address)).min();
-        let start = scene.map.surveyed.iter().filter(|node| untried(node) && distance(node).is_some()).min_by_key(|node| distance(node));
+        let start = scene
+            .map
+            .surveyed
+            .iter()
+            .filter(|node| untried(node) && distance(node).is_some())
+            .min_by_key(|node| distance(node));
         if let Some(start) = start.cloned() {
-            let course = Course::new(Position::sender(&start), Packet::new(Kind::Ping, address, address), Depth::Routes);
-            tried.extend(Box::pin(follow(scene, &course)).await.iter().flat_map(|branch| branch.nodes()).chain([start]));
+            let course =
+                Course::new(Position::sender(&start), Packet::new(Kind::Ping, address, address), Depth::Routes);
+            tried
+                .extend(Box::pin(follow(scene, &course)).await.iter().flat_map(|branch| branch.nodes()).chain([start]));
             continue;
         }
         let batch: Vec<String> = strangers.by_ref().take(BATCH).collect();
@@ -70,7 +80,10 @@ pub async fn find_home(scene: &mut Scene<'_>, address: IpAddr) {
         Some(side) => find_owner(scene, address, &side.node, Some(&side.interface)).await,
         None if scene.map.has_home(address) || scene.map.is_surveyed => {}
         None => {
-            let summary = format!("{address} was looked for on {} devices, and their routes do not lead to it.", scene.map.surveyed.len());
+            let summary = format!(
+                "{address} was looked for on {} devices, and their routes do not lead to it.",
+                scene.map.surveyed.len()
+            );
             let remedy = "Name a router near it with --device, or run `linesman discover` once.".to_owned();
             scene.caveat(None, summary, Some(remedy));
         }
@@ -91,7 +104,8 @@ fn bits(address: IpAddr) -> u128 {
 /// Those that are dialled at the address, and those that the stored map has on its subnet.
 fn likely_owners(scene: &Scene<'_>, address: IpAddr) -> Vec<String> {
     let inventory = scene.bench.inventory();
-    let dialled = inventory.devices().iter().filter(|row| row.host.parse() == Ok(address)).map(|row| row.node().to_owned());
+    let dialled =
+        inventory.devices().iter().filter(|row| row.host.parse() == Ok(address)).map(|row| row.node().to_owned());
     let mapped = scene.bench.topology().into_iter().flat_map(|map| match map.owners(address) {
         owners if owners.is_empty() => map.attached(address),
         owners => owners,
@@ -110,7 +124,8 @@ async fn neighbors_named(scene: &mut Scene<'_>, address: IpAddr, node: &str, int
     if let Some(name) = interface {
         seen.extend(scene.interface(&Side { node: node.to_owned(), interface: name.to_owned() }).await);
     }
-    let values = seen.iter().flat_map(|it| ["remote_name", "system", "router_id", "description"].map(|name| it.text(name)));
+    let values =
+        seen.iter().flat_map(|it| ["remote_name", "system", "router_id", "description"].map(|name| it.text(name)));
     let words: Vec<&str> = values.flatten().flat_map(|text| text.split([' ', ':', ',', '(', ')'])).collect();
     let is_named = |row: &&Device| words.iter().any(|word| row.node().eq_ignore_ascii_case(word) || row.host == *word);
     distinct(scene.bench.inventory().devices().iter().filter(is_named).take(BATCH).map(|row| row.node().to_owned()))

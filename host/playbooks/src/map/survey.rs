@@ -12,7 +12,10 @@ use crate::topology::{Names, neighbor_in};
 pub async fn survey(scene: &mut Scene<'_>, seeds: &[String]) {
     let inventory = scene.bench.inventory();
     let side = |end: &LinkEnd| {
-        Some(Side { node: inventory.row_or_node(&end.device).ok()?.node().to_owned(), interface: end.interface.clone()? })
+        Some(Side {
+            node: inventory.row_or_node(&end.device).ok()?.node().to_owned(),
+            interface: end.interface.clone()?,
+        })
     };
     let cables = inventory.links().iter().filter_map(|link| Some(Link { near: side(&link.a)?, far: side(&link.b)? }));
     scene.map.cables = cables.collect();
@@ -70,10 +73,13 @@ pub async fn discover_around(scene: &mut Scene<'_>, node: &str) {
     if scene.bench.inventory().links().is_empty() || scene.map.cables_of(node).is_empty() {
         let mapped = scene.bench.topology().map_or(&[][..], |topology| &topology.devices);
         let names = Names::new(scene.bench.inventory(), mapped);
-        for neighbor in scene.read(node, "neighbors", "to learn what is cabled to it").await.facts().iter().filter_map(neighbor_in) {
+        for neighbor in
+            scene.read(node, "neighbors", "to learn what is cabled to it").await.facts().iter().filter_map(neighbor_in)
+        {
             let near = Side { node: node.to_owned(), interface: neighbor.interface.clone() };
             if let (Some(far), None) = (neighbor.node(&names), scene.map.across(&near)) {
-                let far = Side { node: far.to_owned(), interface: neighbor.remote_interface.clone().unwrap_or_default() };
+                let far =
+                    Side { node: far.to_owned(), interface: neighbor.remote_interface.clone().unwrap_or_default() };
                 scene.map.cables.push(Link { near, far });
             }
         }
@@ -85,7 +91,10 @@ pub async fn discover_around(scene: &mut Scene<'_>, node: &str) {
 /// Whether Linesman dials many devices on this port's subnet, and the node has other addresses.
 fn is_out_of_band(port: &Port, siblings: &[Port], inventory: &Inventory) -> bool {
     let devices = inventory.devices();
-    let here: Vec<&Device> = devices.iter().filter(|row| row.host.parse().is_ok_and(|it: std::net::IpAddr| port.net.contains(&it))).collect();
+    let here: Vec<&Device> = devices
+        .iter()
+        .filter(|row| row.host.parse().is_ok_and(|it: std::net::IpAddr| port.net.contains(&it)))
+        .collect();
     here.iter().any(|row| row.node() != port.node)
         && siblings.iter().any(|other| other.interface != port.interface && other.is_routable())
         && (here.len() * 2 > devices.len() || here.len() > 8)

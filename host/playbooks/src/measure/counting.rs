@@ -25,7 +25,12 @@ struct Samples(Vec<(Reading, Reading)>);
 
 impl Samples {
     /// How far a counter rose, and what shows that.
-    fn rise(&self, side: &Side, counter: &str, statement: impl Fn(i64) -> String) -> Option<(i64, Option<Observation>)> {
+    fn rise(
+        &self,
+        side: &Side,
+        counter: &str,
+        statement: impl Fn(i64) -> String,
+    ) -> Option<(i64, Option<Observation>)> {
         let (first, second) = self.0.iter().find(|(first, _)| first.node == side.node)?;
         let (before, after) = (first.find("interface", &side.interface)?, second.find("interface", &side.interface)?);
         let rise = after.integer(counter)?.checked_sub(before.integer(counter)?).filter(|rise| *rise >= 0)?;
@@ -44,7 +49,8 @@ pub async fn rising_counters(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Ris
         return Vec::new();
     }
     scene.bench.pause(scene.settings.sample_gap()).await;
-    let samples = Samples(first.iter().cloned().zip(sample(scene, nodes, "to see which counters rise").await).collect());
+    let samples =
+        Samples(first.iter().cloned().zip(sample(scene, nodes, "to see which counters rise").await).collect());
     let mut rises = Vec::new();
     for fact in first.iter().flat_map(Reading::facts) {
         let side = Side { node: fact.node.clone(), interface: fact.word("interface") };
@@ -80,14 +86,18 @@ pub async fn count_burst(scene: &mut Scene<'_>, journey: &Journey, failed: &Prob
     let Some(burst) = shot.result(&reading).filter(|burst| burst.loss_percent() >= 25 && burst.sent() >= 20) else {
         return Vec::new();
     };
-    let samples = Samples(first.into_iter().zip(sample(scene, &nodes, "to see which ports counted the burst").await).collect());
+    let samples =
+        Samples(first.into_iter().zip(sample(scene, &nodes, "to see which ports counted the burst").await).collect());
     let (sent, least) = (burst.sent(), burst.sent().saturating_mul(200 - burst.loss_percent().min(100)) / 200);
     let count = |gate: &Gate| {
         let verb = if gate.counter == "tx_packets" { "sent" } else { "received" };
-        samples.rise(&gate.side, gate.counter, |rise| format!("{} {verb} {rise} packets during a burst of {sent}.", gate.side))
+        samples.rise(&gate.side, gate.counter, |rise| {
+            format!("{} {verb} {rise} packets during a burst of {sent}.", gate.side)
+        })
     };
     // The burst took one of the equal paths: the one on which it was counted furthest.
-    let passed = |gates: &Vec<Gate>| gates.iter().take_while(|gate| count(gate).is_some_and(|(rise, _)| rise >= least)).count();
+    let passed =
+        |gates: &Vec<Gate>| gates.iter().take_while(|gate| count(gate).is_some_and(|(rise, _)| rise >= least)).count();
     let Some(gates) = journey.exchanges.iter().map(gates_of).max_by_key(passed) else { return Vec::new() };
     let place = passed(&gates);
     let last = place.checked_sub(1).map(|index| &gates[index]);
@@ -103,14 +113,21 @@ pub async fn count_burst(scene: &mut Scene<'_>, journey: &Journey, failed: &Prob
         (Some(last), Some(gate)) if last.side.node != gate.side.node => {
             let link = Link { near: last.side.clone(), far: gate.side.clone() };
             let summary = format!("{} leaves {} and does not arrive at {}.", what(gate), link.near, link.far);
-            let cause = Cause::new(&link.near.node, FaultKind::LinkLoss, summary, format!("Check whatever lies between {link}."));
+            let cause = Cause::new(
+                &link.near.node,
+                FaultKind::LinkLoss,
+                summary,
+                format!("Check whatever lies between {link}."),
+            );
             let switches = crate::explain::examine_switches(scene, &link.near).await;
             (gate, if switches.is_empty() { cause.at(Stage::Link).across(&link, Blame::Either) } else { switches })
         }
         (_, Some(gate)) => {
             let node = &gate.side.node;
             let summary = match last {
-                Some(last) if last.direction != gate.direction => format!("The traffic reaches {node}, which sends no reply."),
+                Some(last) if last.direction != gate.direction => {
+                    format!("The traffic reaches {node}, which sends no reply.")
+                }
                 Some(_) => format!("{} reaches {node} and does not leave it.", what(gate)),
                 None => format!("The traffic does not leave {node}."),
             };
@@ -123,7 +140,10 @@ pub async fn count_burst(scene: &mut Scene<'_>, journey: &Journey, failed: &Prob
         _ => return Vec::new(),
     };
     let evidence: Vec<Observation> = evidence.collect();
-    causes.into_iter().map(|cause| Cause { direction: Some(gate.direction), ..cause.shown_by(evidence.clone()) }).collect()
+    causes
+        .into_iter()
+        .map(|cause| Cause { direction: Some(gate.direction), ..cause.shown_by(evidence.clone()) })
+        .collect()
 }
 
 /// Counting stops where the packets leave the inventory, since what is lost beyond that is not lost in it.

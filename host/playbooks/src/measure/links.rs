@@ -17,7 +17,9 @@ use crate::scene::Scene;
 pub async fn probe_links(scene: &mut Scene<'_>, links: &[Link], size: Option<u32>, pace: Pace) -> Vec<Cause> {
     let mut shots = Vec::new();
     for link in links {
-        shots.extend(shot_across(scene, link).await.map(|(link, sender, shot)| (link, sender, Shot { size, pace, ..shot })));
+        shots.extend(
+            shot_across(scene, link).await.map(|(link, sender, shot)| (link, sender, Shot { size, pace, ..shot })),
+        );
     }
     let reason = "to find which link loses packets";
     probe_all(scene, shots.iter().map(|(.., shot)| shot.clone()).collect(), reason).await;
@@ -25,7 +27,9 @@ pub async fn probe_links(scene: &mut Scene<'_>, links: &[Link], size: Option<u32
     for (link, sender, shot) in shots {
         match pings(scene, shot, &sender, reason).await {
             Some(probe) if probe.is_clean() => clean.extend(probe.observed()),
-            Some(probe) => causes.extend(all_shown_by(explain_link(scene, &link, &sender, &probe).await, probe.observed())),
+            Some(probe) => {
+                causes.extend(all_shown_by(explain_link(scene, &link, &sender, &probe).await, probe.observed()))
+            }
             None => {}
         }
     }
@@ -72,12 +76,20 @@ async fn explain_link(scene: &mut Scene<'_>, link: &Link, sender: &Port, probe: 
     }
     if probe.delivery == Delivery::None {
         // Only now does the neighbour table show whether the far end was heard.
-        scene.ask(crate::scene::Ask::new(&sender.node, linesman_core::Operation::new("arp")).afresh(), "to see whether its neighbour answers ARP").await;
+        scene
+            .ask(
+                crate::scene::Ask::new(&sender.node, linesman_core::Operation::new("arp")).afresh(),
+                "to see whether its neighbour answers ARP",
+            )
+            .await;
         let course = Course::new(Position::sender(&sender.node), probe.shot.packet(sender.address()), Depth::All);
         let journey = travel(scene, &course).await;
         match journey.branches().find_map(|(branch, _)| branch.drop()) {
             // A neighbour that ignores pings is common, and no fault of the link.
-            Some(drop) if matches!(drop.why, Why::Rule(..) | Why::IgnoresPing(_)) && drop.packet.kind == course.packet.kind => {
+            Some(drop)
+                if matches!(drop.why, Why::Rule(..) | Why::IgnoresPing(_))
+                    && drop.packet.kind == course.packet.kind =>
+            {
                 return Vec::new();
             }
             Some(_) => return explain::failures(scene, &course, &journey).await,
@@ -98,10 +110,16 @@ async fn explain_link(scene: &mut Scene<'_>, link: &Link, sender: &Port, probe: 
     }
     let cause = if probe.delivery == Delivery::None {
         let summary = format!("The link between {link} drops full-size packets, though both ends allow them.");
-        Cause::new(&link.near.node, FaultKind::MtuMismatch, summary, format!("Check the MTU of whatever lies between {link}."))
+        Cause::new(
+            &link.near.node,
+            FaultKind::MtuMismatch,
+            summary,
+            format!("Check the MTU of whatever lies between {link}."),
+        )
     } else {
         let summary = format!("The link between {link} loses packets: {}% of probes across it.", probe.loss_percent());
-        let next = format!("Check the cable, optics and anything between {link}; move traffic off the link if you can.");
+        let next =
+            format!("Check the cable, optics and anything between {link}; move traffic off the link if you can.");
         Cause::new(&link.near.node, FaultKind::LinkLoss, summary, next)
     };
     let addresses = [&link.near, &link.far].map(|side| scene.map.port_at(side).and_then(Port::observed));

@@ -60,8 +60,11 @@ async fn probe_from_each_router(scene: &mut Scene<'_>, journey: &Journey, failed
     let (source, destination) = (&failed.shot.node, failed.shot.destination);
     let Some(passed) = probes.iter().flatten().find(|probe| probe.is_clean()) else {
         let home = way.steps.last().filter(|last| last.exit.is_none() && is_unread(&last.at.node));
-        let Some((home, nearest)) = home.zip(probes.last().map_or(Some(failed), Option::as_ref)) else { return Vec::new() };
-        let summary = format!("{} does not answer this traffic even from {}, its neighbour.", home.at.node, nearest.shot.node);
+        let Some((home, nearest)) = home.zip(probes.last().map_or(Some(failed), Option::as_ref)) else {
+            return Vec::new();
+        };
+        let summary =
+            format!("{} does not answer this traffic even from {}, its neighbour.", home.at.node, nearest.shot.node);
         let address = scene.map.owners(nearest.shot.destination).first().and_then(|port| port.observed());
         return vec![located(&home.at.node, summary).shown_by(nearest.observed()).shown_by(address)];
     };
@@ -90,11 +93,16 @@ async fn trace_route(scene: &mut Scene<'_>, journey: &Journey, failed: &Probe) -
     }
     let Some(last) = hops.facts().into_iter().rfind(|hop| hop.address("address").is_some()) else { return Vec::new() };
     let owner = last.address("address").and_then(|address| Some(scene.map.owners(address).first()?.node.clone()));
-    let shown = last.shows(&["address"], format!("The last hop that answers a traceroute from {node} is {}.", last.word("address")));
+    let shown = last.shows(
+        &["address"],
+        format!("The last hop that answers a traceroute from {node} is {}.", last.word("address")),
+    );
     scene.note(shown.clone());
-    let step = journey.exchanges.iter().flat_map(|it| &it.request.steps).find(|step| Some(&step.at.node) == owner.as_ref());
+    let step =
+        journey.exchanges.iter().flat_map(|it| &it.request.steps).find(|step| Some(&step.at.node) == owner.as_ref());
     let Some(link) = step.and_then(|step| step.link()) else { return Vec::new() };
-    let summary = format!("The traffic reaches {}, and nothing comes back from {} or beyond.", link.near.node, link.far.node);
+    let summary =
+        format!("The traffic reaches {}, and nothing comes back from {} or beyond.", link.near.node, link.far.node);
     let is_unread = |node: &str| journey.steps().flat_map(|step| &step.unknown).any(|it| it.node == node);
     let suspects = [&link.near, &link.far].into_iter().filter(|side| is_unread(&side.node));
     suspects.map(|side| located(&side.node, summary.clone()).on(&side.interface).shown_by(shown.clone())).collect()

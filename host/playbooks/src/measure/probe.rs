@@ -135,7 +135,9 @@ impl Probe {
             (Delivery::None, 1) if port.is_some() => format!("A connection from {node} to {to} was not answered."),
             (Delivery::All, sent) => format!("All {sent} {what} from {node} to {to} were answered."),
             (Delivery::None, sent) => format!("None of {sent} {what} from {node} to {to} was answered."),
-            (Delivery::Some, sent) => format!("{}% of {sent} {what} from {node} to {to} were lost.", self.loss_percent()),
+            (Delivery::Some, sent) => {
+                format!("{}% of {sent} {what} from {node} to {to} were lost.", self.loss_percent())
+            }
         };
         let values: &[&str] = match self.delivery {
             Delivery::TooBig => &["mtu", "error"],

@@ -45,7 +45,10 @@ impl Trial {
     pub fn observed(&self, flow: &Flow) -> Vec<Observation> {
         // That a host ignores pings says nothing of a connection which it takes.
         let is_beside_the_point = |probe: &&Probe| {
-            probe.shot.port.is_none() && probe.delivery == Delivery::None && probe.shot.size.is_none() && self.own(flow).is_some_and(Probe::is_clean)
+            probe.shot.port.is_none()
+                && probe.delivery == Delivery::None
+                && probe.shot.size.is_none()
+                && self.own(flow).is_some_and(Probe::is_clean)
         };
         let probes = [&self.connection, &self.small, &self.large].into_iter().flatten();
         probes.filter(|probe| !is_beside_the_point(probe)).filter_map(Probe::observed).collect()
@@ -66,7 +69,8 @@ pub async fn predict(scene: &mut Scene<'_>, shot: &Shot, source: IpAddr) -> Jour
 
 pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
     let mut trial = Trial::default();
-    let senders = flow.from.port.iter().cloned().chain(flow.from.gateways(&scene.map)).map(|port| (port, flow.to.address));
+    let senders =
+        flow.from.port.iter().cloned().chain(flow.from.gateways(&scene.map)).map(|port| (port, flow.to.address));
     // With no way to send from that side, pings from the far end at least cross the same links.
     let backwards = flow.to.port.iter().map(|port| (port.clone(), flow.from.address));
     for (sender, destination) in senders.chain(backwards).collect::<Vec<_>>() {
@@ -107,12 +111,14 @@ pub async fn pings(scene: &mut Scene<'_>, shot: Shot, sender: &Port, reason: &st
     }
     let journey = predict(scene, &shot, sender.address()).await;
     let polices_pings = journey.steps().flat_map(|step| &step.hazards).any(|hazard| {
-        hazard.rule.chance != Chance::Random && [Field::Protocol, Field::IcmpType].iter().any(|it| hazard.rule.tests(*it))
+        hazard.rule.chance != Chance::Random
+            && [Field::Protocol, Field::IcmpType].iter().any(|it| hazard.rule.tests(*it))
     });
     let is_unread = |node: &str| journey.steps().flat_map(|step| &step.unknown).any(|it| it.node == node);
     let ends = scene.map.owners(shot.destination).into_iter().chain([sender]);
     let may_police = ends.into_iter().any(|end| scene.map.is_router(&end.node) && is_unread(&end.node));
-    let is_unprompted = scene.symptom.complaint == Complaint::None && journey.steps().any(|step| !step.unknown.is_empty());
+    let is_unprompted =
+        scene.symptom.complaint == Complaint::None && journey.steps().any(|step| !step.unknown.is_empty());
     if !(polices_pings || may_police || is_unprompted) {
         return Some(fast);
     }
@@ -124,9 +130,16 @@ pub async fn pings(scene: &mut Scene<'_>, shot: Shot, sender: &Port, reason: &st
         }
         Some(_) if !polices_pings => Some(fast),
         _ => {
-            let summary = format!("Pings from {} to {} may be policed, so their loss proves nothing.", shot.node, shot.destination);
+            let summary = format!(
+                "Pings from {} to {} may be policed, so their loss proves nothing.",
+                shot.node, shot.destination
+            );
             scene.note(fast.observed());
-            scene.caveat(Some(&shot.node), summary, Some("Ask about the traffic between two hosts, with its port.".to_owned()));
+            scene.caveat(
+                Some(&shot.node),
+                summary,
+                Some("Ask about the traffic between two hosts, with its port.".to_owned()),
+            );
             None
         }
     }

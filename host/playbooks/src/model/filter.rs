@@ -88,7 +88,11 @@ impl<'a> Passage<'a> {
             _ => transit.destination_translated,
         };
         let is_first = transit.state == State::New && transit.packet.turn != Turn::Later;
-        if is_undone || (rule.translates() && (is_spent || !is_first)) { Match::No } else { transit.passes(&rule.tests) }
+        if is_undone || (rule.translates() && (is_spent || !is_first)) {
+            Match::No
+        } else {
+            transit.passes(&rule.tests)
+        }
     }
 
     fn chain(
@@ -127,7 +131,9 @@ impl<'a> Passage<'a> {
                 Action::Jump(name) | Action::Goto(name) => {
                     let entered = if is_sure { Match::Yes } else { Match::Maybe };
                     let target = self.rules.beside(chain, name).filter(|_| depth < MAX_JUMPS);
-                    if let Some(Verdict::Decided(rule)) = target.map(|it| self.chain(it, entered, depth + 1, transit, run)) {
+                    if let Some(Verdict::Decided(rule)) =
+                        target.map(|it| self.chain(it, entered, depth + 1, transit, run))
+                    {
                         return Verdict::Decided(rule);
                     }
                     match (&rule.action, is_sure) {
@@ -156,7 +162,8 @@ impl<'a> Passage<'a> {
                 transit.source_translated = true;
             }
             Action::DestinationNat(_, port) | Action::Redirect(port) => {
-                let address = if let Action::DestinationNat(address, _) = rule.action { address } else { self.own_address };
+                let address =
+                    if let Action::DestinationNat(address, _) = rule.action { address } else { self.own_address };
                 packet.destination = of_family(address).unwrap_or(packet.destination);
                 packet.destination_port = packet.destination_port.map(|own| port.unwrap_or(own));
                 transit.destination_translated = true;

@@ -140,9 +140,9 @@ impl<'a> Visit<'a> {
         }
         match (choice.rule, choice.whole) {
             (Some(rule), _) if rule.action == PolicyAction::Discard => Err(self.drop(Why::Policy(rule))),
-            (_, None) if choice.routes.is_empty() => {
-                Err(Stop::End(Fate::Lost(format!("The path could not be followed beyond {node}: its routes were not read."))))
-            }
+            (_, None) if choice.routes.is_empty() => Err(Stop::End(Fate::Lost(format!(
+                "The path could not be followed beyond {node}: its routes were not read."
+            )))),
             (rule, whole) => {
                 self.step.acts.extend(rule.map(Act::Policy));
                 if whole.is_none() {
@@ -205,7 +205,10 @@ impl<'a> Visit<'a> {
             (Kind::Tcp | Kind::Udp, Turn::First, Some(port)) => {
                 let sockets = self.model.tables.sockets(&node)?;
                 let protocol = if packet.kind == Kind::Tcp { "tcp" } else { "udp" };
-                match sockets.iter().any(|it| it.protocol == protocol && it.port == port && it.serves(packet.destination)) {
+                match sockets
+                    .iter()
+                    .any(|it| it.protocol == protocol && it.port == port && it.serves(packet.destination))
+                {
                     true => Ok(()),
                     false if sockets.is_whole() => Err(self.drop(Why::NoListener(sockets.reading.clone()))),
                     false => {
@@ -267,7 +270,8 @@ impl<'a> Visit<'a> {
         let Some(out) = self.step.out().filter(|_| self.model.depth > Depth::Routes) else { return Ok(()) };
         let interface = self.model.tables.interface(&out.node, &out.interface)?;
         let of_route = route.and_then(|route| Some((route.mtu?, route.fact.clone())));
-        match of_route.into_iter().chain(interface.and_then(|it| Some((it.mtu?, it.fact)))).min_by_key(|(mtu, _)| *mtu) {
+        match of_route.into_iter().chain(interface.and_then(|it| Some((it.mtu?, it.fact)))).min_by_key(|(mtu, _)| *mtu)
+        {
             Some((mtu, fact)) if self.transit.packet.size > mtu => Err(self.drop(Why::TooBig(mtu, fact))),
             _ => Ok(()),
         }
@@ -286,7 +290,8 @@ impl<'a> Visit<'a> {
         }
         self.step.remembers |= rules.is_stateful();
         let (mut found, own_address) = (Found::default(), self.own_address());
-        let mut passage = Passage { rules: &rules, mend: self.model.mend, bridged: false, own_address, found: &mut found };
+        let mut passage =
+            Passage { rules: &rules, mend: self.model.mend, bridged: false, own_address, found: &mut found };
         let translates_at = if matches!(hook, Hook::Prerouting | Hook::Output) { DESTINATION_NAT } else { SOURCE_NAT };
         let mut dropped = passage.run(hook, |priority| priority < translates_at, &mut self.transit);
         if dropped.is_none() {
@@ -295,7 +300,9 @@ impl<'a> Visit<'a> {
                 (Hook::Prerouting | Hook::Output, Some(it)) => {
                     (packet.destination, packet.destination_port) = (it.destination, it.destination_port);
                 }
-                (Hook::Postrouting | Hook::Input, Some(it)) => (packet.source, packet.source_port) = (it.source, it.source_port),
+                (Hook::Postrouting | Hook::Input, Some(it)) => {
+                    (packet.source, packet.source_port) = (it.source, it.source_port)
+                }
                 _ => {}
             }
             dropped = passage.run(hook, |priority| priority >= translates_at, &mut self.transit);
@@ -311,7 +318,12 @@ impl<'a> Visit<'a> {
     }
 
     pub(super) fn cannot_judge(&mut self, node: &str, stage: Stage, rule: Option<Fact>) {
-        if !self.step.unknown.iter().any(|known| (known.node.as_str(), known.stage, &known.rule) == (node, stage, &rule)) {
+        if !self
+            .step
+            .unknown
+            .iter()
+            .any(|known| (known.node.as_str(), known.stage, &known.rule) == (node, stage, &rule))
+        {
             self.step.unknown.push(Unknown { node: node.to_owned(), stage, rule });
         }
     }
@@ -332,8 +344,11 @@ impl<'a> Visit<'a> {
         let (at, interface) = (&self.step.at, self.transit.out.as_ref().or(self.transit.into.as_ref()));
         let gateway = self.step.exit.as_ref().and_then(|exit| exit.gateway).unwrap_or(self.transit.packet.destination);
         let ports = self.model.map.ports_in(&at.node, &at.vrf);
-        let usable = ports.filter(|it| it.address().is_ipv6() == self.transit.packet.is_ipv6() && !is_link_local(it.address()));
-        usable.min_by_key(|port| (Some(&port.interface) != interface, !port.net.contains(&gateway))).map(|it| it.address())
+        let usable =
+            ports.filter(|it| it.address().is_ipv6() == self.transit.packet.is_ipv6() && !is_link_local(it.address()));
+        usable
+            .min_by_key(|port| (Some(&port.interface) != interface, !port.net.contains(&gateway)))
+            .map(|it| it.address())
     }
 }
 

@@ -191,7 +191,8 @@ impl Transit {
 
     fn has(&self, test: &Test) -> bool {
         let packet = &self.packet;
-        let of_other_family = |item: &Span| matches!(item, Span::Addresses(it) if it.start().is_ipv6() != packet.is_ipv6());
+        let of_other_family =
+            |item: &Span| matches!(item, Span::Addresses(it) if it.start().is_ipv6() != packet.is_ipv6());
         match test.field {
             Field::Source | Field::Destination => !packet.is_arp() && !test.items.iter().any(of_other_family),
             Field::IpVersion => !packet.is_arp(),
@@ -227,7 +228,9 @@ impl Transit {
             (Field::IpVersion, Span::Numbers(span)) => span.contains(&if packet.is_ipv6() { 6 } else { 4 }).into(),
             (Field::LongerThan, Span::Numbers(span)) => (packet.size > *span.end()).into(),
             (Field::DestinationType, Span::Word(word)) if word == "local" => self.is_for_node.into(),
-            (Field::DestinationType, Span::Word(word)) if word == "multicast" => packet.destination.is_multicast().into(),
+            (Field::DestinationType, Span::Word(word)) if word == "multicast" => {
+                packet.destination.is_multicast().into()
+            }
             (Field::DestinationType, Span::Word(word)) if word == "broadcast" => Match::No,
             _ => Match::Maybe,
         }

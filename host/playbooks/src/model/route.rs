@@ -35,7 +35,8 @@ impl Model<'_> {
             // The routes that it displaced are only in the routing table.
             let waiting = self.tables.routes(node, vrf, destination, Plane::Routing)?;
             let waiting = waiting.iter().filter(|route| route.prefix == undone.prefix && !route.is_by_hand());
-            routes.retain(|route| (route.prefix, &route.table) != (undone.prefix, &undone.table) || !route.is_by_hand());
+            routes
+                .retain(|route| (route.prefix, &route.table) != (undone.prefix, &undone.table) || !route.is_by_hand());
             routes.extend(waiting.cloned().map(Route::revived));
         }
         let look_up = |name: &str| {
@@ -93,10 +94,12 @@ impl Model<'_> {
     pub fn exits(&self, node: &str, vrf: &str, route: &Route) -> Result<Vec<(Option<IpAddr>, Option<String>)>, Need> {
         let (mut exits, mut pending) = (Vec::new(), vec![(route.clone(), 0)]);
         while let Some((route, depth)) = pending.pop() {
-            let attached = self.map.ports_in(node, vrf).find(|port| route.gateway.is_some_and(|it| port.net.contains(&it)));
+            let attached =
+                self.map.ports_in(node, vrf).find(|port| route.gateway.is_some_and(|it| port.net.contains(&it)));
             let interface = route.interface.clone().or(attached.map(|port| port.interface.clone()));
             let mut under = Vec::new();
-            if let Some(next) = route.gateway.filter(|_| interface.is_none() && depth < RECURSIONS && vrf == "default") {
+            if let Some(next) = route.gateway.filter(|_| interface.is_none() && depth < RECURSIONS && vrf == "default")
+            {
                 let table = self.tables.routes(node, vrf, next, Plane::Forwarding)?;
                 under = best(table.iter().filter(|route| route.selected && route.table == "main"), next);
                 under.retain(|route| route.gateway.is_some());

@@ -47,7 +47,7 @@ impl Visit<'_> {
         let out = self.step.out();
         let mut owners = map.owners_in_any_vrf(next);
         owners.retain(|port| port.node != *node);
-        
+
         let links = map.links_of(node).into_iter().chain(map.cables_of(node));
         let beside: Vec<Side> = links.filter(|link| Some(&link.near) == out.as_ref()).map(|link| link.far).collect();
         let is_plain = owners.len() == 1 && beside.iter().any(|side| side.node == owners[0].node);
@@ -63,7 +63,12 @@ impl Visit<'_> {
         let cabled = out.as_ref().and_then(|side| map.across(side));
         let is_cabled = |side: &Side| cabled.as_ref().is_some_and(|far| far.is_at(side));
         let rank = |port: &&Port| {
-            (!is_cabled(&port.side()), port.vrf != *vrf, !beside.contains(&port.side()), map.is_router(&port.node) != is_gateway)
+            (
+                !is_cabled(&port.side()),
+                port.vrf != *vrf,
+                !beside.contains(&port.side()),
+                map.is_router(&port.node) != is_gateway,
+            )
         };
         let is_distant = |port: &&Port| {
             let shares_subnet = map.ports_in(&port.node, &port.vrf).any(|it| own().any(|own| own.meets(it)));
@@ -78,7 +83,9 @@ impl Visit<'_> {
             [port, ..] if *vrf != "default" && port.vrf == "default" && !is_on_link => {
                 match map.ports_in(&port.node, vrf).next() {
                     Some(_) => Ok(entering(&port.side(), vrf)),
-                    None => lost(format!("{node} sends it out of VRF {vrf} to {}, and labels are not followed.", port.node)),
+                    None => {
+                        lost(format!("{node} sends it out of VRF {vrf} to {}, and labels are not followed.", port.node))
+                    }
                 }
             }
             [port, ..] if is_on_link || distinct(owners.iter().map(|it| &it.node)).len() == 1 => {
@@ -89,7 +96,9 @@ impl Visit<'_> {
             }
             [_, ..] => lost(format!("Several devices have {next}, the next hop of {node}.")),
             [] => match (cabled, distinct(beside.iter())) {
-                (Some(far), _) if map.silent.contains(&far.node) && (is_gateway || map.cables_of(&far.node).len() == 1) => {
+                (Some(far), _)
+                    if map.silent.contains(&far.node) && (is_gateway || map.cables_of(&far.node).len() == 1) =>
+                {
                     lost(format!("The path could not be followed into {}, which did not answer.", far.node))
                 }
                 (_, only) if is_link_local(next) && next.is_ipv4() && only.len() == 1 => Ok(entering(only[0], vrf)),
@@ -113,7 +122,9 @@ impl Visit<'_> {
         for side in cables.iter().flat_map(|cable| [&cable.near, &cable.far]).chain([&link.far]) {
             self.check_port(side)?;
             let port = self.model.tables.interface(&side.node, &side.interface)?;
-            if let Some(port) = port.filter(|it| it.mtu.is_some_and(|mtu| self.step.left.size > mtu.saturating_add(TAG))) {
+            if let Some(port) =
+                port.filter(|it| it.mtu.is_some_and(|mtu| self.step.left.size > mtu.saturating_add(TAG)))
+            {
                 return Err(self.drop_at(Some(side.clone()), Why::Oversize(link.clone(), port.fact)));
             }
         }
@@ -137,7 +148,8 @@ impl Visit<'_> {
         }
         if self.model.depth == Depth::All {
             let ports = self.model.tables.bridge_ports(&into.node)?;
-            let ports: Vec<_> = ports.iter().filter(|it| it.interface == into.interface || it.interface == out.interface).collect();
+            let ports: Vec<_> =
+                ports.iter().filter(|it| it.interface == into.interface || it.interface == out.interface).collect();
             let isolated = ports.first().filter(|_| ports.len() == 2 && ports.iter().all(|port| port.isolated));
             if let Some(port) = ports.iter().find(|port| port.blocks).or(isolated) {
                 let side = Side { node: into.node.clone(), interface: port.interface.clone() };
@@ -147,7 +159,10 @@ impl Visit<'_> {
         let hooks = [Hook::Ingress, Hook::Prerouting, Hook::Forward, Hook::Postrouting, Hook::Egress];
         let resolution = Packet::new(Kind::Resolution, self.step.left.source, self.step.next_address());
         for packet in [resolution, self.step.left] {
-            let transit = Transit { out: Some(out.interface.clone()), ..Transit::new(packet, Some(into.interface.clone()), State::Untracked) };
+            let transit = Transit {
+                out: Some(out.interface.clone()),
+                ..Transit::new(packet, Some(into.interface.clone()), State::Untracked)
+            };
             self.filter(into, &hooks, transit, true)?;
         }
         Ok(())
@@ -171,7 +186,8 @@ impl Visit<'_> {
                 None => Ok(()),
             };
         }
-        if let Some(port) = tables.interface(&out.node, &out.interface)?.into_iter().chain(real).find(|it| it.shuns_arp) {
+        if let Some(port) = tables.interface(&out.node, &out.interface)?.into_iter().chain(real).find(|it| it.shuns_arp)
+        {
             let side = Side { node: port.fact.node.clone(), interface: port.name };
             return Err(self.drop_at(Some(side), Why::ShunsArp(port.fact)));
         }
@@ -179,9 +195,8 @@ impl Visit<'_> {
         let Some(entry) = entry.filter(|entry| entry.failed) else { return Ok(()) };
         if let Some(far) = far {
             let settings = tables.stack_settings(&far.node)?;
-            let silences = |it: &&StackSetting| {
-                it.applies("arp_ignore", next.is_ipv6(), Some(&far.interface)) && it.value == 8
-            };
+            let silences =
+                |it: &&StackSetting| it.applies("arp_ignore", next.is_ipv6(), Some(&far.interface)) && it.value == 8;
             if let Some(setting) = settings.iter().find(silences) {
                 return Err(self.drop_at(Some(far.clone()), Why::ShunsArp(setting.fact.clone())));
             }
@@ -194,11 +209,15 @@ impl Visit<'_> {
         let request = Packet::new(Kind::Resolution, own, next);
         for (packet, sender, receiver) in [(request, Some(out), far), (request.reply(), far, Some(out))] {
             if let Some(side) = sender {
-                let transit = Transit { out: Some(side.interface.clone()), ..Transit::new(packet, None, State::Untracked) };
+                let transit =
+                    Transit { out: Some(side.interface.clone()), ..Transit::new(packet, None, State::Untracked) };
                 self.filter(side, &[Hook::Output, Hook::Postrouting, Hook::Egress], transit, false)?;
             }
             if let Some(side) = receiver {
-                let transit = Transit { is_for_node: true, ..Transit::new(packet, Some(side.interface.clone()), State::Untracked) };
+                let transit = Transit {
+                    is_for_node: true,
+                    ..Transit::new(packet, Some(side.interface.clone()), State::Untracked)
+                };
                 self.filter(side, &[Hook::Ingress, Hook::Prerouting, Hook::Input], transit, false)?;
             }
         }
@@ -213,7 +232,8 @@ impl Visit<'_> {
             return Ok(());
         }
         let mut found = Found::default();
-        let mut passage = Passage { rules: &rules, mend: self.model.mend, bridged, own_address: None, found: &mut found };
+        let mut passage =
+            Passage { rules: &rules, mend: self.model.mend, bridged, own_address: None, found: &mut found };
         let dropped = hooks.iter().find_map(|hook| passage.run(*hook, |_| true, &mut transit));
         if transit.packet.kind != Kind::Resolution {
             self.note(&side.node, Found { acts: Vec::new(), ..found });
@@ -224,7 +244,8 @@ impl Visit<'_> {
     }
 
     fn drop_at(&self, side: Option<Side>, why: Why) -> Stop {
-        let (node, interface) = side.map_or((self.step.at.node.clone(), None), |side| (side.node, Some(side.interface)));
+        let (node, interface) =
+            side.map_or((self.step.at.node.clone(), None), |side| (side.node, Some(side.interface)));
         Stop::End(Fate::Dropped(Box::new(Drop { node, interface, packet: self.step.left, why })))
     }
 }

@@ -25,7 +25,7 @@ pub use self::wording::parse_mac;
 use crate::conclusion::Ledger;
 
 use crate::scene::Scene;
-use crate::{Bench, Diagnosis,  Observation, Settings};
+use crate::{Bench, Diagnosis, Observation, Settings};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -106,7 +106,8 @@ impl Plain {
             }
             &Self::Path { ref source, ref destination, ref vrf, protocol, port, size } => {
                 let (source, target, vrf) = (source.trim(), destination.trim(), vrf.as_deref());
-                let (told, paths) = path::paths(&mut scene, &path::Query { source, target, vrf, protocol, port, size }).await;
+                let (told, paths) =
+                    path::paths(&mut scene, &path::Query { source, target, vrf, protocol, port, size }).await;
                 (told, Findings::Paths(paths))
             }
             Self::Collect { operation, devices } => {

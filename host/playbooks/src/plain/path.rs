@@ -103,11 +103,16 @@ pub(super) async fn paths(scene: &mut Scene<'_>, query: &Query<'_>) -> (Told, Pa
     let (mut paths, mut observations) = (Paths::default(), Vec::new());
     let problem = both_ways(scene, query, &mut paths, &mut observations).await.err();
     let told = |name: &str, way: &Option<Direction>| Some(format!("{name}: {}", way.as_ref()?.sentences()));
-    let mut sentences = Vec::from_iter([told("There", &paths.forward), told("Back", &paths.reverse), problem].into_iter().flatten());
+    let mut sentences =
+        Vec::from_iter([told("There", &paths.forward), told("Back", &paths.reverse), problem].into_iter().flatten());
     let ends = || paths.forward.iter().chain(&paths.reverse).flat_map(|way| &way.ends);
-    let is_whole = paths.reverse.is_some() && ends().all(|end| matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
+    let is_whole =
+        paths.reverse.is_some() && ends().all(|end| matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
     if !is_whole && !scene.map.silent.is_empty() {
-        sentences.push(format!("Could not read the addresses of {}.", some_of(&Vec::from_iter(scene.map.silent.iter().cloned()))));
+        sentences.push(format!(
+            "Could not read the addresses of {}.",
+            some_of(&Vec::from_iter(scene.map.silent.iter().cloned()))
+        ));
     }
     sentences.extend(scene.gaps.iter().map(|gap| gap.summary.clone()));
     let is_answer = paths.forward.is_some() && ends().all(|end| end.outcome != Outcome::Unknown);
@@ -115,9 +120,16 @@ pub(super) async fn paths(scene: &mut Scene<'_>, query: &Query<'_>) -> (Told, Pa
     (Told { text: paths.summary.clone(), is_answer, observations }, paths)
 }
 
-async fn both_ways(scene: &mut Scene<'_>, query: &Query<'_>, paths: &mut Paths, observations: &mut Vec<Observation>) -> Result<(), String> {
+async fn both_ways(
+    scene: &mut Scene<'_>,
+    query: &Query<'_>,
+    paths: &mut Paths,
+    observations: &mut Vec<Observation>,
+) -> Result<(), String> {
     let inventory = scene.bench.inventory();
-    let named = [query.source, query.target].into_iter().filter_map(|end| Some(inventory.row_or_node(end).ok()?.node().to_owned()));
+    let named = [query.source, query.target]
+        .into_iter()
+        .filter_map(|end| Some(inventory.row_or_node(end).ok()?.node().to_owned()));
     survey(scene, &Vec::from_iter(named)).await;
     let ipv6 = [query.source, query.target].iter().any(|end| end.parse().is_ok_and(|it: IpAddr| it.is_ipv6()));
     let homes = place(scene, query.target, query.vrf, ipv6, None).await;
@@ -131,17 +143,26 @@ async fn both_ways(scene: &mut Scene<'_>, query: &Query<'_>, paths: &mut Paths, 
     // A device sends from the address of the interface that the traffic leaves by.
     if query.source.parse::<IpAddr>().is_err() {
         let first = follow(scene, &Course { depth: Depth::Routes, ..course.clone() }).await.into_iter().next();
-        if let Some((step, out)) = first.as_ref().and_then(|it| it.steps.first()).and_then(|step| Some((step, step.out()?))) {
+        if let Some((step, out)) =
+            first.as_ref().and_then(|it| it.steps.first()).and_then(|step| Some((step, step.out()?)))
+        {
             let own = scene.map.ports_in(&out.node, &step.at.vrf).map(|port| (port.side(), port.address()));
-            let mut own = own.filter(|(side, it)| side.is_at(&out) && it.is_ipv6() == destination.is_ipv6() && !is_link_local(*it));
-            course.packet.source = step.route.as_ref().and_then(|route| route.source).or(own.next().map(|it| it.1)).unwrap_or(source);
+            let mut own = own
+                .filter(|(side, it)| side.is_at(&out) && it.is_ipv6() == destination.is_ipv6() && !is_link_local(*it));
+            course.packet.source =
+                step.route.as_ref().and_then(|route| route.source).or(own.next().map(|it| it.1)).unwrap_or(source);
         }
     }
     let mut journey = travel(scene, &course).await;
     if journey.exchanges.iter().all(|exchange| exchange.reply.is_none()) {
         // Nothing arrives to be answered, so the way back is that of the routes alone.
         for (starts, _) in homes.iter() {
-            let back = Course { starts: starts.clone(), packet: course.packet.reply(), depth: Depth::Routes, ..course.clone() };
+            let back = Course {
+                starts: starts.clone(),
+                packet: course.packet.reply(),
+                depth: Depth::Routes,
+                ..course.clone()
+            };
             let replies = follow(scene, &back).await;
             paths.reverse = Some(direction(scene, query, back.packet, replies.iter(), observations));
         }
@@ -153,9 +174,13 @@ async fn both_ways(scene: &mut Scene<'_>, query: &Query<'_>, paths: &mut Paths, 
     let forward = paths.forward.insert(direction(scene, query, course.packet, requests, observations));
     let failing = forward.ends.iter().any(|end| !matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
     admit_unknown(scene, &journey);
-    journey = Journey { exchanges: journey.exchanges.into_iter().map(|it| crate::journey::Exchange { reply: None, ..it }).collect() };
+    journey = Journey {
+        exchanges: journey.exchanges.into_iter().map(|it| crate::journey::Exchange { reply: None, ..it }).collect(),
+    };
     scene.bench.followed(Followed::of(query.source, query.target, &journey.links(), &[], failing));
-    homes.map(drop).or_else(|why| if paths.reverse.is_some() { Ok(()) } else { Err(format!("The way back is not known. {why}")) })
+    homes
+        .map(drop)
+        .or_else(|why| if paths.reverse.is_some() { Ok(()) } else { Err(format!("The way back is not known. {why}")) })
 }
 
 fn direction<'b>(
@@ -165,19 +190,33 @@ fn direction<'b>(
     branches: impl Iterator<Item = &'b Branch>,
     observations: &mut Vec<Observation>,
 ) -> Direction {
-    let mut way = Direction { destination: packet.destination, hops: Vec::new(), ends: Vec::new(), rewrites: Vec::new() };
+    let mut way =
+        Direction { destination: packet.destination, hops: Vec::new(), ends: Vec::new(), rewrites: Vec::new() };
     for branch in branches {
         for (index, step) in branch.steps.iter().enumerate() {
             observations.extend(hop_shown(step));
             way.hops.extend(hop_of(index + 1, step));
             way.rewrites.extend(rewrite_of(step));
             observations.extend(step.acts.iter().filter_map(|act| match act {
-                Act::Rule { rule, before, after } if before != after => rule.fact.shows(&["to_address", "action"], format!("{} translates {before}.", step.at.node)),
+                Act::Rule { rule, before, after } if before != after => {
+                    rule.fact.shows(&["to_address", "action"], format!("{} translates {before}.", step.at.node))
+                }
                 _ => None,
             }));
         }
-        if let Some([edge, far]) = branch.steps.windows(2).find(|it| it[0].at.vrf != "default" && it[0].at.vrf == it[1].at.vrf && scene.map.owns(&it[1].at.node, it[0].next_address())) {
-            scene.caveat(None, format!("The path from {} is taken to go on in the VRF of the same name on {}.", edge.at.node, far.at.node), None);
+        if let Some([edge, far]) = branch.steps.windows(2).find(|it| {
+            it[0].at.vrf != "default"
+                && it[0].at.vrf == it[1].at.vrf
+                && scene.map.owns(&it[1].at.node, it[0].next_address())
+        }) {
+            scene.caveat(
+                None,
+                format!(
+                    "The path from {} is taken to go on in the VRF of the same name on {}.",
+                    edge.at.node, far.at.node
+                ),
+                None,
+            );
         }
         observations.extend(branch.drop().and_then(shown));
         way.ends.extend(ending_of(scene, query, branch));
@@ -203,12 +242,19 @@ fn hop_of(number: usize, step: &Step) -> Option<Hop> {
 
 fn rewrite_of(Step { at, arrived, left, .. }: &Step) -> Option<Rewrite> {
     let summary = format!("{} turns it into {left}.", at.node);
-    (arrived != left).then(|| Rewrite { device: at.node.clone(), source: left.source, destination: left.destination, port: left.service(), summary })
+    (arrived != left).then(|| Rewrite {
+        device: at.node.clone(),
+        source: left.source,
+        destination: left.destination,
+        port: left.service(),
+        summary,
+    })
 }
 
 fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<Ending> {
     let last = branch.steps.last()?;
-    let (node, next, place) = (&last.at.node, last.next_address(), last.out().map_or(last.at.node.clone(), |out| out.to_string()));
+    let (node, next, place) =
+        (&last.at.node, last.next_address(), last.out().map_or(last.at.node.clone(), |out| out.to_string()));
     let (mut device, mut stage) = (node, None);
     let arrives = || {
         let port = scene.map.ports_in(node, &last.at.vrf).find(|port| port.address() == last.left.destination);
@@ -217,14 +263,20 @@ fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<En
     let (mut outcome, mut summary) = match &branch.fate {
         Fate::Delivered => (Outcome::Arrives, arrives()),
         Fate::Attached => (Outcome::Attached, format!("It reaches the subnet of {next} on {place}.")),
-        Fate::Leaves if scene.map.silent.is_empty() => (Outcome::LeavesInventory, format!("It leaves the inventory at {place}, for {next}.")),
+        Fate::Leaves if scene.map.silent.is_empty() => {
+            (Outcome::LeavesInventory, format!("It leaves the inventory at {place}, for {next}."))
+        }
         Fate::Leaves => (Outcome::Unknown, format!("No device that answered has {next}, the next hop of {node}.")),
         Fate::Lost(why) => (Outcome::Unknown, why.clone()),
         Fate::Dropped(drop) => {
             (device, stage) = (&drop.node, Some(drop.why.stage()));
             match &drop.why {
-                Why::NoListener(_) | Why::IgnoresPing(_) => (Outcome::Arrives, format!("{} {}", arrives(), sentence(drop))),
-                Why::NoRoute(_) => (Outcome::NoRoute, format!("{node}{} has no route to {next}.", inside(&last.at.vrf))),
+                Why::NoListener(_) | Why::IgnoresPing(_) => {
+                    (Outcome::Arrives, format!("{} {}", arrives(), sentence(drop)))
+                }
+                Why::NoRoute(_) => {
+                    (Outcome::NoRoute, format!("{node}{} has no route to {next}.", inside(&last.at.vrf)))
+                }
                 Why::Discard(_) | Why::Policy(_) => (Outcome::Discarded, sentence(drop)),
                 Why::Loop(_) => (Outcome::Loop, sentence(drop)),
                 Why::Rule(..) => (Outcome::Filtered, sentence(drop)),
@@ -236,11 +288,22 @@ fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<En
     // A question about a protocol is one about filters, so it has no answer while one on the way is unread.
     let is_about_filters = query.protocol.is_some() || query.port.is_some();
     let gets_there = matches!(outcome, Outcome::Arrives | Outcome::Attached);
-    let matters = |it: &&crate::model::Unknown| it.rule.is_some() || (is_about_filters && gets_there && it.stage == Stage::Filter);
+    let matters = |it: &&crate::model::Unknown| {
+        it.rule.is_some() || (is_about_filters && gets_there && it.stage == Stage::Filter)
+    };
     if let Some(unknown) = branch.steps.iter().flat_map(|step| &step.unknown).find(matters) {
-        summary = format!("The {} on {} could not be judged. If it changes nothing: {summary}", unknown.stage.name(), unknown.node);
+        summary = format!(
+            "The {} on {} could not be judged. If it changes nothing: {summary}",
+            unknown.stage.name(),
+            unknown.node
+        );
         (outcome, device, stage) = (Outcome::Unknown, &unknown.node, Some(unknown.stage));
-    } else if let Some(hazard) = branch.steps.iter().flat_map(|step| &step.hazards).find(|it| gets_there && it.rule.chance == crate::tables::Chance::Random) {
+    } else if let Some(hazard) = branch
+        .steps
+        .iter()
+        .flat_map(|step| &step.hazards)
+        .find(|it| gets_there && it.rule.chance == crate::tables::Chance::Random)
+    {
         summary = format!("{} drops a random share of it. Otherwise: {summary}", hazard.rule.fact.node);
         (outcome, device, stage) = (Outcome::Unknown, &hazard.rule.fact.node, Some(Stage::Filter));
     }
@@ -250,7 +313,8 @@ fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<En
 impl Direction {
     fn sentences(&self) -> String {
         let level = |hop: usize| distinct(self.hops.iter().filter(|it| it.hop == hop).map(|it| it.device.as_str()));
-        let levels: Vec<String> = distinct(self.hops.iter().map(|it| it.hop)).into_iter().map(|it| level(it).join(" or ")).collect();
+        let levels: Vec<String> =
+            distinct(self.hops.iter().map(|it| it.hop)).into_iter().map(|it| level(it).join(" or ")).collect();
         let through = (!levels.is_empty()).then(|| format!("through {}.", levels.join(", then ")));
         let summaries = self.rewrites.iter().map(|it| &it.summary).chain(self.ends.iter().map(|end| &end.summary));
         Vec::from_iter(through.into_iter().chain(summaries.cloned())).join(" ")

@@ -21,7 +21,8 @@ pub(super) async fn place(
     let Ok(address) = end.parse::<IpAddr>() else {
         let node = scene.bench.inventory().row_or_node(end).map_or(end, |row| row.node());
         learn_addresses(scene, &[node.to_owned()]).await;
-        let is_customer = scene.map.ports_in(node, wanted).next().is_none() && is_cabled_into(scene, node, wanted).await;
+        let is_customer =
+            scene.map.ports_in(node, wanted).next().is_none() && is_cabled_into(scene, node, wanted).await;
         let vrf = if is_customer { DEFAULT_VRF } else { wanted };
         let own = scene.map.ports_in(node, vrf).filter(|port| !is_link_local(port.address()));
         let best = own.min_by_key(|port| (port.address().is_ipv6() != ipv6, port.management, !port.is_single()));
@@ -33,7 +34,9 @@ pub(super) async fn place(
     let is_owned = !homes.is_empty();
     if !is_owned {
         homes = Endpoint::at(address, &scene.map).gateways(&scene.map);
-        homes.extend(scene.map.every_port().filter(|port| port.vrf != DEFAULT_VRF && port.net.contains(&address)).cloned());
+        homes.extend(
+            scene.map.every_port().filter(|port| port.vrf != DEFAULT_VRF && port.net.contains(&address)).cloned(),
+        );
     }
     if homes.iter().any(|port| port.vrf == wanted) {
         homes.retain(|port| port.vrf == wanted);
@@ -44,7 +47,8 @@ pub(super) async fn place(
             }
         }
     }
-    let start = |port: &Port| Position { interface: (!is_owned).then(|| port.interface.clone()), ..Position::entering(port) };
+    let start =
+        |port: &Port| Position { interface: (!is_owned).then(|| port.interface.clone()), ..Position::entering(port) };
     let mut starts = distinct(homes.iter().map(start));
     if let Some(far) = far.filter(|_| starts.is_empty() && vrf.is_none()) {
         starts = starts_of(scene, &Endpoint::at(address, &scene.map), far).await;
@@ -62,7 +66,11 @@ pub(super) async fn place(
 /// A customer's router has no VRF of its own, and is cabled to a port in one.
 async fn is_cabled_into(scene: &mut Scene<'_>, node: &str, vrf: &str) -> bool {
     discover_around(scene, node).await;
-    scene.map.cables_of(node).iter().any(|cable| scene.map.ports_in(&cable.far.node, vrf).any(|port| port.side().is_at(&cable.far)))
+    scene
+        .map
+        .cables_of(node)
+        .iter()
+        .any(|cable| scene.map.ports_in(&cable.far.node, vrf).any(|port| port.side().is_at(&cable.far)))
 }
 
 pub(super) fn inside(vrf: &str) -> String {

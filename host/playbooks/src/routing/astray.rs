@@ -59,7 +59,10 @@ pub async fn explain(scene: &mut Scene<'_>, branch: &Branch) -> Vec<Cause> {
     // A static route that leads away from a neighbour which has the way may be the mistake, not what lies beyond it.
     if causes.iter().all(|cause| cause.may_be_intended() || cause.kind == FaultKind::Other) {
         for step in &branch.steps {
-            let Some(route) = step.route.as_ref().filter(|it| it.is_by_hand() && scene.map.is_router(&step.at.node)) else { continue };
+            let Some(route) = step.route.as_ref().filter(|it| it.is_by_hand() && scene.map.is_router(&step.at.node))
+            else {
+                continue;
+            };
             if step.exit.is_some() && has_better_neighbor(scene, step, &to).await {
                 causes.push(route_by_hand(step, route, branch).doubted_if(true));
             }
@@ -75,7 +78,11 @@ async fn examine_first_hop(scene: &mut Scene<'_>, branch: &Branch, first: &Step)
     if first.at.interface.is_some() || scene.map.joins_subnets(node) || reaches_router {
         return None;
     }
-    if let Some(route) = first.route.as_ref().filter(|route| route.is_by_hand() && (route.discards || route.gateway.is_none() || !route.is_default())) {
+    if let Some(route) = first
+        .route
+        .as_ref()
+        .filter(|route| route.is_by_hand() && (route.discards || route.gateway.is_none() || !route.is_default()))
+    {
         return Some(vec![route_by_hand(first, route, branch)]);
     }
     let host = scene.map.ports_of(node).find(|port| port.address() == first.arrived.source).cloned()?;
@@ -100,20 +107,35 @@ async fn examine_last_route(scene: &mut Scene<'_>, branch: &Branch, last: &Step,
         "bgp" if is_dead_end || matches!(why, Some(Why::Loop(_))) => examine_set_next_hop(scene, branch, to).await,
         _ if !route.is_by_hand() => Vec::new(),
         _ if route.discards => {
-            let waiting = fetch(scene, "to see its routing table", |it| it.tables.routes(&step.at.node, "default", to.address, Plane::Routing)).await;
-            let floats = waiting.iter().any(|it| it.discards && it.prefix == route.prefix && it.distance >= scene.settings.floating_distance);
+            let waiting = fetch(scene, "to see its routing table", |it| {
+                it.tables.routes(&step.at.node, "default", to.address, Plane::Routing)
+            })
+            .await;
+            let floats = waiting
+                .iter()
+                .any(|it| it.discards && it.prefix == route.prefix && it.distance >= scene.settings.floating_distance);
             let displaced = displaced(scene, route, to.address).await;
             // A summary that discards, or a route that floats, only catches what has lost its own route.
-            match displaced.is_some() || (is_specific && !floats) || (!scene.map.has_home(to.address) && route.length() >= 24) {
-                true => vec![route_by_hand(step, route, branch).doubted_if(displaced.is_none() && route.length() <= to.prefix.prefix_len()).shown_by(displaced)],
+            match displaced.is_some()
+                || (is_specific && !floats)
+                || (!scene.map.has_home(to.address) && route.length() >= 24)
+            {
+                true => vec![
+                    route_by_hand(step, route, branch)
+                        .doubted_if(displaced.is_none() && route.length() <= to.prefix.prefix_len())
+                        .shown_by(displaced),
+                ],
                 false => Vec::new(),
             }
         }
         _ if is_dead_end || (route.length() > to.prefix.prefix_len() && why.is_none()) => {
             let displaced = displaced(scene, route, to.address).await;
-            let mut causes = vec![route_by_hand(step, route, branch).doubted_if(displaced.is_none()).shown_by(displaced.clone())];
+            let mut causes =
+                vec![route_by_hand(step, route, branch).doubted_if(displaced.is_none()).shown_by(displaced.clone())];
             // The route may be right, and its next hop have lost the address.
-            if let Some(side) = step.out().filter(|_| displaced.is_none() && route.gateway.is_some() && step.link().is_none()) {
+            if let Some(side) =
+                step.out().filter(|_| displaced.is_none() && route.gateway.is_some() && step.link().is_none())
+            {
                 crate::map::infer_links(scene, &side.node).await;
                 causes.extend(doubted(match scene.map.link_at(&side) {
                     Some(link) => super::missing::examine_link(scene, &link).await,
@@ -130,7 +152,10 @@ async fn examine_last_route(scene: &mut Scene<'_>, branch: &Branch, last: &Step,
 async fn has_better_neighbor(scene: &mut Scene<'_>, step: &Step, to: &Endpoint) -> bool {
     for link in scene.map.links_of(&step.at.node) {
         let is_other = step.link().is_none_or(|taken| taken.far.node != link.far.node);
-        if is_other && scene.map.is_router(&link.far.node) && standing(scene, &link.far.node, to).await == Standing::Holds {
+        if is_other
+            && scene.map.is_router(&link.far.node)
+            && standing(scene, &link.far.node, to).await == Standing::Holds
+        {
             return true;
         }
     }
@@ -148,10 +173,20 @@ fn is_astray(scene: &Scene<'_>, step: &Step, to: &Endpoint) -> bool {
 pub async fn displaced(scene: &mut Scene<'_>, route: &Route, address: IpAddr) -> Option<Observation> {
     let node = &route.fact.node;
     for plane in [Plane::Forwarding, Plane::Routing] {
-        let table = fetch(scene, "to see which route a static one displaces", |it| it.tables.routes(node, "default", address, plane)).await;
-        let is_rival = |other: &&Route| other.prefix.contains(&address) && !other.is_default() && !other.discards && !other.is_by_hand() && other.protocol != "local";
+        let table = fetch(scene, "to see which route a static one displaces", |it| {
+            it.tables.routes(node, "default", address, plane)
+        })
+        .await;
+        let is_rival = |other: &&Route| {
+            other.prefix.contains(&address)
+                && !other.is_default()
+                && !other.discards
+                && !other.is_by_hand()
+                && other.protocol != "local"
+        };
         if let Some(other) = table.iter().find(is_rival) {
-            let statement = format!("{node} also has a {} route to {}, which loses to it.", other.protocol, other.prefix);
+            let statement =
+                format!("{node} also has a {} route to {}, which loses to it.", other.protocol, other.prefix);
             return other.fact.shows(&["protocol"], statement);
         }
     }
@@ -170,20 +205,39 @@ async fn examine_hijack(scene: &mut Scene<'_>, branch: &Branch, to: &Endpoint) -
             continue;
         }
         let paths = specific_paths(scene, &node, to).await;
-        let Some(own) = paths.iter().find(|path| path.flag("local") && path.prefix("prefix") == Some(route.prefix)) else { continue };
+        let Some(own) = paths.iter().find(|path| path.flag("local") && path.prefix("prefix") == Some(route.prefix))
+        else {
+            continue;
+        };
         let settings = settings_of(scene, &node, "bgp").await;
         let announced = settings.named("network").any(|setting| setting.prefix("value") == Some(route.prefix));
         let (own_as, their_as) = (own_as(scene, &node).await, own_as(scene, &home.node).await);
-        let on_the_way = scene.map.shortest_links(&branch.steps[0].at.node, &rightful).iter().any(|link| link.far.node == node);
+        let on_the_way =
+            scene.map.shortest_links(&branch.steps[0].at.node, &rightful).iter().any(|link| link.far.node == node);
         // A border router announces the subnets behind it, and a static route that leaks is the deeper fault.
         if !announced || (on_the_way && (their_as.is_none() || own_as == their_as)) {
             continue;
         }
         let prefix = route.prefix;
-        let summary = format!("{node} announces {prefix}, which draws away the traffic for {} on {}.", to.prefix, listed(&rightful));
-        let cause = Cause::new(&node, FaultKind::BgpHijack, summary, format!("Withdraw {prefix} on {node}, and filter it where it is received."));
-        let shown = [own.shows(&["local"], format!("{node} originates {prefix} in BGP.")), hop_shown(drawn), home.observed()];
-        return Some(cause.at(linesman_core::location::Stage::Origination).shown_by(shown.into_iter().flatten()).doubted_if(own_as == their_as));
+        let summary = format!(
+            "{node} announces {prefix}, which draws away the traffic for {} on {}.",
+            to.prefix,
+            listed(&rightful)
+        );
+        let cause = Cause::new(
+            &node,
+            FaultKind::BgpHijack,
+            summary,
+            format!("Withdraw {prefix} on {node}, and filter it where it is received."),
+        );
+        let shown =
+            [own.shows(&["local"], format!("{node} originates {prefix} in BGP.")), hop_shown(drawn), home.observed()];
+        return Some(
+            cause
+                .at(linesman_core::location::Stage::Origination)
+                .shown_by(shown.into_iter().flatten())
+                .doubted_if(own_as == their_as),
+        );
     }
     None
 }
@@ -201,7 +255,12 @@ pub(super) async fn compare_tables(scene: &mut Scene<'_>, node: &str, to: &Endpo
     }
     let meant = best(routing.iter().filter(|route| route.selected), to.address);
     let chosen = meant.first().filter(|route| !route.fact.flag("recursive") && route.protocol != "kernel")?;
-    let is_meant = |route: &Route| meant.iter().any(|it| (it.prefix, it.discards) == (route.prefix, route.discards) && (it.discards || it.gateway == route.gateway || route.gateway.is_some_and(crate::map::is_link_local)));
+    let is_meant = |route: &Route| {
+        meant.iter().any(|it| {
+            (it.prefix, it.discards) == (route.prefix, route.discards)
+                && (it.discards || it.gateway == route.gateway || route.gateway.is_some_and(crate::map::is_link_local))
+        })
+    };
     if !used.is_empty() && used.iter().all(is_meant) {
         return None;
     }
@@ -212,14 +271,26 @@ pub(super) async fn compare_tables(scene: &mut Scene<'_>, node: &str, to: &Endpo
     if !kernel.is_complete() || (!again.is_empty() && again.iter().all(is_meant)) {
         return None;
     }
-    let way = |route: &Route| route.gateway.map(|it| it.to_string()).or(route.interface.clone()).unwrap_or("nowhere".to_owned());
+    let way = |route: &Route| {
+        route.gateway.map(|it| it.to_string()).or(route.interface.clone()).unwrap_or("nowhere".to_owned())
+    };
     let (does, shown) = match again.first().filter(|route| route.length() >= chosen.length()) {
-        Some(route) if route.discards => ("discards it".to_owned(), route.fact.shows(&["discard"], format!("The kernel of {node} discards {}.", route.prefix))),
-        Some(route) => (format!("sends it to {}", way(route)), route.fact.shows(&["next_hop", "interface"], format!("The kernel of {node} sends it to {}.", way(route)))),
-        None => ("has no such route".to_owned(), kernel.lacks(chosen.prefix, format!("The kernel of {node} has no route to {}.", chosen.prefix))),
+        Some(route) if route.discards => (
+            "discards it".to_owned(),
+            route.fact.shows(&["discard"], format!("The kernel of {node} discards {}.", route.prefix)),
+        ),
+        Some(route) => (
+            format!("sends it to {}", way(route)),
+            route.fact.shows(&["next_hop", "interface"], format!("The kernel of {node} sends it to {}.", way(route))),
+        ),
+        None => (
+            "has no such route".to_owned(),
+            kernel.lacks(chosen.prefix, format!("The kernel of {node} has no route to {}.", chosen.prefix)),
+        ),
     };
     let sends = format!("The routing table of {node} sends {} to {}", chosen.prefix, way(chosen));
-    let next = format!("Find what changed the kernel's routes on {node}, and have the routing daemon install them again.");
+    let next =
+        format!("Find what changed the kernel's routes on {node}, and have the routing daemon install them again.");
     let cause = route_cause(node, FaultKind::KernelRouteMismatch, format!("{sends}, but its kernel {does}."), next);
     Some(cause.shown_by(shown).shown_by(chosen.fact.shows(&["next_hop", "interface"], format!("{sends}."))))
 }

@@ -54,7 +54,8 @@ pub(super) fn is_internal(scene: &Scene<'_>, peer: &Fact) -> bool {
 pub fn peer_node(scene: &Scene<'_>, peer: &Fact) -> Option<String> {
     let address = peer.address("neighbor").or(peer.address("remote_address"));
     let owner = address.and_then(|address| {
-        scene.map
+        scene
+            .map
             .owners(address)
             .into_iter()
             .filter(|port| port.node != peer.node)
@@ -67,8 +68,10 @@ pub fn peer_node(scene: &Scene<'_>, peer: &Fact) -> Option<String> {
         None => Some(Side { node: peer.node.clone(), interface: peer.word("neighbor") }),
     };
     let cabled = own_side
-        .and_then(|side| scene.map.link_at(&side).filter(|_| scene.map.port_at(&side).is_none_or(|port| !port.is_lan())))
-.map(|link| link.far.node)
+        .and_then(|side| {
+            scene.map.link_at(&side).filter(|_| scene.map.port_at(&side).is_none_or(|port| !port.is_lan()))
+        })
+        .map(|link| link.far.node)
         .filter(|node| scene.map.is_router(node));
     let named = peer.text("remote_name").and_then(|name| scene.bench.inventory().rows_of(name).next());
     owner.map(|port| port.node.clone()).or(cabled).or(named.map(|row| row.node().to_owned()))
@@ -116,5 +119,6 @@ pub(super) fn last_reset(peer: &Fact) -> Option<Observation> {
 pub fn carries_family(peer: &Fact, ipv6: bool) -> bool {
     let is_of_address = peer.address("neighbor").is_none_or(|address| address.is_ipv6() == ipv6);
     let families = peer.list("families");
-    families.iter().any(|it| *it == format!("{}-unicast", crate::tables::family(ipv6))) || (families.is_empty() && is_of_address)
+    families.iter().any(|it| *it == format!("{}-unicast", crate::tables::family(ipv6)))
+        || (families.is_empty() && is_of_address)
 }

@@ -8,7 +8,6 @@ use crate::cause::{Blame, Cause, End};
 use crate::reading::Fact;
 use crate::scene::Scene;
 
-
 /// Sessions that are up, but young and often dropped.
 pub async fn resetting_sessions(
     scene: &mut Scene<'_>,
@@ -58,7 +57,8 @@ fn resets(peer: &Fact, view: Option<&Fact>, far: &str, drops: i64) -> Vec<Cause>
     }
     let summary = format!("The BGP session between {node} and {far} keeps resetting: {drops} times{age}.");
     let next = format!("Read the logs of {node} and {far} around the resets; look for a job that clears the session.");
-    let cause = Cause::new(node, FaultKind::BgpSessionFlapping, summary, next).at(Stage::Session)
+    let cause = Cause::new(node, FaultKind::BgpSessionFlapping, summary, next)
+        .at(Stage::Session)
         .shown_by(peer.shows(
             &["drops"],
             format!("The session of {node} with {} has dropped {drops} times.", peer.word("neighbor")),

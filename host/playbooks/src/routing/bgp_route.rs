@@ -17,8 +17,6 @@ use crate::reading::{Fact, Reading};
 use crate::scene::{Ask, Scene};
 use crate::tables::family;
 
-
-
 const NOT_PASSED_ON: [&str; 3] = ["no-export", "no-advertise", "local-as"];
 
 pub(super) async fn bgp_paths(scene: &mut Scene<'_>, node: &str, address: std::net::IpAddr) -> Reading {
@@ -44,8 +42,12 @@ pub(super) async fn bgp_offer(scene: &mut Scene<'_>, holder: &str, to: &Endpoint
     let path = specific_paths(scene, holder, to).await.into_iter().next();
     let route = routes_to(scene, holder, to.address).await.into_iter().next();
     // A summary that it only passes on does not stand for a subnet of its own.
-    let is_for_it = |path: &&Fact| path.flag("local") || route.as_ref().is_none_or(|it| path.prefix("prefix").is_some_and(|own| own.prefix_len() >= it.length()));
-    let is_usable = path.as_ref().filter(is_for_it).is_some_and(|path| path.boolean("best") != Some(false) || path.flag("valid"));
+    let is_for_it = |path: &&Fact| {
+        path.flag("local")
+            || route.as_ref().is_none_or(|it| path.prefix("prefix").is_some_and(|own| own.prefix_len() >= it.length()))
+    };
+    let is_usable =
+        path.as_ref().filter(is_for_it).is_some_and(|path| path.boolean("best") != Some(false) || path.flag("valid"));
     if is_usable || !bgp_paths(scene, holder, to.address).await.is_complete() {
         return None;
     }
@@ -54,10 +56,16 @@ pub(super) async fn bgp_offer(scene: &mut Scene<'_>, holder: &str, to: &Endpoint
 }
 
 /// `peer` is either end's view of a session between `holder`, which has the route in BGP, and a router that lacks it.
-pub(super) async fn examine_bgp_crossing(scene: &mut Scene<'_>, peer: &Fact, holder: &str, to: &Endpoint) -> Vec<Cause> {
+pub(super) async fn examine_bgp_crossing(
+    scene: &mut Scene<'_>,
+    peer: &Fact,
+    holder: &str,
+    to: &Endpoint,
+) -> Vec<Cause> {
     let mut faults = examine_session(scene, peer).await;
     let other = far_view(scene, peer).await;
-    let (sender, receiver) = if peer.node == holder { (Some(peer.clone()), other) } else { (other, Some(peer.clone())) };
+    let (sender, receiver) =
+        if peer.node == holder { (Some(peer.clone()), other) } else { (other, Some(peer.clone())) };
     let path = specific_paths(scene, holder, to).await.into_iter().next();
     let prefix = path.as_ref().and_then(|path| path.prefix("prefix")).unwrap_or(to.prefix);
     if !faults.is_empty() || !peer.is("state", "established") {
@@ -69,15 +77,25 @@ pub(super) async fn examine_bgp_crossing(scene: &mut Scene<'_>, peer: &Fact, hol
     if let Some(receiver) = &receiver {
         scene.rule_out(format!("The BGP session between {} and {holder}", receiver.node), state_of(receiver));
     }
-    let has = path.as_ref().and_then(|path| path.shows(&["best", "next_hop"], format!("{holder} has {prefix} in BGP.")));
+    let has =
+        path.as_ref().and_then(|path| path.shows(&["best", "next_hop"], format!("{holder} has {prefix} in BGP.")));
     scene.rule_out(format!("{holder} not having {prefix} to announce"), has.clone());
     if let Some(receiver) = &receiver {
         let received = specific_paths(scene, &receiver.node, to).await;
         if let Some(path) = received.iter().find(|path| path.prefix("prefix") == Some(prefix) && !path.flag("local")) {
             let causes = examine_received(scene, path, receiver, sender.as_ref(), to).await;
             let summary = format!("{} has {prefix} in BGP, and does not use it.", receiver.node);
-            let unused = Cause::new(&receiver.node, FaultKind::Other, summary.clone(), format!("Check the distance and the table map of BGP on {}.", receiver.node));
-            return if causes.is_empty() { vec![unused.at(Stage::Installation).shown_by(path.shows(&["next_hop"], summary)).doubted_if(true)] } else { causes };
+            let unused = Cause::new(
+                &receiver.node,
+                FaultKind::Other,
+                summary.clone(),
+                format!("Check the distance and the table map of BGP on {}.", receiver.node),
+            );
+            return if causes.is_empty() {
+                vec![unused.at(Stage::Installation).shown_by(path.shows(&["next_hop"], summary)).doubted_if(true)]
+            } else {
+                causes
+            };
         }
     }
     let mut causes = examine_policies(scene, sender.as_ref(), receiver.as_ref(), prefix, true).await;
@@ -91,7 +109,13 @@ pub(super) async fn examine_bgp_crossing(scene: &mut Scene<'_>, peer: &Fact, hol
 }
 
 /// Nothing that could be judged drops the route, so all that is known is on which side of the session it is lost.
-async fn locate(scene: &mut Scene<'_>, sender: &Fact, receiver: Option<&Fact>, path: &Fact, to: &Endpoint) -> Vec<Cause> {
+async fn locate(
+    scene: &mut Scene<'_>,
+    sender: &Fact,
+    receiver: Option<&Fact>,
+    path: &Fact,
+    to: &Endpoint,
+) -> Vec<Cause> {
     let Some(prefix) = path.prefix("prefix") else { return Vec::new() };
     let (node, neighbor) = (&sender.node, receiver.map_or(sender.word("neighbor"), |it| it.node.clone()));
     let Some((sent, shown)) = advertises(scene, sender, prefix).await else { return Vec::new() };
@@ -100,20 +124,47 @@ async fn locate(scene: &mut Scene<'_>, sender: &Fact, receiver: Option<&Fact>, p
         cause.at(stage).shown_by(shown.clone()).doubted_if(true)
     };
     let mut causes = match receiver.filter(|_| sent) {
-        Some(receiver) => vec![cause(&receiver.node, Stage::Acceptance, format!("{node} announces {prefix} to {neighbor}, which does not take it.")).shown_by(state_of(receiver))],
+        Some(receiver) => vec![
+            cause(
+                &receiver.node,
+                Stage::Acceptance,
+                format!("{node} announces {prefix} to {neighbor}, which does not take it."),
+            )
+            .shown_by(state_of(receiver)),
+        ],
         None if sent => return Vec::new(),
-        None => vec![cause(node, Stage::Advertisement, format!("{node} has {prefix} in BGP, and does not announce it to {neighbor}."))],
+        None => vec![cause(
+            node,
+            Stage::Advertisement,
+            format!("{node} has {prefix} in BGP, and does not announce it to {neighbor}."),
+        )],
     };
     // A router refuses a route whose path holds its own AS, and one that its own cluster has reflected.
     let theirs = own_as(scene, &neighbor).await.or(sender.integer("remote_as")).map(|number| number.to_string());
-    let loops = |clause: &Fact| clause.list("set_other").iter().any(|set| set.starts_with("as-path") && set.split(' ').any(|word| Some(word) == theirs.as_deref()));
+    let loops = |clause: &Fact| {
+        clause
+            .list("set_other")
+            .iter()
+            .any(|set| set.starts_with("as-path") && set.split(' ').any(|word| Some(word) == theirs.as_deref()))
+    };
     let own = apply_policy(scene, sender, "out", prefix).await.clauses.into_iter().find(|clause| loops(clause));
     if let Some(clause) = own.or(find_setter(scene, node, to, &loops).await) {
-        let summary = format!("The route map {} on {} puts the AS of {neighbor} into the path of {prefix}, so {neighbor} refuses it.", clause.word("name"), clause.node);
+        let summary = format!(
+            "The route map {} on {} puts the AS of {neighbor} into the path of {prefix}, so {neighbor} refuses it.",
+            clause.word("name"),
+            clause.node
+        );
         let shown = clause.shows(&["set_other"], summary.clone());
-        causes = vec![Cause { kind: FaultKind::RouteMap, ..cause(&clause.node, Stage::Advertisement, summary).shown_by(shown) }];
+        causes = vec![Cause {
+            kind: FaultKind::RouteMap,
+            ..cause(&clause.node, Stage::Advertisement, summary).shown_by(shown)
+        }];
     } else if sent && is_internal(scene, sender) {
-        causes.push(cause(node, Stage::Advertisement, format!("{neighbor} refuses {prefix} from {node}, as it would if their router or cluster ids clashed.")));
+        causes.push(cause(
+            node,
+            Stage::Advertisement,
+            format!("{neighbor} refuses {prefix} from {node}, as it would if their router or cluster ids clashed."),
+        ));
     }
     causes
 }
@@ -139,7 +190,11 @@ pub async fn examine_announcement(scene: &mut Scene<'_>, peer: &Fact, from: &End
 /// Why a route that a neighbour outside the inventory may be meant to announce has not come from it.
 pub(super) async fn examine_outside_peer(scene: &mut Scene<'_>, peer: &Fact, to: &Endpoint) -> Vec<Cause> {
     if !peer.is("state", "established") {
-        let is_retired = peer.integer("drops") == Some(0) && bgp_peers(scene, &peer.node).await.iter().any(|it| it.is("state", "established") && !is_internal(scene, it));
+        let is_retired = peer.integer("drops") == Some(0)
+            && bgp_peers(scene, &peer.node)
+                .await
+                .iter()
+                .any(|it| it.is("state", "established") && !is_internal(scene, it));
         let causes = doubted(examine_session(scene, peer).await);
         return if is_retired { causes.into_iter().map(Cause::unlikely).collect() } else { causes };
     }
@@ -203,12 +258,20 @@ async fn examine_origin(scene: &mut Scene<'_>, holder: &str, invalid: Option<Fac
     let next = format!("Announce {prefix} on {holder}, with a network statement or by redistribution.");
     let sure = attached.is_some() && settings.covering("network", to.address).is_none();
     let route = routes_to(scene, holder, to.address).await.into_iter().next().filter(|_| attached.is_none());
-    let route = route.and_then(|it| it.fact.shows(&["protocol", "prefix"], format!("{holder} has a {} route to {}.", it.protocol, it.prefix)));
+    let route = route.and_then(|it| {
+        it.fact.shows(&["protocol", "prefix"], format!("{holder} has a {} route to {}.", it.protocol, it.prefix))
+    });
     let cause = Cause::new(holder, FaultKind::BgpMissingAdvertisement, summary, next);
     vec![cause.shown_by(lacks).shown_by(attached).shown_by(route).doubted_if(!sure)]
 }
 
-async fn examine_policies(scene: &mut Scene<'_>, sender: Option<&Fact>, receiver: Option<&Fact>, prefix: IpNet, is_up: bool) -> Vec<Cause> {
+async fn examine_policies(
+    scene: &mut Scene<'_>,
+    sender: Option<&Fact>,
+    receiver: Option<&Fact>,
+    prefix: IpNet,
+    is_up: bool,
+) -> Vec<Cause> {
     let mut causes = Vec::new();
     for (peer, direction) in [(sender, "out"), (receiver, "in")] {
         let Some(peer) = peer else { continue };
@@ -220,14 +283,9 @@ async fn examine_policies(scene: &mut Scene<'_>, sender: Option<&Fact>, receiver
                 peer.word("neighbor")
             );
             let shown = peer.shows(&[&other], format!("{} applies the filter {name}.", peer.node));
-            Cause::new(
-                &peer.node,
-                FaultKind::RouteMap,
-                summary,
-                format!("Read the filter {name} on {}.", peer.node),
-            )
-            .shown_by(shown)
-            .doubted_if(true)
+            Cause::new(&peer.node, FaultKind::RouteMap, summary, format!("Read the filter {name} on {}.", peer.node))
+                .shown_by(shown)
+                .doubted_if(true)
         });
         causes.extend(apply_policy(scene, peer, direction, prefix).await.dropped.or(unread));
     }
@@ -252,9 +310,7 @@ async fn advertises(scene: &mut Scene<'_>, sender: &Fact, prefix: IpNet) -> Opti
     let (node, neighbor) = (&sender.node, sender.word("neighbor"));
     let sent = ask_advertised(scene, sender, prefix.addr().is_ipv6()).await;
     match sent.facts().into_iter().find(|route| route.prefix("prefix") == Some(prefix)) {
-        Some(route) => {
-            Some((true, route.shows(&["next_hop"], format!("{node} announces {prefix} to {neighbor}."))))
-        }
+        Some(route) => Some((true, route.shows(&["next_hop"], format!("{node} announces {prefix} to {neighbor}.")))),
         None => sent
             .is_complete()
             .then(|| (false, sent.lacks(prefix, format!("{node} does not announce {prefix} to {neighbor}.")))),
@@ -271,17 +327,14 @@ async fn examine_withholding(
 ) -> Vec<Cause> {
     let (node, prefix) = (&sender.node, path.word("prefix"));
 
-    let community = path
-        .list("communities")
-        .iter()
-        .find(|community| NOT_PASSED_ON.contains(&community.to_lowercase().as_str()));
-    if let Some(community) = community.filter(|community| !is_internal(scene, sender) || *community == "no-advertise")
-    {
+    let community =
+        path.list("communities").iter().find(|community| NOT_PASSED_ON.contains(&community.to_lowercase().as_str()));
+    if let Some(community) = community.filter(|community| !is_internal(scene, sender) || *community == "no-advertise") {
         let shown = path.shows(&["communities"], format!("On {node}, {prefix} carries the community {community}."));
         let setter = find_setter(scene, node, to, &|clause| {
-                clause.list("set_community").iter().any(|set| set.eq_ignore_ascii_case(community))
-            })
-            .await;
+            clause.list("set_community").iter().any(|set| set.eq_ignore_ascii_case(community))
+        })
+        .await;
         let culprit = setter.as_ref().map_or(node, |clause| &clause.node);
         let summary = format!("{prefix} is tagged {community}, so {node} does not pass it on.");
         let cause = Cause::new(

@@ -19,8 +19,6 @@ use crate::scene::Scene;
 
 const BGP_PORT: u16 = 179;
 
-
-
 pub async fn examine_session(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
     let ipv6 = scene.map.ipv6;
     let key_of = |end: &Fact| format!("session {} {} {ipv6}", end.node, end.word("neighbor"));
@@ -29,17 +27,16 @@ pub async fn examine_session(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
         return causes.clone();
     }
     let far = far_view(scene, peer).await;
-    let keys: Vec<String> = [key]
-        .into_iter()
-        .chain(far.iter().map(key_of))
-        .collect();
+    let keys: Vec<String> = [key].into_iter().chain(far.iter().map(key_of)).collect();
     scene.explained.extend(keys.iter().map(|key| (key.clone(), Vec::new())));
     let causes = match far {
         Some(far) => examine_both_ends(scene, &Session { near: peer.clone(), far }).await,
         None => examine_one_end(scene, peer).await,
     };
-    let causes: Vec<Cause> = causes.into_iter().map(|cause| Cause { stage: cause.stage.or(Some(Stage::Session)), ..cause }).collect();
-    if !peer.is("state", "established") { scene.note(state_of(peer));
+    let causes: Vec<Cause> =
+        causes.into_iter().map(|cause| Cause { stage: cause.stage.or(Some(Stage::Session)), ..cause }).collect();
+    if !peer.is("state", "established") {
+        scene.note(state_of(peer));
     }
     scene.explained.extend(keys.into_iter().map(|key| (key, causes.clone())));
     causes
@@ -80,29 +77,30 @@ async fn examine_one_end(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
         });
         return refused.into_iter().collect();
     }
-    let own = session_link(scene, peer)
-        .and_then(|link| scene.map.port_at(&link.near))
-        .map(|port| port.address().to_string());
-    let own = own
-        .or(peer.text("local_address").or(peer.text("local_router_id")).map(str::to_owned))
-        .unwrap_or(node.clone());
-    let summary =
-        format!("{far} has no BGP neighbour for {node} ({own}), which is trying to reach it at {neighbor}.");
-    let cause = Cause::new(
-        &far,
-        FaultKind::BgpNeighborMissing,
-        summary,
-        format!("Configure the neighbour {own} on {far}."),
-    );
+    let own =
+        session_link(scene, peer).and_then(|link| scene.map.port_at(&link.near)).map(|port| port.address().to_string());
+    let own =
+        own.or(peer.text("local_address").or(peer.text("local_router_id")).map(str::to_owned)).unwrap_or(node.clone());
+    let summary = format!("{far} has no BGP neighbour for {node} ({own}), which is trying to reach it at {neighbor}.");
     let cause =
-        cause.shown_by(theirs.lacks(&own, format!("{far} has no neighbour {own}."))).shown_by(state_of(peer));
+        Cause::new(&far, FaultKind::BgpNeighborMissing, summary, format!("Configure the neighbour {own} on {far}."));
+    let cause = cause.shown_by(theirs.lacks(&own, format!("{far} has no neighbour {own}."))).shown_by(state_of(peer));
     // A neighbour at an address that nobody has may be a typing error there, or an address that changed here.
     let stray =
         theirs.facts().into_iter().find(|view| !view.is("state", "established") && peer_node(scene, view).is_none());
     let mut causes = vec![cause.doubted_if(stray.is_some()).shown_by(stray.as_ref().and_then(state_of))];
-    if let Some(stray) = stray.filter(|it| it.address("neighbor").is_some_and(|it| scene.map.owners(it).is_empty()) && it.integer("drops") > Some(0)) {
-        let summary = format!("{far} had a session with {}, which no device has now. It may have been an address of {node}.", stray.word("neighbor"));
-        causes.push(Cause::new(node, FaultKind::WrongAddress, summary, format!("Check the addresses of {node}.")).shown_by(state_of(&stray)).shown_by(state_of(peer)));
+    if let Some(stray) = stray.filter(|it| {
+        it.address("neighbor").is_some_and(|it| scene.map.owners(it).is_empty()) && it.integer("drops") > Some(0)
+    }) {
+        let summary = format!(
+            "{far} had a session with {}, which no device has now. It may have been an address of {node}.",
+            stray.word("neighbor")
+        );
+        causes.push(
+            Cause::new(node, FaultKind::WrongAddress, summary, format!("Check the addresses of {node}."))
+                .shown_by(state_of(&stray))
+                .shown_by(state_of(peer)),
+        );
     }
     causes
 }
@@ -130,25 +128,21 @@ async fn examine_both_ends(scene: &mut Scene<'_>, session: &Session) -> Vec<Caus
         .all(|(peer, far)| peer.integer("remote_as").is_some() && own_as_in(scene, far).integer("local_as").is_some())
     {
         let expected = format!("{} expects the AS that {} has.", session.near.node, session.far.node);
-        scene.rule_out(
-            format!("A wrong AS between {}", session.names()),
-            session.near.shows(&["remote_as"], expected),
-        );
+        scene.rule_out(format!("A wrong AS between {}", session.names()), session.near.shows(&["remote_as"], expected));
     }
 
     let (causes, carries) = examine_transport(scene, session).await;
     if !causes.is_empty() {
         return causes.into_iter().map(|cause| cause.shown_by(state_of(&session.near))).collect();
     }
-    scene.read_both(&session.near.node, &session.far.node, "routing_config", "to compare the session's settings")
-        .await;
+    scene.read_both(&session.near.node, &session.far.node, "routing_config", "to compare the session's settings").await;
     let settings =
         [settings_of(scene, &session.near.node, "bgp").await, settings_of(scene, &session.far.node, "bgp").await];
     let mut causes = examine_neighbor_addresses(scene, session, &settings);
     if causes.is_empty() {
         causes = examine_ttl(scene, session, &settings);
     }
-    
+
     if causes.is_empty() {
         causes = examine_passwords(session, &settings, carries);
     }
@@ -161,19 +155,24 @@ async fn examine_both_ends(scene: &mut Scene<'_>, session: &Session) -> Vec<Caus
 /// A session with a router that is not in the inventory, as every provider's is. Only this end can be examined.
 async fn examine_outside(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
     let (node, neighbor, address) = (&peer.node, peer.word("neighbor"), peer.address("neighbor"));
-    let attached = scene.map.ports_of(node).find(|port| address.is_some_and(|it| port.net.contains(&it))).map(|port| port.side());
+    let attached =
+        scene.map.ports_of(node).find(|port| address.is_some_and(|it| port.net.contains(&it))).map(|port| port.side());
     let side = attached.or(address.is_none().then(|| Side { node: node.clone(), interface: neighbor.clone() }));
     let mut causes = match &side {
         Some(side) => examine_port(scene, side).await,
         None => Vec::new(),
     };
-    let cause = |kind, summary, next| Cause::new(node, kind, summary, next).shown_by(state_of(peer)).shown_by(last_reset(peer));
+    let cause =
+        |kind, summary, next| Cause::new(node, kind, summary, next).shown_by(state_of(peer)).shown_by(last_reset(peer));
     if causes.is_empty() && peer.is("reset_cause", "bad-as") {
         let summary = match peer.is("reset_by", "peer") {
             true => format!("{neighbor} refuses the AS {} of {node}.", own_as_in(scene, peer).word("local_as")),
             false => format!("{node} expects AS {} of {neighbor}, which has another.", peer.word("remote_as")),
         };
-        causes.push(cause(FaultKind::BgpAsMismatch, summary, format!("Agree both AS numbers with whoever runs {neighbor}.")).doubted_if(true));
+        causes.push(
+            cause(FaultKind::BgpAsMismatch, summary, format!("Agree both AS numbers with whoever runs {neighbor}."))
+                .doubted_if(true),
+        );
     }
     if causes.is_empty() {
         causes = doubted(examine_call(scene, peer, None).await.unwrap_or_default());
@@ -185,8 +184,18 @@ async fn examine_outside(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
             (_, Some(_)) => " It demands TTL security, which the neighbour may not use.",
             _ => "",
         };
-        let summary = format!("The BGP session of {node} with {neighbor} is {}, and that neighbour is not in the inventory. Nothing on {node} shows why.{name}", peer.word("state"));
-        causes.push(cause(FaultKind::Other, summary, format!("Ask whoever runs {neighbor} for the state and settings of their end.")).doubted_if(true));
+        let summary = format!(
+            "The BGP session of {node} with {neighbor} is {}, and that neighbour is not in the inventory. Nothing on {node} shows why.{name}",
+            peer.word("state")
+        );
+        causes.push(
+            cause(
+                FaultKind::Other,
+                summary,
+                format!("Ask whoever runs {neighbor} for the state and settings of their end."),
+            )
+            .doubted_if(true),
+        );
     }
     all_shown_by(causes, state_of(peer))
 }
@@ -196,14 +205,20 @@ async fn examine_call(scene: &mut Scene<'_>, peer: &Fact, far: Option<&Fact>) ->
     let address = |peer: &Fact| peer.address("neighbor").or(peer.address("remote_address"));
     let to = address(peer)?;
     let attached = || Some(scene.map.ports_of(&peer.node).find(|port| port.net.contains(&to))?.address());
-    let from = far.and_then(address).or(peer.address("local_address")).or_else(attached).or(peer.address("local_router_id"));
+    let from =
+        far.and_then(address).or(peer.address("local_address")).or_else(attached).or(peer.address("local_router_id"));
     let from = from.filter(|from| from.is_ipv6() == to.is_ipv6())?;
     let link: Option<Link> = session_link(scene, peer).filter(|_| peer.address("neighbor").is_none());
-    let course = Course { link, ..Course::new(Position::sender(&peer.node), Packet::tcp(from, to, BGP_PORT), Depth::All) };
+    let course =
+        Course { link, ..Course::new(Position::sender(&peer.node), Packet::tcp(from, to, BGP_PORT), Depth::All) };
     let ipv6 = std::mem::replace(&mut scene.map.ipv6, to.is_ipv6());
     let journey = travel(scene, &course).await;
-    let is_stopped = |it: &crate::journey::Exchange| it.branches().any(|(way, _)| way.fails(&scene.map) && !way.drop().is_some_and(|it| matches!(it.why, Why::NoListener(_))));
-    let causes = if journey.exchanges.iter().all(is_stopped) { Some(failures(scene, &course, &journey).await) } else { None };
+    let is_stopped = |it: &crate::journey::Exchange| {
+        it.branches()
+            .any(|(way, _)| way.fails(&scene.map) && !way.drop().is_some_and(|it| matches!(it.why, Why::NoListener(_))))
+    };
+    let causes =
+        if journey.exchanges.iter().all(is_stopped) { Some(failures(scene, &course, &journey).await) } else { None };
     scene.map.ipv6 = ipv6;
     causes
 }
@@ -227,34 +242,30 @@ async fn examine_transport(scene: &mut Scene<'_>, session: &Session) -> (Vec<Cau
     if causes.is_empty() && [&session.near, &session.far].iter().any(|end| end.is("reset_cause", "hold-timer")) {
         causes = doubted(examine_mtu(scene, &link).await);
     }
-    scene.rule_out(format!("A dead link between {}", session.names()), probe.as_ref().and_then(|probe| probe.observed()));
+    scene.rule_out(
+        format!("A dead link between {}", session.names()),
+        probe.as_ref().and_then(|probe| probe.observed()),
+    );
     (causes, probe.is_some())
 }
 
-
-fn unexplained_session( session: &Session) -> Vec<Cause> {
+fn unexplained_session(session: &Session) -> Vec<Cause> {
     let twins = session.near.text("local_router_id").is_some()
         && session.near.text("local_router_id") == session.far.text("local_router_id");
     let (summary, evidence) = if twins {
         let ids = [&session.near, &session.far].map(|end| {
-            end.shows(
-                &["local_router_id"],
-                format!("{} has the router id {}.", end.node, end.word("local_router_id")),
-            )
+            end.shows(&["local_router_id"], format!("{} has the router id {}.", end.node, end.word("local_router_id")))
         });
         (
             format!("{} use the same BGP router id, so their session is refused.", session.names()),
             ids.into_iter().flatten().collect(),
         )
     } else {
-        let summary = format!(
-            "The BGP session between {} is down, and nothing that could be read shows why.",
-            session.names()
-        );
+        let summary =
+            format!("The BGP session between {} is down, and nothing that could be read shows why.", session.names());
         (summary, session.states().into_iter().chain(last_reset(&session.near)).collect::<Vec<_>>())
     };
-    let next =
-        format!("Read the BGP logs of {}, and check for filters on TCP port 179 between them.", session.names());
+    let next = format!("Read the BGP logs of {}, and check for filters on TCP port 179 between them.", session.names());
     let cause = Cause::new(&session.near.node, FaultKind::Other, summary, next).shown_by(evidence);
     cause.shared_with(&session.far.node, Blame::Either)
 }

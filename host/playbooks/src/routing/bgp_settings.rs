@@ -9,9 +9,9 @@ use crate::fix;
 use crate::reading::Fact;
 use crate::scene::Scene;
 
-
 pub(super) fn examine_families(scene: &Scene<'_>, session: &Session) -> Vec<Cause> {
-    let (family, name) = if scene.map.ipv6 { ("ipv6-unicast", "IPv6 unicast") } else { ("ipv4-unicast", "IPv4 unicast") };
+    let (family, name) =
+        if scene.map.ipv6 { ("ipv6-unicast", "IPv6 unicast") } else { ("ipv4-unicast", "IPv4 unicast") };
     let has = |peer: &Fact| peer.list("families").iter().any(|active| active == family);
     let Some(end) = End::lacking(has(&session.near), has(&session.far)) else { return Vec::new() };
     let (without, with) = (end.of(&session.near, &session.far), end.of(&session.far, &session.near));
@@ -22,18 +22,15 @@ pub(super) fn examine_families(scene: &Scene<'_>, session: &Session) -> Vec<Caus
             && without.text("state") != Some("established")
             && with.text("state") != Some("established"));
     // Many platforms list no families while a session is down, and some never do.
-    let has_routes = without.list("families").is_empty() && without.integer("prefixes_received").is_some_and(|count| count > 0);
+    let has_routes =
+        without.list("families").is_empty() && without.integer("prefixes_received").is_some_and(|count| count > 0);
     if has_routes || (without.list("families").is_empty() && !would_list) {
         return Vec::new();
     }
     let (node, neighbor) = (&without.node, without.word("neighbor"));
     let summary = format!("{name} is not active on {node} for its neighbour {} ({neighbor}).", with.node);
-    let cause = Cause::new(
-        node,
-        FaultKind::BgpAddressFamily,
-        summary,
-        format!("Activate {name} for {neighbor} on {node}."),
-    );
+    let cause =
+        Cause::new(node, FaultKind::BgpAddressFamily, summary, format!("Activate {name} for {neighbor} on {node}."));
     let active = with.shows(&["families"], format!("{} has {name} active for {node}.", with.node));
     vec![cause.shown_by(last_reset(without).filter(|_| told).or(state_of(without))).shown_by(active)]
 }
@@ -63,7 +60,7 @@ pub(super) async fn examine_as(scene: &mut Scene<'_>, peer: &Fact, far: &Fact) -
         Some(End::Second) => Blame::Sure(End::Second, format!("Its other peers expect AS {expected} too.")),
         _ if overridden => Blame::Likely(End::Second, format!("{} sets a local AS for this neighbour.", far.node)),
         _ if own_as_in(scene, peer).integer("local_as") != far.integer("remote_as") => Blame::Either,
- _ => Blame::Likely(End::First, String::new()),
+        _ => Blame::Likely(End::First, String::new()),
     };
     let (node, neighbor) = (&peer.node, peer.word("neighbor"));
     let summary = format!("{node} expects AS {expected} of {} ({neighbor}), which is in AS {real}.", far.node);
@@ -94,14 +91,20 @@ pub(super) fn examine_neighbor_addresses(scene: &Scene<'_>, session: &Session, s
             let cause = Cause::new(node, FaultKind::BgpNeighborMissing, summary, next)
                 .shown_by(state_of(peer))
                 .shown_by(real.observed());
-            causes.push(
-                Cause { node: far.node.clone(), kind: FaultKind::WrongAddress, ..cause.clone() }
-                    .unlikely(),
-            );
+            causes.push(Cause { node: far.node.clone(), kind: FaultKind::WrongAddress, ..cause.clone() }.unlikely());
             causes.push(cause.doubted_if(true));
         } else if let Some(source) = theirs.for_peer("update-source", far).filter(|it| !is_source(scene, it, address)) {
-            let summary = format!("{node} expects {} to call from {address}, and it calls from {}.", far.node, source.word("value"));
-            let cause = Cause::new(&far.node, FaultKind::BgpNeighborMissing, summary.clone(), format!("Correct the session's update source on {}.", far.node));
+            let summary = format!(
+                "{node} expects {} to call from {address}, and it calls from {}.",
+                far.node,
+                source.word("value")
+            );
+            let cause = Cause::new(
+                &far.node,
+                FaultKind::BgpNeighborMissing,
+                summary.clone(),
+                format!("Correct the session's update source on {}.", far.node),
+            );
             causes.push(cause.shown_by(source.shows(&["value"], summary)).doubted_if(true));
         } else if real.is_none() && theirs.reading.is_complete() && theirs.for_peer("update-source", far).is_none() {
             let summary = format!(
@@ -123,17 +126,14 @@ pub(super) fn examine_neighbor_addresses(scene: &Scene<'_>, session: &Session, s
 pub(super) fn examine_ttl(scene: &Scene<'_>, session: &Session, settings: &[Settings; 2]) -> Vec<Cause> {
     let guard = |peer: &Fact, settings: &Settings| {
         let statement = format!("{} demands TTL security of {}.", peer.node, peer.word("neighbor"));
-        let own =
-            peer.integer("ttl_security_hops").and_then(|_| peer.shows(&["ttl_security_hops"], statement.clone()));
+        let own = peer.integer("ttl_security_hops").and_then(|_| peer.shows(&["ttl_security_hops"], statement.clone()));
         own.or_else(|| settings.for_peer("ttl-security", peer)?.shows(&["name"], statement))
     };
     let guards = [guard(&session.near, &settings[0]), guard(&session.far, &settings[1])];
     if let Some(end) = End::lacking(guards[0].is_none(), guards[1].is_none()) {
         let (strict, lax) = (end.of(&session.near, &session.far), end.of(&session.far, &session.near));
-        let summary = format!(
-            "{} demands TTL security on its session with {}, which does not use it.",
-            strict.node, lax.node
-        );
+        let summary =
+            format!("{} demands TTL security on its session with {}, which does not use it.", strict.node, lax.node);
         let next = format!("Set TTL security on both {}, or on neither.", session.names());
         let cause =
             Cause::new(&session.near.node, FaultKind::BgpTtl, summary, next).shown_by(guards.into_iter().flatten());
@@ -147,9 +147,8 @@ pub(super) fn examine_ttl(scene: &Scene<'_>, session: &Session, settings: &[Sett
     let ends = [&session.near, &session.far].into_iter().zip(settings).filter(|end| distant && short(end));
     let cause = |(peer, _): (&Fact, &Settings)| {
         let (node, neighbor) = (&peer.node, peer.word("neighbor"));
-        let summary = format!(
-            "The external neighbour {neighbor} is not on a subnet of {node}, which allows it only one hop."
-        );
+        let summary =
+            format!("The external neighbour {neighbor} is not on a subnet of {node}, which allows it only one hop.");
         Cause::new(node, FaultKind::BgpTtl, summary, format!("Allow multihop for {neighbor} on {node}."))
             .shown_by(state_of(peer))
             .doubted_if(true)
@@ -185,5 +184,6 @@ pub(super) fn examine_passwords(session: &Session, settings: &[Settings; 2], car
 
 fn is_source(scene: &Scene<'_>, setting: &Fact, address: std::net::IpAddr) -> bool {
     let is_named = |port: &crate::map::Port| setting.text("value").is_none_or(|name| port.side().is_at_port(name));
-    setting.address("value") == Some(address) || scene.map.ports_of(&setting.node).any(|port| port.address() == address && is_named(port))
+    setting.address("value") == Some(address)
+        || scene.map.ports_of(&setting.node).any(|port| port.address() == address && is_named(port))
 }

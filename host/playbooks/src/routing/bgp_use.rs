@@ -14,7 +14,6 @@ use crate::map::Endpoint;
 use crate::reading::Fact;
 use crate::scene::Scene;
 
-
 /// The route arrived, and is not used.
 pub(super) async fn examine_received(
     scene: &mut Scene<'_>,
@@ -30,13 +29,12 @@ pub(super) async fn examine_received(
     else {
         return examine_installation(scene, node, "bgp", to).await;
     };
-    let shown = path
-        .shows(&["next_hop"], format!("{node} has {prefix} with the next hop {next_hop}, which it cannot reach."));
+    let shown =
+        path.shows(&["next_hop"], format!("{node} has {prefix} with the next hop {next_hop}, which it cannot reach."));
     if let Some(cause) = daemon_down(scene, node, "rib", "it is a router".to_owned()).await {
         return vec![cause.shown_by(shown)];
     }
-    if let Some(clause) =
-        find_setter(scene, node, to, &|clause| clause.address("set_next_hop") == Some(next_hop)).await
+    if let Some(clause) = find_setter(scene, node, to, &|clause| clause.address("set_next_hop") == Some(next_hop)).await
     {
         let (culprit, name) = (&clause.node, clause.word("name"));
         let summary = format!(
@@ -63,9 +61,8 @@ pub(super) async fn examine_received(
     {
         if router != *node && border.is_none() {
             let peers = bgp_peers(scene, &router).await;
-            border = peers
-                .into_iter()
-                .find(|peer| peer.address("neighbor") == Some(next_hop) && !is_internal(scene, peer));
+            border =
+                peers.into_iter().find(|peer| peer.address("neighbor") == Some(next_hop) && !is_internal(scene, peer));
         }
     }
     if let Some(border) = border {
@@ -97,21 +94,27 @@ pub(super) async fn examine_received(
     let summary = format!("{node} cannot use {prefix}, because it cannot reach the next hop {next_hop}.");
     vec![
         Cause::new(node, FaultKind::BgpNextHop, summary, format!("Find why {node} has no route to {next_hop}."))
-            .shown_by(shown).doubted_if(true),
+            .shown_by(shown)
+            .doubted_if(true),
     ]
 }
 
 /// A route that a protocol has chosen, and that a filter keeps out of the routing table.
-pub(super) async fn examine_installation(scene: &mut Scene<'_>, node: &str, protocol: &str, to: &Endpoint) -> Vec<Cause> {
+pub(super) async fn examine_installation(
+    scene: &mut Scene<'_>,
+    node: &str,
+    protocol: &str,
+    to: &Endpoint,
+) -> Vec<Cause> {
     let settings = settings_of(scene, node, protocol).await;
     let mut causes = Vec::new();
     for filter in settings.named("install-filter") {
         let at = Use { node, place: "on its way into the routing table".to_owned() };
         let dropped = apply_route_map(scene, &at, &filter.word("value"), to.prefix).await.dropped;
         causes.extend(dropped.map(|cause| {
- cause.at(Stage::Installation).shown_by(
-                filter.shows(&["value"], format!("{node} filters the {protocol} routes that it installs.")),
-            )
+            cause
+                .at(Stage::Installation)
+                .shown_by(filter.shows(&["value"], format!("{node} filters the {protocol} routes that it installs.")))
         }));
     }
     causes
@@ -119,12 +122,28 @@ pub(super) async fn examine_installation(scene: &mut Scene<'_>, node: &str, prot
 
 /// A route map that gave a route on the packet's way the next hop by which it goes astray.
 pub(super) async fn examine_set_next_hop(scene: &mut Scene<'_>, branch: &Branch, to: &Endpoint) -> Vec<Cause> {
-    for step in branch.steps.iter().rev().filter(|step| step.route.as_ref().is_some_and(|route| route.protocol == "bgp")) {
-        let Some(clause) = find_setter(scene, &step.at.node, to, &|clause| clause.address("set_next_hop").is_some()).await else { continue };
+    for step in
+        branch.steps.iter().rev().filter(|step| step.route.as_ref().is_some_and(|route| route.protocol == "bgp"))
+    {
+        let Some(clause) =
+            find_setter(scene, &step.at.node, to, &|clause| clause.address("set_next_hop").is_some()).await
+        else {
+            continue;
+        };
         let (culprit, name, next) = (&clause.node, clause.word("name"), clause.word("set_next_hop"));
-        let summary = format!("The route map {name} on {culprit} gives {} the next hop {next}, by which it does not arrive.", to.prefix);
-        let cause = Cause::new(culprit, FaultKind::BgpNextHop, summary.clone(), format!("Correct the next hop in {name} on {culprit}."));
-        return vec![cause.at(Stage::Advertisement).shown_by(clause.shows(&["set_next_hop"], summary)).doubted_if(true)];
+        let summary = format!(
+            "The route map {name} on {culprit} gives {} the next hop {next}, by which it does not arrive.",
+            to.prefix
+        );
+        let cause = Cause::new(
+            culprit,
+            FaultKind::BgpNextHop,
+            summary.clone(),
+            format!("Correct the next hop in {name} on {culprit}."),
+        );
+        return vec![
+            cause.at(Stage::Advertisement).shown_by(clause.shows(&["set_next_hop"], summary)).doubted_if(true),
+        ];
     }
     Vec::new()
 }
@@ -160,9 +179,8 @@ pub(super) async fn examine_bgp_discard(scene: &mut Scene<'_>, route: &Fact, to:
         ),
         None => format!("{node} discards {prefix}, which arrives with the community {tag}."),
     };
-    let set = setter
-        .as_ref()
-        .and_then(|clause| clause.shows(&["set_community"], format!("{culprit} sets that community.")));
+    let set =
+        setter.as_ref().and_then(|clause| clause.shows(&["set_community"], format!("{culprit} sets that community.")));
     let cause = Cause::new(
         culprit,
         FaultKind::BgpBlackholeCommunity,

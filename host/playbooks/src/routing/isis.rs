@@ -13,7 +13,6 @@ use crate::reading::{Fact, Reading};
 use crate::scene::Scene;
 use crate::tables::family;
 
-
 /// One end of a link, with what its router says of IS-IS.
 struct Speaker {
     side: Side,
@@ -41,9 +40,11 @@ impl Speaker {
 pub(super) async fn examine_isis(scene: &mut Scene<'_>, link: &Link) -> Option<Vec<Cause>> {
     let speakers = (isis_speaker(scene, &link.near).await, isis_speaker(scene, &link.far).await);
     speakers.0.as_ref().or(speakers.1.as_ref())?;
-    let settings = [settings_of(scene, &link.near.node, "isis").await, settings_of(scene, &link.far.node, "isis").await];
-    let enabled = [(&speakers.0, &settings[0]), (&speakers.1, &settings[1])]
-        .map(|(speaker, settings)| speaker.as_ref().filter(|it| has_family(settings, &it.side.interface, scene.map.ipv6)));
+    let settings =
+        [settings_of(scene, &link.near.node, "isis").await, settings_of(scene, &link.far.node, "isis").await];
+    let enabled = [(&speakers.0, &settings[0]), (&speakers.1, &settings[1])].map(|(speaker, settings)| {
+        speaker.as_ref().filter(|it| has_family(settings, &it.side.interface, scene.map.ipv6))
+    });
     let (near, far) = match enabled {
         [Some(near), Some(far)] => (near, far),
         [Some(only), None] => return examine_one_isis_speaker(scene, only, &link.far).await,
@@ -52,7 +53,9 @@ pub(super) async fn examine_isis(scene: &mut Scene<'_>, link: &Link) -> Option<V
     };
     let (node, other) = (&link.near.node, &link.far.node);
     let (Some(adjacency), Some(_)) = (near.adjacency(), far.adjacency()) else {
-        let lacks = near.neighbors.lacks(&link.near.interface, format!("{node} has no IS-IS neighbour on {}.", link.near.interface));
+        let lacks = near
+            .neighbors
+            .lacks(&link.near.interface, format!("{node} has no IS-IS neighbour on {}.", link.near.interface));
         return Some(all_shown_by(examine_isis_adjacency(scene, link, [near, far], &settings).await, lacks));
     };
     let up = adjacency.shows(&["state"], format!("The IS-IS adjacency of {node} with {other} is up."));
@@ -83,10 +86,13 @@ async fn examine_one_isis_speaker(scene: &mut Scene<'_>, only: &Speaker, mute: &
     let theirs = read_protocol(scene, &mute.node, Routing::Isis, "isis_interfaces").await;
     if !theirs.is_complete() {
         scene.admit_unread(&mute.node);
- return None;
+        return None;
     }
     let (state, shown) = match theirs.find("interface", &mute.interface) {
-        Some(active) if !active.flag("passive") => ("does not run IS-IS for this address family", active.shows(&["level"], format!("{mute} runs IS-IS for another address family."))),
+        Some(active) if !active.flag("passive") => (
+            "does not run IS-IS for this address family",
+            active.shows(&["level"], format!("{mute} runs IS-IS for another address family.")),
+        ),
         Some(passive) => ("is passive in IS-IS", passive.shows(&["passive"], format!("{mute} is passive."))),
         None => ("does not run IS-IS", theirs.lacks(&mute.interface, format!("{mute} is not in IS-IS."))),
     };
@@ -105,19 +111,14 @@ async fn examine_isis_adjacency(
     let blame = || match End::lacking(near.has_other_adjacencies(), far.has_other_adjacencies()) {
         Some(end) => Blame::Likely(
             end,
-            format!(
-                "{} has no neighbour left, and {} has.",
-                end.of(near, far).side.node,
-                end.of(far, near).side.node
-            ),
+            format!("{} has no neighbour left, and {} has.", end.of(near, far).side.node, end.of(far, near).side.node),
         ),
         None => Blame::Either,
     };
     let differ = |value: &str, noun: &str, kind: FaultKind| {
         let (first, second) = (near.interface.word(value), far.interface.word(value));
         let shown = [near, far].map(|end| {
-            end.interface
-                .shows(&[value], format!("The IS-IS {noun} of {} is {}.", end.side, end.interface.word(value)))
+            end.interface.shows(&[value], format!("The IS-IS {noun} of {} is {}.", end.side, end.interface.word(value)))
         });
         let summary = format!("The IS-IS {noun} is {first} on {} and {second} on {}.", link.near, link.far);
         Cause::new(&link.near.node, kind, summary, format!("Give {link} the same IS-IS {noun}."))
@@ -161,14 +162,17 @@ async fn examine_isis_adjacency(
         causes = examine_carriage(scene, link).await.0;
     }
     if causes.is_empty() && passwords.iter().all(Option::is_some) {
-        causes =
-            authentication(format!("The IS-IS passwords of {link} probably differ: all other settings agree."))
-                .shared_with(&link.far.node, blame());
+        causes = authentication(format!("The IS-IS passwords of {link} probably differ: all other settings agree."))
+            .shared_with(&link.far.node, blame());
     }
     if causes.is_empty() {
         let areas = settings.iter().filter_map(|it| it.named("net").next());
-        let areas = areas.filter_map(|net| net.shows(&["value"], format!("{} has the IS-IS address {}.", net.node, net.word("value"))));
-        let ends = [near, far].into_iter().filter_map(|end| end.interface.shows(&["level"], format!("{} runs IS-IS.", end.side)));
+        let areas = areas.filter_map(|net| {
+            net.shows(&["value"], format!("{} has the IS-IS address {}.", net.node, net.word("value")))
+        });
+        let ends = [near, far]
+            .into_iter()
+            .filter_map(|end| end.interface.shows(&["level"], format!("{} runs IS-IS.", end.side)));
         causes = igp::unexplained(Routing::Isis, link, ends.chain(areas));
     }
     causes
@@ -192,15 +196,12 @@ async fn compare_isis_databases(scene: &mut Scene<'_>, link: &Link, settings: &[
         }
         let shown = set.iter().zip(settings).filter_map(|(setting, own)| -> Option<Observation> {
             match setting {
-                Some(setting) => setting.shows(
-                    &["value"],
-                    format!("The IS-IS {noun} of {} is {}.", setting.node, setting.word("value")),
-                ),
+                Some(setting) => setting
+                    .shows(&["value"], format!("The IS-IS {noun} of {} is {}.", setting.node, setting.word("value"))),
                 None => own.reading.lacks(name, format!("{} sets no IS-IS {noun}.", own.reading.node)),
             }
         });
-        let summary =
-            format!("The IS-IS {noun} is {first} on {} and {second} on {}.", link.near.node, link.far.node);
+        let summary = format!("The IS-IS {noun} is {first} on {} and {second} on {}.", link.near.node, link.far.node);
         let cause = Cause::new(&link.near.node, kind, summary, format!("Use one IS-IS {noun} on every router."))
             .shown_by(shown);
         return cause.shared_with(&link.far.node, isis_outlier(scene, link, name).await.unwrap_or(Blame::Either));

@@ -71,18 +71,30 @@ pub(super) async fn standing(scene: &mut Scene<'_>, router: &str, to: &Endpoint)
     let branches = follow(scene, &course).await;
     let route = branches.first().and_then(|branch| branch.steps.first()?.route.as_ref());
     let has_home = scene.map.has_home(to.address);
-    let specific = route.filter(|route| !route.discards && if has_home { route.length() >= to.prefix.prefix_len() } else { !route.is_default() });
+    let specific = route.filter(|route| {
+        !route.discards && if has_home { route.length() >= to.prefix.prefix_len() } else { !route.is_default() }
+    });
     match specific {
         _ if branches.iter().all(|branch| branch.gets_through() && !branch.strays(&scene.map)) => Standing::Holds,
         Some(route) if route.is_learned() => Standing::Holds,
         Some(_) => Standing::Follows,
-        None if branches.iter().all(|branch| branch.steps.len() == 1 && branch.drop().is_none() && !branch.gets_through()) => Standing::Unknown,
+        None if branches
+            .iter()
+            .all(|branch| branch.steps.len() == 1 && branch.drop().is_none() && !branch.gets_through()) =>
+        {
+            Standing::Unknown
+        }
         None => Standing::Lacks,
     }
 }
 
 /// Why the routers on a packet's way, `blind`, have no route to `to`. `back` is where the packet came from.
-pub(super) fn chase<'s>(scene: &'s mut Scene<'_>, blind: &'s [String], to: &'s Endpoint, back: IpAddr) -> BoxFuture<'s, Vec<Cause>> {
+pub(super) fn chase<'s>(
+    scene: &'s mut Scene<'_>,
+    blind: &'s [String],
+    to: &'s Endpoint,
+    back: IpAddr,
+) -> BoxFuture<'s, Vec<Cause>> {
     async move {
         let key = format!("route {} {}", blind.join(" "), to.address);
         if let Some(causes) = scene.explained.get(&key) {
@@ -92,7 +104,13 @@ pub(super) fn chase<'s>(scene: &'s mut Scene<'_>, blind: &'s [String], to: &'s E
         let mut causes = rivals(find(scene, blind, to, back).await);
         causes.truncate(MAX_CAUSES);
         // Policy may hide on purpose an address that Linesman chose.
-        let causes: Vec<Cause> = causes.into_iter().map(|cause| { let doubt = to.guessed && cause.may_be_intended(); cause.doubted_if(doubt) }).collect();
+        let causes: Vec<Cause> = causes
+            .into_iter()
+            .map(|cause| {
+                let doubt = to.guessed && cause.may_be_intended();
+                cause.doubted_if(doubt)
+            })
+            .collect();
         scene.explained.insert(key, causes.clone());
         causes
     }
@@ -125,10 +143,16 @@ async fn find(scene: &mut Scene<'_>, blind: &[String], to: &Endpoint, back: IpAd
         if nearest.is_some_and(|nearest| length(crossing) > nearest) {
             found.blocks.retain(|cause| !cause.may_be_intended());
         }
-        let is_by_choice = |cause: &Cause| matches!(cause.kind, FaultKind::InterfaceShutdown | FaultKind::BgpNeighborShutdown);
+        let is_by_choice =
+            |cause: &Cause| matches!(cause.kind, FaultKind::InterfaceShutdown | FaultKind::BgpNeighborShutdown);
         nearest = nearest.or(found.blocks.iter().any(|cause| !is_by_choice(cause)).then(|| length(crossing)));
         all.blocks.extend(found.blocks);
-        all.omissions.extend(found.omissions.into_iter().filter(|(protocol, cause)| *protocol != "static" || blind.contains(&cause.node)));
+        all.omissions.extend(
+            found
+                .omissions
+                .into_iter()
+                .filter(|(protocol, cause)| *protocol != "static" || blind.contains(&cause.node)),
+        );
         all.faults.extend(found.faults);
     }
     if !scene.map.has_home(to.address) && holders.is_empty() {
@@ -143,11 +167,15 @@ async fn find(scene: &mut Scene<'_>, blind: &[String], to: &Endpoint, back: IpAd
     }
     let omissions = weigh(scene, all.omissions, back).await;
     // A link that was drained blocks the route too, and was not what carried it if another way never did.
-    let is_by_choice = |cause: &Cause| matches!(cause.kind, FaultKind::InterfaceShutdown | FaultKind::BgpNeighborShutdown);
+    let is_by_choice =
+        |cause: &Cause| matches!(cause.kind, FaultKind::InterfaceShutdown | FaultKind::BgpNeighborShutdown);
     let mut causes = all.blocks;
     if causes.iter().all(is_by_choice) {
-        let is_elsewhere = |omission: &Cause| crossings.iter().any(|it| it.lacking == omission.node || it.holder == omission.node);
-        let beside = omissions.into_iter().filter(|it| causes.is_empty() || (is_elsewhere(it) && it.stage != Some(Stage::Route)));
+        let is_elsewhere =
+            |omission: &Cause| crossings.iter().any(|it| it.lacking == omission.node || it.holder == omission.node);
+        let beside = omissions
+            .into_iter()
+            .filter(|it| causes.is_empty() || (is_elsewhere(it) && it.stage != Some(Stage::Route)));
         causes.extend(beside.collect::<Vec<_>>());
     }
     if causes.iter().all(|cause| cause.stage == Some(Stage::Route)) {
@@ -185,7 +213,9 @@ async fn examine_own_tables(scene: &mut Scene<'_>, node: &str, to: &Endpoint, is
     }
     let used = routes_to(scene, node, to.address).await;
     // A router that gets the route and discards its traffic may pass it on to nobody, so that no packet comes there.
-    if let Some(route) = used.iter().find(|it| it.discards && it.protocol == "bgp" && it.length() >= to.prefix.prefix_len()) {
+    if let Some(route) =
+        used.iter().find(|it| it.discards && it.protocol == "bgp" && it.length() >= to.prefix.prefix_len())
+    {
         return examine_bgp_discard(scene, &route.fact, to).await;
     }
     if is_at_edge || !scene.map.has_home(to.address) { inactive_static(scene, node, to).await } else { Vec::new() }
@@ -217,7 +247,9 @@ async fn divide(scene: &mut Scene<'_>, blind: &[String], to: &Endpoint) -> (Vec<
 async fn neighbors_of(scene: &mut Scene<'_>, node: &str) -> Vec<String> {
     if !scene.map.is_surveyed {
         discover_around(scene, node).await;
-        let orphans = scene.map.ports_of(node).filter(|port| !port.is_lan() && !port.is_single() && port.is_routable() && scene.map.members(port).is_empty());
+        let orphans = scene.map.ports_of(node).filter(|port| {
+            !port.is_lan() && !port.is_single() && port.is_routable() && scene.map.members(port).is_empty()
+        });
         for port in orphans.cloned().collect::<Vec<_>>() {
             if let Some(far) = port.net.hosts().find(|address| *address != port.address()) {
                 find_owner(scene, far, node, Some(&port.interface)).await;
@@ -231,9 +263,11 @@ async fn neighbors_of(scene: &mut Scene<'_>, node: &str) -> Vec<String> {
 }
 
 async fn crossings(scene: &mut Scene<'_>, lacking: &[String], holders: &[String]) -> Vec<Crossing> {
-    let links = lacking.iter().flat_map(|node| scene.map.links_of(node)).filter(|link| holders.contains(&link.far.node));
-    let mut crossings: Vec<Crossing> =
-        links.map(|link| Crossing { lacking: link.near.node.clone(), holder: link.far.node.clone(), way: Way::Link(link) }).collect();
+    let links =
+        lacking.iter().flat_map(|node| scene.map.links_of(node)).filter(|link| holders.contains(&link.far.node));
+    let mut crossings: Vec<Crossing> = links
+        .map(|link| Crossing { lacking: link.near.node.clone(), holder: link.far.node.clone(), way: Way::Link(link) })
+        .collect();
     // A session that only one of its ends knows of is a crossing too.
     let mut paired = Vec::new();
     for node in lacking.iter().chain(holders) {
@@ -254,7 +288,9 @@ async fn examine_crossing(scene: &mut Scene<'_>, crossing: &Crossing, to: &Endpo
     let (holder, mut findings) = (&crossing.holder, Findings::default());
     // What a router outside the inventory announces is known only by what its neighbour has.
     let learned = routes_to(scene, holder, to.address).await.into_iter().next();
-    let prefix = learned.filter(|route| !scene.map.has_home(to.address) || (route.is_learned() && !route.is_default())).map(|route| route.prefix);
+    let prefix = learned
+        .filter(|route| !scene.map.has_home(to.address) || (route.is_learned() && !route.is_default()))
+        .map(|route| route.prefix);
     let to = &Endpoint { prefix: prefix.unwrap_or(to.prefix), ..to.clone() };
     match &crossing.way {
         Way::Session(peer) => match bgp_offer(scene, holder, to).await {
@@ -273,21 +309,28 @@ async fn examine_crossing(scene: &mut Scene<'_>, crossing: &Crossing, to: &Endpo
             let faults = examine_link(scene, link).await;
             let mut has_protocol = false;
             for protocol in [Routing::Ospf, Routing::Isis] {
-                let adjacency = if faults.is_empty() { igp::adjacency(scene, protocol, link).await } else { Some(faults.clone()) };
+                let adjacency =
+                    if faults.is_empty() { igp::adjacency(scene, protocol, link).await } else { Some(faults.clone()) };
                 let Some(adjacency) = adjacency else { continue };
                 has_protocol = true;
                 let is_stopped = adjacency.iter().any(|cause| cause.kind == FaultKind::DaemonDown);
                 match igp::offer(scene, protocol, holder, to).await.filter(|_| !is_stopped) {
-                    None if adjacency.is_empty() => findings.blocks.extend(igp::examine_loss(scene, protocol, link, to).await),
+                    None if adjacency.is_empty() => {
+                        findings.blocks.extend(igp::examine_loss(scene, protocol, link, to).await)
+                    }
                     None => findings.blocks.extend(adjacency),
                     Some(omission) => {
-                        findings.omissions.extend(omission.filter(|_| faults.is_empty()).map(|cause| (protocol.as_str(), cause)));
+                        findings
+                            .omissions
+                            .extend(omission.filter(|_| faults.is_empty()).map(|cause| (protocol.as_str(), cause)));
                         findings.faults.extend(adjacency);
                     }
                 }
             }
             if faults.is_empty() {
-                findings.omissions.extend(missing_static(scene, link, to, has_protocol).await.map(|cause| ("static", cause)));
+                findings
+                    .omissions
+                    .extend(missing_static(scene, link, to, has_protocol).await.map(|cause| ("static", cause)));
             }
         }
     }
@@ -332,14 +375,20 @@ async fn examine_isolation(scene: &mut Scene<'_>, lacking: &[String], holders: &
             }
         }
         for peer in bgp_peers(scene, &node).await {
-            if !peer.is("state", "established") && peer.integer("drops") != Some(0) && peer_node(scene, &peer).is_none() {
+            if !peer.is("state", "established") && peer.integer("drops") != Some(0) && peer_node(scene, &peer).is_none()
+            {
                 causes.extend(examine_session(scene, &peer).await);
             }
         }
     }
     if !scene.map.has_home(to.address) {
-        let summary = format!("No router that was asked has {} attached, so the origin of its route is unknown.", to.address);
-        scene.gap(None, summary, Some(format!("Find which router should announce {}, and ask about that one.", to.address)));
+        let summary =
+            format!("No router that was asked has {} attached, so the origin of its route is unknown.", to.address);
+        scene.gap(
+            None,
+            summary,
+            Some(format!("Find which router should announce {}, and ask about that one.", to.address)),
+        );
     }
     causes.sort_by_key(|cause| cause.kind != FaultKind::InterfaceShutdown);
     doubted(causes)

@@ -41,7 +41,9 @@ pub async fn runs(scene: &mut Scene<'_>, node: &str, protocol: &str) -> bool {
 
 async fn stopped_daemon(scene: &mut Scene<'_>, node: &str, protocol: &str) -> Option<(Reading, Fact)> {
     let daemons = scene.read(node, "daemons", "to see which routing protocols it runs").await;
-    let daemon = daemons.find("protocol", of_family(scene, protocol)).filter(|daemon| daemon.boolean("running") == Some(false))?;
+    let daemon = daemons
+        .find("protocol", of_family(scene, protocol))
+        .filter(|daemon| daemon.boolean("running") == Some(false))?;
     Some((daemons, daemon))
 }
 
@@ -76,7 +78,10 @@ pub async fn read_protocol(scene: &mut Scene<'_>, node: &str, protocol: Routing,
 async fn settings_of(scene: &mut Scene<'_>, node: &str, protocol: &str) -> Settings {
     let reading = scene.read(node, "routing_config", "to see how its routing is configured").await;
     let (protocol, family) = (of_family(scene, protocol), family(scene.map.ipv6));
-    let applies = |it: &Fact| it.is("protocol", protocol) && (it.is("name", "enable") || it.text("family").is_none_or(|own| own.starts_with(family)));
+    let applies = |it: &Fact| {
+        it.is("protocol", protocol)
+            && (it.is("name", "enable") || it.text("family").is_none_or(|own| own.starts_with(family)))
+    };
     let facts = reading.facts().into_iter().filter(applies).collect();
     Settings { reading, facts }
 }
@@ -103,4 +108,3 @@ impl Settings {
         self.named(name).filter(|setting| length(setting).is_some_and(|length| length > 0)).max_by_key(length)
     }
 }
-

@@ -19,8 +19,6 @@ use crate::model::{Depth, Kind, Packet, Position};
 use crate::reading::Fact;
 use crate::scene::Scene;
 
-
-
 const ALL_ROUTERS: [IpAddr; 2] =
     [IpAddr::V4(Ipv4Addr::new(224, 0, 0, 5)), IpAddr::V6(Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 5))];
 
@@ -47,7 +45,7 @@ impl Speaker {
     fn neighbor(&self, other: &Speaker) -> Option<&Fact> {
         let is_other = |neighbor: &&Fact| match (neighbor.text("address"), other.interface.text("address")) {
             (Some(seen), Some(real)) => seen == real,
- _ => other.interface.text("router_id").is_none_or(|id| neighbor.is("router_id", id)),
+            _ => other.interface.text("router_id").is_none_or(|id| neighbor.is("router_id", id)),
         };
         self.neighbors.iter().filter(|neighbor| neighbor.is("interface", &self.side.interface)).find(is_other)
     }
@@ -106,7 +104,10 @@ pub(super) async fn examine_ospf(scene: &mut Scene<'_>, link: &Link) -> Option<V
     }
     if causes.is_empty() {
         let areas = [near.shows("area", "area"), far.shows("area", "area")];
-        scene.rule_out(format!("OSPF areas or timers that differ between {node} and {other}"), areas.into_iter().flatten());
+        scene.rule_out(
+            format!("OSPF areas or timers that differ between {node} and {other}"),
+            areas.into_iter().flatten(),
+        );
         causes = examine_stuck_adjacency(scene, link, &near, &far).await;
     }
     scene.note(state.clone());
@@ -119,7 +120,8 @@ async fn ospf_speaker(scene: &mut Scene<'_>, side: &Side) -> Option<Speaker> {
         interfaces.into_iter().partition(|fact| fact.is("interface", &side.interface));
     let interface = here.into_iter().next()?;
     let neighbors = read_protocol(scene, &side.node, Routing::Ospf, "ospf").await.facts();
-    let is_set = scene.map.ipv6 && settings_of(scene, &side.node, "ospf").await.named("passive").any(|it| it.is("interface", &side.interface));
+    let is_set = scene.map.ipv6
+        && settings_of(scene, &side.node, "ospf").await.named("passive").any(|it| it.is("interface", &side.interface));
     Some(Speaker { side: side.clone(), is_passive: interface.flag("passive") || is_set, interface, others, neighbors })
 }
 
@@ -129,11 +131,10 @@ async fn examine_one_speaker(scene: &mut Scene<'_>, only: &Speaker, mute: &Side)
         .iter()
         .any(|peer| !is_internal(scene, peer) && peer_node(scene, peer).as_ref() == Some(&mute.node));
     if only.is_passive || has_session {
- return None;
- }
-    let expects = only
-        .interface
-        .shows(&["area"], format!("{} runs OSPF, in area {}.", only.side, only.interface.word("area")));
+        return None;
+    }
+    let expects =
+        only.interface.shows(&["area"], format!("{} runs OSPF, in area {}.", only.side, only.interface.word("area")));
     if let Some(cause) =
         daemon_down(scene, &mute.node, "ospf", format!("{} runs OSPF towards it", only.side.node)).await
     {
@@ -161,8 +162,7 @@ async fn examine_one_speaker(scene: &mut Scene<'_>, only: &Speaker, mute: &Side)
 fn compare_speakers(scene: &Scene<'_>, near: &Speaker, far: &Speaker) -> Vec<Cause> {
     if let Some(end) = End::lacking(!near.is_passive, !far.is_passive) {
         let (passive, active) = (end.of(near, far), end.of(far, near));
-        let summary =
-            format!("{} is passive in OSPF, so {} gets no neighbour there.", passive.side, active.side.node);
+        let summary = format!("{} is passive in OSPF, so {} gets no neighbour there.", passive.side, active.side.node);
         let cause = Cause::new(
             &passive.side.node,
             FaultKind::OspfPassiveInterface,
@@ -176,9 +176,9 @@ fn compare_speakers(scene: &Scene<'_>, near: &Speaker, far: &Speaker) -> Vec<Cau
     for (value, kind, noun) in SHARED {
         let (first, second) = (near.interface.word(value), far.interface.word(value));
         let unknown = *value != "authentication" && (first == "none" || second == "none");
-        let follows = causes.iter().any(|cause| {
-            cause.kind == *kind || (cause.kind == FaultKind::OspfAreaMismatch && *value == "area_type")
-        });
+        let follows = causes
+            .iter()
+            .any(|cause| cause.kind == *kind || (cause.kind == FaultKind::OspfAreaMismatch && *value == "area_type"));
         if first == second || unknown || follows {
             continue;
         }
@@ -188,7 +188,9 @@ fn compare_speakers(scene: &Scene<'_>, near: &Speaker, far: &Speaker) -> Vec<Cau
             (Some(end), _) => {
                 Blame::Sure(end, format!("{} agrees with its other neighbours there.", end.of(far, near).side.node))
             }
-            (_, Some(end)) if *value != "area" => Blame::Likely(end, format!("Their other interfaces use {}.", end.of(&second, &first))),
+            (_, Some(end)) if *value != "area" => {
+                Blame::Likely(end, format!("Their other interfaces use {}.", end.of(&second, &first)))
+            }
             _ => Blame::Either,
         };
         let summary = format!("The OSPF {noun} is {first} on {} and {second} on {}.", near.side, far.side);
@@ -199,10 +201,7 @@ fn compare_speakers(scene: &Scene<'_>, near: &Speaker, far: &Speaker) -> Vec<Cau
             format!("Give {} and {} the same OSPF {noun}.", near.side, far.side),
         );
         causes.extend(
-            cause
-                .shown_by(near.shows(value, noun))
-                .shown_by(far.shows(value, noun))
-                .shared_with(&far.side.node, blame),
+            cause.shown_by(near.shows(value, noun)).shown_by(far.shows(value, noun)).shared_with(&far.side.node, blame),
         );
     }
     causes
@@ -238,10 +237,17 @@ async fn examine_stuck_adjacency(scene: &mut Scene<'_>, link: &Link, near: &Spea
     for (link, own, other) in [(link.clone(), near, far), (link.reversed(), far, near)] {
         let address = |it: &Speaker| it.interface.address("address").or(it.interface.address("router_id"));
         let Some(source) = address(own).filter(|it| it.is_ipv6() == scene.map.ipv6) else { continue };
-        for to in [Some(ALL_ROUTERS[usize::from(source.is_ipv6())]), address(other).filter(|_| exchanging)].into_iter().flatten() {
+        for to in [Some(ALL_ROUTERS[usize::from(source.is_ipv6())]), address(other).filter(|_| exchanging)]
+            .into_iter()
+            .flatten()
+        {
             let start = Position::sender(&link.near.node);
-            let course = Course { link: Some(link.clone()), ..Course::new(start, Packet::new(Kind::Ospf, source, to), Depth::All) };
-            let exchanges = follow(scene, &course).await.into_iter().map(|request| Exchange { request, reply: None, later: None });
+            let course = Course {
+                link: Some(link.clone()),
+                ..Course::new(start, Packet::new(Kind::Ospf, source, to), Depth::All)
+            };
+            let exchanges =
+                follow(scene, &course).await.into_iter().map(|request| Exchange { request, reply: None, later: None });
             if causes.is_empty() {
                 causes = failures(scene, &course, &Journey { exchanges: exchanges.collect() }).await;
             }
@@ -275,7 +281,13 @@ async fn examine_stuck_adjacency(scene: &mut Scene<'_>, link: &Link, near: &Spea
         }));
     }
     let summary = match shown.len() {
-        0 => return igp::unexplained(Routing::Ospf, link, [near, far].into_iter().filter_map(|it| it.shows("area", "area"))),
+        0 => {
+            return igp::unexplained(
+                Routing::Ospf,
+                link,
+                [near, far].into_iter().filter_map(|it| it.shows("area", "area")),
+            );
+        }
         1 => format!("Only one of {link} uses OSPF authentication."),
         _ => format!("The OSPF keys of {link} probably differ: all other settings agree."),
     };
@@ -289,11 +301,19 @@ pub(super) async fn examine_ospf_route(scene: &mut Scene<'_>, holder: &str, to: 
     if let Some(range) = settings.covering("area-range", to.address).filter(|range| range.flag("hidden")) {
         let (value, area) = (range.word("value"), range.word("area"));
         let summary = format!("The range {value} of area {area} on {holder} is not advertised, which hides {prefix}.");
-        let cause = Cause::new(holder, FaultKind::OspfAreaRange, summary.clone(), format!("Advertise or remove that range on {holder}."));
+        let cause = Cause::new(
+            holder,
+            FaultKind::OspfAreaRange,
+            summary.clone(),
+            format!("Advertise or remove that range on {holder}."),
+        );
         return vec![cause.at(Stage::Advertisement).shown_by(range.shows(&["hidden", "value"], summary))];
     }
     for filter in settings.named("area-filter") {
-        let (name, at) = (filter.word("value"), Use { node: holder, place: format!("at the border of area {}", filter.word("area")) });
+        let (name, at) = (
+            filter.word("value"),
+            Use { node: holder, place: format!("at the border of area {}", filter.word("area")) },
+        );
         if scene.read(holder, "prefix_lists", "to see whether it filters the route").await.find("name", &name).is_some()
             && let Some(cause) = apply_prefix_list(scene, &at, &name, prefix).await
         {
@@ -308,7 +328,8 @@ pub(super) async fn examine_ospf_route(scene: &mut Scene<'_>, holder: &str, to: 
 async fn duplicate_router_ids(scene: &mut Scene<'_>) -> Vec<Cause> {
     let mut speakers: Vec<Fact> = Vec::new();
     for router in scene.map.routers() {
-        let Some(own) = read_protocol(scene, &router, Routing::Ospf, "ospf_interfaces").await.facts().into_iter().next()
+        let Some(own) =
+            read_protocol(scene, &router, Routing::Ospf, "ospf_interfaces").await.facts().into_iter().next()
         else {
             continue;
         };

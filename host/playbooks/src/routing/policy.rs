@@ -11,7 +11,6 @@ use crate::reading::{Fact, Reading};
 use crate::scene::Scene;
 use crate::tables::family;
 
-
 /// What a route map does with a prefix.
 #[derive(Debug, Default)]
 pub struct Passage {

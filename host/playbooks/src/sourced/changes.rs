@@ -84,7 +84,13 @@ pub async fn answer_what_changed(scene: &mut Scene<'_>, named: &[String]) -> Opt
     if !is_only_that || !scene.bench.has_source(Topic::Changes, None) {
         return None;
     }
-    let mut nodes = distinct(symptom.places().iter().flat_map(|place| crate::map::nodes_of(place, scene.bench.inventory())).chain(named.to_vec()));
+    let mut nodes = distinct(
+        symptom
+            .places()
+            .iter()
+            .flat_map(|place| crate::map::nodes_of(place, scene.bench.inventory()))
+            .chain(named.to_vec()),
+    );
     if nodes.is_empty() {
         nodes = scene.all_nodes();
         nodes.retain(|node| scene.bench.has_source(Topic::Changes, Some(node)));

@@ -5,8 +5,8 @@ use linesman_core::text::same_interface;
 use linesman_core::{FaultKind, Query, Topic};
 
 use super::{ends_of, is_named, query};
-use crate::explain::state_of;
 use crate::cause::Cause;
+use crate::explain::state_of;
 use crate::flow::Trace;
 use crate::map::Side;
 use crate::reading::Fact;

@@ -41,7 +41,9 @@ pub async fn consult(scene: &mut Scene<'_>, named: &[String], trace: &mut Trace)
 /// Those that are blamed, those that the symptom names, and those between them; or else all that were surveyed.
 fn nodes_concerned(scene: &Scene<'_>, named: &[String], trace: &Trace) -> (Vec<String>, usize) {
     let at = |place| {
-        let homes = crate::map::endpoints_of(place, &scene.map, scene.bench.inventory(), false).into_iter().flat_map(|endpoint| endpoint.homes(&scene.map));
+        let homes = crate::map::endpoints_of(place, &scene.map, scene.bench.inventory(), false)
+            .into_iter()
+            .flat_map(|endpoint| endpoint.homes(&scene.map));
         distinct(crate::map::nodes_of(place, scene.bench.inventory()).into_iter().chain(homes))
     };
     let places: Vec<Vec<String>> = scene.symptom.places().iter().map(at).collect();

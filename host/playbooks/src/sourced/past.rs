@@ -7,8 +7,8 @@ use linesman_core::{FaultKind, Query, Topic, WindowOrigin};
 
 use super::{ends_of, is_named, query};
 use crate::Observation;
-use crate::explain::state_of;
 use crate::cause::{Blame, Cause};
+use crate::explain::state_of;
 use crate::flow::Trace;
 use crate::map::{Map, Side};
 use crate::reading::Fact;

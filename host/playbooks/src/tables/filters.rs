@@ -180,7 +180,8 @@ impl Ruleset {
         let mut chains: Vec<Chain> = Vec::new();
         let (sets, rules): (Vec<&Fact>, Vec<&Fact>) = rows.iter().partition(|row| row.kind == "filter_set");
         for fact in rules.into_iter().filter(|rule| !rule.flag("dormant")) {
-            let (family, table, name) = (fact.text("family").map(str::to_owned), fact.word("table"), fact.word("chain"));
+            let (family, table, name) =
+                (fact.text("family").map(str::to_owned), fact.word("table"), fact.word("chain"));
             let members_of = |name: &str| {
                 let is_meant = |set: &&&Fact| {
                     set.is("name", name) && set.word("table") == table && set.text("family") == fact.text("family")
@@ -274,7 +275,8 @@ impl Rule {
     /// Whether it picks some traffic out, where a default action or a last `drop` takes whatever is left.
     pub fn is_aimed(&self) -> bool {
         let picks = |test: &Test| {
-            !test.negated && !matches!(test.field, Field::State | Field::IpVersion | Field::InInterface | Field::OutInterface)
+            !test.negated
+                && !matches!(test.field, Field::State | Field::IpVersion | Field::InInterface | Field::OutInterface)
         };
         !self.fact.flag("policy") && self.tests.iter().any(picks)
     }

@@ -14,7 +14,7 @@ use linesman_core::Operation;
 
 pub use self::filters::{Action, Chain, Chance, Field, Hook, Rule, Ruleset, Span, Test};
 pub use self::ports::{BridgePort, Forwarding, Interface, Neighbor, Socket, SourceCheck, StackSetting};
-pub use self::routes::{Mark, PolicyAction, PolicyRule, Route, best};
+pub use self::routes::{PolicyAction, PolicyRule, Route, best};
 use crate::plain::reads::{in_vrf, within};
 use crate::reading::{Fact, Reading};
 use crate::scene::{Ask, Plane};

@@ -109,7 +109,6 @@ pub struct Socket {
     pub address: Option<IpAddr>,
     pub port: u16,
     pub listens: bool,
-    pub fact: Fact,
 }
 
 impl Socket {
@@ -127,7 +126,6 @@ impl FromRow for Socket {
             address: fact.address("address"),
             port: fact.number("port")?,
             listens: fact.text("state").is_none_or(|state| state == "listen"),
-            fact,
         })
     }
 }

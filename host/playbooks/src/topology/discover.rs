@@ -9,17 +9,17 @@ use linesman_core::{Inventory, Operation};
 
 use super::{Address, Cable, CableEnd, FORMAT, MappedDevice, Names, Neighbor, Peering, Topology, same_port};
 use crate::plain::reads::{by_vrf, is_silent, shortfall};
-use crate::question::Question;
 use crate::reading::Fact;
 use crate::scene::Scene;
 use crate::{Bench, Settings};
+use linesman_core::symptom::Symptom;
 
 const REASON: &str = "to map the network";
 
 /// Asks one node, a command at a time. What it does not answer now stays as it was `before`.
 pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>) -> MappedDevice {
     let settings = Settings::default();
-    let mut scene = Scene::new(bench, &settings, Question::default());
+    let mut scene = Scene::new(bench, &settings, Symptom::default());
     let mut device = MappedDevice { name: node.to_owned(), unread: Vec::new(), ..before.unwrap_or_default() };
     let mut is_whole = true;
     for operation in ["neighbors", "addresses", "lag", "facts", "bgp", "ospf"] {

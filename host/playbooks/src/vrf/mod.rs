@@ -145,7 +145,8 @@ async fn examine_core_sessions(scene: &mut Scene<'_>, node: &str) -> Vec<Cause> 
     }
     let mut causes = Vec::new();
     for peer in &down {
-        causes.extend(crate::routing::examine_session(scene, peer).await.into_iter().map(|cause| cause.doubted_if(true)));
+        causes
+            .extend(crate::routing::examine_session(scene, peer).await.into_iter().map(|cause| cause.doubted_if(true)));
     }
     causes
 }

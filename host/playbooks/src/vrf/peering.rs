@@ -8,8 +8,8 @@ use linesman_core::location::Stage;
 use linesman_core::{FaultKind, Operation};
 
 use super::{Vrf, look_up, presence};
-use crate::explain::state_of;
 use crate::cause::Cause;
+use crate::explain::state_of;
 use crate::fix;
 use crate::flow::Trace;
 use crate::map::Side;

@@ -9,7 +9,7 @@ use linesman_core::{
     Check, CitedRow, Claim, Collection, Coverage, Device, EvidenceId, Halt, Inventory, Link, LinkEnd, Operation,
     Outcome, Row, Value,
 };
-use linesman_playbooks::{Bench, Diagnosis, Freshness, diagnose};
+use linesman_playbooks::{Bench, Diagnosis, Freshness, Settings, diagnose_symptom, understand};
 
 pub const LOSS: &str = "Users at site A cannot reach site B.";
 
@@ -149,7 +149,8 @@ impl Net {
     /// Also checks that each observation stands in the reply that it cites.
     pub async fn diagnose(&self, question: &str) -> Diagnosis {
         self.asked.lock().unwrap().clear();
-        let diagnosis = diagnose(self, question, &[]).await;
+        let symptom = understand(question, &[], &self.inventory).unwrap();
+        let diagnosis = diagnose_symptom(self, &symptom, question, &Settings::default()).await;
         let texts = self.texts.lock().unwrap();
         for observation in &diagnosis.observations {
             let quotes = match &observation.claim {
