@@ -146,11 +146,7 @@ impl Cause {
 
     /// The same fault, which either end of a link may hold. `self` names the near one.
     pub fn across(self, link: &Link, blame: Blame) -> Vec<Self> {
-        let side = |cause: &Self| if cause.node == link.near.node { &link.near } else { &link.far };
-        self.shared_with(&link.far.node, blame)
-            .into_iter()
-            .map(|cause| cause.clone().on(&side(&cause).interface))
-            .collect()
+        self.on(&link.near.interface).shared_across(&link.far, blame)
     }
 
     /// The same fault, which either of two nodes may hold. `self` names the first.

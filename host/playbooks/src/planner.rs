@@ -1,5 +1,6 @@
 //! From a symptom to the procedure that it calls for.
 
+use futures::future::BoxFuture;
 use linesman_core::symptom::{self, Aspect, Complaint, Place, Subject, Symptom};
 use linesman_core::text::{abbreviates, counted, shorten};
 use linesman_core::{FaultKind, Topic};
@@ -15,16 +16,25 @@ use crate::scene::{Scene, distinct, listed};
 use crate::{Bench, Diagnosis, Settings, sourced, switching, topology};
 
 /// `words` are what runbooks and past cases are searched for. They steer nothing.
-pub async fn diagnose_symptom(bench: &dyn Bench, symptom: &Symptom, words: &str, settings: &Settings) -> Diagnosis {
-    let mut scene = Scene::new(bench, settings, symptom.clone());
-    if let Some(answer) = sourced::answer_what_changed(&mut scene, &symptom.devices).await {
-        return answer;
-    }
-    let mut trace = investigate(&mut scene).await;
-    sourced::consult(&mut scene, &symptom.devices, &mut trace).await;
-    let mut diagnosis = conclude(scene, trace);
-    sourced::add_guidance(bench, words, &mut diagnosis).await;
-    diagnosis
+///
+/// Boxed, as the other entry points are, so that the crates which call it need not compile it again.
+pub fn diagnose_symptom<'a>(
+    bench: &'a dyn Bench,
+    symptom: &'a Symptom,
+    words: &'a str,
+    settings: &'a Settings,
+) -> BoxFuture<'a, Diagnosis> {
+    Box::pin(async move {
+        let mut scene = Scene::new(bench, settings, symptom.clone());
+        if let Some(answer) = sourced::answer_what_changed(&mut scene, &symptom.devices).await {
+            return answer;
+        }
+        let mut trace = investigate(&mut scene).await;
+        sourced::consult(&mut scene, &symptom.devices, &mut trace).await;
+        let mut diagnosis = conclude(scene, trace);
+        sourced::add_guidance(bench, words, &mut diagnosis).await;
+        diagnosis
+    })
 }
 
 /// Maps the part of the network that the symptom is about, and returns the nodes that it names.

@@ -1,5 +1,6 @@
 //! The playbooks' procedures as tools for a model. They return facts and no verdict.
 
+use futures::future::BoxFuture;
 use linesman_core::report::Gap;
 use linesman_core::symptom::{Complaint, Flow, Place, Protocol, Subject, Symptom};
 use linesman_core::text::{did_you_mean, shorten};
@@ -67,7 +68,15 @@ pub struct Swept {
 #[error("{0}")]
 pub struct SweepError(String);
 
-pub async fn sweep(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Result<Swept, SweepError> {
+pub fn sweep<'a>(
+    bench: &'a dyn Bench,
+    name: &'a str,
+    arguments: &'a SweepArguments,
+) -> BoxFuture<'a, Result<Swept, SweepError>> {
+    Box::pin(run(bench, name, arguments))
+}
+
+async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Result<Swept, SweepError> {
     let names: Vec<&str> = SWEEPS.iter().map(|sweep| sweep.name).collect();
     if !names.contains(&name) {
         return Err(SweepError(format!(

@@ -94,7 +94,8 @@ pub(super) async fn sweep(call: &Call<'_>) -> Answer {
     state.work.swept.extend(ids.iter().cloned());
     let findings =
         ids.iter().filter_map(|id| state.finding(id)).map(|finding| facts::finding_line(finding, seat, true));
-    let lists: [(&str, Vec<String>, usize); 3] = [
+    let lists: [(&str, Vec<String>, usize); 4] = [
+        ("Located", swept.locations, 6),
         ("Findings", findings.collect(), 70),
         ("Could not check", swept.gaps.iter().map(|gap| gap.summary.clone()).collect(), 20),
         ("Examined", swept.examined, 10),

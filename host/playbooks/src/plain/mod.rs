@@ -11,6 +11,7 @@ mod wording;
 use std::fmt;
 use std::net::IpAddr;
 
+use futures::future::BoxFuture;
 use linesman_core::flow_fields::{check_packet, family};
 use linesman_core::symptom::{Place, Protocol, Symptom};
 use linesman_core::text::shorten;
@@ -97,7 +98,11 @@ impl Plain {
         }
     }
 
-    pub async fn answer(&self, bench: &dyn Bench, settings: &Settings) -> (Diagnosis, Findings) {
+    pub fn answer<'a>(&'a self, bench: &'a dyn Bench, settings: &'a Settings) -> BoxFuture<'a, (Diagnosis, Findings)> {
+        Box::pin(self.find(bench, settings))
+    }
+
+    async fn find(&self, bench: &dyn Bench, settings: &Settings) -> (Diagnosis, Findings) {
         let mut scene = Scene::new(bench, settings, Symptom::default());
         let (told, findings) = match self {
             Self::Locate { target, vrf } => {

@@ -37,7 +37,7 @@ pub fn admit_aspects(scene: &mut Scene<'_>) {
                 ("Hardware health (CPU, memory, temperature, power) is unavailable to the playbooks.", BY_HAND)
             }
             Aspect::Tunnels => {
-                ("The playbooks do not examine multi-chassis LAGs, labels, tunnels, multicast, NAT or QoS.", BY_HAND)
+                ("The playbooks do not examine multi-chassis LAGs, labels, tunnels, multicast or QoS.", BY_HAND)
             }
             Aspect::Services => {
                 ("The playbooks do not examine wireless, name, address, time or login services.", BY_HAND)

@@ -13,8 +13,9 @@ use linesman_playbooks::{Bench, Diagnosis, Freshness, Settings, diagnose_symptom
 
 pub const LOSS: &str = "Users at site A cannot reach site B.";
 
-const SHELL: &str = "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping";
-const CLI: &str = "addresses interfaces routes bgp bgp_routes bgp_advertised ospf ospf_interfaces routing_config prefix_lists route_maps";
+const SHELL: &str =
+    "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping connect";
+const CLI: &str = "addresses interfaces routes bgp bgp_routes bgp_advertised ospf ospf_interfaces routing_config prefix_lists route_maps static_routes";
 const SWITCH: &str = "addresses interfaces counters neighbors trunks switchports vlans disabled_ports lag gateways \
     spanning_tree optics vrfs vnis routes bgp bgp_advertised";
 
@@ -56,6 +57,10 @@ impl Net {
             net.set(&host, "addresses", &format!("interface=eth0 address=10.{own}.0.9 length=24"));
             net.set(&host, "interfaces", &up("eth0", 9));
             net.set(&host, "routes", &format!("prefix=0.0.0.0/0 protocol=kernel next_hop=10.{own}.0.1 interface=eth0"));
+            for row in [&host, &shell] {
+                let forwards = *row == shell;
+                net.set(row, "forwarding", &format!("family=ipv4 enabled={forwards} source_check=off"));
+            }
             for row in [&router, &shell] {
                 net.set(
                     row,
@@ -82,6 +87,65 @@ impl Net {
     pub fn switches(names: &[&str]) -> Self {
         let row = |name: &&str| Device { name: (*name).into(), platform: "switch".into(), ..Device::default() };
         Self { inventory: Inventory::new(names.iter().map(row).collect(), Vec::new()), ..Self::default() }
+    }
+
+    /// Adds r3 and r4, as two equal paths from r1 to r2 in place of their link.
+    pub fn with_equal_paths(mut self) -> Self {
+        let mut devices = self.inventory.devices().to_vec();
+        for (own, other) in [(1, 2), (2, 1)] {
+            let (mut addresses, mut routes) = (format!("interface=lan0 address=10.{own}.0.1 length=24"), String::new());
+            for middle in [3, 4] {
+                addresses += &format!("\ninterface=wan{middle} address=10.{middle}.{own}.1 length=30");
+                routes += &format!(
+                    "\nprefix=10.{other}.0.0/24 protocol=ospf next_hop=10.{middle}.{own}.2 interface=wan{middle}"
+                );
+            }
+            self.set(&format!("r{own}-sh"), "addresses", &addresses);
+            self.set(
+                &format!("r{own}-sh"),
+                "routes",
+                &format!("prefix=10.{own}.0.0/24 protocol=connected interface=lan0{routes}"),
+            );
+        }
+        for middle in [3, 4] {
+            let (node, shell) = (format!("r{middle}"), format!("r{middle}-sh"));
+            for (name, platform) in [(&node, "cli"), (&shell, "shell")] {
+                devices.push(Device {
+                    name: name.clone(),
+                    node: Some(node.clone()),
+                    platform: platform.into(),
+                    ..Device::default()
+                });
+            }
+            let each = |line: &dyn Fn(u8) -> String| format!("{}\n{}", line(1), line(2));
+            self.set(
+                &shell,
+                "addresses",
+                &each(&|end| format!("interface=e{end} address=10.{middle}.{end}.2 length=30")),
+            );
+            self.set(
+                &shell,
+                "routes",
+                &each(&|end| {
+                    format!("prefix=10.{end}.0.0/24 protocol=ospf next_hop=10.{middle}.{end}.1 interface=e{end}")
+                }),
+            );
+            self.set(&shell, "forwarding", "family=ipv4 enabled=true source_check=off");
+        }
+        self.inventory = Inventory::new(devices, Vec::new());
+        self
+    }
+
+    /// Changes the inventory, and takes its links away.
+    pub fn with_rows(mut self, change: impl FnOnce(&mut Vec<Device>)) -> Self {
+        let mut devices = self.inventory.devices().to_vec();
+        change(&mut devices);
+        self.inventory = Inventory::new(devices, Vec::new());
+        self
+    }
+
+    pub fn without_hosts(self) -> Self {
+        self.with_rows(|rows| rows.retain(|row| !row.name.starts_with('h')))
     }
 
     /// The routers' CLIs alone, with no sites and no links.
@@ -122,6 +186,19 @@ impl Net {
 
     pub fn answers(&mut self, row: &str, ping: &str, received: u32) -> &mut Self {
         self.set(row, &format!("ping {ping}"), &format!("sent=50 received={received}"))
+    }
+
+    pub fn opens(&mut self, row: &str, address: &str, received: u32) -> &mut Self {
+        self.set(row, &format!("connect {address}"), &format!("sent=10 received={received}"))
+    }
+
+    /// Rules that name no chain are in a forward chain.
+    pub fn filters(&mut self, row: &str, rules: &[&str]) -> &mut Self {
+        let line = |rule: &&str| {
+            let is_placed = rule.contains("chain=") || rule.contains("members=");
+            format!("family=inet {}{rule}\n", if is_placed { "" } else { "chain=transit hook=forward " })
+        };
+        self.set(row, "filters", &rules.iter().map(line).collect::<String>())
     }
 
     /// Takes away the route to the other site, and with it the answers to pings.
@@ -186,7 +263,9 @@ impl Net {
 
 fn row_of(line: &str, start: usize, operation: &str) -> Row {
     let kind = match operation {
-        "ping" => "probe",
+        "ping" | "connect" => "probe",
+        "filters" if line.contains("members=") => "filter_set",
+        "route_rules" => "route_rule",
         "bgp" => "bgp_peer",
         "filters" => "filter_rule",
         other => other.trim_end_matches('s'),
@@ -200,7 +279,9 @@ fn row_of(line: &str, start: usize, operation: &str) -> Row {
     let mut at = start;
     for word in line.split(' ') {
         if let Some((name, text)) = word.split_once('=') {
-            let value = text.parse().map(Value::Integer).or(text.parse().map(Value::Boolean)).unwrap_or(text.into());
+            let list = || Value::List(text.split(',').map(str::to_owned).collect());
+            let text_or_list = if text.contains(',') { list() } else { text.into() };
+            let value = text.parse().map(Value::Integer).or(text.parse().map(Value::Boolean)).unwrap_or(text_or_list);
             row.values.insert(name.into(), value);
             row.value_spans.insert(name.into(), at + name.len() + 1..at + word.len());
         }
@@ -242,7 +323,11 @@ impl Bench for Net {
             asked.push(key.clone());
             asked.iter().filter(|earlier| **earlier == key).count() - 1
         };
-        let usual = if operation.name == "ping" { "sent=50 received=50" } else { "" };
+        let usual = match operation.name.as_str() {
+            "ping" => "sent=50 received=50",
+            "connect" => "sent=10 received=10",
+            _ => "",
+        };
         let failure = self.failures.get(device).or(self.failures.get(&key)).copied();
         let samples = self.replies.get(&key).and_then(|samples| samples.get(sample).or(samples.last()));
         let output = if failure.is_some() { "" } else { samples.map_or(usual, String::as_str) }.to_owned();

@@ -117,3 +117,18 @@ async fn a_port_that_is_shut_after_it_was_read_is_not_blamed_on_its_far_end() {
     net.then("r2-sh", "interfaces", "name=lan0 admin=up oper=up\nname=wan0 admin=down oper=down");
     assert_eq!(net.finds(LOSS).await, ["r2 interface-shutdown high"]);
 }
+
+#[tokio::test]
+async fn old_flaps_do_not_explain_a_failure_that_is_there_now() {
+    let mut net = Net::two_sites();
+    net.edit("r1", "interfaces", "01:02 carrier_changes=2", "01:02 carrier_changes=4").answers("h1", "10.2.0.9", 0);
+    assert_eq!(net.finds(LOSS).await, ["unresolved"]);
+}
+
+#[tokio::test]
+async fn a_router_that_polices_pings_to_itself_has_no_lossy_link() {
+    let mut net = Net::two_sites();
+    net.fail("r2-sh filters", linesman_core::Outcome::Refused);
+    net.answers("h1", "10.2.0.1", 46).then("h1", "ping 10.2.0.1", "sent=10 received=10");
+    assert_eq!(net.finds("h1 sees packet loss to 10.2.0.1").await, ["healthy"]);
+}

@@ -8,3 +8,5 @@ mod links;
 mod routing;
 mod sweeps;
 mod switching;
+mod translation;
+mod unseen;

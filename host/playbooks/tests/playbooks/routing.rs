@@ -151,3 +151,51 @@ async fn routing_faults_are_found_with_no_hosts_sites_links_or_probes() {
         assert_eq!(net.finds(question).await, ["r1 bgp-neighbor-shutdown high"], "{question}");
     }
 }
+
+#[tokio::test]
+async fn a_route_is_missing_from_the_protocol_that_carries_its_family() {
+    let mut net = Net::two_sites();
+    for own in [1, 2] {
+        net.edit(
+            &format!("h{own}"),
+            "addresses",
+            "length=24",
+            &format!("length=24\ninterface=eth0 address=fd00:{own}::9 length=64"),
+        );
+        net.edit(
+            &format!("h{own}"),
+            "routes",
+            "eth0",
+            &format!("eth0\nprefix=::/0 protocol=kernel next_hop=fd00:{own}::1 interface=eth0"),
+        );
+        let addresses = format!(
+            "length=30\ninterface=lan0 address=fd00:{own}::1 length=64\ninterface=wan0 address=fd00::{own} length=126"
+        );
+        net.edit(&format!("r{own}"), "addresses", "length=30", &addresses);
+        net.edit(
+            &format!("r{own}"),
+            "routes",
+            "lan0\n",
+            &format!("lan0\nprefix=fd00:{own}::/64 protocol=connected interface=lan0\n"),
+        );
+    }
+    net.edit("r2", "routes", "wan0", "wan0\nprefix=fd00:1::/64 protocol=static next_hop=fd00::1 interface=wan0");
+    net.answers("h1", "fd00:2::9", 0);
+    assert_eq!(net.finds("h1 cannot reach h2 over IPv6").await, ["r1 wrong-static-route medium"]);
+}
+
+#[tokio::test]
+async fn a_subnet_that_bgp_carries_is_not_said_to_be_missing_from_ospf() {
+    let mut net = with_list("name=IN sequence=5 action=deny prefix=10.2.0.0/24");
+    for (router, own, other) in [("r1", 1, 2), ("r2", 2, 1)] {
+        net.set(
+            router,
+            "ospf_interfaces",
+            &format!("interface=wan0 address=10.0.0.{own} router_id=1.1.1.{own} area=0.0.0.0"),
+        );
+        net.set(router, "ospf", &format!("router_id=1.1.1.{other} address=10.0.0.{other} interface=wan0 state=full"));
+    }
+    assert_eq!(net.finds(LOSS).await, ["r1 prefix-list high"]);
+    net.edit("r1", "bgp", " prefix_list_in=IN", "").set("r2", "bgp_routes", "");
+    assert_eq!(net.finds(LOSS).await, ["r2 bgp-missing-advertisement high"]);
+}

@@ -1,0 +1,111 @@
+//! Hosts and peers that are not in the inventory, and inventories too large to ask whole.
+
+use linesman_core::location::Stage;
+use linesman_core::{Device, Outcome, Verdict};
+
+use crate::bench::Net;
+
+const DOWN: &str = "10.1.0.9 cannot reach 10.2.0.9";
+
+#[tokio::test]
+async fn a_gateways_ping_does_not_stand_in_for_the_source() {
+    let net = Net::two_sites().without_hosts();
+    let diagnosis = net.diagnose(DOWN).await;
+    assert_eq!(diagnosis.verdict, Verdict::Unresolved);
+    assert!(diagnosis.next_step.unwrap().contains("On 10.1.0.9, check its address"));
+
+    let neutral = net.diagnose("Can 10.1.0.9 reach 10.2.0.9?").await;
+    assert_eq!(neutral.verdict, Verdict::Healthy);
+    assert!(
+        neutral.gaps[0].summary.contains("10.1.0.9 itself and its first hop were not tested"),
+        "{:?}",
+        neutral.gaps
+    );
+}
+
+#[tokio::test]
+async fn what_stops_only_the_real_source_is_found_by_the_model() {
+    let mut net = Net::two_sites().without_hosts();
+    net.filters("r2-sh", &["action=drop source=10.1.0.9"]);
+    assert_eq!(net.finds(DOWN).await, ["r2 filter-traffic medium"]);
+
+    let mut net = Net::two_sites().without_hosts();
+    net.edit("r1", "forwarding", "enabled=true", "enabled=false");
+    assert_eq!(net.finds(DOWN).await, ["r1 forwarding-disabled medium"]);
+}
+
+#[tokio::test]
+async fn an_end_that_answers_no_arp_is_located_at_its_gateway() {
+    for (router, host) in [("r1", "10.1.0.9"), ("r2", "10.2.0.9")] {
+        let mut net = Net::two_sites().without_hosts();
+        let shell = format!("{router}-sh");
+        net.set(&shell, "arp", &format!("address={host} interface=lan0 state=incomplete")).answers(&shell, host, 0);
+        for question in [DOWN, "Can 10.1.0.9 reach 10.2.0.9?"] {
+            let causes = net.answers("r1-sh", host, 0).diagnose(question).await.suspects;
+            let located: Vec<_> =
+                causes.iter().map(|it| (it.node.as_str(), it.interface.as_deref(), it.stage)).collect();
+            assert_eq!(located, [(router, Some("lan0"), Some(Stage::Neighbor))], "{question}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_shut_port_on_a_silent_hosts_segment_comes_before_its_gateway() {
+    let switch = Device { name: "sw".into(), platform: "shell".into(), ..Device::default() };
+    let mut net = Net::two_sites().without_hosts().with_rows(|rows| rows.push(switch));
+    let port =
+        |name: &str, state: &str| format!("name={name} admin={state} oper={state} mac=02:00:00:00:09:01 master=br0");
+    net.set(
+        "sw",
+        "interfaces",
+        &["name=br0 admin=up oper=up type=bridge".into(), port("p1", "up"), port("p2", "down")].join("\n"),
+    );
+    net.set("r1-sh", "arp", "address=10.1.0.9 interface=lan0 state=incomplete").answers("r1-sh", "10.1.0.9", 0);
+    assert_eq!(net.finds(DOWN).await, ["sw interface-shutdown medium", "r1 other low"]);
+}
+
+#[tokio::test]
+async fn a_session_with_a_peer_outside_the_inventory_is_read() {
+    let question = "Why is the BGP session to 192.0.2.2 down?";
+    let mut net = Net::two_sites();
+    assert_eq!(net.finds(question).await, ["unresolved"]);
+    for (state, found) in [
+        ("idle shutdown=true", "r2 bgp-neighbor-shutdown high"),
+        ("idle reset_cause=bad-as reset_by=local", "r2 bgp-as-mismatch medium"),
+        ("active", "r2 other medium"),
+        ("established", "healthy"),
+    ] {
+        net.set("r2", "bgp", &format!("neighbor=192.0.2.2 local_as=65002 remote_as=64999 state={state}"));
+        assert_eq!(net.finds(question).await, [found], "{state}");
+    }
+}
+
+#[tokio::test]
+async fn the_owners_are_found_among_thousands_of_rows_with_no_map() {
+    let filler =
+        |number: usize| Device { name: format!("branch-{number}"), platform: "cli".into(), ..Device::default() };
+    let mut net = Net::two_sites().with_rows(|rows| {
+        let real = std::mem::take(rows);
+        rows.extend((0..3000).map(filler).chain(real).chain((3000..5000).map(filler)));
+    });
+    net.session_down().edit("r2", "bgp", "drops=0", "drops=0 shutdown=true");
+    assert_eq!(net.finds(DOWN).await, ["r2 bgp-neighbor-shutdown high"]);
+    let asked = net.asked.lock().unwrap().iter().filter(|asked| asked.ends_with("addresses")).count();
+    assert!(asked < 64, "{asked}");
+}
+
+#[tokio::test]
+async fn filters_that_could_not_be_read_are_named_and_no_port_is_called_healthy_without_them() {
+    let mut net = Net::two_sites();
+    net.fail("r2-sh filters", Outcome::Refused).fail("h1 connect 10.2.0.9", Outcome::Refused);
+    net.set("h2", "sockets", "protocol=tcp address=0.0.0.0 port=443 state=listen");
+    for (question, verdict) in
+        [("Can h1 reach h2?", Verdict::Healthy), ("Can h1 reach h2 on 443?", Verdict::Unresolved)]
+    {
+        let diagnosis = net.diagnose(question).await;
+        assert_eq!(diagnosis.verdict, verdict);
+        assert!(
+            diagnosis.gaps.iter().any(|gap| gap.summary == "Could not read the packet filters (ACLs and NAT) of r2.")
+        );
+    }
+}
