@@ -153,6 +153,45 @@ async fn a_live_baseline_sees_its_node_and_none_of_the_machine_s_files() {
     assert!(outputs[1].contains("'/home': No such file") && outputs[1].ends_with("read-only\n"), "{outputs:?}");
 }
 
+#[cfg(feature = "lab")]
+#[tokio::test]
+async fn mistakes_about_generated_networks_exit_2() {
+    for (arguments, advice) in [
+        (&["eval", "--generated", "2"][..], "--live"),
+        (&["eval", "--live", "--generated", "0"], "--generated"),
+        (&["eval", "--live", "--generated", "2", "--scenario", "wan-healthy"], "cannot be used with"),
+        (&["eval", "--live", "--generated", "2", "--inventory", "all"], "the styles are with-hosts"),
+        (&["eval", "--live", "--generated", "2", "--inventory", "vtysh-only", "--packets", "5"], "with-hosts"),
+        (&["eval", "--live", "--packets", "5"], "--generated"),
+        (&["lab", "up", "wan-healthy", "--inventory", "vtysh-only"], "only for `lab up generated`"),
+    ] {
+        let ran = Ran::of(&mut linesman(arguments)).await.expect(2);
+        assert!(ran.stderr.contains(advice), "{}", ran.stderr);
+    }
+}
+
+#[cfg(feature = "lab")]
+#[tokio::test]
+#[ignore = "needs FRR, OpenSSH and user namespaces"]
+async fn the_playbooks_hold_their_standard_on_generated_networks() {
+    let _alone = crate::support::live::ONE_LAB.lock().await;
+    let folder = tempfile::tempdir().unwrap();
+    let mut command =
+        linesman(&["eval", "--live", "--generated", "8", "--seed", "1", "--packets", "20", "--jobs", "4"]);
+    let (runs, summary) = results(Ran::of(command.args(["--json", "--html", "page.html"]).current_dir(&folder)).await);
+    let page = std::fs::read_to_string(folder.path().join("page.html")).unwrap();
+    assert!(page.contains(&format!("{} of {}", summary["found"], summary["in_inventory"])));
+    assert!(summary["in_inventory"].as_u64().unwrap() >= 3 && summary["healthy"].as_u64().unwrap() >= 2, "{summary}");
+
+    let missed = runs.iter().filter(|run| run["result"] != "right" && run["result"] != "left out");
+    assert_eq!(Vec::from_iter(missed.map(Value::to_string)), [""; 0]);
+    assert_eq!(summary["found"], summary["in_inventory"]);
+    assert_eq!(["broken_called_healthy", "confident_wrong", "false_alarms"].map(|it| &summary[it]), [0, 0, 0]);
+    let packets = runs.iter().flat_map(|run| run["packets"].as_array().unwrap());
+    assert_eq!(Vec::from_iter(packets.filter(|it| it["agreement"] == "opposite").map(Value::to_string)), [""; 0]);
+    assert!(summary["packets"]["agrees"].as_u64().unwrap() >= 39, "{summary}");
+}
+
 /// A measure's count, and what it is out of.
 fn tally(summary: &Value, name: &str) -> (u64, u64) {
     let measure = summary["measures"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();

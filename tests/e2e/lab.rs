@@ -157,3 +157,29 @@ async fn a_lab_takes_over_a_new_site_and_keeps_its_settings() {
         Ran::ended(lab).await.expect(0);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs FRR, OpenSSH and user namespaces"]
+async fn a_generated_lab_tells_its_change_and_its_ordinary_user_can_ping_but_not_read_filters() {
+    let user = Unprivileged::new();
+    let mut command = user.command(&["lab", "up", "generated", "--seed", "3", "--inventory", "ordinary-user"]);
+    let mut lab = command.spawn().unwrap();
+    let (mut lines, mut told) = (BufReader::new(lab.stdout.take().unwrap()).lines(), String::new());
+    while !told.contains("Ctrl-C") {
+        let Some(line) = lines.next_line().await.unwrap() else { panic!("{}", Ran::ended(lab).await.stderr) };
+        told += &format!("{line}\n");
+    }
+    assert!(told.starts_with("ready") && told.contains("<->"), "{told}");
+    let (node, change) = told.lines().find_map(|line| line.strip_prefix("Changed on ")?.split_once(": ")).unwrap();
+    assert_eq!(user.run(&["lab", "exec", node, "--", "hostname"]).await.expect(0).stdout.trim(), node);
+    for file in files_under(&user.home.path().join("site")).iter().filter(|file| file.is_file()) {
+        assert!(!String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains(change), "{file:?}");
+    }
+
+    let devices = user.run(&["device", "list", "--json"]).await.expect(0).json();
+    let shell = devices.iter().find(|it| it["platform"] == "linux").unwrap()["name"].as_str().unwrap();
+    let ping = user.run(&["run", shell, "ping -c 1 127.0.0.1"]).await.expect(0);
+    assert!(ping.stdout.contains("1 received"), "{}", ping.stdout);
+    let filters = user.run(&["run", shell, "nft list ruleset"]).await.expect(1);
+    assert!(filters.stdout.contains("command not found"), "{}{}", filters.stdout, filters.stderr);
+}

@@ -57,3 +57,29 @@ impl Draw {
         format!("02:4c:{a:02x}:{b:02x}:{c:02x}:{d:02x}")
     }
 }
+
+#[cfg(feature = "live")]
+impl Draw {
+    pub fn chance(&mut self, percent: u32) -> bool {
+        self.number(0..100) < percent
+    }
+
+    /// The same on machines of any word size.
+    pub fn index(&mut self, count: usize) -> usize {
+        self.number(0..count as u32) as usize
+    }
+
+    pub fn pick<'a, T>(&mut self, choices: &'a [T]) -> &'a T {
+        &choices[self.index(choices.len())]
+    }
+
+    pub fn weighted<'a, T>(&mut self, choices: &'a [(u32, T)]) -> &'a T {
+        let mut left = self.number(0..choices.iter().map(|(weight, _)| weight).sum());
+        let mut index = 0;
+        while left >= choices[index].0 {
+            left -= choices[index].0;
+            index += 1;
+        }
+        &choices[index].1
+    }
+}

@@ -6,6 +6,8 @@ mod draw;
 mod error;
 pub mod eval;
 #[cfg(feature = "live")]
+pub mod generated;
+#[cfg(feature = "live")]
 pub mod live;
 pub mod recording;
 pub mod saved;

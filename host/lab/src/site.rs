@@ -18,6 +18,7 @@ use crate::LabError;
 const HEADING: &str = "# The site of a Linesman lab. Each start writes the inventory and the credentials afresh,\n\
                        # and keeps the settings that you add here, such as [model].\n\n";
 const INVENTORY: &str = "inventory.csv";
+const LINKS: &str = "links.csv";
 const DENIAL_REASON: &str = "not permitted on this network";
 
 pub struct SitePlan {
@@ -69,11 +70,14 @@ impl SitePlan {
             ("keys/lab-login", secret.clone()),
             ("state/known_hosts", self.known_hosts()),
             (INVENTORY, self.inventory()?),
-            ("links.csv", self.links()?),
+            (LINKS, self.links()?),
             ("site.toml", format!("{HEADING}{}", self.settings(settings))),
         ];
         files.iter().try_for_each(|(name, text)| {
             let path = folder.join(name);
+            if *name == LINKS && self.links.is_empty() {
+                return if path.exists() { fs::remove_file(&path).map_err(LabError::writing(&path)) } else { Ok(()) };
+            }
             let file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
             file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(LabError::writing(&path))
         })

@@ -1,6 +1,8 @@
 //! Puts a planner through a scenario, live or recorded, by the same code that investigates a real network.
 
 mod baseline;
+#[cfg(feature = "live")]
+mod generated;
 mod proposal;
 #[cfg(feature = "live")]
 mod record;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use linesman_access::Access;
 use linesman_core::Report;
-use linesman_core::report::{CaseStatus, CheckSummary, Usage};
+use linesman_core::report::{CaseStatus, CheckSummary};
 use linesman_investigate::{Cases, Event, NewCase, Planner, Setup, TraceEntry};
 use linesman_site::Site;
 use linesman_site::config::Investigation;
@@ -63,6 +63,10 @@ impl Session {
             pace: stage.pace(),
             ..NewCase::default()
         };
+        self.run(case).await
+    }
+
+    pub async fn run(&self, case: NewCase) -> Result<Report, LabError> {
         let id = self.cases.open(case, REQUESTER).await.map_err(LabError::failed)?;
         self.cases.run(id, None).await.map_err(LabError::failed)
     }
@@ -78,13 +82,6 @@ impl Session {
                 text: self.store.get(check.evidence).map_err(LabError::failed)?.text,
             })
         };
-        let causes = report.causes.into_iter().map(|it| Claimed {
-            device: it.device,
-            kind: it.kind,
-            confidence: it.confidence,
-            summary: it.summary,
-            findings: it.findings,
-        });
         let findings = report.findings.into_iter().map(|it| Cited {
             verified: it.is_verified(),
             id: it.id,
@@ -95,18 +92,17 @@ impl Session {
             device: it.device,
             evidence: it.evidence.map(|id| id.to_string()),
         });
-        let Usage { model_calls, input_tokens, output_tokens, cost, .. } = report.usage;
         let ran_out = report.notes.iter().any(|note| note.starts_with("Linesman stopped the planner"));
         Ok(Trajectory {
             concluded: report.status == CaseStatus::Completed && !report.planner.ends_with("fallback") && !ran_out,
             planner: report.model.filter(|_| report.planner == "model").unwrap_or(report.planner),
             verdict: report.verdict,
-            causes: causes.collect(),
+            causes: report.causes.into_iter().map(Claimed::from).collect(),
             findings: findings.collect(),
             gaps: gaps.collect(),
             steps: report.checks.iter().map(step).collect::<Result<_, LabError>>()?,
             delegations: delegations(&self.cases.trace(report.id).map_err(LabError::failed)?),
-            spent: Spent { model_calls, input_tokens, output_tokens, cost: (cost > 0.0).then_some(cost) },
+            spent: Spent::from(&report.usage),
         })
     }
 

@@ -26,10 +26,7 @@ const SERVICE: &str = r#"perl -MIO::Socket::INET -e '$0 = "service"; $SIG{CHLD} 
 
 /// `tapped` cables get a middle, in which a scenario can cut them or lose packets unseen by either end.
 pub(super) async fn build(spaces: &Spaces, topology: &Topology, tapped: &BTreeSet<usize>) -> Result<(), LabError> {
-    let mut files: String = FILES.iter().map(|(name, text)| fed(&format!("cat >/run/lab/{name}"), text)).collect();
-    files += "for key in host_key user_key; do ssh-keygen -q -t ed25519 -N '' -C lab -f /run/lab/$key; done\n";
-    files += "cp /run/lab/user_key.pub /run/lab/authorized_keys\n";
-    spaces.script(None, &files).await?;
+    install(spaces).await?;
     spaces.script(Some(WIRES), &wiring(topology, tapped)).await?;
     let service = topology.render(SERVICE, None)?;
     let boot = async |node: &Node| {
@@ -37,6 +34,23 @@ pub(super) async fn build(spaces: &Spaces, topology: &Topology, tapped: &BTreeSe
         spaces.script(Some(&node.name), &(boot_script(node) + service)).await
     };
     try_join_all(topology.nodes.iter().map(boot)).await.map(drop)
+}
+
+/// The lab's own scripts and keys.
+pub(super) async fn install(spaces: &Spaces) -> Result<(), LabError> {
+    let mut files: String = FILES.iter().map(|(name, text)| fed(&format!("cat >/run/lab/{name}"), text)).collect();
+    files += "for key in host_key user_key; do ssh-keygen -q -t ed25519 -N '' -C lab -f /run/lab/$key; done\n";
+    files += "cp /run/lab/user_key.pub /run/lab/authorized_keys\n";
+    spaces.script(None, &files).await
+}
+
+/// Shell text that starts a node, and leaves its process id in the variable `handle`.
+pub(super) fn start_node(name: &str, handle: &str, is_router: bool) -> String {
+    let forwarding = u8::from(is_router);
+    format!(
+        "read -r _ < <(exec unshare -nmu --pid --fork --mount-proc bash /run/lab/node {name} {forwarding} 2>&-)\n\
+         {handle}=$!; echo $! >/run/lab/pids/{name}\n"
+    )
 }
 
 /// The names of a tapped cable's two halves.
@@ -47,13 +61,7 @@ pub(super) fn halves(cable: usize) -> [String; 2] {
 fn wiring(topology: &Topology, tapped: &BTreeSet<usize>) -> String {
     let mut script =
         String::from("[ ! -d /proc/sys/net/ipv6 ] || echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6\n");
-    for node in &topology.nodes {
-        let (name, handle, forwarding) = (&node.name, &node.handle, u8::from(node.is_router()));
-        script += &format!(
-            "read -r _ < <(exec unshare -nmu --pid --fork --mount-proc bash /run/lab/node {name} {forwarding} 2>&-)\n\
-             {handle}=$!; echo $! >/run/lab/pids/{name}\n"
-        );
-    }
+    script.extend(topology.nodes.iter().map(|node| start_node(&node.name, &node.handle, node.is_router())));
     let end =
         |(node, port): (&Node, &Port)| format!("name {} address {} netns ${}", port.interface, port.mac, node.handle);
     script += "ip -batch - <<END\n";
@@ -79,24 +87,28 @@ fn boot_script(node: &Node) -> String {
     }
     ports.extend(node.gateway.map(|gateway| format!("route add default via {gateway}\n")));
     ports.extend(node.address.filter(|_| node.is_router()).map(|address| format!("address add {address}/32 dev lo\n")));
-    let mut script = fed("ip -batch -", &ports) + &node.shell + "\n";
+    let script = fed("ip -batch -", &ports) + &node.shell + "\n";
     if !node.is_router() {
         return script;
     }
 
-    let name = &node.name;
-    let mut configuration = format!("hostname {name}\nlog file /var/log/frr/frr.log informational\n");
+    let mut configuration = String::new();
     for Port { interface, peer_name, .. } in node.to.values() {
         configuration += &format!("interface {interface}\n description to {peer_name}\n link-detect\nexit\n");
     }
-    script += &fed("cat >/etc/frr/frr.conf", &(configuration + &node.frr));
+    script + &start_frr(&node.name, &node.daemons.join(" "), &(configuration + &node.frr)) + "vtysh -b"
+}
+
+/// Shell text that saves a configuration and starts the daemons, which `vtysh -b` then gives it to.
+pub(super) fn start_frr(name: &str, daemons: &str, configuration: &str) -> String {
+    let heading = format!("hostname {name}\nlog file /var/log/frr/frr.log informational\n");
+    let mut script = fed("cat >/etc/frr/frr.conf", &(heading + configuration));
     script += &fed("cat >/etc/frr/vtysh.conf", &format!("service integrated-vtysh-config\nhostname {name}"));
     // From FRR 9 on, zebra and staticd take their configuration through mgmtd.
-    script += &format!(
-        "for daemon in zebra $(command -v mgmtd) staticd {}; do\n\
-         $daemon -d -P 0 -u root -g root >/run/frr/start 2>&1 || {{ cat /run/frr/start; exit 1; }}\n\
-         done\nvtysh -b",
-        node.daemons.join(" ")
-    );
     script
+        + &format!(
+            "for daemon in zebra $(command -v mgmtd) staticd {daemons}; do\n\
+             $daemon -d -P 0 -u root -g root >/run/frr/start 2>&1 || {{ cat /run/frr/start; exit 1; }}\n\
+             done\n"
+        )
 }

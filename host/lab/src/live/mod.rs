@@ -2,6 +2,7 @@
 
 mod build;
 mod doors;
+mod generated;
 mod probe;
 mod remote;
 mod spaces;
@@ -12,11 +13,12 @@ use std::path::Path;
 use futures::future::try_join_all;
 use linesman_core::Device;
 
-use self::doors::Doors;
+use self::doors::{Doors, Entrance, Shell};
+pub use self::generated::GeneratedLab;
 pub use self::remote::Remote;
 use self::spaces::{Keeper, Spaces, WIRES, fed};
 use crate::scenario::{Probe, Shows, Step};
-use crate::site::{Login, SitePlan};
+use crate::site::SitePlan;
 use crate::{LabError, Scenario, Topology};
 
 /// A scenario that is running and has shown its symptom. Dropping it ends the lab.
@@ -67,7 +69,14 @@ impl Lab {
         progress(&format!("starting {} nodes", topology.nodes.len()));
         let keeper = Keeper::start(isolation).await?;
         build::build(&keeper.spaces, &topology, &tapped).await?;
-        let doors = Doors::open(&keeper.spaces, &topology, &scenario.unreachable)?;
+        let entrances = topology.nodes.iter().map(|node| Entrance {
+            node: &node.name,
+            site: &node.site,
+            role: &node.role,
+            shells: if node.is_router() { vec![Shell::Vtysh, Shell::Root] } else { vec![Shell::Root] },
+            is_reachable: !scenario.unreachable.contains(&node.handle),
+        });
+        let doors = Doors::open(&keeper.spaces, entrances)?;
         let lab = Self { scenario, topology, question, doors, keeper };
 
         progress("waiting for routing to converge");
@@ -112,18 +121,7 @@ impl Lab {
 
     /// What a site needs to reach this lab. Nothing in it names the scenario.
     pub async fn site_plan(&self) -> Result<SitePlan, LabError> {
-        let read = async |file: &str| {
-            let output = self.spaces().output(None, &format!("cat /run/lab/{file}")).await?;
-            Ok::<_, LabError>(String::from_utf8_lossy(&output.stdout).into_owned())
-        };
-        let host_key = read("host_key.pub").await?.trim().to_owned();
-        Ok(SitePlan {
-            devices: self.doors.devices.iter().map(|device| (device.clone(), host_key.clone())).collect(),
-            links: self.topology.links(),
-            username: "noc".to_owned(),
-            login: Login::Key(read("user_key").await?),
-            deny: self.scenario.deny.clone(),
-        })
+        self.doors.site_plan(self.spaces(), self.topology.links(), self.scenario.deny.clone()).await
     }
 
     pub fn devices(&self) -> &[Device] {
@@ -156,7 +154,7 @@ impl Lab {
     }
 
     fn remote(&self) -> Remote {
-        Remote::new(self.spaces().clone(), &self.doors.devices)
+        Remote::new(self.spaces().clone(), &self.doors.devices, [])
     }
 
     /// Writes the site, and with it the file by which `lab exec` finds this lab.

@@ -22,8 +22,11 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub(super) fn new(spaces: Spaces, devices: &[Device]) -> Self {
-        let nodes = devices.iter().map(|device| (device.name.clone(), device.node().to_owned())).collect();
+    /// `others` are nodes that may have no row.
+    pub(super) fn new<'a>(spaces: Spaces, devices: &'a [Device], others: impl IntoIterator<Item = &'a str>) -> Self {
+        let rows = devices.iter().map(|device| (device.name.as_str(), device.node()));
+        let names = rows.chain(others.into_iter().map(|node| (node, node)));
+        let nodes = names.map(|(name, node)| (name.to_owned(), node.to_owned())).collect();
         Self { format: FORMAT, spaces, nodes }
     }
 

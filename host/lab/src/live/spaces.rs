@@ -41,12 +41,7 @@ pub(crate) struct Spaces {
 
 impl Keeper {
     pub async fn start(isolation: Isolation) -> Result<Self, LabError> {
-        let installed = |program: &&str| SEARCH_PATH.split(':').any(|folder| Path::new(folder).join(program).exists());
-        let missing: Vec<&str> = PROGRAMS.iter().copied().filter(|program| !installed(program)).collect();
-        if !missing.is_empty() {
-            return Err(LabError::Missing(missing.join(", ")));
-        }
-
+        require(PROGRAMS)?;
         let token = format!("{:032x}", fastrand::u128(..));
         let user =
             (isolation == Isolation::SealedAndNeverRoot && rustix::process::geteuid().is_root()).then_some(NOBODY);
@@ -132,6 +127,12 @@ impl Spaces {
         let place = node.unwrap_or("the lab");
         Err(LabError::Failed(format!("setting up {place} failed: {}", String::from_utf8_lossy(&said).trim())))
     }
+}
+
+pub(super) fn require(programs: &[&str]) -> Result<(), LabError> {
+    let installed = |program: &&str| SEARCH_PATH.split(':').any(|folder| Path::new(folder).join(program).exists());
+    let missing: Vec<&str> = programs.iter().copied().filter(|program| !installed(program)).collect();
+    if missing.is_empty() { Ok(()) } else { Err(LabError::Missing(missing.join(", "))) }
 }
 
 /// The caller's environment may hold secrets, and its language would change what devices print.

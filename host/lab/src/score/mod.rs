@@ -20,6 +20,8 @@ pub use self::page::page;
 pub use self::summary::{Measure, Summary};
 pub use self::trajectory::Trajectory;
 use self::trajectory::{Claimed, Spent, Step};
+#[cfg(feature = "live")]
+pub(crate) use self::{page::STYLE, summary::promised};
 use crate::Scenario;
 use crate::scenario::{Expectation, Fault, Truth};
 

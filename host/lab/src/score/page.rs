@@ -7,6 +7,7 @@ use super::summary::promised;
 use super::{Score, Summary};
 use crate::LabError;
 
+pub(crate) const STYLE: &str = include_str!("page.css");
 const COMMAND_BINS: usize = 12;
 
 pub fn page(summary: &Summary, scores: &[Score]) -> Result<String, LabError> {
@@ -26,7 +27,7 @@ pub fn page(summary: &Summary, scores: &[Score]) -> Result<String, LabError> {
         runs.iter().map(|it| context! { result => it.result(), ..Value::from_serialize(it) }).collect();
 
     // The name's ending turns on escaping, which keeps a planner's words as text.
-    let variables = context! { summary, calibration, bins, bin_width, runs };
+    let variables = context! { style => STYLE, summary, calibration, bins, bin_width, runs };
     let rendered = Environment::new().render_named_str("page.html", include_str!("page.html"), variables);
     rendered.map_err(|error| LabError::data("the results page", error))
 }

@@ -49,7 +49,7 @@ pub struct Measure {
 }
 
 /// What each word is taken to promise.
-pub(super) fn promised(confidence: Confidence) -> f64 {
+pub(crate) fn promised(confidence: Confidence) -> f64 {
     match confidence {
         Confidence::High => 0.95,
         Confidence::Medium => 0.65,
@@ -158,8 +158,19 @@ impl Measure {
             scenarios.insert(scenario);
             (count, of) = (count + part.0, of + part.1);
         }
+        Self::sampled(name, label, count, of, scenarios.len())
+    }
+
+    /// `size` is the number of independent samples.
+    pub(crate) fn sampled(
+        name: &'static str,
+        label: &'static str,
+        count: usize,
+        of: usize,
+        size: usize,
+    ) -> Option<Self> {
         let share = (of > 0).then(|| count as f64 / of as f64)?;
-        let (low, high) = wilson(share, scenarios.len() as f64);
+        let (low, high) = wilson(share, size as f64);
         Some(Self { name, label, count, of, share, low, high })
     }
 }

@@ -1,5 +1,6 @@
 //! What one planner did in one scenario, in the form that the scorer reads.
 
+use linesman_core::report::{Cause, Usage};
 use linesman_core::{Confidence, FaultKind, Outcome, Verdict};
 use linesman_sim::replay::NOT_RECORDED;
 use serde::{Deserialize, Serialize};
@@ -82,6 +83,18 @@ impl Trajectory {
     pub(super) fn support<'a>(&'a self, cause: &'a Claimed) -> impl Iterator<Item = (&'a Cited, Option<&'a Step>)> {
         let cited = self.findings.iter().filter(|finding| cause.findings.contains(&finding.id));
         cited.map(|finding| (finding, self.step(&finding.evidence)))
+    }
+}
+
+impl From<Cause> for Claimed {
+    fn from(Cause { device, kind, confidence, summary, findings, .. }: Cause) -> Self {
+        Self { device, kind, confidence, summary, findings }
+    }
+}
+
+impl From<&Usage> for Spent {
+    fn from(&Usage { model_calls, input_tokens, output_tokens, cost, .. }: &Usage) -> Self {
+        Self { model_calls, input_tokens, output_tokens, cost: (cost > 0.0).then_some(cost) }
     }
 }
 

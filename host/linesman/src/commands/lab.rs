@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use clap::Subcommand;
 use linesman_core::FaultKind;
 use linesman_lab::Scenario;
-use linesman_lab::live::{self, Remote};
+use linesman_lab::generated::{self, InventoryStyle, Network};
+use linesman_lab::live::{self, GeneratedLab, Isolation, Remote};
 use linesman_lab::site::SitePlan;
 use serde_json::json;
 
@@ -28,11 +29,14 @@ pub enum Lab {
 
     /// Start a scenario on real FRR routers, make its site, and run until interrupted
     Up {
-        /// A name from `lab list`, such as wan-healthy
+        /// A name from `lab list`, such as wan-healthy; or `generated`, for the network that `eval` makes of the seed
         scenario: String,
         /// Decides names and addresses
         #[arg(long, default_value_t = 1, value_name = "N")]
         seed: u64,
+        /// For `generated`: with-hosts, routers-only, vtysh-only or ordinary-user [default: the seed's]
+        #[arg(long, value_name = "STYLE")]
+        inventory: Option<InventoryStyle>,
     },
 
     /// Run a command as root on a node of the site's lab
@@ -58,7 +62,11 @@ impl Lab {
     pub async fn run(self, context: &Context) -> Exit {
         match self {
             Self::List { json } => list(json),
-            Self::Up { scenario, seed } => up(context, Scenario::named(&scenario)?, seed).await,
+            Self::Up { scenario, seed, inventory } if scenario == generated::NAME => {
+                up_generated(context, Network::draw(seed, inventory)).await
+            }
+            Self::Up { inventory: Some(_), .. } => Err(usage("--inventory is only for `lab up generated`")),
+            Self::Up { scenario, seed, .. } => up(context, Scenario::named(&scenario)?, seed).await,
             Self::Record { out, runs, results } => runs.record(context, &results, &out).await,
             Self::Exec { node, command } => {
                 let error = Remote::find(context.site_dir()).await?.command(&node)?.args(command).exec();
@@ -88,12 +96,34 @@ fn list(json: bool) -> Exit {
     DONE
 }
 
-async fn up(context: &Context, scenario: &'static Scenario, seed: u64) -> Exit {
+async fn free_site(context: &Context) -> anyhow::Result<&Path> {
     let site = context.site_dir();
     SitePlan::check_folder(site)?;
     if Remote::find(site).await.is_ok() {
         return Err(usage(format!("a lab is already running for {}; stop it, or name another --site", site.display())));
     }
+    Ok(site)
+}
+
+async fn up_generated(context: &Context, network: Network) -> Exit {
+    let site = free_site(context).await?;
+    let mut stop = std::pin::pin!(interrupted());
+    let mut lab = tokio::select! {
+        lab = GeneratedLab::start(Isolation::Open, network, &|step| note!("{step}")) => lab?,
+        () = &mut stop => return DONE,
+    };
+    lab.write_site(site).await?;
+    say!("{lab}\n{}", advice(&site.display().to_string(), &lab.question.text, &lab.mutation.node, "bash"))?;
+    tokio::select! {
+        () = stop => {}
+        () = lab.ended() => anyhow::bail!("something else ended the lab's processes"),
+    }
+    lab.stop().await;
+    DONE
+}
+
+async fn up(context: &Context, scenario: &'static Scenario, seed: u64) -> Exit {
+    let site = free_site(context).await?;
     let mut stop = std::pin::pin!(interrupted());
     let mut lab = tokio::select! {
         lab = live::Lab::start(scenario, seed, &|step| note!("{step}")) => lab?,
@@ -128,11 +158,14 @@ fn describe(lab: &live::Lab, site: &str) -> String {
         });
         text += &format!("{a} <-> {}\n", b.trim_end());
     }
-    let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
     let router = nodes.iter().find(|node| node.is_router()).map_or("NODE", |node| &node.name);
-    let (site, question) = (quoted(site), quoted(&lab.question));
-    text + &format!(
+    text + &advice(site, &lab.question, router, "vtysh")
+}
+
+fn advice(site: &str, question: &str, node: &str, program: &str) -> String {
+    let [site, question] = [site, question].map(|word| shlex::try_quote(word).map(String::from).unwrap_or_default());
+    format!(
         "\nIn another terminal:\n  linesman --site {site} investigate {question}\n  \
-         linesman --site {site} lab exec {router} -- vtysh\nCtrl-C ends the lab."
+         linesman --site {site} lab exec {node} -- {program}\nCtrl-C ends the lab."
     )
 }

@@ -1,5 +1,8 @@
 //! `linesman eval`, and `lab record`, which is a live evaluation that keeps what the devices said.
 
+#[cfg(feature = "lab")]
+mod generated;
+
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
@@ -32,6 +35,9 @@ pub struct Eval {
     /// Score the site's model in a smaller role, in place of the planner
     #[arg(long, conflicts_with_all = ["baseline", "playbooks", "html", "keep"])]
     role: Option<JobName>,
+    #[cfg(feature = "lab")]
+    #[command(flatten)]
+    generated: generated::Generated,
     #[command(flatten)]
     results: Results,
 }
@@ -103,6 +109,10 @@ impl Eval {
         let mut trials = passes.trials_with(simulated, context)?;
         let mut evaluator = Evaluator::new(settings, context.platforms()?)?;
         results.prepare(&mut evaluator)?;
+        #[cfg(feature = "lab")]
+        if let Some(count) = self.generated.count {
+            return self.generated.score(count, &evaluator, &passes.runs, results).await;
+        }
         if let Some(role) = self.role {
             let job = match role {
                 JobName::Worker => Job::Worker,
@@ -175,9 +185,13 @@ impl Runs {
         self.scenario.is_empty()
     }
 
+    fn first_seed(&self) -> u64 {
+        self.seed.unwrap_or_else(|| fastrand::u64(1000..1_000_000))
+    }
+
     fn trials(&self, saved: Vec<&'static Scenario>, live: bool, repeats: u32) -> Result<Vec<Trial>> {
         let scenarios = Scenario::matching(&self.scenario, saved)?;
-        let first = live.then(|| self.seed.unwrap_or_else(|| fastrand::u64(1000..1_000_000)));
+        let first = live.then(|| self.first_seed());
         let runs = (1..=repeats).flat_map(|repeat| scenarios.iter().map(move |scenario| (repeat, *scenario)));
         let trial =
             |(index, (repeat, scenario))| Trial { scenario, seed: first.map(|it| it.wrapping_add(index)), repeat };
@@ -246,7 +260,18 @@ impl Runs {
         let source = Vec::from_iter(lab.into_iter().chain(has(true).then_some("simulated networks"))).join(" and ");
         let source = source + &seed.map(|seed| format!(", from seed {seed}")).unwrap_or_default();
         note!("{} on {source}", counted(trials.len(), "run"));
-        let run = async |trial| (trial, run(trial).await);
+        self.each_of(trials, |trial| (&trial.scenario.name, trial.seed), run, show).await
+    }
+
+    /// `identify` gives a trial's scenario and seed.
+    async fn each_of<K: Copy, T>(
+        &self,
+        trials: Vec<K>,
+        identify: impl Fn(K) -> (&'static str, Option<u64>),
+        run: impl AsyncFn(K) -> Result<T, LabError>,
+        show: impl Fn(&T) -> Result<()>,
+    ) -> Result<(Vec<T>, usize)> {
+        let run = async |trial| (identify(trial), run(trial).await);
         let mut runs = stream::iter(trials).map(&run).buffer_unordered(self.jobs.get());
         let mut stop = std::pin::pin!(interrupted());
         let (mut results, mut errors) = (Vec::new(), 0);
@@ -255,7 +280,7 @@ impl Runs {
                 next = runs.next() => next,
                 () = &mut stop => return Err(anyhow!("interrupted")),
             };
-            let Some((Trial { scenario, seed, .. }, result)) = next else { return Ok((results, errors)) };
+            let Some(((scenario, seed), result)) = next else { return Ok((results, errors)) };
             match result {
                 Ok(result) => results.push(show(&result).map(|()| result)?),
                 // Every other run would end the same way.
@@ -264,9 +289,10 @@ impl Runs {
                 }
                 Err(error) => {
                     errors += 1;
-                    note!("{:<35} {} {}", scenario.name, paint(BAD, "not scored:"), one_line(&error.to_string()));
+                    let name = seed.map_or(scenario.to_owned(), |seed| format!("{scenario}, seed {seed}"));
+                    note!("{name:<35} {} {}", paint(BAD, "not scored:"), one_line(&error.to_string()));
                     if self.json {
-                        json_line(&json!({"scenario": scenario.name, "seed": seed, "error": error.to_string()}))?;
+                        json_line(&json!({"scenario": scenario, "seed": seed, "error": error.to_string()}))?;
                     }
                 }
             }

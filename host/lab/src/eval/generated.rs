@@ -1,0 +1,83 @@
+//! Puts a planner through a generated network.
+
+use linesman_core::Report;
+use linesman_investigate::NewCase;
+use linesman_investigate::plain::Plain;
+
+use super::Evaluator;
+use super::session::Session;
+use crate::LabError;
+use crate::generated::packets::{self, Compared};
+use crate::generated::score::{Answer, Run, Truth};
+use crate::generated::{InventoryStyle, NAME, Network};
+use crate::live::{GeneratedLab, Isolation};
+use crate::score::trajectory::Claimed;
+
+impl Evaluator {
+    /// Scores the planner, and then `path` on so many packets if the inventory holds every node as root.
+    pub async fn generated(&self, network: Network, packets: usize) -> Result<Run, LabError> {
+        let packets = if network.inventory == InventoryStyle::WithHosts { packets } else { 0 };
+        let seed = network.seed;
+        let mut lab = GeneratedLab::start(Isolation::Sealed, network, &|step| tracing::debug!(seed, step)).await?;
+        let site = crate::site::temporary_folder()?;
+        lab.site_plan().await?.write(site.path())?;
+        let session = Session::open(self, site.path())?;
+        let run = examine(&mut lab, &session, packets).await;
+        session.close().await;
+        lab.stop().await;
+        if let Some(keep) = &self.keep {
+            crate::site::copy_folder(site.path(), &keep.join(format!("{NAME}-{seed}")))?;
+        }
+        run
+    }
+}
+
+async fn examine(lab: &mut GeneratedLab, session: &Session, packets: usize) -> Result<Run, LabError> {
+    let report = session.run(NewCase { question: lab.question.text.clone(), ..NewCase::default() }).await?;
+    let moved = lab.has_moved().await?;
+    let compared = compare_paths(lab, session, if moved { 0 } else { packets }).await?;
+    let GeneratedLab { network, mutation, question, .. } = lab;
+    let in_inventory = network.nodes.iter().any(|node| node.name == mutation.node && network.inventory.holds(node));
+    let truth = Truth {
+        inventory: network.inventory,
+        nodes: network.nodes.len(),
+        features: network.features.iter().copied().collect(),
+        mutation: mutation.clone(),
+        in_inventory,
+        hidden: in_inventory && mutation.is_hidden_from(network.inventory),
+        flow: network.flows[question.flow].describe(network),
+        health: question.health,
+        moved,
+        question: question.text.clone(),
+    };
+    Ok(Run::new(network.seed, truth, answer_in(report), compared))
+}
+
+fn answer_in(report: Report) -> Answer {
+    Answer {
+        spent: (&report.usage).into(),
+        planner: report.model.filter(|_| report.planner == "model").unwrap_or(report.planner),
+        verdict: report.verdict,
+        causes: report.causes.into_iter().map(Claimed::from).collect(),
+        gaps: report.gaps.into_iter().map(|gap| gap.summary).collect(),
+        commands: report.checks.len(),
+    }
+}
+
+async fn compare_paths(lab: &mut GeneratedLab, session: &Session, count: usize) -> Result<Vec<Compared>, LabError> {
+    let mut compared = Vec::new();
+    // A change may have taken a host's address away, and with it the packets that the host could send.
+    let drawn: Vec<_> = packets::draw(&lab.network, &lab.mutation).take(count * 10).collect();
+    for packet in drawn {
+        if compared.len() == count {
+            break;
+        }
+        let Some(fate) = lab.send(&packet).await? else { continue };
+        let plain: Plain = serde_json::from_value(packet.question()).map_err(LabError::failed)?;
+        let report =
+            session.run(NewCase { question: plain.to_string(), plain: Some(plain), ..NewCase::default() }).await?;
+        let paths = session.cases.result(report.id).map_err(LabError::failed)?;
+        compared.push(packet.compare(fate, &paths.unwrap_or_default()));
+    }
+    Ok(compared)
+}

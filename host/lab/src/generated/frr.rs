@@ -1,0 +1,69 @@
+//! A router's FRR configuration, as lines that each know their section.
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Configuration {
+    pub(super) lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Line {
+    /// The commands that enter its section, outermost first.
+    pub section: Vec<String>,
+    pub text: String,
+}
+
+impl Line {
+    pub fn new(section: &[&str], text: impl Into<String>) -> Self {
+        Self { section: section.iter().map(|&it| it.to_owned()).collect(), text: text.into() }
+    }
+
+    pub fn is_under(&self, start: &str) -> bool {
+        self.section.first().is_some_and(|heading| heading.starts_with(start))
+    }
+}
+
+impl Configuration {
+    /// Adds each line of `text` that the section does not have yet.
+    pub(super) fn add(&mut self, section: &[&str], text: impl AsRef<str>) {
+        for line in text.as_ref().lines().map(|text| Line::new(section, text.trim())) {
+            if !self.lines.contains(&line) {
+                self.lines.push(line);
+            }
+        }
+    }
+
+    /// The protocols' daemons that it needs.
+    pub fn daemons(&self) -> Vec<&'static str> {
+        let has = |protocol: &str| {
+            let mut headings = self.lines.iter().filter_map(|line| line.section.first()?.strip_prefix("router "));
+            headings.any(|heading| heading.split(' ').next() == Some(protocol))
+        };
+        let daemons = [("ospf", "ospfd"), ("ospf6", "ospf6d"), ("isis", "isisd"), ("bgp", "bgpd")];
+        daemons.into_iter().filter(|(protocol, _)| has(protocol)).map(|(_, daemon)| daemon).collect()
+    }
+
+    /// What must be in force before the rest is read: isisd would otherwise wait 30 seconds for its second LSP.
+    pub fn preamble(&self) -> String {
+        let early = self.lines.iter().filter(|line| line.text.starts_with("lsp-gen-interval"));
+        Self { lines: early.cloned().collect() }.text()
+    }
+
+    /// Lists and maps come before their users.
+    pub fn text(&self) -> String {
+        let mut sections: Vec<&[String]> = Vec::new();
+        for line in &self.lines {
+            if !sections.contains(&line.section.as_slice()) {
+                sections.push(&line.section);
+            }
+        }
+        sections.sort_by_key(|section| section.first().map(|heading| !heading.starts_with("route-map")));
+        let mut text = String::new();
+        for section in sections {
+            let lines = self.lines.iter().filter(|line| line.section == section).map(|line| &line.text);
+            let indented = section.iter().enumerate().chain(lines.map(|line| (section.len(), line)));
+            text.extend(indented.map(|(depth, line)| format!("{:depth$}{line}\n", "")));
+            text.extend((0..section.len()).rev().map(|depth| format!("{:depth$}exit\n", "")));
+        }
+        text
+    }
+}

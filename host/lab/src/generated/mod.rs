@@ -1,0 +1,37 @@
+//! Networks drawn from a seed, and the mechanical changes that break them. Nothing here knows a kind of fault.
+
+mod filter;
+mod flows;
+mod frr;
+mod layout;
+pub(crate) mod mutation;
+mod network;
+pub(crate) mod packets;
+mod policies;
+pub(crate) mod question;
+mod routing;
+pub mod score;
+#[cfg(test)]
+mod tests;
+
+pub use self::flows::{Flow, Health};
+pub use self::mutation::Mutation;
+pub(crate) use self::network::{Family, Kind, Node};
+pub use self::network::{InventoryStyle, Network};
+use crate::draw::Draw;
+
+/// What `lab up` and a run's `scenario` call such a network.
+pub const NAME: &str = "generated";
+
+impl Network {
+    /// The inventory's style is the seed's unless one is given. The network itself is the same in every style.
+    pub fn draw(seed: u64, inventory: Option<InventoryStyle>) -> Self {
+        let mut draw = Draw::new(seed);
+        let inventory = inventory.unwrap_or(InventoryStyle::ALL[(seed % 4) as usize]);
+        let mut network = layout::lay_out(seed, inventory, &mut draw);
+        routing::configure(&mut network, &mut draw);
+        flows::intend(&mut network, &mut draw);
+        policies::apply(&mut network, &mut draw);
+        network
+    }
+}

@@ -1,0 +1,128 @@
+//! `linesman eval --live --generated`.
+
+use std::num::NonZeroU32;
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use linesman_core::text::{counted, one_line};
+use linesman_lab::eval::Evaluator;
+use linesman_lab::generated::score::{Agreement, Extras, PacketTally, Run, Tally, Totals};
+use linesman_lab::generated::{self, InventoryStyle, Network};
+
+use super::{Results, Runs, print_summary};
+use crate::exit::{Exit, done_if, usage};
+use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, json_line, paint, table};
+
+#[derive(Args)]
+pub struct Generated {
+    /// In place of the scenarios, draw this many networks and change one thing in each
+    #[arg(long = "generated", id = "generated", value_name = "N", requires = "live")]
+    #[arg(conflicts_with_all = ["scenario", "repeat", "baseline", "role"])]
+    pub count: Option<NonZeroU32>,
+    /// Give each generated network this inventory: with-hosts, routers-only, vtysh-only or ordinary-user
+    #[arg(long, value_name = "STYLE", requires = "generated")]
+    inventory: Option<InventoryStyle>,
+    /// Send this many random packets on each generated network that is with-hosts, and compare `path` with the kernel
+    #[arg(long, value_name = "K", requires = "generated")]
+    packets: Option<u16>,
+}
+
+impl Generated {
+    pub async fn score(&self, count: NonZeroU32, evaluator: &Evaluator, runs: &Runs, results: &Results) -> Exit {
+        if self.packets.is_some() && self.inventory.is_some_and(|style| style != InventoryStyle::WithHosts) {
+            return Err(usage("--packets needs every node in the inventory, as root; use --inventory with-hosts"));
+        }
+        let first = runs.first_seed();
+        let seeds: Vec<u64> = (0..count.get()).map(|index| first.wrapping_add(index.into())).collect();
+        note!("{} on generated networks, from seed {first}", counted(seeds.len(), "run"));
+        let packets = self.packets.unwrap_or(0).into();
+        let run = async |seed| evaluator.generated(Network::draw(seed, self.inventory), packets).await;
+        let show = |run: &Run| if runs.json { json_line(run) } else { say!("{}", describe(run)) };
+        let (scored, errors) = runs.each_of(seeds, |seed| (generated::NAME, Some(seed)), run, show).await?;
+        let totals = Totals::of(&scored, errors);
+        if let Some(path) = &results.html {
+            std::fs::write(path, totals.page(&scored)?).with_context(|| format!("cannot write {}", path.display()))?;
+            note!("wrote {}", path.display());
+        }
+        if runs.json {
+            json_line(&totals)?;
+        } else {
+            print_totals(&totals, &Tally::of(&scored))?;
+        }
+        done_if(errors == 0)
+    }
+}
+
+fn describe(Run { seed, truth, answer, result, packets, .. }: &Run) -> String {
+    let style = match *result {
+        "right" => GOOD,
+        "unresolved" | "left out" | "truth moved" => DOUBTFUL,
+        _ => BAD,
+    };
+    let mutation = &truth.mutation;
+    let sight = match (truth.in_inventory, truth.hidden) {
+        (false, _) => " (not in the inventory)",
+        (true, true) => " (no row shows it)",
+        (true, false) => "",
+    };
+    let mut lines = vec![format!("changed: {}{sight}: {}", mutation.node, mutation.command)];
+    lines.extend(mutation.was.iter().map(|was| format!("was: {was}")));
+    lines.push(format!("truth: {} {}", truth.flow, truth.health.words()));
+    lines.push(format!("asked: {}", truth.question));
+    lines.push(format!("verdict: {}", answer.verdict.as_str()));
+    let causes = answer.causes.iter();
+    lines.extend(
+        causes.map(|it| format!("said: {} on {} ({}): {}", it.kind, it.device, it.confidence.as_str(), it.summary)),
+    );
+    if *result != "right" {
+        lines.extend(answer.gaps.iter().map(|gap| format!("gap: {gap}")));
+        lines.push(format!("network: {} nodes; {}", truth.nodes, truth.features.join(", ")));
+    }
+    lines.extend(packets.iter().filter_map(|packet| match packet.agreement {
+        Agreement::Agrees => None,
+        Agreement::Unknown => Some(format!("unknown: {packet}")),
+        Agreement::Opposite => Some(format!("opposite: {packet}")),
+    }));
+    let (result, inventory) = (paint(style, format!("{result:<17}")), truth.inventory.word());
+    let mut text = format!("seed {seed:<8} {inventory:<14} {result} {:>3} commands", answer.commands);
+    text.extend(lines.iter().map(|line| format!("\n    {}", paint(FAINT, one_line(line)))));
+    text
+}
+
+fn print_totals(totals: &Totals, all: &Tally) -> Result<()> {
+    let row = |(name, Tally { basics, extras }): (&str, &Tally)| {
+        [
+            name.to_owned(),
+            format!("{} / {}", basics.found, extras.in_inventory),
+            extras.found_alone.to_string(),
+            format!("{} / {}", extras.hidden_found, extras.hidden),
+            extras.left_out.to_string(),
+            extras.broken_called_healthy.to_string(),
+            basics.confident_wrong.to_string(),
+            format!("{} / {}", extras.healthy_called_healthy, basics.healthy),
+            basics.false_alarms.to_string(),
+            basics.median_commands.to_string(),
+        ]
+    };
+    let headings = [
+        "INVENTORY",
+        "FOUND",
+        "ALONE",
+        "HIDDEN",
+        "LEFT OUT",
+        "ALL-CLEAR",
+        "CONFIDENT WRONG",
+        "HEALTHY",
+        "ALARMS",
+        "COMMANDS",
+    ];
+    let styles = totals.by_inventory.iter().map(|(style, tally)| (style.word(), tally));
+    say!()?;
+    table(headings, styles.chain([("all", all)]).map(row))?;
+    let (Extras { moved, .. }, PacketTally { agrees, unknown, opposite }) = (&totals.extras, &totals.packets);
+    say!("\nNot scored, because the truth moved: {moved}")?;
+    if agrees + unknown + opposite > 0 {
+        say!("Packets: agrees {agrees}, unknown {unknown}, opposite {opposite}")?;
+    }
+    print_summary(&totals.summary)
+}
