@@ -48,7 +48,8 @@ impl Configuration {
         Self { lines: early.cloned().collect() }.text()
     }
 
-    /// Lists and maps come before their users.
+    /// Lists and maps come before their users. A port has its timers before it joins OSPF, which would otherwise
+    /// wait 40 seconds to elect a designated router.
     pub fn text(&self) -> String {
         let mut sections: Vec<&[String]> = Vec::new();
         for line in &self.lines {
@@ -56,11 +57,13 @@ impl Configuration {
                 sections.push(&line.section);
             }
         }
-        sections.sort_by_key(|section| section.first().map(|heading| !heading.starts_with("route-map")));
+        let rank = |heading: &String| (!heading.starts_with("route-map"), heading == "router ospf");
+        sections.sort_by_key(|section| section.first().map(rank));
         let mut text = String::new();
         for section in sections {
-            let lines = self.lines.iter().filter(|line| line.section == section).map(|line| &line.text);
-            let indented = section.iter().enumerate().chain(lines.map(|line| (section.len(), line)));
+            let mut lines = Vec::from_iter(self.lines.iter().filter(|it| it.section == section).map(|it| &it.text));
+            lines.sort_by_key(|line| line.starts_with("ip ospf area"));
+            let indented = section.iter().enumerate().chain(lines.into_iter().map(|line| (section.len(), line)));
             text.extend(indented.map(|(depth, line)| format!("{:depth$}{line}\n", "")));
             text.extend((0..section.len()).rev().map(|depth| format!("{:depth$}exit\n", "")));
         }
