@@ -74,8 +74,10 @@ pub async fn audit_sessions(
     let mut trace = Trace { probed: true, ..Trace::default() };
     let protocols = Vec::from_iter(Routing::ALL.into_iter().filter(|it| protocol.is_none_or(|named| named == *it)));
     let mut rows = Vec::new();
-    for (node, protocol) in routers.iter().flat_map(|node| protocols.iter().map(move |protocol| (node, *protocol))) {
-        rows.extend(read_protocol(scene, node, protocol, protocol.as_str()).await.facts());
+    for node in &routers {
+        for protocol in &protocols {
+            rows.extend(read_protocol(scene, node, *protocol, protocol.as_str()).await.facts());
+        }
     }
     let far = peer.and_then(|peer| Some(scene.map.owners(peer).first()?.node.clone()));
     if let Some(peer) = peer {
