@@ -94,7 +94,7 @@ async fn the_way_that_worked_is_remembered_and_the_others_leave_no_gap() {
     let replies =
         [("/usr/sbin/nft list ruleset", NOT_ROOT), ("sudo -n nft list ruleset", NFT), ("iptables-save -c", SAVED)];
     let shell = Shell::with(&replies, "").await;
-    let ask = |fresh| ("filters", json!({"family": "ipv4"}), fresh);
+    let ask = |fresh| ("filters", json!(["family=ipv4"]), fresh);
     let report = shell.case(&[ask(false), ask(true)]).await;
     let working = ["sudo -n nft list ruleset", "iptables-save -c"];
     assert_eq!(shell.sent(), [["nft list ruleset", "/usr/sbin/nft list ruleset"], working, working].concat());
@@ -129,7 +129,7 @@ async fn operations_with_one_command_share_its_reply_unless_asked_afresh() {
     let listing = r#"[{"ifname":"eth0","flags":["UP"],"mtu":1500,"addr_info":[{"local":"192.0.2.1","prefixlen":24}]}]"#;
     for (fresh, sent) in [(false, 1), (true, 2)] {
         let shell = Shell::with(&[("ip -j -d -s -s address show", listing)], "").await;
-        let report = shell.case(&[("interfaces", json!({}), false), ("addresses", json!({}), fresh)]).await;
+        let report = shell.case(&[("interfaces", json!([]), false), ("addresses", json!([]), fresh)]).await;
         assert_eq!((shell.sent().len(), &report["usage"]["commands"]), (sent, &json!(sent)));
     }
 }
