@@ -1,8 +1,11 @@
 //! Operations whose commands have further ways or depend on each other, on a simulated Linux shell.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use linesman_sim::{Answer, Device, Running};
 use serde_json::{Value, json};
 
+use crate::eval::{calls, site_with_model};
 use crate::support::{FAST, TestSite};
 
 const NOT_ROOT: &str = "Operation not permitted (you must be root)";
@@ -128,8 +131,20 @@ async fn a_ping_that_may_not_go_fast_goes_slowly() {
 async fn operations_with_one_command_share_its_reply_unless_asked_afresh() {
     let listing = r#"[{"ifname":"eth0","flags":["UP"],"mtu":1500,"addr_info":[{"local":"192.0.2.1","prefixlen":24}]}]"#;
     for (fresh, sent) in [(false, 1), (true, 2)] {
-        let shell = Shell::with(&[("ip -j -d -s -s address show", listing)], "").await;
-        let report = shell.case(&[("interfaces", json!([]), false), ("addresses", json!([]), fresh)]).await;
-        assert_eq!((shell.sent().len(), &report["usage"]["commands"]), (sent, &json!(sent)));
+        let ask =
+            move |operation| json!({"devices": ["r1"], "operation": operation, "fresh": fresh, "reason": "to see"});
+        let is_first = AtomicBool::new(true);
+        let (with_model, _) = site_with_model(move |_| match is_first.swap(false, Ordering::Relaxed) {
+            true => calls("collect", &[ask("interfaces"), ask("addresses")]),
+            false => calls("conclude", &[json!({"verdict": "unresolved", "answer": "It is not known."})]),
+        })
+        .await;
+        let settings = std::fs::read_to_string(with_model.dir().join("site.toml")).unwrap();
+        let model = &settings[settings.find("[model]").unwrap()..];
+        let shell = Shell::with(&[("ip -j -d -s -s address show", listing)], model).await;
+        let report = shell.site.run(&["investigate", "Why?", "--planner", "model", "--json"]).await.json().remove(0);
+        let trace = shell.site.run(&["case", "trace", "case-1", "--json"]).await.expect(0).stdout;
+        assert!(trace.contains(r#"{"name":"interfaces"}"#) && trace.contains(r#"{"name":"addresses"}"#), "{trace}");
+        assert_eq!((shell.sent().len(), &report["usage"]["commands"]), (sent, &json!(sent)), "{:?}", shell.sent());
     }
 }
