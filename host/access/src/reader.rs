@@ -108,14 +108,7 @@ impl Reader {
         commands: &[String],
         request: &Request,
     ) -> Result<Vec<Check>, Halt> {
-        let (started, mut orders) = (Instant::now(), self.orders(device, commands).await?);
-        let most = self.shared.site.config.probes.per_target;
-        for order in &mut orders {
-            let targets = order.decision.as_ref().map(|command| command.probe_targets()).unwrap_or_default();
-            if let Err(reason) = targets.iter().try_for_each(|target| request.probing.admit(target, most)) {
-                order.decision = Err(Refusal { reason, nearest: Vec::new() });
-            }
-        }
+        let (started, orders) = (Instant::now(), self.orders(device, commands).await?);
         let device = self.shared.site.inventory.require(device)?;
         let intent = self.announce(Some(device), planned(&device.name, &orders), request).await?;
         let mut checks = Vec::new();
@@ -168,11 +161,17 @@ impl Reader {
     /// The work has a task of its own, so that a caller who leaves cannot leave a sent command unrecorded.
     async fn carry_out(
         &self,
-        order: Order,
+        mut order: Order,
         intent: Option<EvidenceId>,
         request: &Request,
         reserve: Duration,
     ) -> Result<Check, Halt> {
+        // Counted here, where every command passes.
+        let targets = order.decision.as_ref().map(|command| command.probe_targets()).unwrap_or_default();
+        let most = self.shared.site.config.probes.per_target;
+        if let Err(reason) = targets.iter().try_for_each(|target| request.probing.admit(target, most)) {
+            order.decision = Err(Refusal { reason, nearest: Vec::new() });
+        }
         let (reader, request, cancel) = (self.clone(), request.clone(), CancellationToken::new());
         let _cancel_when_dropped = cancel.clone().drop_guard();
         let work = async move {

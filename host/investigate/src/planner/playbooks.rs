@@ -101,7 +101,8 @@ fn words(case: &Case) -> String {
 }
 
 fn decline(case: &Case, Declined { why, instead }: Declined) {
-    let next_step = (!instead.is_empty()).then(|| format!("The nearest that can be answered: {}", instead.join(" | ")));
+    let next_step =
+        (!instead.is_empty()).then(|| format!("The nearest that can be answered: {}", instead.join("; or ")));
     {
         let mut state = case.state();
         state.add_gap(Gap { summary: why, ..Gap::default() });

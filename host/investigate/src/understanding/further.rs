@@ -9,7 +9,7 @@ use super::{Understanding, nodes_of};
 /// A question made of these alone has no subject of its own.
 static CONNECTIVES: Words = Words::of(
     "
-    a about after again ago all also an and any are back be been better broken but can cause caused change changed check
+    a about after again ago all also an and any are back be been better broken but can cause caused check
     did do does done down else explain failing fine fix fixed for go going gone good has have help helped how i if in
     instead is isn't it it's its just look me mended more now of ok okay on once one only over packet packets please
     port problem re-check recheck repeat rerun resolved retest retry right run s same sent size so solved still tell test
