@@ -31,6 +31,7 @@ async fn the_text_leads_with_the_cause_and_keeps_claims_apart_from_evidence() {
     let page = uncoloured(&text(&report("Look.").await, Detail::Brief));
     let expected = "\
 case-1  Why is r1 cut off? Look.
+  Understood as: traffic to r1, reported down
 
 FAULT  r1: interface-shutdown, medium confidence
   A port is shut.
