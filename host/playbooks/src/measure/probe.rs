@@ -9,8 +9,8 @@ use crate::model::{Kind, Packet};
 use crate::reading::{Fact, Reading};
 use crate::scene::{Ask, Scene};
 
-/// Attempts of a TCP probe. Each has another source port, and twelve miss one of two equal paths once in 4,000 times.
-const CONNECTIONS: i64 = 12;
+/// Attempts of a TCP probe. Each has another source port, and ten miss one of two equal paths once in 1,000 times.
+const CONNECTIONS: i64 = 10;
 /// Packets in a slow probe, and in one that only asks whether a host is there.
 const SLOW_PACKETS: i64 = 10;
 const FEW_PACKETS: i64 = 5;
