@@ -46,7 +46,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
         true if trace.probed && !trace.failing && !scene.in_doubt && !trace.symptom.is_empty() => Verdict::Healthy,
         true => Verdict::Unresolved,
     };
-    if verdict == Verdict::Unresolved && trace.failing {
+    if verdict == Verdict::Unresolved && trace.failing && asides.is_empty() {
         let silent: Vec<String> = scene.map.silent.iter().cloned().collect();
         silent.iter().take(MAX_THEORIES).for_each(|node| scene.admit_unread(node));
         let summary = "The symptom is real, and nothing that could be read explains it.".to_owned();

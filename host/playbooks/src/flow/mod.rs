@@ -138,11 +138,15 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
             && !alike.has_equal_paths()
             && alike.branches().any(|(it, _)| it.fails(&scene.map));
     }
+    refuted &= !agrees;
     if refuted && first.drop().is_none() {
         return Vec::new();
     }
     let mut causes = explain::failures(scene, course, journey).await;
-    if refuted || stand_in::stops_only_pings(scene, study, first).await {
+    if refuted
+        || stand_in::stops_only_pings(scene, study, first).await
+        || (!agrees && stand_in::may_be_translated(scene, study, first))
+    {
         scene.asides.append(&mut causes);
         return causes;
     }

@@ -8,7 +8,7 @@ use crate::cause::Cause;
 use crate::explain;
 use crate::journey::{Branch, Course, Exchange, Journey, fetch, follow, travel};
 use crate::measure::{Delivery, Shot, probe};
-use crate::model::{Depth, Packet, Position, Why};
+use crate::model::{Depth, Packet, Position, Turn, Why};
 use crate::routing;
 use crate::scene::{Scene, distinct};
 use crate::tables::{Field, Hook, Span};
@@ -160,4 +160,30 @@ pub(super) async fn examine_way_back(
         Cause { direction: Some(Direction::Reverse), ..cause.doubted_if(grounds.is_none_or(|it| it.doubted)) }
     };
     causes.into_iter().filter(|cause| !cause.grounds.unlikely).map(like_first).collect()
+}
+
+/// An address that has no route may be translated by rules that could not be read. With no complaint, that is no fault.
+pub(super) fn may_be_translated(
+    scene: &mut Scene<'_>,
+    Study { journey, course, .. }: &Study<'_>,
+    failing: &Branch,
+) -> bool {
+    let is_reply = failing.steps.first().is_some_and(|step| step.arrived.turn == Turn::Reply);
+    let is_for_a_router =
+        failing.drop().is_some_and(|drop| matches!(drop.why, Why::NoListener(_)) && scene.map.is_router(&drop.node));
+    let is_routing = failing.drop().is_none_or(|drop| matches!(drop.why.stage(), Stage::Route | Stage::Neighbor));
+    let is_unread = journey
+        .steps()
+        .flat_map(|step| &step.unknown)
+        .any(|it| it.stage == Stage::Filter && scene.map.is_router(&it.node));
+    let needs_it = is_for_a_router || (is_routing && (is_reply || !scene.map.has_home(course.packet.destination)));
+    let may_be = scene.symptom.complaint == Complaint::None && is_unread && needs_it;
+    if may_be {
+        scene.gap(
+            None,
+            "The routes do not carry this as it is. Address translation may, and it could not be read.".to_owned(),
+            None,
+        );
+    }
+    may_be
 }

@@ -6,9 +6,9 @@ use linesman_core::symptom::{Complaint, Protocol};
 
 use super::{Delivery, Pace, Probe, Shot, probe};
 use crate::Observation;
-use crate::flow::Flow;
+use crate::flow::{Flow, starts_of};
 use crate::journey::{Course, Journey, travel};
-use crate::map::Port;
+use crate::map::{Port, Side};
 use crate::model::{Depth, Position};
 use crate::scene::Scene;
 use crate::tables::{Chance, Field};
@@ -69,8 +69,16 @@ pub async fn predict(scene: &mut Scene<'_>, shot: &Shot, source: IpAddr) -> Jour
 
 pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
     let mut trial = Trial::default();
-    let senders =
-        flow.from.port.iter().cloned().chain(flow.from.gateways(&scene.map)).map(|port| (port, flow.to.address));
+    let mut gateways = flow.from.gateways(&scene.map);
+    for start in starts_of(scene, &flow.from, flow.to.address)
+        .await
+        .into_iter()
+        .filter(|_| !scene.map.has_home(flow.from.address))
+    {
+        let side = start.interface.map(|interface| Side { node: start.node, interface });
+        gateways.extend(side.and_then(|side| scene.map.port_at(&side).cloned()));
+    }
+    let senders = flow.from.port.iter().cloned().chain(gateways).map(|port| (port, flow.to.address));
     // With no way to send from that side, pings from the far end at least cross the same links.
     let backwards = flow.to.port.iter().map(|port| (port.clone(), flow.from.address));
     for (sender, destination) in senders.chain(backwards).collect::<Vec<_>>() {

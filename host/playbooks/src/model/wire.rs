@@ -10,10 +10,11 @@ use super::packet::{Kind, Packet, State, Transit};
 use super::{Depth, Drop, Fate, Position, Why};
 use crate::map::{Link, Port, Side, is_link_local};
 use crate::scene::distinct;
-use crate::tables::{Hook, Need, StackSetting};
+use crate::tables::{Hook, Need, Neighbor, StackSetting};
 
 /// An Ethernet port takes a frame that is longer than its MTU by a VLAN tag.
 const TAG: u32 = 4;
+const VRRP_MAC: &str = "00:00:5e:00:0";
 
 impl Visit<'_> {
     pub(super) fn cross(&mut self) -> Result<Position, Stop> {
@@ -78,6 +79,13 @@ impl Visit<'_> {
         owners.retain(|port| !is_distant(port));
         let first = owners.iter().map(rank).min();
         owners.retain(|port| Some(rank(port)) == first);
+        if owners.is_empty()
+            && is_gateway
+            && is_on_link
+            && let Some(router) = self.virtual_router(&beside)?
+        {
+            return Ok(entering(router, vrf));
+        }
         let lost = |why: String| Err(Stop::End(Fate::Lost(why)));
         match owners[..] {
             [port, ..] if *vrf != "default" && port.vrf == "default" && !is_on_link => {
@@ -108,6 +116,20 @@ impl Visit<'_> {
                 _ => Err(Stop::End(Fate::Attached)),
             },
         }
+    }
+
+    /// The router that answers for a next hop which no interface lists: the active one, or the only one.
+    fn virtual_router<'s>(&self, beside: &'s [Side]) -> Result<Option<&'s Side>, Need> {
+        let (tables, next) = (self.model.tables, self.step.next_address());
+        let routers: Vec<&Side> = beside.iter().filter(|side| self.model.map.is_router(&side.node)).collect();
+        for router in &routers {
+            if tables.gateways(&router.node)?.iter().any(|group| group.is_active && group.address == next) {
+                return Ok(Some(router));
+            }
+        }
+        let [only] = routers[..] else { return Ok(None) };
+        let is_virtual = |entry: &Neighbor| entry.mac.as_ref().is_some_and(|mac| mac.starts_with(VRRP_MAC));
+        Ok(tables.neighbors(&self.step.at.node)?.iter().any(|it| it.address == next && is_virtual(it)).then_some(only))
     }
 
     fn check_port(&self, side: &Side) -> Result<(), Stop> {

@@ -47,6 +47,18 @@ pub(super) async fn place(
             }
         }
     }
+    // A host that has a router's or another host's address as a second one is not the host that is meant.
+    let count = |port: &Port| {
+        scene
+            .map
+            .ports_of(&port.node)
+            .filter(|it| it.is_routable() && it.address().is_ipv6() == address.is_ipv6())
+            .count()
+    };
+    if is_owned && homes.iter().filter(|port| port.vrf == DEFAULT_VRF && count(port) == 1).count() == 1 && vrf.is_none()
+    {
+        homes.retain(|port| count(port) == 1);
+    }
     let start =
         |port: &Port| Position { interface: (!is_owned).then(|| port.interface.clone()), ..Position::entering(port) };
     let mut starts = distinct(homes.iter().map(start));

@@ -156,6 +156,7 @@ async fn find(scene: &mut Scene<'_>, blind: &[String], to: &Endpoint, back: IpAd
         all.faults.extend(found.faults);
     }
     if !scene.map.has_home(to.address) && holders.is_empty() {
+        all.blocks.extend(examine_lost_subnet(scene, to.address, None).await);
         for node in &lacking {
             for peer in bgp_peers(scene, node).await {
                 if peer_node(scene, &peer).is_none() && carries_family(&peer, to.address.is_ipv6()) {
@@ -163,7 +164,10 @@ async fn find(scene: &mut Scene<'_>, blind: &[String], to: &Endpoint, back: IpAd
                 }
             }
         }
-        all.blocks.extend(examine_lost_subnet(scene, to.address, None).await);
+        // A provider's filter need not let in what was ours.
+        if all.blocks.iter().any(|cause| cause.kind == FaultKind::WrongAddress) {
+            all.blocks.retain(|cause| cause.stage != Some(Stage::Acceptance));
+        }
     }
     let omissions = weigh(scene, all.omissions, back).await;
     // A link that was drained blocks the route too, and was not what carried it if another way never did.

@@ -28,8 +28,7 @@ pub(super) async fn inactive_static(scene: &mut Scene<'_>, node: &str, to: &Endp
             !table.iter().any(|it| {
                 it.usable
                     && it.table == "main"
-                    && !it.discards
-                    && it.length() >= prefix.prefix_len()
+                    && it.length() >= prefix.prefix_len() + u8::from(it.discards)
                     && it.prefix.contains(&to.address)
             })
         })

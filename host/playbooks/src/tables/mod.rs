@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use linesman_core::Operation;
 
 pub use self::filters::{Action, Chain, Chance, Field, Hook, Rule, Ruleset, Span, Test};
-pub use self::ports::{BridgePort, Forwarding, Interface, Neighbor, Socket, SourceCheck, StackSetting};
+pub use self::ports::{BridgePort, Forwarding, GatewayGroup, Interface, Neighbor, Socket, SourceCheck, StackSetting};
 pub use self::routes::{PolicyAction, PolicyRule, Route, best};
 use crate::plain::reads::{in_vrf, within};
 use crate::reading::{Fact, Reading};
@@ -109,6 +109,10 @@ impl Tables {
 
     pub fn neighbors(&self, node: &str) -> Rows<Neighbor> {
         self.rows(node, Operation::new("arp"))
+    }
+
+    pub fn gateways(&self, node: &str) -> Rows<GatewayGroup> {
+        self.rows(node, Operation::new("gateways"))
     }
 
     pub fn bridge_ports(&self, node: &str) -> Rows<BridgePort> {

@@ -154,3 +154,16 @@ impl FromRow for StackSetting {
         Some(Self { name: text("name")?, family, interface, value: fact.integer("value")?, fact })
     }
 }
+
+/// A virtual address that routers share.
+#[derive(Debug, Clone)]
+pub struct GatewayGroup {
+    pub address: IpAddr,
+    pub is_active: bool,
+}
+
+impl FromRow for GatewayGroup {
+    fn from_row(fact: Fact) -> Option<Self> {
+        Some(Self { address: fact.address("address")?, is_active: fact.is("state", "active") })
+    }
+}

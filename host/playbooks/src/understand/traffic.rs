@@ -86,8 +86,12 @@ pub fn flows_in(subject: &mut [Token], working: &mut [Token]) -> (Flow, Option<F
             (works.protocol, works.port) = (flow.protocol, flow.port);
         }
     }
-    // In "A connects to B on 443, but it is slow", both clauses are about one flow.
-    if spoken == [false; 2] && flow.protocol.is_none() && says(subject, "it") && !says(subject, REACHING) {
+    // In "A connects to B on 443, but it is slow" and "but large transfers hang", both clauses are about one flow.
+    if spoken == [false; 2]
+        && flow.protocol.is_none()
+        && !says(subject, REACHING)
+        && (works.port.is_some() || says(subject, "it"))
+    {
         (flow.protocol, flow.port) = (works.protocol, works.port);
     }
     let contrast = (says_what_works && works != flow).then_some(works);

@@ -70,8 +70,13 @@ impl Net {
                     ),
                 );
                 net.set(row, "interfaces", &(up("lan0", 1) + &up("wan0", 2)));
+                let attached = "prefix=10.0.0.0/30 protocol=connected interface=wan0";
                 let learned = format!("prefix=10.{other}.0.0/24 protocol=bgp next_hop=10.0.0.{other} interface=wan0");
-                net.set(row, "routes", &format!("prefix=10.{own}.0.0/24 protocol=connected interface=lan0\n{learned}"));
+                net.set(
+                    row,
+                    "routes",
+                    &format!("prefix=10.{own}.0.0/24 protocol=connected interface=lan0\n{attached}\n{learned}"),
+                );
             }
             let peer = format!("neighbor=10.0.0.{other} state=established local_as=6500{own} remote_as=6500{other}");
             net.set(&router, "bgp", &format!("{peer} families=ipv4-unicast drops=0 uptime_seconds=90"));

@@ -92,7 +92,7 @@ async fn old_flaps_explain_only_a_symptom_that_came_and_went() {
 async fn a_gateway_that_nobody_has_may_be_either_ends_mistake() {
     let mut net = Net::two_sites();
     net.edit("h1", "routes", "10.1.0.1", "10.1.0.254").answers("h1", "10.2.0.9", 0);
-    assert_eq!(net.finds(LOSS).await, ["h1 wrong-gateway medium", "r1 wrong-address low"]);
+    assert_eq!(net.finds(LOSS).await, ["h1 wrong-gateway medium", "r1 wrong-address medium"]);
 }
 
 #[tokio::test]

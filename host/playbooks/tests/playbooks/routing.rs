@@ -16,7 +16,11 @@ fn with_ospf(first: &str, second: &str) -> Net {
     net.withdraw("r1").withdraw("r2");
     for (router, id, own) in [("r1", 1, first), ("r2", 2, second)] {
         net.set(router, "bgp", "");
-        net.set(router, "ospf_interfaces", &format!("interface=wan0 address=10.0.0.{id} router_id=1.1.1.{id} {own}"));
+        net.set(
+            router,
+            "ospf_interfaces",
+            &format!("interface=wan0 address=10.0.0.{id} router_id=1.1.1.{id} {own}\ninterface=lan0 passive=true"),
+        );
     }
     net
 }
@@ -41,8 +45,8 @@ async fn a_prefix_list_is_run_in_order_with_its_lengths() {
     let deny = "name=IN sequence=5 action=deny prefix=10.2.0.0/16";
     let permit = "name=IN sequence=10 action=permit prefix=0.0.0.0/0 le=32";
     assert_eq!(with_list(&format!("{permit}\n{deny} le=24")).finds(LOSS).await, ["r1 prefix-list high"]);
-    assert_eq!(with_list(&format!("{deny}\n{permit}")).finds(LOSS).await, ["unresolved"]);
-    assert_eq!(with_list(&format!("{deny} ge=25\n{permit}")).finds(LOSS).await, ["unresolved"]);
+    assert_eq!(with_list(&format!("{deny}\n{permit}")).finds(LOSS).await, ["r1 other medium"]);
+    assert_eq!(with_list(&format!("{deny} ge=25\n{permit}")).finds(LOSS).await, ["r1 other medium"]);
     assert_eq!(with_list(deny).finds(LOSS).await, ["r1 prefix-list medium"]);
 }
 
@@ -113,7 +117,7 @@ async fn a_peer_that_lists_no_family_is_blamed_only_if_its_platform_would_list_o
     let mut net = Net::two_sites();
     net.session_down().edit("r2", "bgp", "families=ipv4-unicast ", "");
     assert_eq!(net.finds(LOSS).await, ["r2 bgp-address-family high"]);
-    assert_eq!(net.with_platform("r2", "other cli").finds(LOSS).await, ["unresolved"]);
+    assert_eq!(net.with_platform("r2", "other cli").finds(LOSS).await, ["r1 other medium", "r2 other medium"]);
 }
 
 #[tokio::test]
@@ -147,8 +151,10 @@ async fn a_session_that_keeps_resetting_is_blamed_on_the_end_that_orders_it() {
 async fn routing_faults_are_found_with_no_hosts_sites_links_or_probes() {
     let mut net = Net::two_sites().only_routers();
     net.session_down().edit("r1", "bgp", "drops=0", "drops=0 shutdown=true");
-    for question in ["r2 cannot reach 10.1.0.0/24", "r1 cannot reach r2", "Something is wrong"] {
-        assert_eq!(net.finds(question).await, ["r1 bgp-neighbor-shutdown high"], "{question}");
+    for (question, confidence) in
+        [("r2 cannot reach 10.1.0.0/24", "medium"), ("BGP is down on r2", "high"), ("Something is wrong", "high")]
+    {
+        assert_eq!(net.finds(question).await, [format!("r1 bgp-neighbor-shutdown {confidence}")], "{question}");
     }
 }
 

@@ -32,7 +32,7 @@ async fn the_links_sweep_probes_each_link() {
     net.answers("r1-sh", "10.0.0.2", 40);
     let found =
         statements(&net, "links", SweepArguments { devices: vec!["r2".into()], ..SweepArguments::default() }).await;
-    assert_eq!(found[0], "20% of 50 pings from r1 to 10.0.0.2 were lost.");
+    assert!(found.contains(&"20% of 50 pings from r1 to 10.0.0.2 were lost.".to_owned()), "{found:?}");
 }
 
 #[tokio::test]

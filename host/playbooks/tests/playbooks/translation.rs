@@ -21,12 +21,7 @@ async fn a_source_nat_to_an_address_with_no_route_back_is_the_cause() {
 #[tokio::test]
 async fn behind_a_masquerade_nobody_needs_a_route_back_until_its_rule_is_gone() {
     let mut net = Net::two_sites();
-    net.edit(
-        "r2",
-        "routes",
-        "prefix=10.1.0.0/24 protocol=bgp next_hop=10.0.0.1",
-        "prefix=10.0.0.0/30 protocol=connected",
-    );
+    net.edit("r2", "routes", "prefix=10.1.0.0/24", "prefix=192.0.2.0/24");
     let policy = format!("{SOURCE_NAT} policy=true action=accept");
     net.filters("r1-sh", &[&policy, &format!("{SOURCE_NAT} action=masquerade out_interface=wan0")]);
     let diagnosis = net.diagnose(LOSS).await;
