@@ -177,7 +177,7 @@ async fn the_playbooks_hold_their_standard_on_generated_networks() {
     let _alone = crate::support::live::ONE_LAB.lock().await;
     let folder = tempfile::tempdir().unwrap();
     let mut command =
-        linesman(&["eval", "--live", "--generated", "8", "--seed", "1", "--packets", "20", "--jobs", "4"]);
+        linesman(&["eval", "--live", "--generated", "8", "--seed", "17", "--packets", "20", "--jobs", "4"]);
     let (runs, summary) = results(Ran::of(command.args(["--json", "--html", "page.html"]).current_dir(&folder)).await);
     let page = std::fs::read_to_string(folder.path().join("page.html")).unwrap();
     assert!(page.contains(&format!("{} of {}", summary["found"], summary["in_inventory"])));

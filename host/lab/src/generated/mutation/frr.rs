@@ -170,15 +170,15 @@ fn in_policy(aim: &mut Aim<'_>) -> Option<Vec<Line>> {
     let (ip, address) = (aim.family.choose("ip", "ipv6"), aim.address());
     let lan = aim.network.lans.iter().filter_map(|lan| lan.routed(aim.family)).find(|it| it.contains(&address));
     let prefix = lan.unwrap_or(address.into());
+    let marking = if aim.node.frr.daemons().contains(&"bgpd") { "set community no-advertise" } else { "set tag 70" };
     let mut lines = Vec::new();
     for line in &aim.node.frr.lines {
         if let Some((list, _)) = line.text.split_once(" seq 10 ").filter(|(list, _)| list.split(' ').next() == Some(ip))
         {
             lines.push(Line::new(&[], format!("{list} seq 5 deny {prefix}")));
         } else if line.is_under("route-map") {
-            let clause =
-                aim.draw.pick(&["match tag 7", "match metric 70", "set community no-advertise", "set metric 70"]);
-            lines.push(Line::new(&[&line.section[0]], *clause));
+            let clause = *aim.draw.pick(&["match tag 7", "match metric 70", marking, "set metric 70"]);
+            lines.push(Line::new(&[&line.section[0]], clause));
         }
     }
     (!lines.is_empty()).then_some(lines)
