@@ -84,7 +84,7 @@ fn subnet(block: IpNet, number: u32, length: u8) -> IpNet {
     match block {
         IpNet::V4(_) => IpNet::new_assert(nth(block, number << 8).addr(), length),
         IpNet::V6(block) => {
-            IpNet::new_assert(Ipv6Addr::from_bits(block.addr().to_bits() | u128::from(number) << 64).into(), 64)
+            IpNet::new_assert(Ipv6Addr::from_bits(block.addr().to_bits() | (u128::from(number) << 64)).into(), 64)
         }
     }
 }

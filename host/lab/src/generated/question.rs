@@ -69,7 +69,7 @@ pub struct Question {
 
 /// Asks about a broken flow if there is one. `healths` has an entry for each of the network's flows.
 pub(crate) fn ask(network: &Network, healths: &[Health]) -> Question {
-    let mut draw = Draw::new(network.seed ^ 0x6173_6b65_64);
+    let mut draw = Draw::new(network.seed ^ 0x61_736b_6564);
     let any_broke = healths.iter().any(|health| health.is_broken());
     let candidates: Vec<usize> = (0..healths.len()).filter(|&it| healths[it].is_broken() == any_broke).collect();
     let (complains, imagined) =
