@@ -161,6 +161,16 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
     {
         causes.extend(stand_in::examine_way_back(scene, study, &causes).await);
     }
+    // Routes that are on their way back after a flap look like a fault of their own.
+    if first.drop().is_none_or(|drop| drop.why.stage() == Stage::Route) {
+        let way = journey.nodes().first().map(|start| scene.map.shortest_links(start, &flow.to.homes(&scene.map)));
+        let mut flaps = examine_links(scene, &way.unwrap_or_default()).await;
+        flaps.retain(|cause| cause.kind == FaultKind::LinkFlapping);
+        if !flaps.is_empty() {
+            causes.retain(|cause| !cause.grounds.doubted);
+            causes.extend(flaps);
+        }
+    }
     causes
 }
 

@@ -50,7 +50,7 @@ impl Visit<'_> {
         owners.retain(|port| port.node != *node);
 
         let links = map.links_of(node).into_iter().chain(map.cables_of(node));
-        let beside: Vec<Side> = links.filter(|link| Some(&link.near) == out.as_ref()).map(|link| link.far).collect();
+        let beside = distinct(links.filter(|link| Some(&link.near) == out.as_ref()).map(|link| link.far));
         let is_plain = owners.len() == 1 && beside.iter().any(|side| side.node == owners[0].node);
         if !is_plain && !map.has_sought(next, node) {
             return Err(Need::Owner(next, node.clone(), out.map(|side| side.interface)).into());
@@ -72,7 +72,7 @@ impl Visit<'_> {
             )
         };
         let is_distant = |port: &&Port| {
-            let shares_subnet = map.ports_in(&port.node, &port.vrf).any(|it| own().any(|own| own.meets(it)));
+            let shares_subnet = map.ports_in(&port.node, &port.vrf).any(|it| own().any(|own| own.subnet() == it.subnet()));
             !is_unnumbered && !shares_subnet && !beside.iter().any(|side| side.node == port.node)
         };
         let is_known_elsewhere = !owners.is_empty();
@@ -103,13 +103,13 @@ impl Visit<'_> {
                 Ok(entering(faces.filter(|_| !is_own_port || !is_on_link).unwrap_or(&port.side()), &port.vrf))
             }
             [_, ..] => lost(format!("Several devices have {next}, the next hop of {node}.")),
-            [] => match (cabled, distinct(beside.iter())) {
+            [] => match (cabled, &beside[..]) {
                 (Some(far), _)
                     if map.silent.contains(&far.node) && (is_gateway || map.cables_of(&far.node).len() == 1) =>
                 {
                     lost(format!("The path could not be followed into {}, which did not answer.", far.node))
                 }
-                (_, only) if is_link_local(next) && next.is_ipv4() && only.len() == 1 => Ok(entering(only[0], vrf)),
+                (_, [only]) if is_link_local(next) && next.is_ipv4() => Ok(entering(only, vrf)),
                 _ if is_gateway && !is_known_elsewhere => Err(Stop::End(Fate::Leaves)),
                 _ if is_known_elsewhere && out.is_some() => Err(self.drop_at(out, Why::Unresolved(next, None))),
                 _ if is_gateway => Err(Stop::End(Fate::Leaves)),
