@@ -10,7 +10,7 @@ pub mod trajectory;
 
 use std::collections::BTreeSet;
 
-use linesman_core::{Confidence, Link, Outcome, Verdict};
+use linesman_core::{Confidence, FaultKind, Link, Outcome, Verdict};
 use serde::Serialize;
 
 pub use self::comparison::Comparison;
@@ -108,11 +108,15 @@ impl Score {
         };
         // Listing every guess finds nothing: the right cause must stand above all the wrong ones.
         let found = all_named(&|cause, fault| names(cause, fault) && Some(cause.confidence) > surest_wrong);
+        let is_place = |cause: &Claimed| cause.kind == FaultKind::Other && cause.confidence < Confidence::High;
+        let located = !trajectory.gaps.is_empty()
+            && trajectory.causes.iter().all(is_place)
+            && all_named(&|cause, fault| names_device(cause, fault));
         let admits_gap = *verdict == Verdict::Unresolved && !trajectory.gaps.is_empty();
         let right = match expect {
             Expectation::Fault => found,
             Expectation::Healthy => *verdict == Verdict::Healthy,
-            Expectation::FaultOrGap => found || admits_gap,
+            Expectation::FaultOrGap => found || located || admits_gap,
             Expectation::Unavailable => admits_gap,
         };
         let doubts = if right { doubt::disconfirm(trajectory, exam) } else { Vec::new() };

@@ -204,3 +204,14 @@ fn a_gain_never_pays_for_a_loss() {
     assert!(!compared(json!({"delegations": [0]}), sound(), sound()).holds);
     assert!(!Comparison::of(&before, &before, 1).holds);
 }
+
+#[test]
+fn where_the_cause_is_out_of_reach_its_place_is_right_with_a_gap() {
+    let is_right = |device: &str, confidence: &str, gaps: Value| {
+        let said = with(json!({"causes": [cause(device, "other", confidence)], "gaps": gaps}));
+        score_against(Expectation::FaultOrGap, vec![fault(FaultKind::FilterTraffic, false)], said).right
+    };
+    let gap = || json!([{"summary": "Could not read the packet filters of r1."}]);
+    assert!(is_right("r1", "medium", gap()));
+    assert!(!is_right("r1", "medium", json!([])) && !is_right("r1", "high", gap()) && !is_right("r3", "medium", gap()));
+}

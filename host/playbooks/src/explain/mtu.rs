@@ -84,8 +84,7 @@ async fn examine_telling(scene: &mut Scene<'_>, course: &Course, branch: &Branch
         scene.note(shown(drop));
         return Vec::new();
     }
-    let unheard =
-        format!("Senders never learn of the smaller MTU on {}.", drop.node);
+    let unheard = format!("Senders never learn of the smaller MTU on {}.", drop.node);
     let causes = failures(scene, &telling, &journey).await.into_iter();
     let mut causes: Vec<Cause> =
         causes.map(|it| Cause { summary: format!("{} {unheard}", it.summary), ..it.shown_by(shown(drop)) }).collect();

@@ -131,6 +131,7 @@ impl<'a> Passage<'a> {
                 Action::Jump(name) | Action::Goto(name) => {
                     let entered = if is_sure { Match::Yes } else { Match::Maybe };
                     let target = self.rules.beside(chain, name).filter(|_| depth < MAX_JUMPS);
+                    self.found.doubts.extend((depth == MAX_JUMPS).then(|| rule.clone()));
                     if let Some(Verdict::Decided(rule)) =
                         target.map(|it| self.chain(it, entered, depth + 1, transit, run))
                     {

@@ -72,7 +72,8 @@ impl Visit<'_> {
             )
         };
         let is_distant = |port: &&Port| {
-            let shares_subnet = map.ports_in(&port.node, &port.vrf).any(|it| own().any(|own| own.subnet() == it.subnet()));
+            let shares_subnet =
+                map.ports_in(&port.node, &port.vrf).any(|it| own().any(|own| own.subnet() == it.subnet()));
             !is_unnumbered && !shares_subnet && !beside.iter().any(|side| side.node == port.node)
         };
         let is_known_elsewhere = !owners.is_empty();

@@ -103,7 +103,11 @@ pub(super) fn chase<'s>(
         scene.explained.insert(key.clone(), Vec::new());
         let mut causes = rivals(find(scene, blind, to, back).await);
         // Where a node has a cause, its mere location says nothing more.
-        let explained: Vec<String> = causes.iter().filter(|it| it.kind != FaultKind::Other && !it.grounds.unlikely).map(|it| it.node.clone()).collect();
+        let explained: Vec<String> = causes
+            .iter()
+            .filter(|it| it.kind != FaultKind::Other && !it.grounds.unlikely)
+            .map(|it| it.node.clone())
+            .collect();
         causes.retain(|cause| cause.kind != FaultKind::Other || !explained.contains(&cause.node));
         causes.truncate(MAX_CAUSES);
         // Policy may hide on purpose an address that Linesman chose.
@@ -301,7 +305,8 @@ async fn examine_crossing(scene: &mut Scene<'_>, crossing: &Crossing, to: &Endpo
     let to = &Endpoint { prefix: prefix.unwrap_or(to.prefix), ..to.clone() };
     match &crossing.way {
         // A session cannot bring the route that it runs on.
-        Way::Session(peer) if peer.address("neighbor") == Some(to.address) || peer.address("local_address") == Some(to.address) => {}
+        Way::Session(peer)
+            if peer.address("neighbor") == Some(to.address) || peer.address("local_address") == Some(to.address) => {}
         Way::Session(peer) => match bgp_offer(scene, holder, to).await {
             None => findings.blocks = examine_bgp_crossing(scene, peer, holder, to).await,
             Some(omission) => {

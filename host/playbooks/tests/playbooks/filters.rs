@@ -45,7 +45,8 @@ async fn a_default_action_and_a_jump_drop_too() {
     let jump = ["action=jump target=lan out_interface=lan0", "chain=lan action=drop protocol=tcp"];
     assert_eq!(blocking(&jump).finds(PORT).await, ["r2 filter-port high"]);
     let circle = ["action=jump target=lan", "chain=lan action=jump target=lan"];
-    assert_eq!(blocking(&circle).finds(PORT).await, ["unresolved"]);
+    let diagnosis = filtering(&circle).diagnose(PORT).await;
+    assert!(diagnosis.gaps.iter().any(|gap| gap.summary.contains("chain lan on r2 takes this traffic could not be")));
 }
 
 #[tokio::test]
