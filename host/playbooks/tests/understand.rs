@@ -81,6 +81,11 @@ fn longer_and_looser_wordings() {
 }
 
 #[test]
+fn the_questions_of_the_generated_lab() {
+    check(include_str!("questions/generated.txt"));
+}
+
+#[test]
 fn a_declined_question_says_why_and_what_can_be_asked() {
     let declined = |question| understand(question, &[], &inventory()).unwrap_err();
     assert_eq!(declined("").why, "The question is empty.");

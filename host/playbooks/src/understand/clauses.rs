@@ -51,12 +51,15 @@ pub fn mood_of(clause: &[Token]) -> Mood {
     let is_request = beside(clause, opening, 1, "you someone somebody");
     let is_inverted = beside(clause, opening, 0, AUXILIARIES) && !is_request && !beside(clause, 0, 0, "but and yet");
     let asks = is_inverted || beside(clause, opening, 0, CHECKING) || says(clause, "whether if check verify confirm");
+    // What works only in part fails in part.
+    let is_in_part = says(clause, "sometimes occasional some-of-the-time half-the-time half-of-the-time only-small")
+        || (says(clause, "only") && says(clause, IN_PART));
     match () {
         () if says(clause, "why how-come") || beside(clause, 0, 0, "except") => Mood::Fails,
         () if says(clause, "make-sure ensure confirm verify") => Mood::Asks,
         () if is_negated => Mood::Fails,
         () if asks => Mood::Asks,
-        () if clause.iter().any(is_trouble) && !is_denied => Mood::Fails,
+        () if (clause.iter().any(is_trouble) && !is_denied) || is_in_part => Mood::Fails,
         () if says(clause, "try attempt when want need") && !says(clause, WORKING) => Mood::States,
         () if is_denied || [WORKING, REACHING, RECEIVING, "can does open"].iter().any(|list| says(clause, list)) => {
             Mood::Works

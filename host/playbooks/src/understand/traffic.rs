@@ -87,10 +87,14 @@ pub fn flows_in(subject: &mut [Token], working: &mut [Token]) -> (Flow, Option<F
         }
     }
     // In "A connects to B on 443, but it is slow" and "but large transfers hang", both clauses are about one flow.
+    let lacks_verb = subject.iter().find(|token| !token.is(JOINTS)).is_some_and(|token| token.is("not"));
+    if spoken == [false; 2] || lacks_verb {
+        flow.ipv6 |= works.ipv6 && !says(subject, "ipv4 v4");
+    }
     if spoken == [false; 2]
         && flow.protocol.is_none()
         && !says(subject, REACHING)
-        && (works.port.is_some() || says(subject, "it"))
+        && (works.port.is_some() || lacks_verb || says(subject, "it"))
     {
         (flow.protocol, flow.port) = (works.protocol, works.port);
     }

@@ -66,7 +66,7 @@ lists! {
         comes-and-goes";
     /// With these, a failure is one of some of the traffic.
     IN_PART = "some half certain large larger big bigger jumbo full-size random sometimes intermittent occasional \
-        sporadic every-other percent partial";
+        sporadic every-other percent partial only-small";
     SLOW = "slow slower slowness sluggish laggy lagging crawl latency delay jitter congested congestion throughput \
         bandwidth capacity poor forever takes-ages saturated rtt half-speed";
     RECURRING = "keep kept sometimes intermittent occasional periodic repeated sporadic flap bounce unstable flaky \
@@ -120,7 +120,7 @@ lists! {
 
 pub const ASPECTS: &[(Aspect, &str)] = &[
     (Aspect::LargePackets, "large larger big bigger mtu pmtu pmtud mss hang stall transfer fragment"),
-    (Aspect::LargePackets, "fragmentation jumbo full-size df"),
+    (Aspect::LargePackets, "fragmentation jumbo full-size df only-small"),
     (Aspect::Routing, "bgp ebgp ibgp ospf ospfv2 ospfv3 is-is isis ecmp static"),
     (Aspect::Routing, ROUTES),
     (Aspect::Switching, "vlan trunk spanning-tree stp rstp mstp lacp lag port-channel etherchannel bundle"),
