@@ -100,7 +100,7 @@ impl Branch {
         Some((Position { interface, ..last.at.clone() }, last.left.reply()))
     }
 
-    fn connections(&self) -> Vec<Connection> {
+    pub fn connections(&self) -> Vec<Connection> {
         let tracking = self.steps.iter().filter(|step| step.remembers);
         tracking
             .map(|it| Connection { node: it.at.node.clone(), before: it.arrived, after: it.left, answered: false })

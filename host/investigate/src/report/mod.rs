@@ -81,10 +81,12 @@ pub(crate) fn gaps(state: &State) -> Vec<Gap> {
             None => groups.push(vec![check]),
         }
     }
-    let mut gaps: Vec<Gap> = groups.iter().map(|group| failure(state, group)).collect();
     let cited = |gap: &Gap| groups.iter().flatten().any(|check| gap.evidence == Some(check.evidence));
-    gaps.extend(state.work.round.gaps.iter().filter(|gap| !cited(gap)).cloned());
-    gaps
+    let planners = state.work.round.gaps.iter().filter(|gap| !cited(gap)).cloned();
+    // An account with few rights has commands rejected on every device, and the planner's gaps say what that cost.
+    let (rejected, others): (Vec<_>, Vec<_>) = groups.iter().partition(|group| group[0].outcome == Outcome::Rejected);
+    let told = |groups: Vec<&Vec<&CheckSummary>>| Vec::from_iter(groups.into_iter().map(|group| failure(state, group)));
+    told(others).into_iter().chain(planners).chain(told(rejected)).collect()
 }
 
 /// A rejection's detail is its sort, such as `denied`, and then the device's words for that one command.

@@ -80,7 +80,7 @@ pub fn packet_of(
 pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
     scene.map.ipv6 = flow.to.address.is_ipv6();
     let starts = starts_of(scene, &flow.from, flow.to.address).await;
-    let trial = try_flow(scene, flow).await;
+    let mut trial = try_flow(scene, flow).await;
     if starts.is_empty() {
         return ends::examine_homeless(scene, flow, &trial).await;
     }
@@ -91,8 +91,16 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
         scene.note(answer.as_ref().and_then(Probe::observed));
     }
     let depth = if trial.vouches_for(flow) { Depth::Rules } else { Depth::All };
-    let course = Course { starts, ..Course::new(Position::sender(""), flow.packet(), depth) };
-    let journey = travel(scene, &course).await;
+    let mut course = Course { starts, ..Course::new(Position::sender(""), flow.packet(), depth) };
+    let mut journey = travel(scene, &course).await;
+    // A probe speaks only for the branch that it took, so the others are tried too, and read in full.
+    if journey.has_equal_paths() {
+        if let Some(connection) = trial.connection.take() {
+            trial.connection = Some(connection.on_equal_paths(scene).await);
+        }
+        course.depth = Depth::All;
+        journey = travel(scene, &course).await;
+    }
     let study = Study { flow, trial, course, journey };
 
     let mut causes = predicted(scene, &study).await;
@@ -179,7 +187,7 @@ async fn sampled_every_branch(scene: &mut Scene<'_>, Study { flow, trial, journe
     if scene.symptom.complaint == Complaint::Partial || flow.stands_for_hosts {
         return false;
     }
-    if flow.protocol == Some(Protocol::Icmp) || trial.connection.as_ref().is_some_and(|probe| probe.sent() >= 8) {
+    if flow.protocol == Some(Protocol::Icmp) || trial.connection.as_ref().is_some_and(Probe::samples_equal_paths) {
         return true;
     }
     for node in journey.nodes().iter().filter(|node| scene.map.is_router(node)).collect::<Vec<_>>() {

@@ -171,7 +171,13 @@ pub(super) fn may_be_translated(
     let is_reply = failing.steps.first().is_some_and(|step| step.arrived.turn == Turn::Reply);
     let is_for_a_router =
         failing.drop().is_some_and(|drop| matches!(drop.why, Why::NoListener(_)) && scene.map.is_router(&drop.node));
-    let is_routing = failing.drop().is_none_or(|drop| matches!(drop.why.stage(), Stage::Route | Stage::Neighbor));
+    // A route to the address's own subnet shows that it is meant to be routed as it is.
+    let is_meant = failing.steps.last().is_some_and(|step| {
+        let subnet = scene.map.gateways(step.left.destination).first().map(|port| port.net.prefix_len());
+        step.route.as_ref().zip(subnet).is_some_and(|(route, length)| route.length() >= length)
+    });
+    let is_routing =
+        !is_meant && failing.drop().is_none_or(|drop| matches!(drop.why.stage(), Stage::Route | Stage::Neighbor));
     let is_unread = journey
         .steps()
         .flat_map(|step| &step.unknown)

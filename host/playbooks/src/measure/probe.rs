@@ -42,6 +42,8 @@ pub struct Probe {
     pub shot: Shot,
     pub delivery: Delivery,
     pub fact: Fact,
+    /// How often it was sent again, on a platform that opens one connection at a time.
+    repeats: i64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,7 +102,7 @@ impl Shot {
             _ if fact.text("error").is_some() => Delivery::None,
             _ => return None,
         };
-        Some(Probe { shot: self.clone(), delivery, fact })
+        Some(Probe { shot: self.clone(), delivery, fact, repeats: 0 })
     }
 }
 
@@ -111,6 +113,26 @@ impl Probe {
 
     pub fn sent(&self) -> i64 {
         self.fact.integer("sent").unwrap_or(0)
+    }
+
+    /// Whether it came from enough source ports to have taken each of the equal paths.
+    pub fn samples_equal_paths(&self) -> bool {
+        self.sent() + self.repeats >= CONNECTIONS
+    }
+
+    /// Opens further connections, until they have sampled the equal paths or one fares differently.
+    pub async fn on_equal_paths(mut self, scene: &mut Scene<'_>) -> Self {
+        while self.sent() == 1 && !self.samples_equal_paths() && self.delivery != Delivery::Refused {
+            let reading = scene.ask(self.shot.ask(scene).afresh(), "to try each of the equal paths").await;
+            let Some(again) = self.shot.result(&reading) else { break };
+            if again.is_clean() != self.is_clean() {
+                let (passed, failed) = if self.is_clean() { (self, again) } else { (again, self) };
+                scene.note(passed.observed());
+                return Self { delivery: Delivery::Some, ..failed };
+            }
+            self.repeats += 1;
+        }
+        self
     }
 
     pub fn loss_percent(&self) -> i64 {
@@ -133,6 +155,7 @@ impl Probe {
             (_, ..=0) => format!("{node} cannot send {what} to {to}."),
             (Delivery::All, 1) if port.is_some() => format!("A connection from {node} to {to} was answered."),
             (Delivery::None, 1) if port.is_some() => format!("A connection from {node} to {to} was not answered."),
+            (Delivery::Some, 1) => format!("Of several connections from {node} to {to}, one was not answered."),
             (Delivery::All, sent) => format!("All {sent} {what} from {node} to {to} were answered."),
             (Delivery::None, sent) => format!("None of {sent} {what} from {node} to {to} was answered."),
             (Delivery::Some, sent) => {

@@ -11,9 +11,9 @@ use super::placement::{inside, place};
 use super::{Told, some_of};
 use crate::explain::{hop_shown, sentence, shown};
 use crate::flow::{admit_unknown, packet_of};
-use crate::journey::{Branch, Course, Journey, follow, travel};
+use crate::journey::{Branch, Course, Exchange, Journey, follow, travel};
 use crate::map::{is_link_local, survey};
-use crate::model::{Act, Depth, Fate, Packet, Step, Why};
+use crate::model::{Act, Depth, Fate, Packet, Position, Step, Why};
 use crate::scene::{Scene, distinct};
 use crate::{Followed, Observation};
 
@@ -154,7 +154,16 @@ async fn both_ways(
         }
     }
     let mut journey = travel(scene, &course).await;
-    if journey.exchanges.iter().all(|exchange| exchange.reply.is_none()) {
+    let mut replies = Vec::from_iter(journey.exchanges.iter().filter_map(|exchange| exchange.reply.clone()));
+    // A packet that arrives and is not answered has a way back all the same, through the translations that it met.
+    for Exchange { request, .. } in &journey.exchanges {
+        let is_ignored = request.drop().is_some_and(|it| matches!(it.why, Why::NoListener(_) | Why::IgnoresPing(_)));
+        let Some(last) = request.steps.last().filter(|_| is_ignored) else { continue };
+        let starts = vec![Position { interface: None, ..last.at.clone() }];
+        let back = Course { starts, packet: last.left.reply(), memory: request.connections(), ..course.clone() };
+        replies.extend(follow(scene, &back).await);
+    }
+    if replies.is_empty() {
         // Nothing arrives to be answered, so the way back is that of the routes alone.
         for (starts, _) in homes.iter() {
             let back = Course {
@@ -167,16 +176,13 @@ async fn both_ways(
             paths.reverse = Some(direction(scene, query, back.packet, replies.iter(), observations));
         }
     } else {
-        let replies = journey.exchanges.iter().filter_map(|exchange| exchange.reply.as_ref());
-        paths.reverse = Some(direction(scene, query, course.packet.reply(), replies, observations));
+        paths.reverse = Some(direction(scene, query, course.packet.reply(), replies.iter(), observations));
     }
     let requests = journey.exchanges.iter().map(|exchange| &exchange.request);
     let forward = paths.forward.insert(direction(scene, query, course.packet, requests, observations));
     let failing = forward.ends.iter().any(|end| !matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
     admit_unknown(scene, &journey);
-    journey = Journey {
-        exchanges: journey.exchanges.into_iter().map(|it| crate::journey::Exchange { reply: None, ..it }).collect(),
-    };
+    journey = Journey { exchanges: journey.exchanges.into_iter().map(|it| Exchange { reply: None, ..it }).collect() };
     scene.bench.followed(Followed::of(query.source, query.target, &journey.links(), &[], failing));
     homes
         .map(drop)

@@ -63,9 +63,7 @@ pub(super) async fn examine_bgp_crossing(
     to: &Endpoint,
 ) -> Vec<Cause> {
     let mut faults = examine_session(scene, peer).await;
-    let other = far_view(scene, peer).await;
-    let (sender, receiver) =
-        if peer.node == holder { (Some(peer.clone()), other) } else { (other, Some(peer.clone())) };
+    let (sender, receiver) = ends_of(scene, peer, holder).await;
     let path = specific_paths(scene, holder, to).await.into_iter().next();
     let prefix = path.as_ref().and_then(|path| path.prefix("prefix")).unwrap_or(to.prefix);
     if !faults.is_empty() || !peer.is("state", "established") {
@@ -106,6 +104,31 @@ pub(super) async fn examine_bgp_crossing(
         }
     }
     all_shown_by(causes, has)
+}
+
+/// A router that is not offered a subnet may be meant to reach it by a default route or a summary. Gives what stops that.
+pub(super) async fn examine_wider_route(scene: &mut Scene<'_>, peer: &Fact, holder: &str, to: &Endpoint) -> Vec<Cause> {
+    let (sender, receiver) = ends_of(scene, peer, holder).await;
+    let settings = settings_of(scene, holder, "bgp").await;
+    let sends_default = sender.as_ref().is_some_and(|it| settings.for_peer("default-originate", it).is_some());
+    let paths = bgp_paths(scene, holder, to.address).await.facts();
+    let held = paths.iter().filter(|path| path.flag("best")).filter_map(|path| path.prefix("prefix"));
+    let held = held.filter(|it| it.contains(&to.address) && it.prefix_len() < to.prefix.prefix_len()).min();
+    let default = IpNet::new(to.address, 0).ok().map(|it| it.trunc()).filter(|_| sends_default);
+    let Some(wider) = default.or(held) else { return Vec::new() };
+    let mut causes = examine_session(scene, peer).await;
+    if causes.is_empty() {
+        // A default route that is made for one neighbour passes no outbound policy.
+        let sender = sender.filter(|_| !sends_default);
+        causes = examine_policies(scene, sender.as_ref(), receiver.as_ref(), wider, false).await;
+    }
+    causes
+}
+
+/// The views of a session from the end that has the route, and from the other.
+async fn ends_of(scene: &mut Scene<'_>, peer: &Fact, holder: &str) -> (Option<Fact>, Option<Fact>) {
+    let other = far_view(scene, peer).await;
+    if peer.node == holder { (Some(peer.clone()), other) } else { (other, Some(peer.clone())) }
 }
 
 /// Nothing that could be judged drops the route, so all that is known is on which side of the session it is lost.

@@ -4,7 +4,7 @@ use linesman_core::FaultKind;
 use linesman_core::location::Stage;
 use linesman_core::symptom::Routing;
 
-use super::bgp_peer::{Session, far_view, last_reset, own_as_in, peer_node, session_link, state_of};
+use super::bgp_peer::{Session, far_view, is_internal, last_reset, own_as_in, peer_node, session_link, state_of};
 use super::bgp_settings::{examine_as, examine_families, examine_neighbor_addresses, examine_passwords, examine_ttl};
 use super::{daemon_down, examine_link, read_protocol, settings_of};
 use crate::cause::{Blame, Cause, all_shown_by, doubted};
@@ -174,6 +174,11 @@ async fn examine_outside(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
                 .doubted_if(true),
         );
     }
+    if causes.is_empty() && side.is_none() && !is_internal(scene, peer) && !may_be_distant(scene, peer).await {
+        let summary = format!("{node} has no address in the subnet of its external BGP neighbour {neighbor}.");
+        let next = format!("On {node}, check the neighbour's address, and that of the interface which faces it.");
+        causes.push(cause(FaultKind::WrongAddress, summary, next).doubted_if(true));
+    }
     if causes.is_empty() {
         causes = doubted(examine_call(scene, peer, None).await.unwrap_or_default());
     }
@@ -198,6 +203,14 @@ async fn examine_outside(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
         );
     }
     all_shown_by(causes, state_of(peer))
+}
+
+/// An external neighbour must be on an attached subnet, unless the session is set to cross routers.
+async fn may_be_distant(scene: &mut Scene<'_>, peer: &Fact) -> bool {
+    let settings = settings_of(scene, &peer.node, "bgp").await;
+    peer.integer("multihop").is_some()
+        || !settings.reading.is_complete()
+        || ["ebgp-multihop", "ttl-security", "update-source"].iter().any(|it| settings.for_peer(it, peer).is_some())
 }
 
 /// What stops the connection that one end opens to the other, if anything does.

@@ -9,7 +9,7 @@ use linesman_core::location::Stage;
 use linesman_core::symptom::Routing;
 
 use super::astray::compare_tables;
-use super::bgp_route::{bgp_offer, examine_bgp_crossing, examine_outside_peer};
+use super::bgp_route::{bgp_offer, examine_bgp_crossing, examine_outside_peer, examine_wider_route};
 use super::bgp_use::examine_bgp_discard;
 use super::statics::{inactive_static, missing_static};
 use super::{bgp_peers, carries_family, examine_session, igp, peer_node};
@@ -313,9 +313,14 @@ async fn examine_crossing(scene: &mut Scene<'_>, crossing: &Crossing, to: &Endpo
                 let faults = examine_session(scene, peer).await;
                 if faults.iter().any(|cause| cause.kind == FaultKind::DaemonDown) {
                     findings.blocks = faults;
-                } else {
+                    return findings;
+                }
+                findings.blocks = examine_wider_route(scene, peer, holder, to).await;
+                if findings.blocks.is_empty() {
                     findings.omissions.extend(omission.into_iter().map(|cause| ("bgp", cause)));
                     findings.faults = faults;
+                } else if findings.blocks.iter().all(Cause::may_be_intended) {
+                    findings.blocks.extend(omission);
                 }
             }
         },

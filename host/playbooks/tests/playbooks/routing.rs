@@ -205,3 +205,31 @@ async fn a_subnet_that_bgp_carries_is_not_said_to_be_missing_from_ospf() {
     net.edit("r1", "bgp", " prefix_list_in=IN", "").set("r2", "bgp_routes", "");
     assert_eq!(net.finds(LOSS).await, ["r2 bgp-missing-advertisement high"]);
 }
+
+#[tokio::test]
+async fn a_filtered_default_route_is_a_cause_where_the_subnet_was_never_announced() {
+    let mut net = with_list("name=IN sequence=5 action=permit prefix=0.0.0.0/3");
+    net.set("r2", "bgp_routes", "");
+    assert_eq!(net.finds(LOSS).await, ["r2 bgp-missing-advertisement high"]);
+
+    net.set("r2", "routing_config", "protocol=bgp name=default-originate neighbor=10.0.0.1");
+    assert_eq!(net.finds(LOSS).await, ["r1 prefix-list medium", "r2 bgp-missing-advertisement medium"]);
+}
+
+#[tokio::test]
+async fn an_external_neighbour_on_no_attached_subnet_is_a_wrong_address() {
+    let mut net = Net::two_sites();
+    net.edit("r1", "bgp", "seconds=90", "seconds=90\nneighbor=192.0.2.2 state=active local_as=65001 remote_as=64999");
+    assert_eq!(net.finds("Why is the BGP session to 192.0.2.2 down?").await, ["r1 wrong-address medium"]);
+}
+
+#[tokio::test]
+async fn one_connection_that_opens_does_not_speak_for_equal_paths() {
+    let mut net = Net::two_sites().with_equal_paths();
+    net.set("h2", "sockets", "protocol=tcp address=0.0.0.0 port=443 state=listen");
+    net.set("h1", "connect 10.2.0.9", "sent=1 received=1");
+    assert_eq!(net.finds("can h1 reach h2 on 443").await, ["healthy"]);
+
+    net.then("h1", "connect 10.2.0.9", "sent=1 received=0");
+    assert_ne!(net.finds("can h1 reach h2 on 443").await, ["healthy"]);
+}

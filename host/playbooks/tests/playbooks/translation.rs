@@ -1,6 +1,8 @@
 //! Whoever rewrote or steered a packet is the cause when undoing that mends the flow.
 
 use linesman_core::location::Stage;
+use linesman_playbooks::Settings;
+use linesman_playbooks::plain::{Findings, Outcome, Plain};
 
 use crate::bench::{LOSS, Net};
 
@@ -32,6 +34,18 @@ async fn behind_a_masquerade_nobody_needs_a_route_back_until_its_rule_is_gone() 
 
     net.filters("r1-sh", &[&policy]).answers("h1", "10.2.0.9", 0);
     assert_eq!(first_cause(&net, LOSS).await, ("r1".into(), Some(Stage::SourceNat)));
+}
+
+#[tokio::test]
+async fn the_way_back_from_a_closed_port_passes_through_the_masquerade() {
+    let mut net = Net::two_sites();
+    net.edit("r2", "routes", "prefix=10.1.0.0/24", "prefix=192.0.2.0/24").set("h2", "sockets", "");
+    net.filters("r1-sh", &[&format!("{SOURCE_NAT} action=masquerade out_interface=wan0")]);
+    let (source, destination) = ("h1".to_owned(), "h2".to_owned());
+    let path = Plain::Path { source, destination, vrf: None, protocol: None, port: Some(81), size: None };
+    let (_, Findings::Paths(paths)) = path.answer(&net, &Settings::default()).await else { panic!("not a path") };
+    let ends = Vec::from_iter(paths.reverse.unwrap().ends.into_iter().map(|end| (end.outcome, end.device)));
+    assert_eq!(ends, [(Outcome::Arrives, "h1".to_owned())]);
 }
 
 #[tokio::test]

@@ -20,7 +20,7 @@ use crate::generated::question::{self, Question};
 use crate::generated::{Health, InventoryStyle, Kind, Mutation, Network, Node};
 use crate::site::SitePlan;
 
-const PROGRAMS: &[&str] = &["keepalived", "iptables-nft", "iptables-legacy", "sysctl"];
+const PROGRAMS: &[&str] = &["keepalived", "iptables-nft", "iptables-legacy", "nc", "sysctl"];
 /// Enough to see one broken path in four, 99 times in 100. A verdict takes two such rounds.
 const TRIES: u32 = 16;
 const PAUSE: Duration = Duration::from_millis(400);
