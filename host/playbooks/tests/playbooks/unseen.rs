@@ -68,6 +68,7 @@ async fn a_shut_port_on_a_silent_hosts_segment_comes_before_its_gateway() {
 async fn a_session_with_a_peer_outside_the_inventory_is_read() {
     let question = "Why is the BGP session to 192.0.2.2 down?";
     let mut net = Net::two_sites();
+    net.edit("r2", "addresses", "length=30", "length=30\ninterface=isp0 address=192.0.2.1 length=30");
     assert_eq!(net.finds(question).await, ["unresolved"]);
     for (state, found) in [
         ("idle shutdown=true", "r2 bgp-neighbor-shutdown high"),
