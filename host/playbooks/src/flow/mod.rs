@@ -147,8 +147,15 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
             && alike.branches().any(|(it, _)| it.fails(&scene.map));
     }
     refuted &= !agrees;
-    if refuted && first.drop().is_none() {
-        return Vec::new();
+    // On a link that flaps, tables and probes each catch a moment of their own, and neither refutes the other.
+    let mut flaps = Vec::new();
+    if first.drop().is_none_or(|drop| matches!(drop.why.stage(), Stage::Route | Stage::Port)) {
+        let way = journey.nodes().first().map(|start| scene.map.shortest_links(start, &flow.to.homes(&scene.map)));
+        flaps = examine_links(scene, &way.unwrap_or_default()).await;
+        flaps.retain(|cause| cause.kind == FaultKind::LinkFlapping);
+    }
+    if refuted && (first.drop().is_none() || !flaps.is_empty()) {
+        return flaps;
     }
     let mut causes = explain::failures(scene, course, journey).await;
     if refuted
@@ -170,14 +177,9 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
         causes.extend(stand_in::examine_way_back(scene, study, &causes).await);
     }
     // Routes that are on their way back after a flap look like a fault of their own.
-    if first.drop().is_none_or(|drop| drop.why.stage() == Stage::Route) {
-        let way = journey.nodes().first().map(|start| scene.map.shortest_links(start, &flow.to.homes(&scene.map)));
-        let mut flaps = examine_links(scene, &way.unwrap_or_default()).await;
-        flaps.retain(|cause| cause.kind == FaultKind::LinkFlapping);
-        if !flaps.is_empty() {
-            causes.retain(|cause| !cause.grounds.doubted);
-            causes.extend(flaps);
-        }
+    if !flaps.is_empty() {
+        causes.retain(|cause| !cause.grounds.doubted);
+        causes.extend(flaps);
     }
     causes
 }

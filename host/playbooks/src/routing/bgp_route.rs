@@ -5,6 +5,7 @@ use linesman_core::location::Stage;
 use linesman_core::{FaultKind, Operation};
 
 use super::bgp_peer::{bgp_peers, far_view, is_internal, own_as, state_of};
+use super::bgp_session::examine_calls;
 use super::bgp_use::{examine_received, find_setter, learned_from};
 use super::missing::{chase, routes_to};
 use super::policy::{Use, apply_policy, apply_route_map, policy_name};
@@ -99,6 +100,10 @@ pub(super) async fn examine_bgp_crossing(
     let mut causes = examine_policies(scene, sender.as_ref(), receiver.as_ref(), prefix, true).await;
     if let (true, Some(sender), Some(path)) = (causes.is_empty(), &sender, &path) {
         causes = examine_withholding(scene, sender, receiver.as_ref(), path, to).await;
+        // A session stays established until its hold time ends, though its ends no longer reach each other.
+        if let Some(receiver) = receiver.as_ref().filter(|_| causes.is_empty()) {
+            causes = doubted(examine_calls(scene, sender, receiver).await);
+        }
         if causes.is_empty() {
             causes = locate(scene, sender, receiver.as_ref(), path, to).await;
         }

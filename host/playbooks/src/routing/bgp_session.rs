@@ -236,6 +236,13 @@ async fn examine_call(scene: &mut Scene<'_>, peer: &Fact, far: Option<&Fact>) ->
     causes
 }
 
+/// Either end may open the connection, so a fault must stop both.
+pub(super) async fn examine_calls(scene: &mut Scene<'_>, near: &Fact, far: &Fact) -> Vec<Cause> {
+    let Some(first) = examine_call(scene, near, Some(far)).await else { return Vec::new() };
+    let Some(second) = examine_call(scene, far, Some(near)).await else { return Vec::new() };
+    crate::cause::rivals([first, second].concat())
+}
+
 /// Faults under the session, which is a flow of its own, and whether packets are known to pass between its ends.
 async fn examine_transport(scene: &mut Scene<'_>, session: &Session) -> (Vec<Cause>, bool) {
     let link = session_link(scene, &session.near);
@@ -243,12 +250,8 @@ async fn examine_transport(scene: &mut Scene<'_>, session: &Session) -> (Vec<Cau
     if let Some(link) = &link {
         causes = examine_link(scene, link).await;
     }
-    // Either end may open the connection, so a fault must stop both.
-    if causes.is_empty()
-        && let Some(first) = examine_call(scene, &session.near, Some(&session.far)).await
-        && let Some(second) = examine_call(scene, &session.far, Some(&session.near)).await
-    {
-        causes = crate::cause::rivals([first, second].concat());
+    if causes.is_empty() {
+        causes = examine_calls(scene, &session.near, &session.far).await;
     }
     let Some(link) = link.filter(|_| causes.is_empty()) else { return (causes, false) };
     let (mut causes, probe) = examine_carriage(scene, &link).await;

@@ -132,3 +132,12 @@ async fn a_router_that_polices_pings_to_itself_has_no_lossy_link() {
     net.answers("h1", "10.2.0.1", 46).then("h1", "ping 10.2.0.1", "sent=10 received=10");
     assert_eq!(net.finds("h1 sees packet loss to 10.2.0.1").await, ["healthy"]);
 }
+
+#[tokio::test]
+async fn probes_that_pass_between_two_flaps_do_not_clear_the_link() {
+    let mut net = Net::two_sites();
+    net.edit("r1", "interfaces", "01:02 carrier_changes=2", "01:02 carrier_changes=8");
+    net.then("r1-sh", "interfaces", &format!("{WAN_UP} carrier_changes=10"));
+    net.withdraw("r1").answers("h1", "10.2.0.9", 50);
+    assert_eq!(net.finds(LOSS).await, ["r1 link-flapping medium", "r2 link-flapping medium"]);
+}

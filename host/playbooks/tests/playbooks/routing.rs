@@ -233,3 +233,13 @@ async fn one_connection_that_opens_does_not_speak_for_equal_paths() {
     net.then("h1", "connect 10.2.0.9", "sent=1 received=0");
     assert_ne!(net.finds("can h1 reach h2 on 443").await, ["healthy"]);
 }
+
+#[tokio::test]
+async fn a_session_that_is_established_and_cut_off_is_examined_as_a_flow() {
+    let mut net = Net::two_sites();
+    net.withdraw("r1").set("r2", "bgp_advertised", "");
+    assert_eq!(net.finds(LOSS).await, ["r2 other medium"]);
+
+    net.filters("r1-sh", &["chain=in hook=input protocol=tcp action=drop"]);
+    assert_eq!(net.finds(LOSS).await, ["r1 filter-bgp medium"]);
+}
