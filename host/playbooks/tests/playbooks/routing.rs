@@ -240,6 +240,7 @@ async fn a_session_that_is_established_and_cut_off_is_examined_as_a_flow() {
     net.withdraw("r1").set("r2", "bgp_advertised", "");
     assert_eq!(net.finds(LOSS).await, ["r2 other medium"]);
 
+    net.set("r2-sh", "sockets", "protocol=tcp address=0.0.0.0 port=179 state=listen");
     net.filters("r1-sh", &["chain=in hook=input protocol=tcp action=drop"]);
     assert_eq!(net.finds(LOSS).await, ["r1 filter-bgp medium"]);
 }
