@@ -183,7 +183,12 @@ async fn the_playbooks_hold_their_standard_on_generated_networks() {
     assert!(page.contains(&format!("{} of {}", summary["found"], summary["in_inventory"])));
     assert!(summary["in_inventory"].as_u64().unwrap() >= 3 && summary["healthy"].as_u64().unwrap() >= 2, "{summary}");
 
-    let missed = runs.iter().filter(|run| run["result"] != "right" && run["result"] != "left out");
+    // vtysh can neither probe nor show filters, so through it alone a flow that works must stay unresolved.
+    let is_as_promised = |run: &&Value| match run["inventory"] == "vtysh-only" && run["health"] == "works" {
+        true => run["result"] == "unresolved",
+        false => run["result"] == "right" || run["result"] == "left out",
+    };
+    let missed = runs.iter().filter(|run| !is_as_promised(run));
     assert_eq!(Vec::from_iter(missed.map(Value::to_string)), [""; 0]);
     assert_eq!(summary["found"], summary["in_inventory"]);
     assert_eq!(["broken_called_healthy", "confident_wrong", "false_alarms"].map(|it| &summary[it]), [0, 0, 0]);

@@ -94,8 +94,8 @@ async fn commands_that_fail_for_one_reason_are_one_gap() {
     assert_eq!(
         gaps,
         [
-            "r1: `show a`, `show b` ended as rejected",
             "r1: `clear c` ended as refused",
+            "r1: `show a`, `show b` ended as rejected",
             "r2: `show a` ended as rejected"
         ]
     );

@@ -199,9 +199,8 @@ fn is_earned(
             return true;
         }
         _ if unknown => (
-            format!(
-                "The routes carry this both ways. No probe could be sent for it, and not every stage on the way could be read."
-            ),
+            "The routes carry this both ways. No probe could be sent for it, and not every stage on the way could be read."
+                .to_owned(),
             try_it,
         ),
         _ => {

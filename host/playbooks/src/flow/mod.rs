@@ -134,7 +134,7 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
     let some_pass =
         journey.exchanges.iter().any(|exchange| exchange.branches().all(|(branch, _)| !branch.fails(&scene.map)));
     let mut agrees = false;
-    let mut refuted = trial.vouches_for(flow) && (!some_pass || sampled_every_branch(scene, study).await);
+    let mut refuted = false;
     for probe in [trial.own(flow), trial.small.as_ref()].into_iter().flatten() {
         let is_the_flow = trial.from_source && trial.own(flow).is_some_and(|own| std::ptr::eq(own, probe));
         let alike = if is_the_flow { journey.clone() } else { trial.predicted(scene, probe).await };
@@ -146,7 +146,9 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
             && !alike.has_equal_paths()
             && alike.branches().any(|(it, _)| it.fails(&scene.map));
     }
-    refuted &= !agrees;
+    // The flow's own probe outranks a stand-in: an address may be translated for one port, and discarded for pings.
+    let is_vouched_for = trial.vouches_for(flow) && (!some_pass || sampled_every_branch(scene, study).await);
+    let refuted = is_vouched_for || (refuted && !agrees);
     // On a link that flaps, tables and probes each catch a moment of their own, and neither refutes the other.
     let mut flaps = Vec::new();
     if first.drop().is_none_or(|drop| matches!(drop.why.stage(), Stage::Route | Stage::Port)) {

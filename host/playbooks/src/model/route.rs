@@ -8,6 +8,9 @@ use crate::reading::{Fact, Reading};
 use crate::scene::Plane;
 use crate::tables::{Need, PolicyAction, PolicyRule, Route, best};
 
+/// A gateway and an interface.
+type Exit = (Option<IpAddr>, Option<String>);
+
 /// How often a next hop may itself have to be looked up.
 const RECURSIONS: usize = 3;
 
@@ -91,7 +94,7 @@ impl Model<'_> {
     }
 
     /// The gateways and interfaces that a route comes down to. A VRF's far next hop is left as it is.
-    pub fn exits(&self, node: &str, vrf: &str, route: &Route) -> Result<Vec<(Option<IpAddr>, Option<String>)>, Need> {
+    pub fn exits(&self, node: &str, vrf: &str, route: &Route) -> Result<Vec<Exit>, Need> {
         let (mut exits, mut pending) = (Vec::new(), vec![(route.clone(), 0)]);
         while let Some((route, depth)) = pending.pop() {
             let attached =

@@ -130,6 +130,11 @@ pub(super) async fn examine_wider_route(scene: &mut Scene<'_>, peer: &Fact, hold
     causes
 }
 
+pub(super) async fn is_announced(scene: &mut Scene<'_>, peer: &Fact, holder: &str, prefix: IpNet) -> bool {
+    let (Some(sender), _) = ends_of(scene, peer, holder).await else { return false };
+    advertises(scene, &sender, prefix).await.is_some_and(|(sent, _)| sent)
+}
+
 /// The views of a session from the end that has the route, and from the other.
 async fn ends_of(scene: &mut Scene<'_>, peer: &Fact, holder: &str) -> (Option<Fact>, Option<Fact>) {
     let other = far_view(scene, peer).await;

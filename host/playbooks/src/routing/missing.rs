@@ -9,12 +9,14 @@ use linesman_core::location::Stage;
 use linesman_core::symptom::Routing;
 
 use super::astray::compare_tables;
-use super::bgp_route::{bgp_offer, examine_bgp_crossing, examine_outside_peer, examine_wider_route};
+use super::bgp_route::{bgp_offer, examine_bgp_crossing, examine_outside_peer, examine_wider_route, is_announced};
 use super::bgp_use::examine_bgp_discard;
 use super::statics::{inactive_static, missing_static};
-use super::{bgp_peers, carries_family, examine_session, igp, peer_node};
+use super::{bgp_peers, carries_family, examine_session, igp, peer_node, settings_of};
 use crate::cause::{Cause, doubted, rivals};
-use crate::explain::{examine_addresses, examine_links, examine_lone_interface, examine_lost_subnet};
+use crate::explain::{
+    examine_addresses, examine_links, examine_lone_interface, examine_lost_subnet, without_dark_ends,
+};
 use crate::journey::{Course, fetch, follow};
 use crate::map::{Endpoint, Link, discover_around, find_owner, infer_links, loose_ports};
 use crate::model::{Depth, Kind, Packet, Position};
@@ -309,6 +311,13 @@ async fn examine_crossing(scene: &mut Scene<'_>, crossing: &Crossing, to: &Endpo
             if peer.address("neighbor") == Some(to.address) || peer.address("local_address") == Some(to.address) => {}
         Way::Session(peer) => match bgp_offer(scene, holder, to).await {
             None => findings.blocks = examine_bgp_crossing(scene, peer, holder, to).await,
+            // Some platforms announce their own routes by policy, and never list them among their BGP paths.
+            Some(omission) if !settings_of(scene, holder, "bgp").await.reading.is_complete() => {
+                findings.blocks = examine_bgp_crossing(scene, peer, holder, to).await;
+                if findings.blocks.is_empty() && !is_announced(scene, peer, holder, to.prefix).await {
+                    findings.omissions.extend(doubted(omission).into_iter().map(|cause| ("bgp", cause)));
+                }
+            }
             Some(omission) => {
                 let faults = examine_session(scene, peer).await;
                 if faults.iter().any(|cause| cause.kind == FaultKind::DaemonDown) {
@@ -410,5 +419,5 @@ async fn examine_isolation(scene: &mut Scene<'_>, lacking: &[String], holders: &
         );
     }
     causes.sort_by_key(|cause| cause.kind != FaultKind::InterfaceShutdown);
-    doubted(causes)
+    doubted(without_dark_ends(&scene.map, causes))
 }

@@ -14,6 +14,7 @@ pub fn reply(scope: &Scope<'_>, words: &[&str]) -> Option<String> {
     Some(match words {
         ["show", "version"] => format!("Hostname: {}\nModel: vmx\nJunos: 22.4R2.8", view.router().name),
         ["show", "bgp", ..] if !view.runs_bgp() => "BGP is not running".into(),
+        ["show", "configuration", "routing-options", "static", "|", "display", "set"] => String::new(),
         ["show", topic @ .., "|", "display", "json"] => print(&model(scope, topic)?, 0),
         ["ping", options @ ..] => ping(&view.probe(options)?),
         ["traceroute", options @ ..] => {
