@@ -1,10 +1,11 @@
 //! From what the procedures found to a verdict.
 
 use linesman_core::report::{Gap, HypothesisStatus};
-use linesman_core::{Confidence, Verdict};
+use linesman_core::{Confidence, FaultKind, Verdict};
 
 use crate::cause::{Cause, ranked};
 use crate::flow::Trace;
+use crate::map::Side;
 use crate::scene::{Scene, distinct};
 use crate::{Diagnosis, Observation, Suspect, Theory};
 
@@ -35,6 +36,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
     let (mut causes, mut asides) = (ranked(trace.causes), ranked(std::mem::take(&mut scene.asides)));
     // A cause is worth naming only with evidence, and a faint one only beside a better one.
     causes.retain(|cause| !cause.evidence.is_empty());
+    drop_dark_ends(&scene, &mut causes);
     if causes.iter().all(|cause| cause.confidence() == Confidence::Low) {
         scene.in_doubt |= !causes.is_empty();
         asides.splice(0..0, causes.drain(..));
@@ -93,6 +95,22 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
         examined: scene.examined,
         next_step,
     }
+}
+
+/// A bundle has no cable of its own. One that is dark follows from one that was shut on a node which its members lead to.
+fn drop_dark_ends(scene: &Scene<'_>, causes: &mut Vec<Cause>) {
+    let is_uncabled = |cause: &Cause, kind| {
+        let side = cause.interface.clone().map(|interface| Side { node: cause.node.clone(), interface });
+        cause.kind == kind && side.is_some_and(|side| scene.map.across(&side).is_none())
+    };
+    let mut beside = Vec::new();
+    for shut in causes.iter().filter(|cause| is_uncabled(cause, FaultKind::InterfaceShutdown)) {
+        beside.extend(scene.map.cables_of(&shut.node).into_iter().map(|cable| cable.far.node));
+        // A link that is down has no neighbour to show, so only the stored map may know it.
+        let stored = scene.bench.topology().into_iter().flat_map(|topology| topology.links_of(&shut.node));
+        beside.extend(stored.map(|(_, far)| far.device.clone()));
+    }
+    causes.retain(|cause| !(is_uncabled(cause, FaultKind::LinkDown) && beside.contains(&cause.node)));
 }
 
 fn suspect(cause: Cause, ledger: &mut Ledger) -> Suspect {

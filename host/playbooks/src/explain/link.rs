@@ -6,7 +6,7 @@ use linesman_core::{FaultKind, Operation};
 use crate::Observation;
 use crate::cause::{Blame, Cause, doubted};
 use crate::fix;
-use crate::map::{Link, Map, Side, infer_links};
+use crate::map::{Link, Side, infer_links};
 use crate::reading::Fact;
 use crate::scene::{Ask, Scene, distinct};
 
@@ -110,16 +110,7 @@ pub async fn examine_port(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> {
     }
     let own = examine_lone_interface(scene, side).await;
     let is_dark = own.iter().any(|cause| cause.kind == FaultKind::LinkDown);
-    let opposite = if is_dark { shut_opposite(scene, side).await } else { Vec::new() };
-    without_dark_ends(&scene.map, [opposite, own].concat())
-}
-
-/// A bundle has no cable of its own. One that is dark only follows from a shut port on a node that its members lead to.
-pub fn without_dark_ends(map: &Map, mut causes: Vec<Cause>) -> Vec<Cause> {
-    let shut = causes.iter().filter(|cause| cause.kind == FaultKind::InterfaceShutdown);
-    let beside: Vec<String> = shut.flat_map(|cause| map.cables_of(&cause.node)).map(|cable| cable.far.node).collect();
-    causes.retain(|cause| cause.kind != FaultKind::LinkDown || !beside.contains(&cause.node));
-    causes
+    if is_dark { [shut_opposite(scene, side).await, own].concat() } else { own }
 }
 
 /// With no cable to follow from a port that has no carrier, any loose port that was shut may be its far end.

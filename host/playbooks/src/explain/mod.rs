@@ -19,9 +19,7 @@ pub use self::addressing::{examine_addresses, examine_attachment, examine_gatewa
 pub use self::beyond::examine_beyond;
 pub use self::filter::{rule_cause, rule_shown};
 pub use self::history::{examine_history, past_flaps};
-pub use self::link::{
-    examine_links, examine_lone_interface, examine_port, rule_out_links, state_of, without_dark_ends,
-};
+pub use self::link::{examine_links, examine_lone_interface, examine_port, rule_out_links, state_of};
 pub use self::mtu::{examine_large, examine_mtu};
 pub use self::segment::{duplicate_macs, examine_duplicates, examine_silence, examine_switches, unresolved};
 pub use self::shapers::shapers_on;

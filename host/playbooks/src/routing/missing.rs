@@ -14,9 +14,7 @@ use super::bgp_use::examine_bgp_discard;
 use super::statics::{inactive_static, missing_static};
 use super::{bgp_peers, carries_family, examine_session, igp, peer_node, settings_of};
 use crate::cause::{Cause, doubted, rivals};
-use crate::explain::{
-    examine_addresses, examine_links, examine_lone_interface, examine_lost_subnet, without_dark_ends,
-};
+use crate::explain::{examine_addresses, examine_links, examine_lone_interface, examine_lost_subnet};
 use crate::journey::{Course, fetch, follow};
 use crate::map::{Endpoint, Link, discover_around, find_owner, infer_links, loose_ports};
 use crate::model::{Depth, Kind, Packet, Position};
@@ -419,5 +417,5 @@ async fn examine_isolation(scene: &mut Scene<'_>, lacking: &[String], holders: &
         );
     }
     causes.sort_by_key(|cause| cause.kind != FaultKind::InterfaceShutdown);
-    doubted(without_dark_ends(&scene.map, causes))
+    doubted(causes)
 }
