@@ -2,9 +2,10 @@
 
 mod account;
 mod ends;
+mod identity;
 mod stand_in;
 
-use linesman_core::location::{Direction, Stage};
+use linesman_core::location::Stage;
 use linesman_core::symptom::{Complaint, Protocol, Time};
 use linesman_core::{FaultKind, Operation};
 
@@ -18,7 +19,7 @@ use crate::explain::{
 use crate::journey::{Course, Journey, fetch, travel};
 use crate::map::Endpoint;
 use crate::measure::{Delivery, Pace, Probe, Shot, Trial, place, probe, try_flow};
-use crate::model::{Depth, Drop, Fate, Kind, Packet, Position};
+use crate::model::{Depth, Drop, Kind, Packet, Position};
 use crate::scene::{Ask, Scene};
 use crate::tables::Chance;
 
@@ -116,6 +117,9 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
     if causes.is_empty() && flow.protocol.is_none() {
         causes = stand_in::examine_other_traffic(scene, &study).await;
     }
+    if causes.is_empty() {
+        causes = identity::examine_extra_addresses(scene, flow).await;
+    }
     if causes.is_empty() && !is_broken {
         causes = not_there_now(scene, &study, failed.is_some()).await;
     }
@@ -129,7 +133,7 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
 async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
     let Study { flow, trial, course, journey } = study;
     let Some(first) = journey.branches().map(|(branch, _)| branch).find(|branch| branch.fails(&scene.map)) else {
-        return impostors(scene, study);
+        return identity::impostors(scene, study);
     };
     let some_pass =
         journey.exchanges.iter().any(|exchange| exchange.branches().all(|(branch, _)| !branch.fails(&scene.map)));
@@ -219,35 +223,6 @@ async fn device_agrees(scene: &mut Scene<'_>, drop: &Drop, into: Option<&str>) -
     let refusal = answer.facts().into_iter().find(|row| row.text("error").is_some());
     scene.note(refusal.as_ref().and_then(|row| row.shows(&["error"], said)));
     refusal.is_some()
-}
-
-/// A node that has an end's address too, and keeps its traffic.
-fn impostors(scene: &Scene<'_>, Study { flow, trial, journey, .. }: &Study<'_>) -> Vec<Cause> {
-    let mut causes = Vec::new();
-    for (branch, direction) in journey.branches().filter(|(branch, _)| matches!(branch.fate, Fate::Delivered)) {
-        let end = if direction == Direction::Forward { &flow.to } else { &flow.from };
-        let Some(last) =
-            branch.steps.last().filter(|last| last.left.destination == end.address && !end.is_on(&last.at.node))
-        else {
-            continue;
-        };
-        let node = &last.at.node;
-        if end.port.as_ref().is_some_and(|port| scene.map.is_router(&port.node) && scene.map.is_router(node)) {
-            continue;
-        }
-        let owners = scene.map.owners(end.address).into_iter().filter_map(|port| port.observed());
-        let local = last
-            .route
-            .as_ref()
-            .and_then(|route| route.fact.shows(&["prefix"], format!("{node} takes {} for its own.", route.prefix)));
-        let summary = format!("{node} has the address {} of {} too, and keeps its traffic.", end.address, end.name());
-        let cause = Cause::new(node, FaultKind::DuplicateIp, summary, format!("Remove {} from {node}.", end.address));
-        causes.push(Cause {
-            direction: Some(direction),
-            ..cause.at(Stage::Delivery).shown_by(owners).shown_by(local).doubted_if(!trial.from_source)
-        });
-    }
-    causes
 }
 
 /// The first probe that failed although the model says that its packet passes, and what the model says.

@@ -110,3 +110,15 @@ async fn filters_that_could_not_be_read_are_named_and_no_port_is_called_healthy_
         );
     }
 }
+
+#[tokio::test]
+async fn a_router_that_was_given_a_hosts_address_does_not_answer_for_it() {
+    let mut net = Net::two_sites().without_hosts();
+    net.edit("r1", "addresses", "length=30", "length=30\ninterface=lan0 address=198.51.100.33 length=30");
+    net.edit("r2", "routes", "lan0\n", "lan0\nprefix=0.0.0.0/0 protocol=bgp next_hop=10.0.0.1 interface=wan0\n");
+    assert_eq!(net.finds("198.51.100.33 cannot reach 10.2.0.1").await, ["unresolved"]);
+
+    let learned = "prefix=198.51.100.0/24 protocol=bgp next_hop=10.0.0.2 interface=wan0";
+    net.edit("r1", "routes", "lan0\n", &format!("lan0\n{learned}\n"));
+    assert_eq!(net.finds("198.51.100.33 cannot reach 10.2.0.1").await, ["r1 duplicate-ip medium"]);
+}
