@@ -23,6 +23,7 @@ pub mod row_names;
 pub mod source;
 pub mod symptom;
 pub mod text;
+pub mod token;
 mod understood;
 pub mod window;
 mod words;

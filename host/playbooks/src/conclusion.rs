@@ -51,7 +51,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
     if verdict == Verdict::Unresolved && trace.failing && asides.is_empty() {
         let silent: Vec<String> = scene.map.silent.iter().cloned().collect();
         silent.iter().take(MAX_THEORIES).for_each(|node| scene.admit_unread(node));
-        let summary = "The symptom is real, and nothing that could be read explains it.".to_owned();
+        let summary = "The symptom is real, and no device that was read shows its cause.".to_owned();
         scene.gaps.push(Gap { summary, ..Gap::default() });
     }
     let next_step = next_step(verdict, &causes, &asides, &scene);

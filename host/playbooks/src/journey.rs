@@ -22,7 +22,7 @@ pub struct Branch {
 pub struct Exchange {
     pub request: Branch,
     pub reply: Option<Branch>,
-    /// The client's next packet, where a firewall that never saw the reply drops it.
+    /// The client's next packet, if that is dropped. No probe gets as far as sending it.
     pub later: Option<Branch>,
 }
 
@@ -250,7 +250,7 @@ pub async fn travel(scene: &mut Scene<'_>, course: &Course) -> Journey {
         for reply in replies {
             let mut exchange = Exchange { request: request.clone(), reply: Some(reply), later: None };
             let memory = exchange.memory();
-            if course.packet.kind == Kind::Tcp && exchange.gets_through() && !memory.is_empty() {
+            if course.packet.kind == Kind::Tcp && exchange.gets_through() && course.depth > Depth::Routes {
                 let packet = Packet { turn: Turn::Later, ..course.packet };
                 let later = follow(scene, &Course { packet, memory, ..course.clone() }).await;
                 let way = request.nodes();

@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ipnet::IpNet;
+use linesman_core::token::Term;
 use linesman_core::{Check, Claim, Collection, Coverage, Outcome, Quote, Row};
 
 use crate::Observation;
@@ -166,10 +167,13 @@ impl Fact {
         let evidence = self.collection.rows[self.index].evidence;
         let text = &self.collection.check(evidence)?.output;
         let others = || self.values.keys().map(String::as_str);
-        let value = values.iter().copied().chain(others()).find_map(|name| self.locate(text, name))?;
+        let spans = || values.iter().copied().chain(others()).filter_map(|name| self.locate(text, name));
+        // A line of stars, as a probe with no answers gives, has only its first word to go by.
+        let value = spans().find_map(|span| as_words(text, span));
+        let value = value.or_else(|| first_word_of_line(text, &spans().next()?))?;
         let subjects = subjects_of(&self.kind, values).iter().copied().chain(others());
         let subject = subjects
-            .filter_map(|name| self.locate(text, name))
+            .filter_map(|name| as_words(text, self.locate(text, name)?))
             .find(|subject| text[subject.clone()] != text[value.clone()])
             .or_else(|| first_word_of_line(text, &value))?;
         Some(Quote {
@@ -240,6 +244,17 @@ fn find_token(text: &str, token: &str) -> Option<usize> {
     })
 }
 
+/// The span as the verifier will find it. A part of a word, such as the `3` of `3/4`, grows to the whole.
+fn as_words(text: &str, span: Range<usize>) -> Option<Range<usize>> {
+    let term = Term::new(&text[span.clone()])?;
+    let joins = |c: char| c.is_alphanumeric() || ".:/-_".contains(c);
+    let start = text[..span.start].trim_end_matches(joins).len();
+    let end = text.len() - text[span.end..].trim_start_matches(joins).len();
+    // A bracket before a word changes how it is split.
+    let bracket = usize::from(text[..start].ends_with(['[', '(']));
+    Some(if term.is_in(&text[start - bracket..end]) { span } else { start..end })
+}
+
 fn line_around(text: &str, span: &Range<usize>) -> Range<usize> {
     let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
     start..text[span.end..].find('\n').map_or(text.len(), |newline| span.end + newline)
@@ -273,6 +288,19 @@ mod tests {
         assert_eq!(find_token("via 10.0.0.10 or 10.0.0.1.", "10.0.0.1"), Some(17));
         assert_eq!(find_token("10.0.0.10 eth10", "eth1"), None);
         assert_eq!(find_token("10.0.0.10", "10"), None);
+    }
+
+    #[test]
+    fn a_value_is_quoted_as_whole_words() {
+        let words = |text: &'static str, part: &str| {
+            let start = text.find(part).unwrap();
+            as_words(text, start..start + part.len()).map(|span| &text[span])
+        };
+        assert_eq!(words("--icmp-type 3/4 -j DROP", "3"), Some("3/4"));
+        assert_eq!(words("net.ipv4.echo_ignore_all = 1", "echo_ignore_all"), Some("net.ipv4.echo_ignore_all"));
+        assert_eq!(words("inet 10.0.0.1/24", "10.0.0.1"), Some("10.0.0.1"));
+        assert_eq!(words("O 10.0.0.0/8 [110/20]", "20"), Some("20"));
+        assert_eq!(words("64  * * *", "* * *"), None);
     }
 
     #[test]

@@ -2,12 +2,12 @@
 
 use linesman_core::report::{CheckSummary, Disagreement, Finding, FindingKind, FindingStatus, HypothesisStatus};
 use linesman_core::text::shorten;
+use linesman_core::token::Term;
 use linesman_core::{Claim, EvidenceId, Inventory, Quote, StateKind};
 
 use super::Case;
 use super::state::State;
 use crate::verify::tense::{self, Tense};
-use crate::verify::token::Term;
 use crate::verify::{self, Doubt, Extent, Proof, Source};
 
 /// Bounds what one finding adds to the stored state. The verifier sees the whole quote first.

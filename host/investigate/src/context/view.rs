@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use linesman_core::token::{Term, tokens};
 use linesman_model::estimate_tokens;
 
 use crate::verify::json::Documents;
 use crate::verify::layout::Layout;
-use crate::verify::token::{Term, tokens};
 
 /// A longer line, such as compact JSON, is shown in parts.
 const PART_BYTES: usize = 500;

@@ -230,6 +230,7 @@ fn hypothesis_item(report: &Report, hypothesis: &Hypothesis) -> Item {
     };
     let cited = report.findings.iter().filter(|finding| cited.contains(&finding.id));
     let mut evidence: Vec<&str> = cited.map(|finding| finding.evidence.as_str()).collect();
+    evidence.sort_by_key(|id| (id.len(), *id));
     evidence.dedup();
     let more = if evidence.len() > 4 { ", …" } else { "" };
     evidence.truncate(4);

@@ -3,6 +3,7 @@
 use futures::future::join_all;
 use linesman_core::flow_fields::check_packet;
 use linesman_core::text::{one_line, shorten};
+use linesman_core::token::tokens;
 use linesman_core::{Check, Collection, Coverage, Device, Halt, Inventory, Operation, Outcome, Row, Value};
 use linesman_playbooks::SweepArguments;
 
@@ -12,7 +13,6 @@ use crate::case::lock;
 use crate::context::{facts, fitting, untrusted, view};
 use crate::planner::aides;
 use crate::planner::playbooks::{CaseBench, record_all};
-use crate::verify::token::tokens;
 
 /// With more, no device's rows would get room enough to be read.
 const DEVICES_AT_ONCE: usize = 32;

@@ -2,8 +2,8 @@
 
 use ipnet::IpNet;
 use linesman_core::text::shorten;
+use linesman_core::token::{Form, Term, tokens};
 
-use super::token::{Form, Term, tokens};
 use super::{Doubt, Proof, Source, require_success, term};
 
 /// What a claim of absence covers.

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use linesman_core::token::{Token, tokens};
 use regex::Regex;
 
-use super::token::{Token, tokens};
 use super::{Search, Sighting};
 
 /// Keys whose value says which thing an object describes.

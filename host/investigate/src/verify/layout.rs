@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::token::{Class, Form, tokens};
+use linesman_core::token::{Class, Form, tokens};
 
 pub(crate) struct Layout<'a> {
     pub lines: Vec<Line<'a>>,

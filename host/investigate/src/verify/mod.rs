@@ -9,15 +9,14 @@ pub(crate) mod tense;
 #[cfg(test)]
 mod tests;
 mod text;
-pub(crate) mod token;
 
 use std::ops::Range;
 
 use linesman_core::text::{nearest, shorten};
+use linesman_core::token::Term;
 use linesman_core::{EvidenceId, Outcome, Quote};
 
 pub(crate) use absence::{Extent, absent};
-use token::Term;
 
 /// A stored check, as the verifier needs it.
 #[derive(Debug, Clone, Copy)]

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use linesman_core::token::{Class, Term, Token, tokens};
+
 use super::layout::{Layout, Line, Role};
-use super::token::{Class, Term, tokens};
 use super::{Search, Sighting};
 
 /// Further apart than this, two words of one line are not one statement.
@@ -138,7 +139,7 @@ impl Block<'_> {
         labelled && !repeated && own.header.is_none() && !own.is_tabular() && !rival(other) && !rival(self.line(value))
     }
 
-    fn is_rival(&self, subject: &Term, token: &super::token::Token, line: &Line) -> bool {
+    fn is_rival(&self, subject: &Term, token: &Token, line: &Line) -> bool {
         subject.has_rival(token) && !self.search.value.is_in(&line.text[token.span.clone()])
     }
 

@@ -229,7 +229,10 @@ fn list(cases: Vec<CaseSummary>, json: bool) -> Result<()> {
             case.id.to_string(),
             case.opened_at.strftime("%Y-%m-%d %H:%M").to_string(),
             case.status.as_str().to_owned(),
-            case.verdict.map_or("", |verdict| verdict.as_str()).to_owned(),
+            match (case.verdict, &case.latest_question) {
+                (Some(verdict), Some(_)) => format!("then: {}", verdict.as_str()),
+                (verdict, _) => verdict.map_or("", |verdict| verdict.as_str()).to_owned(),
+            },
             match &case.latest_question {
                 Some(latest) => format!("{} (then: {})", shorten(&case.question, 60), shorten(latest, 40)),
                 None => shorten(&case.question, 60).into_owned(),

@@ -57,7 +57,7 @@ pub fn failures<'s>(scene: &'s mut Scene<'_>, course: &'s Course, journey: &'s J
                 found.extend(location(branch, direction));
             }
             let found = all_shown_by(found, shown).into_iter();
-            causes.extend(found.map(|cause| Cause { direction: Some(direction), ..cause }));
+            causes.extend(found.map(|cause| Cause { direction: cause.direction.or(Some(direction)), ..cause }));
         }
         rivals(causes)
     }

@@ -3,7 +3,7 @@
 //! Such a node is a cause when undoing its act mends the flow.
 
 use linesman_core::FaultKind;
-use linesman_core::location::Stage;
+use linesman_core::location::{Direction, Stage};
 
 use super::filter::name_of;
 use super::{hop_shown, route_cause};
@@ -106,7 +106,8 @@ fn rewrite_cause(rule: &Rule, before: &Packet, after: &Packet) -> Cause {
     let summary = format!("{name} {does}.");
     let shown = rule.fact.shows(&["to_address", "to_port", "set_mark", "action"], summary.clone());
     let next = format!("Review that rule in the chain {} on {node}.", rule.fact.word("chain"));
-    Cause::new(node, FaultKind::Other, summary, next).at(stage).shown_by(shown)
+    let direction = Some(if before.turn == Turn::Reply { Direction::Reverse } else { Direction::Forward });
+    Cause { direction, ..Cause::new(node, FaultKind::Other, summary, next).at(stage).shown_by(shown) }
 }
 
 /// A static route that discards the traffic, or sends it to where it dies.

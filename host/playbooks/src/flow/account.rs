@@ -8,6 +8,7 @@ use crate::Followed;
 use crate::cause::Cause;
 use crate::explain::{hop_shown, observed, rule_out_links};
 use crate::journey::Journey;
+use crate::map::Endpoint;
 use crate::measure::{Delivery, Probe};
 use crate::model::{Fate, Unknown};
 use crate::scene::{Scene, distinct, listed};
@@ -41,7 +42,14 @@ pub(super) async fn give(scene: &mut Scene<'_>, study: &Study<'_>, causes: Vec<C
 }
 
 async fn rule_out(scene: &mut Scene<'_>, Study { flow, journey, .. }: &Study<'_>, causes: &[Cause]) {
-    let ends = format!("between {} and {}", flow.from.name(), flow.to.name());
+    // Nothing was read of an end that is not in the inventory.
+    let way = journey.exchanges.first().map(|it| it.request.nodes()).unwrap_or_default();
+    let read_as_far =
+        |end: &Endpoint, node: Option<&String>| node.filter(|_| end.port.is_none()).cloned().unwrap_or(end.name());
+    let ends = match (read_as_far(&flow.from, way.first()), read_as_far(&flow.to, way.last())) {
+        (first, last) if first == last => format!("on {first}"),
+        (first, last) => format!("between {first} and {last}"),
+    };
     let is_routed = journey
         .exchanges
         .iter()

@@ -16,13 +16,8 @@ use crate::model::{Depth, Fate, Kind, Packet, Position};
 use crate::scene::{Scene, distinct, listed};
 
 /// Probes each pair of ends, and examines those that fail, or else the first. An end that is absent is all the others.
-pub async fn examine_flows(scene: &mut Scene<'_>, asked: &symptom::Flow) -> Trace {
+pub(super) async fn examine_pairs(scene: &mut Scene<'_>, asked: &symptom::Flow, ipv6: bool) -> Trace {
     let (inventory, places) = (scene.bench.inventory(), Vec::from_iter(asked.from.iter().chain(&asked.to)));
-    let names_ipv6 = |place: &&Place| {
-        place.address().is_some_and(|it| it.is_ipv6()) || matches!(place, Place::Prefix(it) if it.addr().is_ipv6())
-    };
-    let has = |ipv6| places.iter().any(|place| !endpoints_of(place, &scene.map, inventory, ipv6).is_empty());
-    let ipv6 = asked.ipv6 || places.iter().any(names_ipv6) || (!has(false) && has(true));
     scene.map.ipv6 = ipv6;
 
     let mut trace = Trace::default();
@@ -85,7 +80,12 @@ pub async fn examine_flows(scene: &mut Scene<'_>, asked: &symptom::Flow) -> Trac
         if trace.symptom.is_empty() || (found.failing && !trace.failing) {
             trace.symptom = found.symptom;
         }
-        trace.causes.extend(found.causes);
+        // Nobody said that this source is meant to get past the filters on its way.
+        let is_unasked = asked.from.is_none() && scene.symptom.complaint == Complaint::None;
+        trace.causes.extend(found.causes.into_iter().map(|cause| {
+            let is_on_the_way = cause.stage == Some(Stage::Filter) && !flow.to.is_on(&cause.node);
+            cause.doubted_if(is_unasked && is_on_the_way)
+        }));
         trace.failing |= found.failing;
         trace.probed &= found.probed;
     }

@@ -2,6 +2,7 @@
 
 mod account;
 mod ends;
+mod families;
 mod identity;
 mod stand_in;
 
@@ -10,7 +11,8 @@ use linesman_core::symptom::{Complaint, Protocol, Time};
 use linesman_core::{FaultKind, Operation};
 
 pub use self::account::admit_unknown;
-pub use self::ends::{examine_flows, starts_of};
+pub use self::ends::starts_of;
+pub use self::families::examine_flows;
 use crate::Observation;
 use crate::cause::{Cause, doubted, rivals};
 use crate::explain::{
@@ -104,7 +106,10 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
     }
     let study = Study { flow, trial, course, journey };
 
-    let mut causes = predicted(scene, &study).await;
+    let mut causes = stand_in::examine_after_handshake(scene, &study).await;
+    if causes.is_empty() {
+        causes = predicted(scene, &study).await;
+    }
     let failed = unexplained_failure(scene, &study).await;
     let is_broken =
         study.journey.branches().any(|(branch, _)| branch.fails(&scene.map)) && !study.trial.vouches_for(flow);
@@ -257,10 +262,16 @@ async fn at_times_or_when_large(
         .into_iter()
         .flatten()
         .any(|it| it.delivery == Delivery::Some);
+    // A limit on connections is never tried, so it stays a suspect for those that fail at times.
+    let is_partial = scene.symptom.complaint == Complaint::Partial;
+    let may_be_felt = |chance| match chance {
+        Chance::Random => !trial.vouches_for(flow),
+        _ => trial.connection.is_some() && is_partial,
+    };
     let mut causes = Vec::new();
     for (branch, direction) in journey.branches() {
         let hazards = branch.steps.iter().flat_map(|step| &step.hazards);
-        for hazard in hazards.filter(|it| loses || (it.rule.chance == Chance::Random && !trial.vouches_for(flow))) {
+        for hazard in hazards.filter(|it| loses || may_be_felt(it.rule.chance)) {
             causes.push(Cause {
                 direction: Some(direction),
                 ..explain::rule_cause(&hazard.rule, &hazard.packet).measured_if(loses)

@@ -1,4 +1,4 @@
-//! What the one packet that stands for a flow does not show: other protocols, and a second fault on the way back.
+//! What the one packet that stands for a flow does not show: other protocols, later packets, and a second fault.
 
 use linesman_core::location::{Direction, Stage};
 use linesman_core::symptom::Complaint;
@@ -7,7 +7,7 @@ use super::Study;
 use crate::cause::Cause;
 use crate::explain;
 use crate::journey::{Branch, Course, Exchange, Journey, fetch, follow, travel};
-use crate::measure::{Delivery, Shot, probe};
+use crate::measure::{Delivery, Probe, Shot, connections};
 use crate::model::{Depth, Packet, Position, Turn, Why};
 use crate::routing;
 use crate::scene::{Scene, distinct};
@@ -110,8 +110,8 @@ pub(super) async fn examine_other_traffic(scene: &mut Scene<'_>, study: &Study<'
             .as_ref()
             .filter(|_| served.contains(&port))
             .map(|small| Shot { port: Some(port), ..small.shot.clone() });
-        let tried = match shot {
-            Some(shot) => probe(scene, shot, "to try each of the equal paths").await,
+        let tried = match shot.zip(trial.sender.as_ref()) {
+            Some((shot, sender)) => connections(scene, shot, sender, "to try each of the equal paths").await,
             None => None,
         };
         let agrees = tried.as_ref().is_some_and(|it| matches!(it.delivery, Delivery::Some | Delivery::None));
@@ -123,6 +123,20 @@ pub(super) async fn examine_other_traffic(scene: &mut Scene<'_>, study: &Study<'
         return causes.into_iter().map(|cause| only_there(cause).shown_by(shown.clone()).measured_if(agrees)).collect();
     }
     Vec::new()
+}
+
+/// A probe shows only that a connection is answered, so it cannot refute a drop of what the client sends next.
+pub(super) async fn examine_after_handshake(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
+    let Study { flow, trial, course, journey } = study;
+    let (exchanges, others): (Vec<Exchange>, Vec<Exchange>) =
+        journey.exchanges.iter().cloned().partition(|it| it.later.is_some());
+    let may_pass = others.iter().any(Exchange::gets_through) && scene.symptom.complaint == Complaint::None;
+    if exchanges.is_empty() || may_pass || !trial.own(flow).is_some_and(Probe::is_clean) {
+        return Vec::new();
+    }
+    let causes = explain::failures(scene, course, &Journey { exchanges }).await;
+    let said = "The first packet and its answer pass, so a check of the port succeeds, and the data does not.";
+    causes.into_iter().map(|cause| Cause { summary: format!("{} {said}", cause.summary), ..cause }).collect()
 }
 
 /// With no route there, no reply can be followed. The routes back can be, and may hold a second fault.

@@ -107,7 +107,9 @@ pub async fn count_burst(scene: &mut Scene<'_>, journey: &Journey, failed: &Prob
     }
     let after = gates.get(place).and_then(count);
     let evidence = [before, after.clone()].into_iter().flatten().filter_map(|(_, shown)| shown);
-    let what = |gate: &Gate| if gate.direction == Direction::Forward { "The traffic" } else { "The reply" };
+    let traffic = format!("The traffic from {} to {}", shot.node, shot.destination);
+    let reply = format!("The reply from {} to {}", shot.destination, shot.node);
+    let what = |gate: &Gate| if gate.direction == Direction::Forward { &traffic } else { &reply };
     let (gate, causes) = match (last, gates.get(place)) {
         (_, Some(_)) if after.is_none() => return Vec::new(),
         (Some(last), Some(gate)) if last.side.node != gate.side.node => {
@@ -126,16 +128,16 @@ pub async fn count_burst(scene: &mut Scene<'_>, journey: &Journey, failed: &Prob
             let node = &gate.side.node;
             let summary = match last {
                 Some(last) if last.direction != gate.direction => {
-                    format!("The traffic reaches {node}, which sends no reply.")
+                    format!("{traffic} reaches {node}, which sends no reply.")
                 }
                 Some(_) => format!("{} reaches {node} and does not leave it.", what(gate)),
-                None => format!("The traffic does not leave {node}."),
+                None => format!("{traffic} does not leave {node}."),
             };
             (gate, vec![super::placing::located(node, summary).on(&gate.side.interface)])
         }
         (Some(last), None) if last.counter == "rx_packets" && last.direction == Direction::Reverse => {
             let node = &last.side.node;
-            (last, vec![super::placing::located(node, format!("The reply reaches {node}, which does not take it."))])
+            (last, vec![super::placing::located(node, format!("{reply} reaches {node}, which does not take it."))])
         }
         _ => return Vec::new(),
     };

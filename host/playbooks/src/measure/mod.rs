@@ -10,4 +10,4 @@ pub use self::counting::rising_counters;
 pub use self::links::{examine_carriage, probe_links};
 pub use self::placing::place;
 pub use self::probe::{Delivery, Pace, Probe, Shot, probe};
-pub use self::trial::{Trial, try_flow};
+pub use self::trial::{Trial, connections, try_flow};

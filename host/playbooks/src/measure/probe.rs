@@ -11,6 +11,7 @@ use crate::scene::{Ask, Scene};
 
 /// Attempts of a TCP probe. Each has another source port, and ten miss one of two equal paths once in 1,000 times.
 const CONNECTIONS: i64 = 10;
+const FEW_CONNECTIONS: i64 = 2;
 /// Packets in a slow probe, and in one that only asks whether a host is there.
 const SLOW_PACKETS: i64 = 10;
 const FEW_PACKETS: i64 = 5;
@@ -32,7 +33,7 @@ pub enum Pace {
     Usual,
     /// Twice the packets, for loss that is too light to show every time.
     Long,
-    /// Below the rate at which routers police packets sent to themselves.
+    /// Below the rate at which routers police pings, or a single connection.
     Slow,
     Few,
 }
@@ -73,8 +74,11 @@ impl Shot {
 
     pub fn ask(&self, scene: &Scene<'_>) -> Ask {
         let usual = i64::from(scene.settings.probe_packets);
+        let connect = |port, count: i64| Operation::new("connect").with("port", i64::from(port)).with("count", count);
         let mut operation = match (self.port, self.pace) {
-            (Some(port), _) => Operation::new("connect").with("port", i64::from(port)).with("count", CONNECTIONS),
+            (Some(port), Pace::Slow) => connect(port, 1),
+            (Some(port), Pace::Few) => connect(port, FEW_CONNECTIONS),
+            (Some(port), _) => connect(port, CONNECTIONS),
             (None, Pace::Usual) => Operation::new("ping").with("count", usual),
             (None, Pace::Long) => Operation::new("ping").with("count", 2 * usual),
             (None, Pace::Few) => Operation::new("ping").with("count", FEW_PACKETS),
@@ -122,7 +126,8 @@ impl Probe {
 
     /// Opens further connections, until they have sampled the equal paths or one fares differently.
     pub async fn on_equal_paths(mut self, scene: &mut Scene<'_>) -> Self {
-        while self.sent() == 1 && !self.samples_equal_paths() && self.delivery != Delivery::Refused {
+        let may_repeat = self.sent() == 1 && self.shot.pace != Pace::Slow && self.delivery != Delivery::Refused;
+        while may_repeat && !self.samples_equal_paths() {
             let reading = scene.ask(self.shot.ask(scene).afresh(), "to try each of the equal paths").await;
             let Some(again) = self.shot.result(&reading) else { break };
             if again.is_clean() != self.is_clean() {
@@ -156,6 +161,8 @@ impl Probe {
             (Delivery::All, 1) if port.is_some() => format!("A connection from {node} to {to} was answered."),
             (Delivery::None, 1) if port.is_some() => format!("A connection from {node} to {to} was not answered."),
             (Delivery::Some, 1) => format!("Of several connections from {node} to {to}, one was not answered."),
+            (Delivery::All, 2) => format!("Both {what} from {node} to {to} were answered."),
+            (Delivery::None, 2) => format!("Neither of 2 {what} from {node} to {to} was answered."),
             (Delivery::All, sent) => format!("All {sent} {what} from {node} to {to} were answered."),
             (Delivery::None, sent) => format!("None of {sent} {what} from {node} to {to} was answered."),
             (Delivery::Some, sent) => {

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use linesman_core::location::Stage;
 use linesman_core::symptom::{Complaint, Protocol};
 
 use super::{Delivery, Pace, Probe, Shot, probe};
@@ -89,7 +90,8 @@ pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
         let source = (scene.map.ports_of(&sender.node).filter(of_family).count() > 1).then(|| sender.address());
         let shot = Shot::ping(&sender.node, source, destination);
         if flow.protocol == Some(Protocol::Tcp) && flow.port.is_some() && destination == flow.to.address {
-            trial.connection = probe(scene, Shot { port: flow.port, ..shot.clone() }, "to reproduce the symptom").await;
+            let shot = Shot { port: flow.port, ..shot.clone() };
+            trial.connection = connections(scene, shot, &sender, "to reproduce the symptom").await;
         }
         trial.small = pings(scene, shot.clone(), &sender, "to reproduce the symptom").await;
         if let Some(small) = trial.small.as_ref().filter(|small| small.is_clean()) {
@@ -109,6 +111,35 @@ pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
         }
     }
     trial
+}
+
+/// Firewalls count new connections, and may lock out a client that opens many. So no more are opened than are needed.
+pub async fn connections(scene: &mut Scene<'_>, shot: Shot, sender: &Port, reason: &str) -> Option<Probe> {
+    let journey = predict(scene, &shot, sender.address()).await;
+    let hazards = || journey.steps().flat_map(|step| &step.hazards);
+    let limit = hazards().find(|it| it.rule.chance != Chance::Random).map(|it| &it.rule.fact);
+    let unjudged = journey
+        .steps()
+        .flat_map(|step| &step.unknown)
+        .find_map(|it| it.rule.as_ref().filter(|_| it.stage == Stage::Filter));
+    let is_partial = scene.symptom.complaint == Complaint::Partial;
+    let pace = if let Some(rule) = limit.or(unjudged) {
+        let (node, chain) = (&rule.node, rule.word("chain"));
+        let summary =
+            format!("A rule in the chain {chain} on {node} may limit new connections, so only one was opened.");
+        let remedy = Some(format!("Read it with `linesman evidence show {}`.", rule.evidence()));
+        if is_partial {
+            scene.gap(Some(node), summary, remedy);
+        } else {
+            scene.caveat(Some(node), summary, remedy);
+        }
+        Pace::Slow
+    } else if is_partial || journey.has_equal_paths() || hazards().next().is_some() {
+        Pace::Usual
+    } else {
+        Pace::Few
+    };
+    probe(scene, Shot { pace, ..shot }, reason).await
 }
 
 /// Routers and firewalls police pings. Loss counts only if a slow probe confirms it, or nothing on the way can do that.

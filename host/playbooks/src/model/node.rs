@@ -308,7 +308,12 @@ impl<'a> Visit<'a> {
             dropped = passage.run(hook, |priority| priority >= translates_at, &mut self.transit);
         }
         self.note(&node, found);
-        dropped.map_or(Ok(()), |rule| Err(self.drop(Why::Rule(rule, self.transit.state))))
+        let Some(rule) = dropped else { return Ok(()) };
+        if matches!(hook, Hook::Postrouting | Hook::Egress) {
+            // The packet is past the port that it came in by.
+            self.transit.into = None;
+        }
+        Err(self.drop(Why::Rule(rule, self.transit.state)))
     }
 
     pub(super) fn note(&mut self, node: &str, found: Found) {

@@ -101,10 +101,10 @@ pub(super) fn session_link(scene: &Scene<'_>, peer: &Fact) -> Option<Link> {
 }
 
 pub fn state_of(peer: &Fact) -> Option<Observation> {
-    peer.shows(
-        &["state"],
-        format!("The BGP session of {} with {} is {}.", peer.node, peer.word("neighbor"), peer.word("state")),
-    )
+    // "Active" is a state in which a session is down.
+    let down = if peer.is("state", "established") { "" } else { "down, in the state " };
+    let (node, neighbor, state) = (&peer.node, peer.word("neighbor"), peer.word("state"));
+    peer.shows(&["state"], format!("The BGP session of {node} with {neighbor} is {down}{state}."))
 }
 
 pub(super) fn last_reset(peer: &Fact) -> Option<Observation> {

@@ -189,9 +189,12 @@ async fn examine_outside(scene: &mut Scene<'_>, peer: &Fact) -> Vec<Cause> {
             (_, Some(_)) => " It demands TTL security, which the neighbour may not use.",
             _ => "",
         };
+        let why = match peer.text("last_reset").filter(|_| peer.is("reset_by", "peer")) {
+            Some(reason) => format!("The neighbour ended it, with \"{reason}\", so look there first."),
+            None => format!("Nothing on {node} shows why.{name}"),
+        };
         let summary = format!(
-            "The BGP session of {node} with {neighbor} is {}, and that neighbour is not in the inventory. Nothing on {node} shows why.{name}",
-            peer.word("state")
+            "The BGP session of {node} with {neighbor} is down, and that neighbour is not in the inventory. {why}"
         );
         causes.push(
             cause(

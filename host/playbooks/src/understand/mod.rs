@@ -73,6 +73,14 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
     nodes.retain(|node| !ends.iter().any(|end| end.node() == Some(node)));
     symptom.devices = distinct(symptom.devices.into_iter().chain(nodes));
     symptom.unplaced = distinct(symptom.unplaced.iter().chain(&unmatched).map(|text| shorten(text, 60).into_owned()));
+    // "Is r1 secure?" asks for something that no search for faults can answer.
+    if symptom.subject == Subject::Device
+        && !symptom.unplaced.is_empty()
+        && unmatched.is_empty()
+        && !asks_of_health(&symptom, &all)
+    {
+        symptom.subject = Subject::Query;
+    }
     match is_usable(&symptom, &all, !unmatched.is_empty()) {
         true => Ok(symptom),
         false => Err(declined::decline(&all, &symptom.unplaced, symptom.subject == Subject::Query, inventory)),
@@ -197,18 +205,23 @@ fn settle(tokens: &[Token], symptom: &mut Symptom, inventory: &Inventory) {
     }
 }
 
+fn asks_of_health(symptom: &Symptom, tokens: &[Token]) -> bool {
+    symptom.complaint != Complaint::None
+        || [DOWN, PARTIAL, SLOW, WORKING, HEALTH, "check audit verify"].iter().any(|list| says(tokens, list))
+}
+
 fn is_usable(symptom: &Symptom, tokens: &[Token], has_unmatched_selector: bool) -> bool {
     let count = |kind: Kind| tokens.iter().filter(|token| token.kind == kind && !token.is(JOINTS)).count();
     let is_foreign =
         count(Kind::Unknown) > count(Kind::Word).max(1) && !says(tokens, REACHING) && !says(tokens, RECEIVING);
     let names_something = !symptom.places().is_empty() || !symptom.vlans.is_empty();
     let complains = symptom.complaint != Complaint::None;
-    let asks_of_health =
-        complains || [DOWN, PARTIAL, SLOW, WORKING, HEALTH, "check audit verify"].iter().any(|list| says(tokens, list));
     !is_foreign
         && match symptom.subject {
             Subject::Query => names_something || !symptom.aspects.is_empty(),
-            Subject::Audit => asks_of_health && (symptom.unplaced.is_empty() || has_unmatched_selector),
+            Subject::Audit => {
+                asks_of_health(symptom, tokens) && (symptom.unplaced.is_empty() || has_unmatched_selector)
+            }
             Subject::Flow(_) => names_something || complains,
             _ => true,
         }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use linesman_core::token::Term;
 use linesman_core::{
     Check, CitedRow, Claim, Collection, Coverage, Device, EvidenceId, Halt, Inventory, Link, LinkEnd, Operation,
     Outcome, Row, Value,
@@ -29,6 +30,8 @@ pub struct Net {
     /// Makes the devices answer in the opposite order.
     pub reversed: bool,
     pub asked: Mutex<Vec<String>>,
+    /// How many connections each TCP probe asked for.
+    pub connections: Mutex<Vec<Value>>,
     texts: Mutex<BTreeMap<EvidenceId, String>>,
 }
 
@@ -231,6 +234,7 @@ impl Net {
     /// Also checks that each observation stands in the reply that it cites.
     pub async fn diagnose(&self, question: &str) -> Diagnosis {
         self.asked.lock().unwrap().clear();
+        self.connections.lock().unwrap().clear();
         let symptom = understand(question, &[], &self.inventory).unwrap();
         let diagnosis = diagnose_symptom(self, &symptom, question, &Settings::default()).await;
         let texts = self.texts.lock().unwrap();
@@ -245,6 +249,8 @@ impl Net {
             };
             for quote in quotes {
                 let text = &texts[&quote.evidence];
+                let is_word = |part: &String| Term::new(part).is_some_and(|term| term.is_in(text));
+                assert!(is_word(&quote.subject) && is_word(&quote.value), "{observation:?}");
                 assert!(text.contains(&quote.quote) && quote.quote.contains(&quote.value), "{observation:?}");
                 assert!(
                     text.lines().any(|line| line.contains(&quote.quote) && line.contains(&quote.subject)),
@@ -328,6 +334,9 @@ impl Bench for Net {
             asked.push(key.clone());
             asked.iter().filter(|earlier| **earlier == key).count() - 1
         };
+        if operation.name == "connect" {
+            self.connections.lock().unwrap().push(operation.arguments["count"].clone());
+        }
         let usual = match operation.name.as_str() {
             "ping" => "sent=50 received=50",
             "connect" => "sent=10 received=10",

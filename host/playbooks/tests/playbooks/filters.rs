@@ -138,3 +138,33 @@ async fn a_host_that_only_ignores_pings_raises_no_alarm() {
     assert_eq!(net.finds("Can h1 reach h2?").await, ["unresolved"]);
     assert_eq!(net.finds("h1 cannot ping h2").await, ["h2 filter-icmp high"]);
 }
+
+#[tokio::test]
+async fn an_answered_probe_does_not_refute_a_drop_of_the_data() {
+    for opening in ["states=new", "syn=true"] {
+        let opens = format!("action=accept protocol=tcp destination_port=8080 {opening}");
+        let rules =
+            ["policy=true action=drop", "action=accept protocol=icmp", "action=accept source_port=8080", &opens];
+        for question in [PORT, "Can h1 reach h2 on 8080?"] {
+            assert_eq!(filtering(&rules).finds(question).await, ["r2 filter-port medium"], "{opening}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn no_more_connections_are_opened_than_the_question_needs() {
+    let (limit, unjudged) =
+        ("action=drop syn=true rate_limited=true rate_over=true", "action=drop syn=true other=recent");
+    let at_times = "Some connections from h1 to h2 on 8080 fail";
+    for (rules, question, opened, found) in [
+        (&[][..], PORT, 2_i64, "healthy"),
+        (&[], at_times, 10, "healthy"),
+        (&[limit], PORT, 1, "healthy"),
+        (&[limit], at_times, 1, "r2 rate-limit medium"),
+        (&[unjudged], at_times, 1, "unresolved"),
+    ] {
+        let net = filtering(rules);
+        assert_eq!(net.finds(question).await, [found], "{rules:?} {question}");
+        assert_eq!(*net.connections.lock().unwrap(), [opened.into()], "{rules:?} {question}");
+    }
+}

@@ -122,3 +122,36 @@ async fn a_router_that_was_given_a_hosts_address_does_not_answer_for_it() {
     net.edit("r1", "routes", "lan0\n", &format!("lan0\n{learned}\n"));
     assert_eq!(net.finds("198.51.100.33 cannot reach 10.2.0.1").await, ["r1 duplicate-ip medium"]);
 }
+
+#[tokio::test]
+async fn hosts_that_have_both_families_are_tried_over_both() {
+    let mut net = Net::two_sites();
+    for own in [1, 2] {
+        let (host, router) = (format!("h{own}"), format!("r{own}"));
+        net.edit(
+            &host,
+            "addresses",
+            "length=24",
+            &format!("length=24\ninterface=eth0 address=fd00:{own}::9 length=64"),
+        );
+        net.edit(
+            &router,
+            "addresses",
+            "length=24",
+            &format!("length=24\ninterface=lan0 address=fd00:{own}::1 length=64"),
+        );
+    }
+    assert_eq!(net.finds("h1 cannot reach h2").await, ["healthy"]);
+
+    net.answers("h1", "fd00:2::9", 0);
+    let causes = net.diagnose("h1 cannot reach h2").await.suspects;
+    assert!(causes[0].node == "h1" && causes[0].summary.ends_with("works over IPv4."), "{causes:?}");
+    assert_eq!(net.finds("Can h1 reach h2?").await, ["unresolved"]);
+    assert_eq!(net.finds(DOWN).await, ["healthy"]);
+}
+
+#[tokio::test]
+async fn nothing_is_ruled_out_on_a_host_that_was_not_read() {
+    let theories = Net::two_sites().without_hosts().diagnose(DOWN).await.theories;
+    assert_eq!(theories[0].statement, "A missing or wrong route between r1 and r2");
+}

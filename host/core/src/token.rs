@@ -8,16 +8,16 @@ use ipnet::IpNet;
 
 /// A subject, a value or a search term, ready to be looked for: its forms, and text that any match must hold.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Term(Vec<Form>, String);
+pub struct Term(Vec<Form>, String);
 
 #[derive(Debug, Clone)]
-pub(crate) struct Token {
+pub struct Token {
     pub span: Range<usize>,
     pub form: Form,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Form {
+pub enum Form {
     Word(String),
     Interface(String),
     Mac(String),
@@ -33,7 +33,7 @@ pub(crate) enum Form {
 
 /// What sort of thing a token names. Two tokens of one class are rivals for a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Class {
+pub enum Class {
     Word,
     Number,
     Interface,
@@ -141,7 +141,7 @@ impl Form {
     }
 }
 
-pub(crate) fn tokens(text: &str) -> Vec<Token> {
+pub fn tokens(text: &str) -> Vec<Token> {
     let mut found = Vec::new();
     let mut start = None;
     for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
