@@ -1,5 +1,6 @@
 //! Which of IPv4 and IPv6 a question is about. Hosts that have both prefer IPv6, whatever the asker had in mind.
 
+use linesman_core::location::Stage;
 use linesman_core::symptom::{self, Complaint, Place};
 
 use super::ends::examine_pairs;
@@ -21,8 +22,20 @@ pub async fn examine_flows(scene: &mut Scene<'_>, asked: &symptom::Flow) -> Trac
         return trace;
     }
     // That was ruled out for IPv4 alone.
-    scene.ruled_out.clear();
+    let ruled_out = std::mem::take(&mut scene.ruled_out);
     let mut second = examine_pairs(scene, asked, true).await;
+    // Many firewalls are meant to let a service through over IPv4 only.
+    let is_filtered = second.causes.iter().all(|cause| cause.stage == Some(Stage::Filter));
+    if let Some(cause) = second.causes.first().filter(|_| is_filtered && scene.symptom.complaint == Complaint::None) {
+        let summary = format!("Only IPv4 gets through. {}", cause.summary);
+        scene.caveat(
+            Some(&cause.node),
+            summary,
+            Some("If IPv6 is meant too, ask again with its addresses.".to_owned()),
+        );
+        scene.ruled_out = ruled_out;
+        return trace;
+    }
     let only_there = |cause: Cause| Cause {
         summary: format!("{} The same traffic works over IPv4.", cause.summary),
         ..cause.doubted_if(true)

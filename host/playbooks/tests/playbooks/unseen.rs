@@ -148,6 +148,12 @@ async fn hosts_that_have_both_families_are_tried_over_both() {
     assert!(causes[0].node == "h1" && causes[0].summary.ends_with("works over IPv4."), "{causes:?}");
     assert_eq!(net.finds("Can h1 reach h2?").await, ["unresolved"]);
     assert_eq!(net.finds(DOWN).await, ["healthy"]);
+
+    net.edit("h1", "routes", "eth0", "eth0\nprefix=::/0 protocol=kernel next_hop=fd00:1::1 interface=eth0");
+    net.filters("h1", &["chain=out hook=output action=drop destination=fd00:2::9"]);
+    let neutral = net.diagnose("Can h1 reach h2?").await;
+    assert_eq!(neutral.verdict, Verdict::Healthy);
+    assert!(neutral.gaps.iter().any(|gap| gap.summary.starts_with("Only IPv4 gets through.")), "{:?}", neutral.gaps);
 }
 
 #[tokio::test]
