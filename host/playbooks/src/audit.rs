@@ -29,10 +29,8 @@ pub async fn audit_devices(scene: &mut Scene<'_>, named: &[String]) -> Trace {
     let flow = symptom::Flow { from: None, to: host.cloned().map(symptom::Place::Node), ..asked };
     let mut trace = examine_flows(scene, &flow).await;
     // Nobody said that these subnets are meant to reach each other, though hosts usually are.
-    // A loss that was only located may be the work of a filter that could not be read.
-    let is_only_located = |cause: &Cause| cause.kind == FaultKind::Other && cause.stage.is_none();
     let (mut policy, faults): (Vec<Cause>, Vec<Cause>) =
-        trace.causes.into_iter().partition(|cause| cause.may_be_intended() || is_only_located(cause));
+        trace.causes.into_iter().partition(|cause| cause.may_be_intended() || cause.is_only_located());
     if scene.map.surveyed.iter().all(|node| scene.map.joins_subnets(node))
         || (host.is_none() && scene.symptom.complaint == Complaint::None)
     {

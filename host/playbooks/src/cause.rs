@@ -127,6 +127,11 @@ impl Cause {
         )
     }
 
+    /// A measurement put the loss here, and nothing explains it. It may be the work of a filter that could not be read.
+    pub fn is_only_located(&self) -> bool {
+        self.kind == FaultKind::Other && self.stage.is_none()
+    }
+
     /// Whether a sound network may well be set up so, to keep some traffic apart.
     pub fn may_be_intended(&self) -> bool {
         use FaultKind::*;

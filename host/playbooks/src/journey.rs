@@ -223,11 +223,14 @@ async fn cut_short(scene: &mut Scene<'_>, course: &Course, steps: &[Step], at: &
         return Some(Fate::Lost(format!("It was followed no further than {}.", at.node)));
     }
     let sender = &steps[0].at;
-    if course.depth == Depth::All && sender.interface.is_none() && steps.len() > 1 && !packet.is_ipv6() {
+    if course.depth == Depth::All && sender.interface.is_none() && steps.len() > 1 {
         let settings =
             fetch(scene, "to see how its IP stack is set", |it| it.tables.stack_settings(&sender.node)).await;
         let is_spent = |ttl: i64| usize::try_from(ttl).is_ok_and(|ttl| ttl < steps.len());
-        let short = settings.iter().find(|it| it.applies("default_ttl", false, None) && is_spent(it.value))?;
+        // IPv6 has a limit for each interface.
+        let out = steps[0].out().map(|out| out.interface).filter(|_| packet.is_ipv6());
+        let mut own = settings.iter().filter(|it| it.fact.text("interface") == out.as_deref());
+        let short = own.find(|it| it.applies("default_ttl", packet.is_ipv6(), out.as_deref()) && is_spent(it.value))?;
         return drop(&sender.node, Why::TtlSpent(short.fact.clone()));
     }
     None

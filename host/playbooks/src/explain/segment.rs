@@ -27,7 +27,15 @@ pub(super) async fn explain_unresolved(
     entry: Option<&Neighbor>,
 ) -> Vec<Cause> {
     let Some((last, side)) = branch.steps.last().and_then(|last| Some((last, last.out()?))) else { return Vec::new() };
+    // A next hop that is the node's own address was once its neighbour's.
+    let own_hop = last
+        .route
+        .as_ref()
+        .and_then(|route| route.gateway)
+        .and_then(|hop| scene.map.ports_of(&side.node).find(|port| port.address() == hop));
+    let twins = own_hop.map(|port| duplicate_address(scene, port)).unwrap_or_default();
     let causes = match last.link() {
+        _ if !twins.is_empty() => twins,
         Some(link) => examine_silence(scene, &link, true).await,
         None if next != last.left.destination || last.route.as_ref().is_some_and(|it| it.protocol != "connected") => {
             return routing::explain(scene, branch).await;
@@ -265,11 +273,8 @@ async fn switches_at(scene: &mut Scene<'_>, side: &Side) -> Vec<String> {
     if is_cabled {
         return found;
     }
-    let bare = |node: &&String| {
-        !scene.map.is_router(node) && !scene.map.silent.contains(*node) && scene.map.links_of(node).is_empty()
-    };
     let mut knowing = Vec::new();
-    for node in scene.map.surveyed.iter().filter(bare).cloned().collect::<Vec<_>>() {
+    for node in Vec::from_iter(scene.map.unaddressed_nodes().map(str::to_owned)) {
         let interfaces = fetch(scene, "to see whether it is a switch", |it| it.tables.interfaces(&node)).await;
         if interfaces.iter().any(|interface| interface.is_bridge) {
             let learned = scene.read(&node, "mac", "to see whether it is on this segment").await.facts();
@@ -300,7 +305,8 @@ fn duplicate_address(scene: &Scene<'_>, port: &Port) -> Vec<Cause> {
     let map = &scene.map;
     let twin = map.members(port).into_iter().find(|other| other.address() == port.address());
     // Routers share a gateway address on purpose.
-    let Some(twin) = twin.filter(|twin| !(map.is_router(&twin.node) && map.is_router(&port.node))) else {
+    let Some(twin) = twin.filter(|twin| !(port.is_lan() && map.is_router(&twin.node) && map.is_router(&port.node)))
+    else {
         return Vec::new();
     };
     let has_another = |port: &Port| {

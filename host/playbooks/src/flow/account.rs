@@ -93,10 +93,10 @@ pub fn admit_unknown(scene: &mut Scene<'_>, journey: &Journey) -> bool {
     for (node, rule) in
         distinct(unknown.iter().filter_map(|it| Some((&it.node, it.rule.as_ref()?)))).into_iter().take(4)
     {
-        let name = if rule.kind == "route_rule" {
-            format!("the policy rule {}", rule.word("priority"))
-        } else {
-            format!("a rule in the chain {}", rule.word("chain"))
+        let name = match rule.kind.as_str() {
+            "route_rule" => format!("the policy rule {}", rule.word("priority")),
+            "interface" => format!("the narrow port {}", rule.word("name")),
+            _ => format!("a rule in the chain {}", rule.word("chain")),
         };
         let what = rule
             .list("other")

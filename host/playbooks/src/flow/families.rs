@@ -24,8 +24,8 @@ pub async fn examine_flows(scene: &mut Scene<'_>, asked: &symptom::Flow) -> Trac
     // That was ruled out for IPv4 alone.
     let ruled_out = std::mem::take(&mut scene.ruled_out);
     let mut second = examine_pairs(scene, asked, true).await;
-    // Many firewalls are meant to let a service through over IPv4 only.
-    let is_filtered = second.causes.iter().all(|cause| cause.stage == Some(Stage::Filter));
+    // Many firewalls, read or unread, are meant to let a service through over IPv4 only.
+    let is_filtered = second.causes.iter().all(|cause| cause.stage == Some(Stage::Filter) || cause.is_only_located());
     if let Some(cause) = second.causes.first().filter(|_| is_filtered && scene.symptom.complaint == Complaint::None) {
         let summary = format!("Only IPv4 gets through. {}", cause.summary);
         scene.caveat(
@@ -41,7 +41,7 @@ pub async fn examine_flows(scene: &mut Scene<'_>, asked: &symptom::Flow) -> Trac
         ..cause.doubted_if(true)
     };
     second.causes = second.causes.into_iter().map(only_there).collect();
-    if scene.symptom.complaint == Complaint::None {
+    if is_filtered || scene.symptom.complaint == Complaint::None {
         scene.asides.append(&mut second.causes);
     }
     if second.causes.is_empty() {

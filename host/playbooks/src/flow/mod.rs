@@ -130,6 +130,7 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
     }
     let failing = is_broken
         || failed.is_some()
+        || study.trial.loses_some()
         || study.trial.from_source && study.trial.own(flow).is_some_and(|it| !it.is_clean());
     account::give(scene, &study, without_consequences(causes), failing).await
 }
@@ -168,7 +169,12 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
     if refuted && (first.drop().is_none() || !flaps.is_empty()) {
         return flaps;
     }
+    let (gaps, in_doubt) = (scene.gaps.clone(), scene.in_doubt);
     let mut causes = explain::failures(scene, course, journey).await;
+    if is_vouched_for {
+        // What is unknown about a drop that does not happen casts no doubt.
+        (scene.gaps, scene.in_doubt) = (gaps, in_doubt);
+    }
     if refuted
         || stand_in::stops_only_pings(scene, study, first).await
         || (!agrees && stand_in::may_be_translated(scene, study, first))
@@ -258,10 +264,7 @@ async fn at_times_or_when_large(
     scene: &mut Scene<'_>,
     Study { flow, trial, course, journey }: &Study<'_>,
 ) -> Vec<Cause> {
-    let loses = [trial.own(flow), trial.small.as_ref(), trial.large.as_ref()]
-        .into_iter()
-        .flatten()
-        .any(|it| it.delivery == Delivery::Some);
+    let loses = trial.loses_some();
     // A limit on connections is never tried, so it stays a suspect for those that fail at times.
     let is_partial = scene.symptom.complaint == Complaint::Partial;
     let may_be_felt = |chance| match chance {
@@ -286,6 +289,7 @@ async fn at_times_or_when_large(
         && !(passes && trial.from_source && !journey.has_equal_paths() && flow.protocol != Some(Protocol::Tcp))
     {
         let agrees = trial.large.as_ref().is_some_and(|it| !it.is_clean());
+        let course = &Course { depth: if agrees { Depth::All } else { course.depth }, ..course.clone() };
         causes =
             examine_large(scene, course, journey).await.into_iter().map(|cause| cause.measured_if(agrees)).collect();
     }

@@ -169,6 +169,12 @@ impl Map {
         self.surveyed.iter().filter(|node| self.is_router(node)).cloned().collect()
     }
 
+    /// Those that share a subnet with no other, as a switch does that only bridges.
+    pub fn unaddressed_nodes(&self) -> impl Iterator<Item = &str> {
+        let nodes = self.surveyed.iter().map(String::as_str);
+        nodes.filter(|node| !self.is_router(node) && !self.silent.contains(*node) && self.links_of(node).is_empty())
+    }
+
     pub fn ports_of<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Port> {
         self.ports.iter().filter(move |port| port.node == node)
     }

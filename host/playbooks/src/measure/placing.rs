@@ -73,6 +73,11 @@ async fn probe_from_each_router(scene: &mut Scene<'_>, journey: &Journey, failed
     let mut causes = vec![located(router, summary.clone())];
     if routers.first().is_some_and(|first| first.at.node == *router) {
         causes.push(located(source, summary).shown_by(failed.observed()));
+        // With no router to tell them apart, the server's own filter may as well pick the source's address.
+        causes.extend(way.steps.last().filter(|last| last.exit.is_none()).map(|last| {
+            let (home, summary) = (&last.at.node, format!("answers {router}, and may filter out {source}."));
+            located(home, format!("{home} {summary}")).shown_by(failed.observed())
+        }));
     }
     causes.retain(|cause| is_unread(&cause.node));
     all_shown_by(causes, passed.observed())

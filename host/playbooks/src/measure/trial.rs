@@ -43,6 +43,10 @@ impl Trial {
         self.from_source && self.own(flow).is_some_and(Probe::is_clean)
     }
 
+    pub fn loses_some(&self) -> bool {
+        [&self.connection, &self.small, &self.large].into_iter().flatten().any(|it| it.delivery == Delivery::Some)
+    }
+
     pub fn observed(&self, flow: &Flow) -> Vec<Observation> {
         // That a host ignores pings says nothing of a connection which it takes.
         let is_beside_the_point = |probe: &&Probe| {

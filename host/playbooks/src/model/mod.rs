@@ -2,6 +2,7 @@
 //!
 //! It does no I/O. Where it lacks a table it says which, and is called again once a driver has fetched that.
 
+mod bridge;
 mod filter;
 mod node;
 mod packet;

@@ -103,6 +103,7 @@ impl<'a> Visit<'a> {
         let arrives = self.step.at.interface.is_some();
         self.transit.is_for_node = self.owns(self.transit.packet.destination);
         if arrives {
+            self.arrive_from_outside()?;
             self.hook(Hook::Ingress)?;
             self.hook(Hook::Prerouting)?;
         }

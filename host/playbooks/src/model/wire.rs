@@ -4,13 +4,14 @@ use std::net::IpAddr;
 
 use linesman_core::location::Stage;
 
+use super::bridge::{BRIDGE_HOOKS, Peer};
 use super::filter::{Found, Passage};
 use super::node::{Stop, Visit};
 use super::packet::{Kind, Packet, State, Transit};
 use super::{Depth, Drop, Fate, Position, Why};
 use crate::map::{Link, Port, Side, is_link_local};
 use crate::scene::distinct;
-use crate::tables::{Hook, Need, Neighbor, StackSetting};
+use crate::tables::{Hook, Interface, Need, Neighbor, StackSetting};
 
 /// An Ethernet port takes a frame that is longer than its MTU by a VLAN tag.
 const TAG: u32 = 4;
@@ -27,8 +28,9 @@ impl Visit<'_> {
         };
         self.check_port(&out)?;
         let link = self.step.link();
-        if let Some(link) = &link {
-            self.check_link(link)?;
+        match &link {
+            Some(link) => self.check_link(link)?,
+            None => self.cross_uncabled(&out, &Peer::Outside(self.step.next_address()), true)?,
         }
         self.resolve(&out, link.as_ref().map(|link| &link.far))?;
         far
@@ -145,19 +147,24 @@ impl Visit<'_> {
         for side in cables.iter().flat_map(|cable| [&cable.near, &cable.far]).chain([&link.far]) {
             self.check_port(side)?;
             let port = self.model.tables.interface(&side.node, &side.interface)?;
-            if let Some(port) =
-                port.filter(|it| it.mtu.is_some_and(|mtu| self.step.left.size > mtu.saturating_add(TAG)))
-            {
+            if let Some(port) = port.filter(|it| self.overfills(it)) {
                 return Err(self.drop_at(Some(side.clone()), Why::Oversize(link.clone(), port.fact)));
             }
         }
         for (into, out) in cables.iter().map(|cable| &cable.far).zip(cables.iter().skip(1).map(|cable| &cable.near)) {
             self.check_bridge(into, out)?;
         }
-        Ok(())
+        match cables.iter().all(|cable| self.model.map.cables.contains(cable)) {
+            true => Ok(()),
+            false => self.cross_uncabled(&link.near, &Peer::Port(&link.far), true),
+        }
     }
 
-    fn check_bridge(&mut self, into: &Side, out: &Side) -> Result<(), Stop> {
+    pub(super) fn overfills(&self, port: &Interface) -> bool {
+        port.mtu.is_some_and(|mtu| self.step.left.size > mtu.saturating_add(TAG))
+    }
+
+    pub(super) fn check_bridge(&mut self, into: &Side, out: &Side) -> Result<(), Stop> {
         let interfaces = self.model.tables.interfaces(&into.node)?;
         if !interfaces.iter().any(|interface| interface.is_bridge) {
             return Ok(());
@@ -179,14 +186,13 @@ impl Visit<'_> {
                 return Err(self.drop_at(Some(side), Why::Blocked(port.fact.clone())));
             }
         }
-        let hooks = [Hook::Ingress, Hook::Prerouting, Hook::Forward, Hook::Postrouting, Hook::Egress];
         let resolution = Packet::new(Kind::Resolution, self.step.left.source, self.step.next_address());
         for packet in [resolution, self.step.left] {
             let transit = Transit {
                 out: Some(out.interface.clone()),
                 ..Transit::new(packet, Some(into.interface.clone()), State::Untracked)
             };
-            self.filter(into, &hooks, transit, true)?;
+            self.filter(into, &BRIDGE_HOOKS, transit, true)?;
         }
         Ok(())
     }
@@ -266,7 +272,7 @@ impl Visit<'_> {
         Err(Stop::End(Fate::Dropped(Box::new(Drop { node, interface, packet: transit.packet, why }))))
     }
 
-    fn drop_at(&self, side: Option<Side>, why: Why) -> Stop {
+    pub(super) fn drop_at(&self, side: Option<Side>, why: Why) -> Stop {
         let (node, interface) =
             side.map_or((self.step.at.node.clone(), None), |side| (side.node, Some(side.interface)));
         Stop::End(Fate::Dropped(Box::new(Drop { node, interface, packet: self.step.left, why })))

@@ -13,7 +13,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use linesman_core::Operation;
 
 pub use self::filters::{Action, Chain, Chance, Field, Hook, Rule, Ruleset, Span, Test};
-pub use self::ports::{BridgePort, Forwarding, GatewayGroup, Interface, Neighbor, Socket, SourceCheck, StackSetting};
+pub use self::ports::{
+    BridgePort, Forwarding, GatewayGroup, Interface, Neighbor, Socket, SourceCheck, StackSetting, Station,
+};
 pub use self::routes::{PolicyAction, PolicyRule, Route, best};
 use crate::plain::reads::{in_vrf, within};
 use crate::reading::{Fact, Reading};
@@ -117,6 +119,10 @@ impl Tables {
 
     pub fn bridge_ports(&self, node: &str) -> Rows<BridgePort> {
         self.rows(node, Operation::new("bridge_ports"))
+    }
+
+    pub fn stations(&self, node: &str) -> Rows<Station> {
+        self.rows(node, Operation::new("mac"))
     }
 
     pub fn sockets(&self, node: &str) -> Rows<Socket> {

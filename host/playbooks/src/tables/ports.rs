@@ -73,6 +73,20 @@ impl FromRow for Neighbor {
     }
 }
 
+/// A MAC that a bridge has learned, and where.
+#[derive(Debug, Clone)]
+pub struct Station {
+    pub mac: String,
+    pub interface: String,
+}
+
+impl FromRow for Station {
+    fn from_row(fact: Fact) -> Option<Self> {
+        let (mac, interface) = (fact.text("mac")?.to_owned(), fact.text("interface")?.to_owned());
+        (!fact.flag("local")).then_some(Self { mac, interface })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SourceCheck {
     Off,

@@ -14,8 +14,8 @@ use linesman_playbooks::{Bench, Diagnosis, Freshness, Settings, diagnose_symptom
 
 pub const LOSS: &str = "Users at site A cannot reach site B.";
 
-const SHELL: &str =
-    "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping connect";
+const SHELL: &str = "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping connect \
+    bridge_ports mac stack_settings";
 const CLI: &str = "addresses interfaces routes bgp bgp_routes bgp_advertised ospf ospf_interfaces routing_config prefix_lists route_maps static_routes";
 const SWITCH: &str = "addresses interfaces counters neighbors trunks switchports vlans disabled_ports lag gateways \
     spanning_tree optics vrfs vnis routes bgp bgp_advertised";

@@ -161,3 +161,29 @@ async fn nothing_is_ruled_out_on_a_host_that_was_not_read() {
     let theories = Net::two_sites().without_hosts().diagnose(DOWN).await.theories;
     assert_eq!(theories[0].statement, "A missing or wrong route between r1 and r2");
 }
+
+#[tokio::test]
+async fn a_bridge_with_no_known_cables_is_placed_by_its_mac_table() {
+    let switch = Device { name: "sw".into(), platform: "shell".into(), ..Device::default() };
+    let mut net = Net::two_sites().with_rows(|rows| rows.push(switch));
+    let port = |name: &str| format!("name={name} admin=up oper=up mtu=1500 mac=02:00:00:00:09:01 master=br0");
+    net.set("sw", "interfaces", &["name=br0 admin=up oper=up type=bridge".into(), port("p1"), port("p2")].join("\n"));
+    net.set("sw", "bridge_ports", "interface=p1 state=forwarding\ninterface=p2 state=forwarding");
+    net.set("sw", "filters", "family=bridge chain=forward hook=forward action=drop destination=10.2.0.9 packets=0");
+    net.answers("h1", "10.2.0.9", 0);
+    let learned = |host: &str| format!("mac=02:00:00:00:01:01 interface=p1\nmac=02:00:00:00:01:09 interface={host}");
+    assert_eq!(net.set("sw", "mac", &learned("p2")).finds(DOWN).await, ["sw filter-traffic high"]);
+    assert!(!net.set("sw", "mac", &learned("p1")).finds(DOWN).await.join("").contains("sw"));
+
+    let gaps = net.set("sw", "mac", "mac=02:00:00:00:01:01 interface=p1").diagnose(DOWN).await.gaps;
+    assert!(gaps.iter().any(|gap| gap.summary.contains("on sw takes this traffic could not be judged")), "{gaps:?}");
+}
+
+#[tokio::test]
+async fn loss_that_the_model_cannot_follow_is_not_healthy() {
+    let mut net = Net::two_sites();
+    net.withdraw("r2").answers("h1", "10.2.0.9", 50).answers("h1", "10.2.0.9 1500", 30);
+    assert_eq!(net.finds("Can h1 reach h2?").await, ["unresolved"]);
+    net.answers("h1", "10.2.0.9 1500", 50);
+    assert_eq!(net.finds("Can h1 reach h2?").await, ["healthy"]);
+}
