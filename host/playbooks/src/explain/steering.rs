@@ -58,7 +58,7 @@ pub(super) async fn culprits(
         }
         let by_hand = step.route.as_ref().filter(|route| route.is_by_hand() && route.table == "main");
         if let Some(route) = by_hand.filter(|route| !route.is_default() || scene.map.is_router(&step.at.node))
-            && mends(scene, course, Mend::WithoutRoute(route.clone())).await
+            && gets_further(scene, course, exchange, Mend::WithoutRoute(route.clone())).await
         {
             causes.push(route_by_hand(step, route, failing));
         }
@@ -74,6 +74,14 @@ pub(super) async fn culprits(
 /// Whether the flow works with one fact mended. Neighbours that were never asked for cannot tell against it.
 async fn mends(scene: &mut Scene<'_>, course: &Course, mend: Mend) -> bool {
     travel(scene, &course.mended(mend)).await.works(&scene.map)
+}
+
+/// Like [`mends`]. A reply may be lost only for want of a translation that could not be read, so then the request will do.
+async fn gets_further(scene: &mut Scene<'_>, course: &Course, failed: &Exchange, mend: Mend) -> bool {
+    let journey = travel(scene, &course.mended(mend)).await;
+    let is_unread = journey.steps().flat_map(|step| &step.unknown).any(|it| it.stage == Stage::Filter);
+    let arrives = journey.exchanges.iter().all(|it| it.request.gets_through() && !it.request.strays(&scene.map));
+    journey.works(&scene.map) || (failed.reply.is_none() && is_unread && arrives)
 }
 
 /// Whether a packet dies of the very address or port that a translation gave it.

@@ -1,7 +1,7 @@
 //! What a report says of a flow beside its causes: what was examined and ruled out, and what stayed unknown.
 
 use linesman_core::location::{Direction, Stage};
-use linesman_core::symptom::{Complaint, Protocol};
+use linesman_core::symptom::{Aspect, Complaint, Protocol};
 
 use super::{Flow, Study, Trace};
 use crate::Followed;
@@ -185,6 +185,10 @@ fn is_earned(
         _ if complaint == Complaint::Slow => (
             "No loss and no slow shaper was found. Delay and throughput were not measured.".to_owned(),
             Some("Compare the load on the path's links with their speed.".to_owned()),
+        ),
+        _ if unknown && scene.symptom.has(Aspect::LargePackets) && trial.large.is_none() => (
+            "No full-size probe could be sent, and not every stage on the way could be read.".to_owned(),
+            Some(format!("On {source}, try a large transfer to {}.", flow.to.address)),
         ),
         _ if vouched => return true,
         Some(own) if own.is_clean() && complaint == Complaint::None => {

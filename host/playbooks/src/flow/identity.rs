@@ -47,18 +47,8 @@ pub(super) async fn examine_extra_addresses(scene: &mut Scene<'_>, flow: &Flow) 
         let Some(port) = end.port.as_ref().filter(|port| scene.map.is_router(&port.node) && !port.is_single()) else {
             continue;
         };
-        let (node, address, beside) = (&port.node, port.address(), addresses_beside(&scene.map, port));
-        let is_alone_in_subnet = beside.iter().filter(|it| it.net.contains(&address)).count() == 1;
-        let Some(other) = beside.iter().find(|it| it.net != port.net).filter(|_| is_alone_in_subnet) else { continue };
-        // Linux lists IPv6 addresses newest first, so their order says nothing.
-        let is_primary = address.is_ipv4() && beside[0].net == port.net;
-        let on_segment: Vec<&String> = scene.map.members(other).into_iter().map(|it| &it.node).collect();
-        let (near, far): (Vec<&Port>, Vec<&Port>) = (scene.map.gateways(address).into_iter())
-            .filter(|gateway| gateway.node != *node)
-            .partition(|gateway| on_segment.contains(&&gateway.node));
-        if far.is_empty() && (is_primary || !near.is_empty() || !scene.map.members(port).is_empty()) {
-            continue;
-        }
+        let (node, address) = (&port.node, port.address());
+        let Some(far) = homes_elsewhere(&scene.map, port) else { continue };
         let attached = far.first().and_then(|gateway| gateway.observed());
         let reason = format!("to see whether {address} belongs elsewhere");
         let routes = fetch(scene, &reason, |it| it.tables.routes(node, "default", address, Plane::Forwarding)).await;
@@ -76,6 +66,31 @@ pub(super) async fn examine_extra_addresses(scene: &mut Scene<'_>, flow: &Flow) 
         causes.push(cause.shown_by(port.observed()).shown_by(elsewhere).doubted_if(true));
     }
     causes
+}
+
+/// The ports of other segments whose subnet holds this address. It is `None` if nothing suggests that the address is extra.
+fn homes_elsewhere<'a>(map: &'a Map, port: &'a Port) -> Option<Vec<&'a Port>> {
+    let (address, beside) = (port.address(), addresses_beside(map, port));
+    let is_around = |other: &&Port| {
+        map.is_router(&other.node)
+            && other.is_routable()
+            && other.side() != port.side()
+            && other.net.contains(&address)
+            && other.net.prefix_len() < port.net.prefix_len()
+    };
+    let wider: Vec<&Port> = map.ports.iter().filter(is_around).collect();
+    if !wider.is_empty() && map.members(port).iter().all(|member| member.subnet() != port.subnet()) {
+        return Some(wider);
+    }
+    let is_alone_in_subnet = beside.iter().filter(|it| it.net.contains(&address)).count() == 1;
+    let other = beside.iter().find(|it| it.net != port.net).filter(|_| is_alone_in_subnet)?;
+    // Linux lists IPv6 addresses newest first, so their order says nothing.
+    let is_primary = address.is_ipv4() && beside[0].net == port.net;
+    let on_segment: Vec<&String> = map.members(other).into_iter().map(|it| &it.node).collect();
+    let (near, far): (Vec<&Port>, Vec<&Port>) = (map.gateways(address).into_iter())
+        .filter(|gateway| gateway.node != port.node)
+        .partition(|gateway| on_segment.contains(&&gateway.node));
+    (!far.is_empty() || (!is_primary && near.is_empty() && map.members(port).is_empty())).then_some(far)
 }
 
 /// The interface's addresses of that family, in the order that its device lists them.

@@ -5,6 +5,7 @@ mod ends;
 mod families;
 mod identity;
 mod stand_in;
+mod unread;
 
 use linesman_core::location::Stage;
 use linesman_core::symptom::{Complaint, Protocol, Time};
@@ -104,7 +105,8 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
         course.depth = Depth::All;
         journey = travel(scene, &course).await;
     }
-    let study = Study { flow, trial, course, journey };
+    let mut study = Study { flow, trial, course, journey };
+    unread::assume_translation(scene, &mut study).await;
 
     let mut causes = stand_in::examine_after_handshake(scene, &study).await;
     if causes.is_empty() {
@@ -116,7 +118,7 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
     if causes.is_empty() {
         causes = at_times_or_when_large(scene, &study).await;
     }
-    if causes.is_empty() {
+    if causes.is_empty() && !stand_in::stops_only_pings(scene, &study).await {
         causes = measured(scene, &study, failed.as_ref()).await;
     }
     if causes.is_empty() && flow.protocol.is_none() {
@@ -131,6 +133,8 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
     let failing = is_broken
         || failed.is_some()
         || study.trial.loses_some()
+        || (scene.symptom.complaint != Complaint::None || flow.protocol != Some(Protocol::Icmp))
+            && study.trial.large.as_ref().is_some_and(|it| it.delivery == Delivery::None)
         || study.trial.from_source && study.trial.own(flow).is_some_and(|it| !it.is_clean());
     account::give(scene, &study, without_consequences(causes), failing).await
 }
@@ -176,8 +180,8 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
         (scene.gaps, scene.in_doubt) = (gaps, in_doubt);
     }
     if refuted
-        || stand_in::stops_only_pings(scene, study, first).await
-        || (!agrees && stand_in::may_be_translated(scene, study, first))
+        || stand_in::stops_only_pings(scene, study).await
+        || (!agrees && unread::may_be_translated(scene, study, first))
     {
         scene.asides.append(&mut causes);
         return causes;
@@ -192,6 +196,10 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
         && journey.exchanges.iter().all(|it| it.reply.is_none())
     {
         causes.extend(stand_in::examine_way_back(scene, study, &causes).await);
+    }
+    let counted = unread::counted_elsewhere(scene, study).await;
+    if !counted.is_empty() {
+        causes = doubted([counted, causes].concat());
     }
     // Routes that are on their way back after a flap look like a fault of their own.
     if !flaps.is_empty() {
@@ -289,7 +297,8 @@ async fn at_times_or_when_large(
         && !(passes && trial.from_source && !journey.has_equal_paths() && flow.protocol != Some(Protocol::Tcp))
     {
         let agrees = trial.large.as_ref().is_some_and(|it| !it.is_clean());
-        let course = &Course { depth: if agrees { Depth::All } else { course.depth }, ..course.clone() };
+        let is_tried = trial.large.as_ref().is_some_and(Probe::is_clean);
+        let course = &Course { depth: if is_tried { course.depth } else { Depth::All }, ..course.clone() };
         causes =
             examine_large(scene, course, journey).await.into_iter().map(|cause| cause.measured_if(agrees)).collect();
     }

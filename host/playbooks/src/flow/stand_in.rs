@@ -6,9 +6,9 @@ use linesman_core::symptom::Complaint;
 use super::Study;
 use crate::cause::Cause;
 use crate::explain;
-use crate::journey::{Branch, Course, Exchange, Journey, fetch, follow, travel};
+use crate::journey::{Course, Exchange, Journey, fetch, follow, travel};
 use crate::measure::{Delivery, Probe, Shot, connections};
-use crate::model::{Depth, Packet, Position, Turn, Why};
+use crate::model::{Depth, Packet, Position, Why};
 use crate::routing;
 use crate::scene::{Scene, distinct};
 use crate::tables::{Field, Hook, Span};
@@ -32,8 +32,11 @@ fn over_tcp(Study { course, .. }: &Study<'_>, port: u16) -> Course {
 }
 
 /// With no protocol named, a host that only ignores pings is neither shown to be at fault nor to be well.
-pub(super) async fn stops_only_pings(scene: &mut Scene<'_>, study: &Study<'_>, failing: &Branch) -> bool {
-    let Some(drop) = failing.drop().filter(|drop| study.flow.protocol.is_none() && study.flow.to.is_on(&drop.node))
+pub(super) async fn stops_only_pings(scene: &mut Scene<'_>, study: &Study<'_>) -> bool {
+    let failing = study.journey.branches().find(|(branch, _)| branch.fails(&scene.map));
+    let Some(drop) = failing
+        .and_then(|(branch, _)| branch.drop())
+        .filter(|drop| study.flow.protocol.is_none() && study.flow.to.is_on(&drop.node))
     else {
         return false;
     };
@@ -174,36 +177,4 @@ pub(super) async fn examine_way_back(
         Cause { direction: Some(Direction::Reverse), ..cause.doubted_if(grounds.is_none_or(|it| it.doubted)) }
     };
     causes.into_iter().filter(|cause| !cause.grounds.unlikely).map(like_first).collect()
-}
-
-/// An address that has no route may be translated by rules that could not be read. With no complaint, that is no fault.
-pub(super) fn may_be_translated(
-    scene: &mut Scene<'_>,
-    Study { journey, course, .. }: &Study<'_>,
-    failing: &Branch,
-) -> bool {
-    let is_reply = failing.steps.first().is_some_and(|step| step.arrived.turn == Turn::Reply);
-    let is_for_a_router =
-        failing.drop().is_some_and(|drop| matches!(drop.why, Why::NoListener(_)) && scene.map.is_router(&drop.node));
-    // A route to the address's own subnet shows that it is meant to be routed as it is.
-    let is_meant = failing.steps.last().is_some_and(|step| {
-        let subnet = scene.map.gateways(step.left.destination).first().map(|port| port.net.prefix_len());
-        step.route.as_ref().zip(subnet).is_some_and(|(route, length)| route.length() >= length)
-    });
-    let is_routing =
-        !is_meant && failing.drop().is_none_or(|drop| matches!(drop.why.stage(), Stage::Route | Stage::Neighbor));
-    let is_unread = journey
-        .steps()
-        .flat_map(|step| &step.unknown)
-        .any(|it| it.stage == Stage::Filter && scene.map.is_router(&it.node));
-    let needs_it = is_for_a_router || (is_routing && (is_reply || !scene.map.has_home(course.packet.destination)));
-    let may_be = scene.symptom.complaint == Complaint::None && is_unread && needs_it;
-    if may_be {
-        scene.gap(
-            None,
-            "The routes do not carry this as it is. Address translation may, and it could not be read.".to_owned(),
-            None,
-        );
-    }
-    may_be
 }

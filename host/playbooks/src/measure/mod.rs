@@ -6,7 +6,7 @@ mod placing;
 mod probe;
 mod trial;
 
-pub use self::counting::rising_counters;
+pub use self::counting::{count_burst, rising_counters};
 pub use self::links::{examine_carriage, probe_links};
 pub use self::placing::place;
 pub use self::probe::{Delivery, Pace, Probe, Shot, probe};

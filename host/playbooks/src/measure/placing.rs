@@ -8,7 +8,7 @@ use super::{Delivery, Pace, Probe, Shot, probe_links};
 use crate::cause::{Cause, all_shown_by};
 use crate::explain::{examine_duplicates, examine_links, shapers_on};
 use crate::journey::Journey;
-use crate::scene::{Ask, Scene};
+use crate::scene::{Ask, Scene, distinct};
 
 /// `journey` is what the model says of the probe that failed. The measurements that tell most come first.
 pub async fn place(scene: &mut Scene<'_>, journey: &Journey, failed: &Probe) -> Vec<Cause> {
@@ -66,7 +66,12 @@ async fn probe_from_each_router(scene: &mut Scene<'_>, journey: &Journey, failed
         let summary =
             format!("{} does not answer this traffic even from {}, its neighbour.", home.at.node, nearest.shot.node);
         let address = scene.map.owners(nearest.shot.destination).first().and_then(|port| port.observed());
-        return vec![located(&home.at.node, summary).shown_by(nearest.observed()).shown_by(address)];
+        let last_hop = way.steps.iter().rev().nth(1).into_iter().flat_map(|step| &step.unknown);
+        let switches = last_hop.map(|it| &it.node).filter(|node| !way.nodes().contains(node));
+        let suspects = distinct([&home.at.node].into_iter().chain(switches)).into_iter();
+        return suspects
+            .map(|node| located(node, summary.clone()).shown_by(nearest.observed()).shown_by(address.clone()))
+            .collect();
     };
     let router = &passed.shot.node;
     let summary = format!("{router} can itself reach {destination}, and what comes to it from {source} cannot.");

@@ -10,7 +10,7 @@ use crate::Observation;
 use crate::flow::{Flow, starts_of};
 use crate::journey::{Course, Journey, travel};
 use crate::map::{Port, Side};
-use crate::model::{Depth, Position};
+use crate::model::{Depth, Mend, Position};
 use crate::scene::Scene;
 use crate::tables::{Chance, Field};
 
@@ -25,6 +25,8 @@ pub struct Trial {
     pub small: Option<Probe>,
     /// Sent only when every small packet arrived.
     pub large: Option<Probe>,
+    /// What the probes show must be so, although it could not be read.
+    pub assumed: Option<Mend>,
 }
 
 impl Trial {
@@ -61,15 +63,17 @@ impl Trial {
 
     /// What the model says of the packet that a probe really sent.
     pub async fn predicted(&self, scene: &mut Scene<'_>, probe: &Probe) -> Journey {
-        match &self.sender {
-            Some(sender) => predict(scene, &probe.shot, sender.address()).await,
-            None => Journey::default(),
-        }
+        let Some(sender) = &self.sender else { return Journey::default() };
+        travel(scene, &Course { mend: self.assumed.clone(), ..course_of(&probe.shot, sender.address()) }).await
     }
 }
 
 pub async fn predict(scene: &mut Scene<'_>, shot: &Shot, source: IpAddr) -> Journey {
-    travel(scene, &Course::new(Position::sender(&shot.node), shot.packet(source), Depth::Rules)).await
+    travel(scene, &course_of(shot, source)).await
+}
+
+fn course_of(shot: &Shot, source: IpAddr) -> Course {
+    Course::new(Position::sender(&shot.node), shot.packet(source), Depth::Rules)
 }
 
 pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
@@ -171,7 +175,10 @@ pub async fn pings(scene: &mut Scene<'_>, shot: Shot, sender: &Port, reason: &st
             scene.note(fast.observed());
             Some(slow)
         }
-        Some(_) if !polices_pings => Some(fast),
+        // Heavy loss that mostly goes with the rate is a policer's too.
+        Some(slow) if !polices_pings && (fast.loss_percent() < 60 || 2 * slow.loss_percent() > fast.loss_percent()) => {
+            Some(fast)
+        }
         _ => {
             let summary = format!(
                 "Pings from {} to {} may be policed, so their loss proves nothing.",

@@ -287,6 +287,7 @@ impl<'a> Visit<'a> {
         let rules = self.model.tables.filters(&node, self.transit.packet.is_ipv6())?;
         if !rules.is_whole() {
             self.cannot_judge(&node, Stage::Filter, None);
+            translate_as_remembered(hook, self.remembered, &mut self.transit);
             return Ok(());
         }
         self.step.remembers |= rules.is_stateful();
@@ -296,16 +297,7 @@ impl<'a> Visit<'a> {
         let translates_at = if matches!(hook, Hook::Prerouting | Hook::Output) { DESTINATION_NAT } else { SOURCE_NAT };
         let mut dropped = passage.run(hook, |priority| priority < translates_at, &mut self.transit);
         if dropped.is_none() {
-            let packet = &mut self.transit.packet;
-            match (hook, self.remembered.filter(|_| self.transit.state != State::Untracked)) {
-                (Hook::Prerouting | Hook::Output, Some(it)) => {
-                    (packet.destination, packet.destination_port) = (it.destination, it.destination_port);
-                }
-                (Hook::Postrouting | Hook::Input, Some(it)) => {
-                    (packet.source, packet.source_port) = (it.source, it.source_port)
-                }
-                _ => {}
-            }
+            translate_as_remembered(hook, self.remembered, &mut self.transit);
             dropped = passage.run(hook, |priority| priority >= translates_at, &mut self.transit);
         }
         self.note(&node, found);
@@ -355,6 +347,18 @@ impl<'a> Visit<'a> {
         usable
             .min_by_key(|port| (Some(&port.interface) != interface, !port.net.contains(&gateway)))
             .map(|it| it.address())
+    }
+}
+
+fn translate_as_remembered(hook: Hook, remembered: Option<Packet>, Transit { packet, state, .. }: &mut Transit) {
+    match (hook, remembered.filter(|_| *state != State::Untracked)) {
+        (Hook::Prerouting | Hook::Output, Some(it)) => {
+            (packet.destination, packet.destination_port) = (it.destination, it.destination_port);
+        }
+        (Hook::Postrouting | Hook::Input, Some(it)) => {
+            (packet.source, packet.source_port) = (it.source, it.source_port)
+        }
+        _ => {}
     }
 }
 

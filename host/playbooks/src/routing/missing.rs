@@ -15,12 +15,12 @@ use super::statics::{inactive_static, missing_static};
 use super::{bgp_peers, carries_family, examine_session, igp, peer_node, settings_of};
 use crate::cause::{Cause, doubted, rivals};
 use crate::explain::{examine_addresses, examine_links, examine_lone_interface, examine_lost_subnet};
-use crate::journey::{Course, fetch, follow};
+use crate::journey::{Branch, Course, fetch, follow};
 use crate::map::{Endpoint, Link, discover_around, find_owner, infer_links, loose_ports};
-use crate::model::{Depth, Kind, Packet, Position};
+use crate::model::{Depth, Drop, Kind, Packet, Position, Why};
 use crate::reading::Fact;
 use crate::scene::{Plane, Scene, distinct};
-use crate::tables::{Route, best};
+use crate::tables::{Route, Rule, best};
 
 /// More explanations than this are a list of guesses.
 const MAX_CAUSES: usize = 4;
@@ -71,6 +71,9 @@ pub(super) async fn standing(scene: &mut Scene<'_>, router: &str, to: &Endpoint)
     let branches = follow(scene, &course).await;
     let route = branches.first().and_then(|branch| branch.steps.first()?.route.as_ref());
     let has_home = scene.map.has_home(to.address);
+    if !has_home && ends_at_a_pool(scene, &branches).await {
+        return Standing::Holds;
+    }
     let specific = route.filter(|route| {
         !route.discards && if has_home { route.length() >= to.prefix.prefix_len() } else { !route.is_default() }
     });
@@ -86,6 +89,21 @@ pub(super) async fn standing(scene: &mut Scene<'_>, router: &str, to: &Endpoint)
         }
         None => Standing::Lacks,
     }
+}
+
+/// A router keeps a discard route for the addresses that it translates, so that it can announce them.
+async fn ends_at_a_pool(scene: &mut Scene<'_>, branches: &[Branch]) -> bool {
+    for branch in branches {
+        let Some(Drop { node, packet, why: Why::Discard(route), .. }) = branch.drop() else { return false };
+        if !route.is_by_hand() || route.length() < if packet.is_ipv6() { 48 } else { 24 } {
+            return false;
+        }
+        let rules = fetch(scene, "to see whether it translates", |it| it.tables.filters(node, packet.is_ipv6())).await;
+        if rules.is_whole() && !rules.rules().any(Rule::translates) {
+            return false;
+        }
+    }
+    !branches.is_empty()
 }
 
 /// Why the routers on a packet's way, `blind`, have no route to `to`. `back` is where the packet came from.
@@ -308,7 +326,14 @@ async fn examine_crossing(scene: &mut Scene<'_>, crossing: &Crossing, to: &Endpo
         Way::Session(peer)
             if peer.address("neighbor") == Some(to.address) || peer.address("local_address") == Some(to.address) => {}
         Way::Session(peer) => match bgp_offer(scene, holder, to).await {
-            None => findings.blocks = examine_bgp_crossing(scene, peer, holder, to).await,
+            None => {
+                findings.blocks = examine_bgp_crossing(scene, peer, holder, to).await;
+                // A policy that lets only a wider route out is as meant, if that route is then dropped.
+                if findings.blocks.iter().all(|it| it.stage == Some(Stage::Advertisement) && it.grounds.doubted) {
+                    let wider = examine_wider_route(scene, peer, holder, to).await;
+                    findings.blocks.splice(0..0, wider.into_iter().filter(|cause| cause.node != *holder));
+                }
+            }
             // Some platforms announce their own routes by policy, and never list them among their BGP paths.
             Some(omission) if !settings_of(scene, holder, "bgp").await.reading.is_complete() => {
                 findings.blocks = examine_bgp_crossing(scene, peer, holder, to).await;

@@ -187,3 +187,35 @@ async fn loss_that_the_model_cannot_follow_is_not_healthy() {
     net.answers("h1", "10.2.0.9 1500", 50);
     assert_eq!(net.finds("Can h1 reach h2?").await, ["healthy"]);
 }
+
+#[tokio::test]
+async fn a_reply_that_comes_without_a_route_back_was_translated() {
+    let mut net = Net::two_sites();
+    net.withdraw("r2").answers("h1", "10.2.0.9", 50).fail("r1-sh filters", Outcome::Refused);
+    let diagnosis = net.diagnose(DOWN).await;
+    assert_eq!(diagnosis.verdict, Verdict::Healthy);
+    assert!(diagnosis.theories.iter().all(|it| !it.statement.contains("no route")), "{:?}", diagnosis.theories);
+
+    net.edit("h2", "interfaces", "mtu=1500", "mtu=1300").answers("h1", "10.2.0.9 1500", 0);
+    assert_eq!(net.finds(DOWN).await, ["h2 mtu-mismatch high"]);
+}
+
+#[tokio::test]
+async fn large_packets_are_not_called_healthy_when_they_were_lost_or_never_tried() {
+    let mut net = Net::two_sites();
+    net.withdraw("r2").answers("h1", "10.2.0.9", 50).answers("h1", "10.2.0.9 1500", 0);
+    assert_eq!(net.finds(DOWN).await, ["unresolved"]);
+
+    let mut net = Net::two_sites();
+    net.set("h2", "sockets", "protocol=tcp address=0.0.0.0 port=443 state=listen");
+    net.answers("h1", "10.2.0.9", 0).fail("r1-sh filters", Outcome::Refused);
+    assert_eq!(net.finds("Can h1 reach h2 on 443?").await, ["healthy"]);
+    assert_eq!(net.finds("Can h1 reach h2 on 443 with full-size packets?").await, ["unresolved"]);
+}
+
+#[tokio::test]
+async fn a_routers_address_within_another_subnet_may_be_a_hosts() {
+    let mut net = Net::two_sites().without_hosts();
+    net.edit("r2", "addresses", "length=30", "length=30\ninterface=eth9 address=10.1.0.13 length=29");
+    assert_eq!(net.finds("10.1.0.13 cannot reach 10.2.0.9").await, ["r2 duplicate-ip medium"]);
+}
