@@ -11,7 +11,7 @@ use crate::cause::{Blame, Cause, End, all_shown_by, doubted};
 use crate::map::{Link, Port, Side, loose_ports};
 use crate::model::Step;
 use crate::reading::Reading;
-use crate::routing::runs;
+use crate::routing::{announces_pool, runs};
 use crate::scene::{Scene, listed};
 
 /// The link from a host to its gateway, and whether they are on one subnet.
@@ -69,6 +69,7 @@ pub async fn examine_lost_subnet(scene: &mut Scene<'_>, address: IpAddr, beside:
         };
         if let Some(network) =
             settings.iter().find(|it| it.is("name", "network") && it.prefix("value").is_some_and(is_exact))
+            && !announces_pool(scene, &node, address).await
         {
             let summary = format!("{node} is set to announce {}, and has no address in it.", network.word("value"));
             announcing.push(cause(&node, summary.clone()).shown_by(network.shows(&["value"], summary)));

@@ -31,12 +31,24 @@ pub async fn examine_beyond(scene: &mut Scene<'_>, journey: &Journey, arrives: b
         }
         seen.push(side.clone());
         let mut found = examine_neighbor(scene, branch, last, &side).await;
+        if found.is_empty() {
+            found.extend(led_astray(scene, branch, last, &side));
+        }
         if found.is_empty() && matches!(branch.fate, Fate::Leaves) {
             found = examine_exit(scene, branch, last).await;
         }
         causes.extend(found.into_iter().map(|cause| Cause { direction: Some(direction), ..cause }));
     }
     doubted(causes)
+}
+
+/// A static route that ends the packet's way somewhere other than on its destination's subnet.
+fn led_astray(scene: &Scene<'_>, branch: &Branch, last: &Step, side: &Side) -> Option<Cause> {
+    let route = last.route.as_ref().filter(|route| route.is_by_hand() && !route.is_default())?;
+    let homes = scene.map.gateways(last.left.destination);
+    let is_there = matches!(branch.fate, Fate::Attached) && homes.iter().any(|home| home.side() == *side);
+    let home = homes.first().filter(|home| !is_there && route.length() >= home.net.prefix_len())?;
+    Some(route_by_hand(last, route, branch).shown_by(home.observed()))
 }
 
 /// Whether the first device outside the inventory is there at all.

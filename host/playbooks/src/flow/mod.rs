@@ -173,6 +173,9 @@ async fn predicted(scene: &mut Scene<'_>, study: &Study<'_>) -> Vec<Cause> {
     if refuted && (first.drop().is_none() || !flaps.is_empty()) {
         return flaps;
     }
+    if !is_vouched_for && let Some(causes) = unread::examine_pool(scene, study, first).await {
+        return causes;
+    }
     let (gaps, in_doubt) = (scene.gaps.clone(), scene.in_doubt);
     let mut causes = explain::failures(scene, course, journey).await;
     if is_vouched_for {

@@ -1,13 +1,15 @@
 //! Routers whose rules could not be read may translate addresses, and then the model follows the wrong reply.
 
-use linesman_core::location::Stage;
+use linesman_core::location::{Direction, Stage};
 use linesman_core::symptom::Complaint;
 
 use super::Study;
 use crate::cause::Cause;
-use crate::journey::{Branch, Journey, travel};
+use crate::explain::failures;
+use crate::journey::{Branch, Course, Exchange, Journey, follow, travel};
 use crate::measure::{Delivery, count_burst};
-use crate::model::{Mend, Turn, Why};
+use crate::model::{Mend, Position, Turn, Why};
+use crate::routing::announces_pool;
 use crate::scene::{Scene, distinct};
 
 /// The routers that may have translated a request whose reply finds no route, from the last to the first.
@@ -53,6 +55,31 @@ pub(super) async fn counted_elsewhere(scene: &mut Scene<'_>, Study { trial, jour
         causes.clear();
     }
     causes
+}
+
+/// A request that ends at a pool is translated there, to somewhere unknown. Only the way back can still be judged.
+pub(super) async fn examine_pool(scene: &mut Scene<'_>, study: &Study<'_>, failing: &Branch) -> Option<Vec<Cause>> {
+    let drop = failing.drop().filter(|drop| matches!(drop.why, Why::Discard(_)) && drop.packet.turn == Turn::First)?;
+    let (node, address) = (&drop.node, drop.packet.destination);
+    let is_unread = failing.steps.last()?.unknown.iter().any(|it| it.stage == Stage::Filter && it.rule.is_none());
+    if !is_unread || scene.map.has_home(address) || !announces_pool(scene, node, address).await {
+        return None;
+    }
+    let summary =
+        format!("{node} announces {address} and has no host there. It may translate it, which could not be read.");
+    scene.gap(Some(node), summary, Some(format!("Read the address translation of {node}.")));
+    let course = Course { starts: vec![Position::sender(node)], packet: drop.packet.reply(), ..study.course.clone() };
+    let exchanges =
+        follow(scene, &course).await.into_iter().map(|request| Exchange { request, reply: None, later: None });
+    let mut causes = failures(scene, &course, &Journey { exchanges: exchanges.collect() }).await;
+    // The source may be translated too, so that no route is meant to lead back to it.
+    causes.retain(|cause| matches!(cause.stage, Some(Stage::Neighbor | Stage::Port | Stage::Forwarding)));
+    Some(
+        causes
+            .into_iter()
+            .map(|cause| Cause { direction: Some(Direction::Reverse), ..cause.doubted_if(true) })
+            .collect(),
+    )
 }
 
 /// An address that has no route may be translated by rules that could not be read. With no complaint, that is no fault.

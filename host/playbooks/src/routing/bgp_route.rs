@@ -6,7 +6,7 @@ use linesman_core::{FaultKind, Operation};
 
 use super::bgp_peer::{bgp_peers, far_view, is_internal, own_as, state_of};
 use super::bgp_session::examine_calls;
-use super::bgp_use::{examine_received, find_setter, learned_from};
+use super::bgp_use::{examine_installation, examine_received, find_setter, learned_from};
 use super::missing::{chase, routes_to};
 use super::policy::{Use, apply_policy, apply_route_map, policy_name};
 use super::{examine_session, runs, settings_of};
@@ -126,6 +126,9 @@ pub(super) async fn examine_wider_route(scene: &mut Scene<'_>, peer: &Fact, hold
         // A default route that is made for one neighbour passes no outbound policy.
         let sender = sender.filter(|_| !sends_default);
         causes = examine_policies(scene, sender.as_ref(), receiver.as_ref(), wider, false).await;
+    }
+    if let Some(receiver) = receiver.filter(|_| causes.is_empty()) {
+        causes = examine_installation(scene, &receiver.node, "bgp", &Endpoint { prefix: wider, ..to.clone() }).await;
     }
     causes
 }

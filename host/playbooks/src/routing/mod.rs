@@ -27,6 +27,7 @@ pub use self::bgp_route::examine_announcement;
 pub use self::bgp_session::examine_session;
 pub use self::igp::adjacency;
 pub use self::missing::examine_link;
+pub use self::statics::announces_pool;
 use crate::cause::Cause;
 use crate::reading::{Fact, Reading};
 use crate::scene::{Ask, Scene};

@@ -1,8 +1,11 @@
 //! Static routes that are missing, or are configured and not in use.
 
+use std::net::IpAddr;
+
 use linesman_core::FaultKind;
 
-use super::missing::examine_link;
+use super::missing::{examine_link, routes_to};
+use super::settings_of;
 use crate::cause::{Cause, all_shown_by};
 use crate::explain::{examine_port, route_cause};
 use crate::journey::fetch;
@@ -15,6 +18,13 @@ async fn configured(scene: &mut Scene<'_>, node: &str, ipv6: bool) -> Vec<Fact> 
     routes
         .retain(|route| !route.flag("discard") && route.prefix("prefix").is_some_and(|it| it.addr().is_ipv6() == ipv6));
     routes
+}
+
+/// Whether the router announces the very prefix that it discards, as one does for the addresses that it translates.
+pub async fn announces_pool(scene: &mut Scene<'_>, node: &str, address: IpAddr) -> bool {
+    let routes = routes_to(scene, node, address).await;
+    let Some(route) = routes.iter().find(|route| route.discards && route.is_by_hand()) else { return false };
+    settings_of(scene, node, "bgp").await.named("network").any(|network| network.prefix("value") == Some(route.prefix))
 }
 
 /// A static route that would take the traffic, and that the router could not install.

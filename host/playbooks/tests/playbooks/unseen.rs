@@ -219,3 +219,23 @@ async fn a_routers_address_within_another_subnet_may_be_a_hosts() {
     net.edit("r2", "addresses", "length=30", "length=30\ninterface=eth9 address=10.1.0.13 length=29");
     assert_eq!(net.finds("10.1.0.13 cannot reach 10.2.0.9").await, ["r2 duplicate-ip medium"]);
 }
+
+#[tokio::test]
+async fn a_static_route_that_ends_away_from_the_subnet_is_named_without_a_probe() {
+    for way in ["next_hop=10.2.0.77 interface=lan0", "interface=wan0"] {
+        let mut net = Net::two_sites().only_routers();
+        net.edit("r2", "routes", "lan0\n", &format!("lan0\nprefix=10.2.0.9/32 protocol=static {way}\n"));
+        assert_eq!(net.finds(DOWN).await, ["r2 wrong-static-route medium"], "{way}");
+    }
+}
+
+#[tokio::test]
+async fn a_discard_route_that_is_announced_may_be_an_unread_pool() {
+    let question = "Can h1 reach 203.0.113.8?";
+    let mut net = Net::two_sites();
+    net.edit("r1", "routes", "lan0\n", "lan0\nprefix=203.0.113.0/27 protocol=bgp next_hop=10.0.0.2 interface=wan0\n");
+    net.edit("r2", "routes", "lan0\n", "lan0\nprefix=203.0.113.0/27 protocol=static discard=true\n");
+    net.answers("h1", "203.0.113.8", 0).set("r2", "routing_config", "protocol=bgp name=network value=203.0.113.0/27");
+    assert!(net.finds(question).await[0].starts_with("r2 static-blackhole"));
+    assert_eq!(net.fail("r2-sh filters", Outcome::Refused).finds(question).await, ["unresolved"]);
+}
