@@ -56,6 +56,10 @@ def verify(data: bytes, key: str) -> int:
         header = line[start : json.JSONDecoder().raw_decode(line, start)[1]].encode()
         raw, text, salt = (bytes.fromhex(record[name]) for name in ("raw_commitment", "text_commitment", "header_salt"))
         assert "text" not in record or sha(bytes.fromhex(record["text_salt"]), record["text"].encode()) == text
+        if "remarks" in record:
+            start = line.index('"remarks":', start + len(header.decode())) + len('"remarks":')
+            remarks = line[start : json.JSONDecoder().raw_decode(line, start)[1]].encode()
+            assert sha(bytes.fromhex(record["remarks_salt"]), remarks).hex() == record["header"]["remarks_commitment"]
         leaves.append(sha(b"\0\1", sha(salt, header), raw, text))
         if opening["case"]:
             proof = [bytes.fromhex(step) for step in record["proof"]]

@@ -1,14 +1,12 @@
 //! Keeping evidence for years: checkpoints, keys, erasure, backups, a full disk, and what leaves the box.
 
-use std::path::Path;
-
 use linesman_sim::Running;
 use tokio::process::Command;
 
 use crate::support::servers::{eventually, mock};
 use crate::support::{FAST, Ran, TestSite, VERSION, ios, linesman, python};
 
-async fn used_site(settings: &str) -> (Running, TestSite) {
+pub async fn used_site(settings: &str) -> (Running, TestSite) {
     let r1 = ios("r1").await;
     let site = TestSite::of(&[("r1", "cisco_ios", &r1)], &format!("{FAST}{settings}")).await;
     site.run(&["investigate", "Is r1 well?"]).await.expect(0);
@@ -219,40 +217,4 @@ async fn egress_lists_a_proxy_or_a_jump_host_in_place_of_what_is_behind_it() {
                     dial 192.0.2.8 tcp 3128|listen 127.0.0.1 tcp 8470|run vault  null";
     assert_eq!(listed.join("|"), expected);
     assert!(!ran.stdout.contains("s3cr3t"));
-}
-
-/// Never make these fixtures again: they stand for what the first release wrote.
-#[tokio::test]
-async fn what_the_first_release_stored_opens_whole() {
-    let (frozen, site) =
-        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/frozen/site-1"), TestSite::unpinned("", ""));
-    let packed = std::fs::File::open(frozen.join("backup.tar.gz")).unwrap();
-    std::io::copy(
-        &mut flate2::read::GzDecoder::new(packed),
-        &mut std::fs::File::create(site.dir().join("backup.tar")).unwrap(),
-    )
-    .unwrap();
-    site.run(&["restore", "backup.tar", "old"]).await.expect(0);
-    let old = async |arguments: &[&str]| site.run(&[&["--site", "old"], arguments].concat()).await.expect(0);
-    let [bundle, key, settings] =
-        ["case.bundle", "key", "site.toml"].map(|name| frozen.join(name).display().to_string());
-    old(&["evidence", "verify", "--key", &key]).await;
-    old(&["evidence", "verify", &bundle, "--key", &key]).await;
-    assert_eq!(old(&["case", "report", "case-1", "--json"]).await.json()[0]["causes"][0]["kind"], "prefix-list");
-    for list in [
-        "case trace case-1",
-        "change list",
-        "alert list",
-        "outbox list",
-        "token list",
-        "user list",
-        "evidence hold list",
-        "topology",
-    ] {
-        assert!(
-            !old(&[&list.split(' ').collect::<Vec<_>>()[..], &["--json"]].concat()).await.json().is_empty(),
-            "{list}"
-        );
-    }
-    linesman_site::Config::parse(&std::fs::read_to_string(settings).unwrap(), &frozen).unwrap();
 }

@@ -241,3 +241,22 @@ async fn the_python_example_builds_and_loads() {
     };
     example_works(build, "python.wasm").await;
 }
+
+#[tokio::test]
+async fn a_plugin_stops_once_its_publisher_is_no_longer_trusted() {
+    let switch = acme_switch().await;
+    let site = publishing_site(&switch).await;
+    site.run(&["plugin", "new", "acme_os"]).await.expect(0);
+    publish(&site, &["acme_os"]).await;
+    edit(&site, "inventory.csv", "cisco_ios", "acme_os");
+    let service = site.serve().await;
+    site.run(&["run", "sw1", "show version"]).await.expect(0);
+
+    site.configure(FAST);
+    let through_the_service = site.run(&["run", "sw1", "show interfaces"]).await;
+    service.terminate().await;
+    for ran in [through_the_service, site.run(&["run", "sw1", "show interfaces"]).await] {
+        assert!(ran.code != Some(0) && format!("{ran:?}").contains("no longer trusted"), "{ran:?}");
+    }
+    assert_eq!(switch.log().commands(), ["show version"]);
+}

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use linesman_core::Digest;
-use linesman_store::{Store, StoreError};
+use linesman_store::{Store, StoreError, Table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedMutexGuard;
 
-const TABLE: &str = "breakers";
+const TABLE: Table<Stored> = Table::new("breakers", 1);
 
 /// What is known of one credential. It is stored, and shown by `credential list`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -82,7 +82,7 @@ pub struct Attempt {
 
 impl Breaker {
     pub fn load(store: &Store, credential: &str, secrets: Digest) -> Result<Self, StoreError> {
-        let standing = stored(store, credential)?.filter(|stored| stored.secrets == secrets);
+        let standing = store.load(TABLE, credential)?.filter(|stored| stored.secrets == secrets);
         let state =
             State { standing: standing.map(|stored| stored.standing).unwrap_or_default(), accepted_here: false };
         Ok(Self {
@@ -174,8 +174,7 @@ impl Breaker {
         }
         let _in_order = self.saving.lock().await;
         let stored = Stored { secrets: self.secrets, standing: self.standing() };
-        let bytes = serde_json::to_vec(&stored).map_err(|error| StoreError::Database(error.to_string()))?;
-        self.store.put(TABLE, &self.credential, bytes).await
+        self.store.put(TABLE, &self.credential, &stored).await
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -186,12 +185,6 @@ impl Breaker {
 /// Resets a breaker that is not loaded.
 pub async fn forget(store: &Store, credential: &str) -> Result<(), StoreError> {
     store.remove(TABLE, credential).await
-}
-
-fn stored(store: &Store, credential: &str) -> Result<Option<Stored>, StoreError> {
-    let read = |bytes: Vec<u8>| serde_json::from_slice(&bytes);
-    let damaged = |error| StoreError::Database(format!("the breaker of {credential:?} is damaged: {error}"));
-    store.value(TABLE, credential)?.map(read).transpose().map_err(damaged)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use linesman_core::change::{Approval, Edit, Plan, Script, Stage};
 use linesman_core::{ChangeId, Device, Digest, EvidenceId, Halt, Network, Outcome, Request};
-use linesman_store::{Entry, Header, RecordKind};
+use linesman_store::{Entry, Header, RecordKind, Table};
 use regex::Regex;
 
 use crate::Reader;
@@ -15,7 +15,7 @@ use crate::reader::log_failed;
 use crate::terminal::{End, Reply, quoted};
 
 /// A mark for each script that was begun. It is durable before the script's first line, and is never removed.
-const BEGUN: &str = "scripts-begun";
+const BEGUN: Table<()> = Table::new("scripts-begun", 1);
 
 #[derive(Debug)]
 pub struct Written {
@@ -100,7 +100,7 @@ impl Reader {
 
     /// Whether any line of a script may have reached the device.
     pub fn has_begun(&self, change: ChangeId, stage: Stage) -> Result<bool, Halt> {
-        Ok(self.shared.store.value(BEGUN, &mark(change, stage)).map_err(log_failed)?.is_some())
+        self.shared.store.has(BEGUN, &mark(change, stage)).map_err(log_failed)
     }
 
     /// Sends one script of an approved plan, once in all. Like a read, it has a task of its own.
@@ -174,7 +174,7 @@ impl Sending<'_> {
             Err(failure) => return self.unsent(failure).await,
         };
         let ending = async {
-            store.put(BEGUN, &mark(change, stage), Vec::new()).await.map_err(log_failed)?;
+            store.put(BEGUN, &mark(change, stage), &()).await.map_err(log_failed)?;
             for (index, line) in issued.lines.iter().enumerate() {
                 let ending = self.line(&mut open, line).await?;
                 if matches!(ending, Ending::Rejected(_)) && issued.script.configuring.contains(&index) {

@@ -7,15 +7,14 @@ use jiff::Timestamp;
 use linesman_core::{AlertId, CaseId};
 use linesman_investigate::{Cases, maps};
 use linesman_site::Site;
-use linesman_store::Store;
+use linesman_store::{Store, number_key};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::atlas::Atlas;
-use crate::book::{ALERTS, BY_CASE, Book, Filed, case_prefix, live_groups};
+use crate::book::{ALERTS, BY_CASE, Book, case_prefix, live_groups, number_in};
 use crate::group::Stage;
-use crate::stored::{key, load, number_in, walk};
 use crate::{Alert, AlertError, Outbox, State, Status};
 
 /// A large map takes long to read, and a storm would read it for each alert.
@@ -71,7 +70,7 @@ impl Alerts {
     }
 
     pub fn get(&self, id: AlertId) -> Result<Option<Alert>, AlertError> {
-        Ok(load::<Filed>(&self.0.store, ALERTS, &key(id.0))?.map(|filed| filed.alert))
+        Ok(self.0.store.load(ALERTS, &number_key(id.0))?.map(|filed| filed.alert))
     }
 
     /// Newest first: at most `limit` that are older than `before`, and that the caller may see.
@@ -88,12 +87,19 @@ impl Alerts {
                 && filter.state.is_none_or(|state| state == alert.state)
                 && is_visible(alert)
         };
-        let (table, prefix) = filter.case.map_or((ALERTS, String::new()), |case| (BY_CASE, case_prefix(case)));
-        let mut found = Vec::new();
-        walk(&self.0.store, (table, &prefix), before.map(|id| prefix.clone() + &key(id.0)), true, |key, _| {
-            found.extend(self.get(AlertId(number_in(key)))?.filter(is_wanted));
-            Ok(found.len() < limit)
-        })?;
+        let (store, mut found) = (&self.0.store, Vec::new());
+        let mut take = |alert: Option<Alert>| {
+            found.extend(alert.filter(is_wanted));
+            Ok::<_, AlertError>(found.len() < limit)
+        };
+        let before = before.map(|id| number_key(id.0));
+        match filter.case.map(case_prefix) {
+            Some(prefix) => {
+                let before = before.map(|key| prefix.clone() + &key);
+                store.walk((BY_CASE, &prefix), before, true, |key, ()| take(self.get(AlertId(number_in(key)))?))?;
+            }
+            None => store.walk((ALERTS, ""), before, true, |_, filed| take(Some(filed.alert)))?,
+        }
         Ok(found)
     }
 

@@ -7,22 +7,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use linesman_core::{AlertId, CaseId};
 use linesman_site::config;
-use linesman_store::{Batch, Store};
+use linesman_store::{Batch, Origin, Sealed, Store, Table, number_key as key};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::group::{Group, has_passed};
-use crate::stored::{decode, encode, key, load, number_in, walk};
 use crate::{Alert, AlertError, State, Status};
 
-pub(crate) const ALERTS: &str = "alerts";
-/// Indexes, in which a key ends with an alert's number.
-pub(crate) const BY_CASE: &str = "alerts-by-case";
-const BY_SERIES: &str = "alerts-by-series";
-const HELD: &str = "alerts-held";
-const GROUPS: &str = "alert-groups";
-const RESTING_GROUPS: &str = "alert-groups-at-rest";
-const TALLY: &str = "alert-tally";
+pub(crate) const ALERTS: Table<Filed, Sealed> = Table::new("alerts", 1);
+/// Indexes, in which a key ends with an alert's number. They are sealed so that they go when it is erased.
+pub(crate) const BY_CASE: Table<(), Sealed> = Table::new("alerts-by-case", 1);
+const BY_SERIES: Table<(), Sealed> = Table::new("alerts-by-series", 1);
+const HELD: Table<String, Sealed> = Table::new("alerts-held", 1);
+const GROUPS: Table<Group, Sealed> = Table::new("alert-groups", 1);
+const RESTING_GROUPS: Table<Group, Sealed> = Table::new("alert-groups-at-rest", 1);
+const TALLY: Table<Tally> = Table::new("alert-tally", 1);
 
 /// A delivery can be late by this many occurrences of one problem and still be known for a duplicate.
 const OCCURRENCES: usize = 16;
@@ -62,13 +61,13 @@ pub(crate) struct Book<'a> {
 }
 
 pub(crate) fn live_groups(store: &Store) -> Result<BTreeMap<u64, Group>, AlertError> {
-    store.scan(GROUPS, "")?.iter().map(|(key, bytes)| Ok((number_in(key), decode(bytes)?))).collect()
+    Ok(store.values(GROUPS, "")?.into_iter().map(|group| (group.number, group)).collect())
 }
 
 impl<'a> Book<'a> {
     pub async fn open(store: &'a Store, settings: &'a config::Alerts, now: Timestamp) -> Result<Self, AlertError> {
         let _turn = TURN.lock().await;
-        let (groups, tally) = (live_groups(store)?, load::<Tally>(store, TALLY, "")?.unwrap_or_default());
+        let (groups, tally) = (live_groups(store)?, store.load(TALLY, "")?.unwrap_or_default());
         let as_stored = (groups.clone(), tally.clone());
         Ok(Self { store, settings, now, groups, tally, as_stored, changed: BTreeMap::new(), _turn })
     }
@@ -80,7 +79,7 @@ impl<'a> Book<'a> {
 
     /// Absent once it is too old to keep.
     pub fn get(&self, id: AlertId) -> Result<Option<Filed>, AlertError> {
-        self.changed.get(&id).map_or_else(|| load(self.store, ALERTS, &key(id.0)), |filed| Ok(Some(filed.clone())))
+        self.changed.get(&id).map_or_else(|| Ok(self.store.load(ALERTS, &key(id.0))?), |filed| Ok(Some(filed.clone())))
     }
 
     pub fn put(&mut self, filed: Filed) {
@@ -101,7 +100,7 @@ impl<'a> Book<'a> {
     pub fn held(&self) -> Result<BTreeMap<String, Vec<AlertId>>, AlertError> {
         let mut held = BTreeMap::<String, Vec<AlertId>>::new();
         for (key, node) in self.store.scan(HELD, "")? {
-            held.entry(String::from_utf8_lossy(&node).into_owned()).or_default().push(AlertId(number_in(&key)));
+            held.entry(node).or_default().push(AlertId(number_in(&key)));
         }
         Ok(held)
     }
@@ -110,7 +109,7 @@ impl<'a> Book<'a> {
     pub fn group(&mut self, number: u64) -> Result<Option<&mut Group>, AlertError> {
         Ok(match self.groups.entry(number) {
             Entry::Occupied(live) => Some(live.into_mut()),
-            Entry::Vacant(place) => load(self.store, RESTING_GROUPS, &key(number))?.map(|group| place.insert(group)),
+            Entry::Vacant(place) => self.store.load(RESTING_GROUPS, &key(number))?.map(|group| place.insert(group)),
         })
     }
 
@@ -206,22 +205,27 @@ impl<'a> Book<'a> {
         if self.changed.is_empty() && resting.is_empty() && (groups, tally) == (&self.groups, &self.tally) {
             return Ok(());
         }
-        let mut batch = Batch::default().put(TALLY, "", encode(&self.tally)?);
+        let origin_of = |group: &Group| Vec::from_iter(group.case.map(Origin::Case));
+        let mut batch = Batch::default().put(TALLY, "", &self.tally);
         for number in groups.keys().filter(|number| !self.groups.contains_key(number)) {
             batch = batch.remove(GROUPS, &key(*number));
         }
         for (number, group) in self.groups.iter().filter(|(number, group)| groups.get(number) != Some(group)) {
-            batch = batch.put(GROUPS, &key(*number), encode(group)?).remove(RESTING_GROUPS, &key(*number));
+            batch = batch.seal(GROUPS, &key(*number), group, &origin_of(group)).remove(RESTING_GROUPS, &key(*number));
         }
         for (number, group) in resting.iter().filter(|(_, group)| !group.firing.is_empty()) {
-            batch = batch.put(RESTING_GROUPS, &key(*number), encode(group)?);
+            batch = batch.seal(RESTING_GROUPS, &key(*number), group, &origin_of(group));
         }
         for filed in self.changed.values() {
-            let Alert { id, state, status, device, .. } = &filed.alert;
-            batch = batch.put(ALERTS, &key(id.0), encode(filed)?);
-            batch = index_keys(filed).fold(batch, |batch, (table, key)| batch.put(table, &key, Vec::new()));
+            let Alert { id, state, status, device, evidence, case, .. } = &filed.alert;
+            let delivery = Vec::from_iter(evidence.map(Origin::Record));
+            batch = batch.seal(ALERTS, &key(id.0), filed, &delivery);
+            batch = index_keys(filed).fold(batch, |batch, (table, key)| batch.seal(table, &key, &(), &delivery));
+            if let Some((delivery, case)) = evidence.zip(*case) {
+                batch = batch.derive(delivery, case);
+            }
             batch = match (state, status, device) {
-                (State::Maintenance, Status::Firing, Some(node)) => batch.put(HELD, &key(id.0), node.clone().into()),
+                (State::Maintenance, Status::Firing, Some(node)) => batch.seal(HELD, &key(id.0), node, &delivery),
                 _ => batch.remove(HELD, &key(id.0)),
             };
         }
@@ -233,37 +237,42 @@ impl<'a> Book<'a> {
 
     /// Removes some of what nobody has spoken of for `keep`, and says whether more may be left.
     pub async fn prune(&self) -> Result<bool, AlertError> {
-        const AT_ONCE: usize = 2000;
+        const AT_ONCE: usize = 500;
         let is_old = |at: Timestamp| self.now > at && has_passed(self.settings.keep, at, self.now);
-        let mut gone: Vec<(&str, String)> = Vec::new();
-        walk(self.store, (ALERTS, ""), None, false, |key, bytes| {
-            let filed: Filed = decode(bytes)?;
+        let (mut alerts, mut groups) = (Vec::new(), Vec::new());
+        self.store.walk((ALERTS, ""), None, false, |_, filed| {
+            let goes_on = is_old(filed.alert.received_at);
             if is_old(filed.alert.last_seen_at) && filed.group.is_none_or(|it| !self.groups.contains_key(&it)) {
-                gone.extend(index_keys(&filed).chain([ALERTS, HELD].map(|table| (table, key.to_owned()))));
+                alerts.push(filed);
             }
-            Ok(is_old(filed.alert.received_at) && gone.len() < AT_ONCE)
+            Ok::<_, AlertError>(goes_on && alerts.len() < AT_ONCE)
         })?;
-        walk(self.store, (RESTING_GROUPS, ""), None, false, |key, bytes| {
-            let group: Group = decode(bytes)?;
+        self.store.walk((RESTING_GROUPS, ""), None, false, |_, group| {
             if is_old(group.last_at) && self.alerts_of(&group)?.is_empty() {
-                gone.push((RESTING_GROUPS, key.to_owned()));
+                groups.push(group.number);
             }
-            Ok(is_old(group.first_at))
+            Ok::<_, AlertError>(is_old(group.first_at))
         })?;
-        if !gone.is_empty() {
-            self.store
-                .commit(gone.iter().fold(Batch::default(), |batch, (table, key)| batch.remove(table, key)))
-                .await?;
+        let mut batch = groups.iter().fold(Batch::default(), |batch, it| batch.remove(RESTING_GROUPS, &key(*it)));
+        for filed in &alerts {
+            batch = index_keys(filed).fold(batch, |batch, (table, key)| batch.remove(table, &key));
+            batch = batch.remove(ALERTS, &key(filed.alert.id.0)).remove(HELD, &key(filed.alert.id.0));
         }
-        Ok(gone.len() >= AT_ONCE)
+        self.store.apply(batch).await?;
+        Ok(alerts.len() >= AT_ONCE)
     }
+}
+
+/// The number that ends a key.
+pub(crate) fn number_in(key: &str) -> u64 {
+    key.rsplit('/').next().and_then(|digits| digits.parse().ok()).unwrap_or_default()
 }
 
 pub(crate) fn case_prefix(case: CaseId) -> String {
     format!("{}/", key(case.0))
 }
 
-fn index_keys(filed: &Filed) -> impl Iterator<Item = (&'static str, String)> {
+fn index_keys(filed: &Filed) -> impl Iterator<Item = (Table<(), Sealed>, String)> {
     let number = key(filed.alert.id.0);
     let by_case = filed.alert.case.map(|case| (BY_CASE, case_prefix(case) + &number));
     by_case.into_iter().chain([(BY_SERIES, format!("{}/{number}", filed.series))])

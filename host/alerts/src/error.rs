@@ -12,10 +12,6 @@ pub enum AlertError {
     Unknown(String),
     #[error("{0}")]
     Conflict(String),
-    #[error("the alerts or the outbox were written by a newer release of Linesman; upgrade to open them")]
-    NewerFormat,
-    #[error("a stored alert or message cannot be read or written: {0}")]
-    Damaged(#[from] serde_json::Error),
     #[error(transparent)]
     Case(#[from] CaseError),
     #[error(transparent)]

@@ -1,13 +1,13 @@
 //! Taking alerts in: telling news from duplicates, deciding what becomes of each, and storing them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use linesman_core::text::{counted, shorten};
 use linesman_core::{AlertId, EvidenceId, Inventory, Request, StateKind};
 use linesman_site::config::{Priority, Unmatched};
-use linesman_store::{Entry, Header, RecordKind};
+use linesman_store::{Entry, Header, Origin, RecordKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -107,6 +107,7 @@ impl Shared {
                 filed.alert.evidence.get_or_insert(evidence);
                 book.put(filed);
             }
+            unmatched.iter_mut().for_each(|alert: &mut Alert| alert.evidence = Some(evidence));
         }
         book.save().await?;
         drop(book);
@@ -248,6 +249,9 @@ impl Shared {
         let request = Request { requester: sender.name.clone(), reason, ..Request::default() };
         let mut header = Header::now(RecordKind::Alert, source.as_str(), &request);
         header.state = StateKind::Historical;
+        // The news of a resolution repeats the alert as it first came.
+        let earlier = BTreeSet::from_iter(news.iter().filter_map(|filed| filed.alert.evidence));
+        header.derived_from = earlier.into_iter().map(Origin::Record).collect();
         let device = news.first().and_then(|filed| filed.alert.device.clone());
         header.device = device.filter(|node| news.iter().all(|filed| filed.alert.device.as_ref() == Some(node)));
         if left_out > 0 {

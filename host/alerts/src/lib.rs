@@ -14,7 +14,6 @@ mod notices;
 mod outbox;
 mod question;
 mod queue;
-mod stored;
 mod symptom;
 
 pub use alert::{Alert, Source, State, Status};

@@ -58,6 +58,7 @@ pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice
         devices: devices.into_iter().collect(),
         priority: group.priority,
         report: Some(Box::new(report.clone())),
+        records: Vec::new(),
     }
 }
 
@@ -100,7 +101,7 @@ pub(crate) fn resolved(group: &Group, alerts: &[Alert]) -> Option<Notice> {
         case: Some(case),
         devices: group.nodes.iter().cloned().collect(),
         priority: group.priority,
-        report: None,
+        ..Notice::default()
     })
 }
 
@@ -115,6 +116,7 @@ pub(crate) fn unmatched(alert: &Alert) -> Notice {
             "Others in this hour get no message. See them all: linesman alert list --state unmatched".to_owned(),
         ],
         priority: alert.priority,
+        records: alert.evidence.into_iter().collect(),
         ..Notice::default()
     }
 }

@@ -103,6 +103,11 @@ impl Alerts {
                     !group.unasked.is_empty() && has_passed(rest, at, now)
                 }
             };
+            if is_due && book.alerts_of(&group)?.is_empty() {
+                // They were erased while it waited.
+                book.groups.remove(&group.number);
+                continue;
+            }
             let moved = match group.stage {
                 Stage::Reported(_) if group.owes_word_of_resolution() => shared.tell_resolved(&mut group, &book).await,
                 _ if !is_due || room == 0 => continue,

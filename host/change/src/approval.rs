@@ -55,7 +55,7 @@ impl Changes {
         let text = format!("Approved the plan {}, until {:.0}.", approval.plan.short(), approval.expires_at);
         let document = serde_json::json!({ "approval": approval, "decision": decision });
         change.approvals.push(approval);
-        self.review(&mut change);
+        self.review_at(&mut change, approved_at);
         self.0.archive.save(&mut change, Event { document, ..Event::new(approver, text) }).await?;
         Ok(change)
     }
@@ -96,13 +96,17 @@ impl Changes {
 
     /// Puts an open change before the policy as that is now, and drops the approvals that no longer count.
     pub(crate) fn review(&self, change: &mut Change) {
+        self.review_at(change, Timestamp::now());
+    }
+
+    fn review_at(&self, change: &mut Change, now: Timestamp) {
         let site = &self.0.site;
         let Some(plan) = change.plan.as_ref().filter(|_| change.status.is_open()) else { return };
         let Some(device) = site.inventory.get(&plan.device) else {
             return change.set(ChangeStatus::Stale, "Its device is no longer in the inventory.");
         };
         let decision = policy::decide(&site.config, device, plan);
-        let (mut lapsed, now) = (String::new(), Timestamp::now());
+        let mut lapsed = String::new();
         change.approvals.retain(|Approval { approver, policy, expires_at, .. }| {
             if *expires_at <= now {
                 lapsed += &format!(" The approval of {approver} expired at {expires_at:.0}.");

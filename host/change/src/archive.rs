@@ -2,13 +2,12 @@
 
 use jiff::Timestamp;
 use linesman_core::{ChangeId, EvidenceId, Request};
-use linesman_store::{Entry, Header, RecordKind, Store};
-use serde::Deserialize;
+use linesman_store::{Entry, Header, Origin, RecordKind, Sealed, Store, Table, number_key};
 
 use crate::change::FORMAT;
 use crate::{Change, ChangeError, Step};
 
-const CHANGES: &str = "changes";
+const CHANGES: Table<Change, Sealed> = Table::new("changes", FORMAT as u8);
 
 pub(crate) struct Archive(pub Store);
 
@@ -29,21 +28,23 @@ impl<'a> Event<'a> {
 
 impl Archive {
     pub async fn next_id(&self) -> Result<ChangeId, ChangeError> {
-        Ok(ChangeId(self.0.next_number(CHANGES).await?))
+        Ok(ChangeId(self.0.next_number("changes").await?))
     }
 
     pub fn load(&self, id: ChangeId) -> Result<Change, ChangeError> {
-        decode(&self.0.value(CHANGES, &key(id))?.ok_or(ChangeError::Unknown(id))?)
+        self.0.load(CHANGES, &number_key(id.0))?.ok_or(ChangeError::Unknown(id))
     }
 
     /// Oldest first.
     pub fn all(&self) -> Result<Vec<Change>, ChangeError> {
-        self.0.scan(CHANGES, "")?.iter().map(|(_, bytes)| decode(bytes)).collect()
+        Ok(self.0.values(CHANGES, "")?)
     }
 
     pub async fn save(&self, change: &mut Change, event: Event<'_>) -> Result<(), ChangeError> {
         let Event { by, text, evidence, document } = event;
+        let before = change.history.last().map_or(change.proposal.evidence.clone(), |step| vec![step.record]);
         let header = Header {
+            derived_from: before.iter().chain(&evidence).map(|id| Origin::Record(*id)).collect(),
             device: Some(change.proposal.device.clone()),
             command: Some(change.proposal.operation.to_string()),
             detail: Some(text.clone()),
@@ -56,25 +57,7 @@ impl Archive {
         });
         let record = self.0.append_one(Entry::of_text(header, format!("{body:#}"))).await?;
         change.history.push(Step { at: Timestamp::now(), by: by.to_owned(), text, record, evidence });
-        let bytes = serde_json::to_vec(change).map_err(|error| ChangeError::Unreadable(error.to_string()))?;
-        Ok(self.0.put(CHANGES, &key(change.id), bytes).await?)
+        let steps: Vec<Origin> = change.history.iter().map(|step| step.record.into()).collect();
+        Ok(self.0.seal(CHANGES, &number_key(change.id.0), change, &steps).await?)
     }
-}
-
-fn key(id: ChangeId) -> String {
-    format!("{:020}", id.0)
-}
-
-fn decode(bytes: &[u8]) -> Result<Change, ChangeError> {
-    #[derive(Deserialize)]
-    struct Label {
-        format: u32,
-        id: ChangeId,
-    }
-    let damaged = |error: serde_json::Error| ChangeError::Unreadable(error.to_string());
-    let Label { format, id } = serde_json::from_slice(bytes).map_err(damaged)?;
-    if format > FORMAT {
-        return Err(ChangeError::Unreadable(format!("{id} is from a newer release of Linesman; upgrade to read it")));
-    }
-    serde_json::from_slice(bytes).map_err(damaged)
 }

@@ -70,11 +70,7 @@ impl Change {
 
     /// For the reads and writes that it takes. They are no checks of its case, so they do not name that.
     pub(crate) fn request(&self, by: &str) -> Request {
-        Request {
-            requester: by.to_owned(),
-            reason: format!("{}: {}", self.id, self.proposal.reason),
-            ..Request::default()
-        }
+        Request { requester: by.to_owned(), reason: format!("for {}", self.id), ..Request::default() }
     }
 
     /// Whether it did all that its plan said.

@@ -77,7 +77,7 @@ impl Health {
         }
     }
 
-    fn set_connected(&self, connected: bool) {
+    pub fn set_connected(&self, connected: bool) {
         let mut state = lock(&self.state);
         state.connected = connected;
         state.connections += 1;

@@ -5,6 +5,8 @@ use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+use rcgen::PublicKeyData;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use schemars::JsonSchema;
@@ -15,6 +17,8 @@ use crate::FleetError;
 use crate::seat::Seat;
 
 pub const FORMAT: u32 = 1;
+/// How often a client's certificate is renewed.
+pub const RENEWAL: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
 const IDENTITY: &str = "identity.json";
 
 /// The private half of an Ed25519 key.
@@ -81,12 +85,12 @@ impl Invitation {
     /// Gives the site in `dir` these keys, in place of any that it had.
     pub fn install(&self, dir: &Path) -> Result<(), FleetError> {
         let folder = KeyFolder::of_link(dir);
-        let machine = match folder.identity::<SiteIdentity>("") {
-            Ok(before) => before.machine,
-            Err(_) => hex::encode(random::<16>()?),
-        };
         let Self { site, seat, hub_key, site_key, .. } = self.clone();
-        folder.save(&self.tls, &SiteIdentity { format: FORMAT, site, seat, hub_key, site_key, machine })
+        let before = folder.identity::<SiteIdentity>("").ok();
+        let joined_at = before.as_ref().filter(|it| it.hub_key == hub_key).map_or(Timestamp::now(), |it| it.joined_at);
+        let machine = before.map_or_else(|| random::<16>().map(hex::encode), |before| Ok(before.machine))?;
+        let identity = SiteIdentity { format: FORMAT, site, seat, hub_key, site_key, machine, joined_at };
+        folder.save(&self.tls, &identity)
     }
 }
 
@@ -100,6 +104,9 @@ pub struct SiteIdentity {
     pub site_key: Seed,
     /// Made on joining. The hub keeps to the first that it hears, so that one invitation serves one box.
     pub machine: String,
+    /// When it first joined this hub. A site that joined without noting it has sent all its reports.
+    #[serde(default)]
+    pub joined_at: Timestamp,
 }
 
 pub struct KeyFolder(PathBuf);
@@ -123,6 +130,12 @@ impl KeyFolder {
 
     pub fn key(&self) -> PathBuf {
         self.0.join("key.pem")
+    }
+
+    /// The public half of the TLS key.
+    pub fn public_key(&self) -> Result<Vec<u8>, FleetError> {
+        let pem = fs::read_to_string(self.key()).map_err(FleetError::at(&self.key()))?;
+        Ok(rcgen::KeyPair::from_pem(&pem)?.der_bytes().to_vec())
     }
 
     pub fn is_filled(&self) -> bool {

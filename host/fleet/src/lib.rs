@@ -9,8 +9,8 @@ mod error;
 pub mod hub;
 mod identity;
 pub mod link;
+mod numbers;
 mod seat;
-mod stored;
 mod wire;
 
 pub use bus::Connection;

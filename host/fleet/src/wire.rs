@@ -62,6 +62,9 @@ pub struct Claim {
     pub key: String,
     pub successions: Vec<String>,
     pub proof: Vec<Digest>,
+    /// The first and last of each run of records that was erased on request since the checkpoint before.
+    #[serde(default)]
+    pub erased: Vec<[EvidenceId; 2]>,
 }
 
 /// The head of a report. Its words are text, so that a hub can list what a newer site reports.
@@ -101,6 +104,9 @@ pub struct Hello {
     pub machine: String,
     pub nonce: String,
     pub about: About,
+    /// The public half of its TLS key, in hexadecimal, when it wants its certificate renewed.
+    #[serde(default)]
+    pub renew: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -121,7 +127,7 @@ impl About {
 }
 
 /// The hub's answer to one hello. It repeats the nonce, so an old one cannot be played again.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Receipt {
     pub nonce: String,
     /// By the hub's clock, which alone decides when a request expires.
@@ -135,6 +141,12 @@ pub struct Receipt {
     pub requests: Vec<Request>,
     /// Why it takes nothing from this machine.
     pub refusal: Option<String>,
+    /// The enrolment is over, so the site is to connect no more.
+    #[serde(default)]
+    pub removed: bool,
+    /// The renewed one, in PEM.
+    #[serde(default)]
+    pub certificate: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -182,6 +194,13 @@ pub enum Outcome {
     },
     /// The site stopped while it was carrying the request out, and will not try again.
     Interrupted,
+}
+
+impl Outcome {
+    /// The record whose text it holds.
+    pub(crate) fn record(&self) -> Option<EvidenceId> {
+        if let Self::Record { record } = self { record["id"].as_str()?.parse().ok() } else { None }
+    }
 }
 
 /// None if it is too large to send.

@@ -26,7 +26,7 @@ use tracing::Instrument;
 
 use crate::case::archive::Archive;
 use crate::case::budget::Today;
-use crate::case::state::{FORMAT, Planner, Round, State, Work};
+use crate::case::state::{Planner, Round, State, Work};
 use crate::case::{Case, lock};
 use crate::understanding::{Understanding, symptom_of, window_in};
 use crate::watching::Watchers;
@@ -255,7 +255,6 @@ impl Cases {
         let id = self.0.archive.next_id().await?;
         let harness = self.0.rollout()?.version_for(id).cloned();
         let state = State {
-            format: FORMAT,
             id,
             revision: 0,
             status: CaseStatus::Accepted,
@@ -471,10 +470,9 @@ impl Cases {
         Ok(found)
     }
 
-    /// Removes a case that has ended, with its trace and rows, which repeat the text of its records.
-    pub async fn erase(&self, id: CaseId) -> Result<(), CaseError> {
-        let _turn = self.free_turn(id)?;
-        self.0.archive.remove(id).await
+    /// Those that someone works on now, or waits to.
+    pub fn at_work(&self) -> Vec<CaseId> {
+        lock(&self.0.desks).iter().filter(|(_, desk)| desk.strong_count() > 0).map(|(id, _)| *id).collect()
     }
 
     pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {

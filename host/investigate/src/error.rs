@@ -19,8 +19,6 @@ pub enum CaseError {
     /// The case is not in a state that allows this.
     #[error("{0}")]
     Conflict(String),
-    #[error("{0} was written by a newer release of Linesman; upgrade to open it")]
-    NewerFormat(CaseId),
     #[error("a case's stored state cannot be read or written: {0}")]
     Damaged(#[from] serde_json::Error),
     #[error(transparent)]

@@ -9,30 +9,18 @@ use futures::{StreamExt, stream};
 use linesman_core::{Collection, Halt, Inventory, Network, Operation, Request};
 use linesman_playbooks::topology::{self, MappedDevice, Topology};
 use linesman_playbooks::{Bench, Freshness};
-use linesman_store::Store;
-use serde::Deserialize;
+use linesman_store::{Origin, Sealed, Store, Table};
 
 use crate::CaseError;
 
-const TABLE: &str = "map";
+const TABLE: Table<Topology, Sealed> = Table::new("map", topology::FORMAT as u8);
 const KEY: &str = "latest";
 /// Devices read at once, each a command at a time. It leaves most of the site's sessions to cases.
 const AT_ONCE: usize = 8;
 
-/// Absent until a discovery has ended.
+/// Absent until a discovery has ended, once a reply that it cites has aged out, and after any erasure on request.
 pub fn load(store: &Store) -> Result<Option<Topology>, CaseError> {
-    store.value(TABLE, KEY)?.map(|bytes| decode(&bytes)).transpose()
-}
-
-fn decode(bytes: &[u8]) -> Result<Topology, CaseError> {
-    #[derive(Deserialize)]
-    struct Label {
-        format: u32,
-    }
-    if serde_json::from_slice::<Label>(bytes)?.format > topology::FORMAT {
-        return Err(CaseError::Conflict("the map was made by a newer release of Linesman; upgrade to use it".into()));
-    }
-    Ok(serde_json::from_slice(bytes)?)
+    Ok(store.load(TABLE, KEY)?)
 }
 
 /// Reads the chosen devices, or all, and stores the map. The others keep what an earlier discovery found.
@@ -58,7 +46,9 @@ pub async fn discover(
     known.extend(read.into_iter().map(|device| (device.name.clone(), device)));
     let devices = nodes_of(inventory.devices()).iter().filter_map(|node| known.remove(node)).collect();
     let map = Topology::assemble(&inventory, devices);
-    store.put(TABLE, KEY, serde_json::to_vec(&map)?).await?;
+    // Host names and the reasons for gaps cite nothing.
+    let origins = [Origin::cited_in(&serde_json::to_value(&map)?), vec![Origin::Anything]].concat();
+    store.seal(TABLE, KEY, &map, &origins).await?;
     Ok(map)
 }
 
@@ -111,13 +101,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_first_format_opens_and_a_newer_one_is_refused() {
+    fn the_first_format_opens() {
         let first = r#"{"format":1,"discovered_at":"2026-01-05T10:00:00Z","unknown_neighbors":[],
             "devices":[{"name":"a","addresses":[{"interface":"Vlan1","vrf":"default","address":"10.0.0.1/24","evidence":"ev-2"}]}],
             "links":[{"a":{"device":"a","interface":"Gi1","lag":"Po1"},"b":{"device":"b"},"evidence":["ev-1"]}]}"#;
-        let map = decode(first.as_bytes()).unwrap();
+        let map: Topology = serde_json::from_str(first).unwrap();
         assert_eq!(map.owners([10, 0, 0, 1].into()), ["a"]);
         assert_eq!(map.between("b", "a"), ["b", "a"]);
-        assert!(decode(br#"{"format":2}"#).unwrap_err().to_string().contains("newer release"));
     }
 }

@@ -108,6 +108,7 @@ pub async fn attached_to<T>(
     let attachment = linesman_server::attach(site, platforms).await?;
     let result = tokio::select! {
         result = work(&attachment) => result,
+        error = attachment.owner_falls_silent() => Err(error.into()),
         () = interrupted() => Err(anyhow!("interrupted")),
     };
     attachment.leave(interrupted()).await;

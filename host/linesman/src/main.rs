@@ -37,6 +37,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if let Some(compiled) = linesman_platforms::serve_as_compiler() {
+        return compiled;
+    }
     let Cli { site, url, ca_file, command } = Cli::parse();
     start_logging(matches!(command, Command::Serve(_)));
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {

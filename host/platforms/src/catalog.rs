@@ -154,6 +154,9 @@ impl Catalog {
                     (code, package.digest(), declaration)
                 }
                 Source::Installed(grant, file, registry) => {
+                    if let Some(why) = registry.distrust(grant) {
+                        return Err(Error::unusable(name, why));
+                    }
                     let package = read_granted(file, grant).map_err(|why| {
                         let path = registry.file(grant.digest);
                         Error::unusable(name, format!("{}: {why}; install it again", path.display()))

@@ -31,7 +31,7 @@ pub use catalog::Catalog;
 pub use declaration::{Declaration, Kind};
 pub use draft::Draft;
 pub use error::{CallError, Error, Mistake};
-pub use linesman_sandbox::{Limits, Parsed, Problem};
+pub use linesman_sandbox::{Limits, Parsed, Problem, serve_as_compiler};
 pub use package::{Manifest, Package};
 pub use platform::{Classified, Platform};
 pub use profile::Profile;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use linesman_core::Digest;
 use linesman_core::text::did_you_mean;
+use linesman_site::Config;
 use linesman_site::config::Publisher;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,7 @@ const MAX_EARLIER: usize = 5;
 
 #[derive(Debug, Clone)]
 pub struct Registry {
+    site: PathBuf,
     folder: PathBuf,
 }
 
@@ -46,6 +48,12 @@ pub struct Grant {
     /// Why its code is no longer called.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_aside: Option<String>,
+}
+
+impl Grant {
+    pub fn is_signed_by_one_of(&self, publishers: &[Publisher]) -> bool {
+        publishers.iter().any(|trusted| trusted.key.trim() == self.key)
+    }
 }
 
 /// An operator's consent to the changes that a file declares.
@@ -100,11 +108,23 @@ struct Index {
 
 impl Registry {
     pub fn of_site(site: &Path) -> Self {
-        Self { folder: site.join("plugins") }
+        Self { site: site.to_owned(), folder: site.join("plugins") }
     }
 
     pub fn list(&self) -> Result<BTreeMap<String, Installed>, Error> {
         self.parse(self.read()?.as_deref())
+    }
+
+    /// Why a plugin may no longer run, if it may not.
+    pub(crate) fn distrust(&self, grant: &Grant) -> Option<String> {
+        match Config::load(&self.site) {
+            Ok(config) if grant.is_signed_by_one_of(&config.plugins.publishers) => None,
+            Ok(_) => Some(format!(
+                "its publisher, {}, is no longer trusted; put the key back in site.toml, or remove the plugin",
+                grant.publisher
+            )),
+            Err(error) => Some(format!("whether its publisher is trusted is not known: {error}")),
+        }
     }
 
     /// Installing the current file again renews its grant, which ends a set-aside.

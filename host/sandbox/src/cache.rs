@@ -14,7 +14,7 @@ use linesman_core::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::LoadError;
+use crate::{Limits, LoadError, compiler};
 
 /// Upgrades leave old entries behind, so only the newest are kept.
 const MAX_BYTES: u64 = 512 << 20;
@@ -29,12 +29,20 @@ impl Cache {
         Self { candidates, folder: OnceLock::new() }
     }
 
-    pub(crate) fn component(&self, engine: &Engine, digest: Digest, code: &[u8]) -> Result<Component, LoadError> {
+    pub(crate) fn component(
+        &self,
+        engine: &Engine,
+        digest: Digest,
+        code: &[u8],
+        limits: &Limits,
+    ) -> Result<Component, LoadError> {
         let compile = || {
             tracing::debug!(code = %digest.short(), bytes = code.len(), "compiling a plugin");
-            Component::from_binary(engine, code).map_err(|error| LoadError::Invalid(format!("{error:#}")))
+            let compiled = compiler::compile(engine, code, limits)?;
+            let component = load(engine, &compiled).map_err(|error| LoadError::Invalid(format!("{error:#}")))?;
+            Ok((component, compiled))
         };
-        let Some(folder) = self.folder() else { return compile() };
+        let Some(folder) = self.folder() else { return compile().map(|(component, _)| component) };
         let entry = Entry::new(folder, engine, digest);
         if let Some(component) = entry.read(engine) {
             return Ok(component);
@@ -43,8 +51,8 @@ impl Cache {
         let lock_path = entry.path.with_extension("lock");
         let _lock = File::create(&lock_path).and_then(|file| file.lock().map(|()| file));
         let component = entry.read(engine).map(Ok).unwrap_or_else(|| {
-            let component = compile()?;
-            if let Err(error) = entry.write(&component).and_then(|()| prune(folder)) {
+            let (component, compiled) = compile()?;
+            if let Err(error) = entry.write(&compiled).and_then(|()| prune(folder)) {
                 tracing::warn!(%error, folder = %folder.display(), "cannot keep a compiled plugin");
             }
             Ok(component)
@@ -99,20 +107,24 @@ impl Entry {
         if *checksum != self.checksum(compiled) {
             return None;
         }
-        // SAFETY: these bytes came from `Component::serialize`: only this user could write the file, and the checksum
-        // shows that it is whole. wasmtime itself refuses what another version or configuration compiled.
-        #[allow(unsafe_code)]
-        let component = unsafe { Component::deserialize(engine, compiled) };
-        component.ok()
+        load(engine, compiled).ok()
     }
 
-    fn write(&self, component: &Component) -> io::Result<()> {
-        let compiled = component.serialize().map_err(io::Error::other)?;
+    fn write(&self, compiled: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
-        file.write_all(&self.checksum(&compiled))?;
-        file.write_all(&compiled)?;
+        file.write_all(&self.checksum(compiled))?;
+        file.write_all(compiled)?;
         file.persist(&self.path)?;
         Ok(())
+    }
+}
+
+fn load(engine: &Engine, compiled: &[u8]) -> wasmtime::Result<Component> {
+    // SAFETY: these bytes came from our own compiler, straight or by a file that only this user could write and whose
+    // checksum holds. wasmtime itself refuses what another version or configuration compiled.
+    #[allow(unsafe_code)]
+    unsafe {
+        Component::deserialize(engine, compiled)
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod cache;
 mod clock;
+mod compiler;
 mod contract;
 mod instance;
 mod limits;
@@ -19,6 +20,7 @@ use linesman_core::Digest;
 use wasmtime::component::Linker;
 use wasmtime::{Config, Engine};
 
+pub use compiler::serve_as_compiler;
 pub use contract::{Context, Failure, Parsed, Problem, Verdict};
 pub use limits::{Fault, Limits};
 pub use plugin::{Interfaces, Plugin};
@@ -48,6 +50,8 @@ pub enum LoadError {
     Invalid(String),
     #[error("compiling it ran past the time limit of {0:?}")]
     Compiling(Duration),
+    #[error("compiling it ran out of memory, of which it may take {0} MiB")]
+    CompilerMemory(usize),
     #[error("it asks for something that plugins are not given: {0}")]
     Imports(String),
     #[error("it does not implement linesman:plugin@1: {0}")]
@@ -58,9 +62,7 @@ impl Sandbox {
     /// Compiled code is kept in the first of `cache_folders` that only this user can write, if there is one.
     pub fn new(cache_folders: Vec<PathBuf>, limits: Limits) -> Result<Self, LoadError> {
         let runtime = |error: wasmtime::Error| LoadError::Runtime(format!("{error:#}"));
-        let mut config = Config::new();
-        config.epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false);
-        let engine = Engine::new(&config).map_err(runtime)?;
+        let engine = engine().map_err(runtime)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker).map_err(runtime)?;
         let clock = Clock::start(&engine).map_err(|error| LoadError::Runtime(error.to_string()))?;
@@ -71,14 +73,17 @@ impl Sandbox {
     /// Compiles `code` unless that has been done. None of it runs until the plugin is first called.
     pub async fn load(&self, code: Arc<[u8]>, data: Arc<[u8]>) -> Result<Plugin, LoadError> {
         let shared = Arc::clone(&self.0);
-        let limit = shared.limits.compiling.saturating_mul(1 + (code.len() / (4 * limits::MIB)) as u32);
-        // The compiler cannot be interrupted: past the limit it runs on unheeded, until it or the process ends.
+        let (limit, _) = shared.limits.for_compiling(&code);
         let linked = tokio::time::timeout(limit, tokio::task::spawn_blocking(move || shared.link(&code)))
             .await
             .map_err(|_| LoadError::Compiling(limit))?
             .map_err(|error| LoadError::Invalid(format!("compiling it failed: {error}")))??;
         Ok(Plugin::new(self.clone(), linked, data))
     }
+}
+
+fn engine() -> wasmtime::Result<Engine> {
+    Engine::new(Config::new().epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false))
 }
 
 impl Shared {
@@ -90,7 +95,7 @@ impl Shared {
         if let Some(linked) = slot.upgrade() {
             return Ok(linked);
         }
-        let component = self.cache.component(self.linker.engine(), digest, code)?;
+        let component = self.cache.component(self.linker.engine(), digest, code, &self.limits)?;
         let linked = Arc::new(Linked::new(&self.linker, &component)?);
         *slot = Arc::downgrade(&linked);
         Ok(linked)

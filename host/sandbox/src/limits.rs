@@ -8,6 +8,8 @@ pub(crate) const MIB: usize = 1 << 20;
 pub struct Limits {
     /// For each 4 MiB of code or part of it. It counts by the clock, so it leaves room for a small and busy host.
     pub compiling: Duration,
+    /// Bytes that the compiler may take for the first 4 MiB of code. Each further 4 MiB adds a quarter.
+    pub compiler_memory: usize,
     /// For one call. It counts the time that the plugin runs, so a busy host does not fail a sound plugin.
     pub running: Duration,
     /// For what is left of a call once the plugin has first slept or waited, which a sound one never does.
@@ -22,11 +24,20 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             compiling: Duration::from_secs(120),
+            compiler_memory: 768 * MIB,
             running: Duration::from_secs(5),
             waiting: Duration::from_secs(1),
             memory: 256 * MIB,
             result: 64 * MIB,
         }
+    }
+}
+
+impl Limits {
+    pub(crate) fn for_compiling(&self, code: &[u8]) -> (Duration, usize) {
+        let parts = 1 + code.len() / (4 * MIB);
+        // Memory is given back between functions, so a large plugin needs much less for each part than for its first.
+        (self.compiling.saturating_mul(parts as u32), self.compiler_memory + (parts - 1) * self.compiler_memory / 4)
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use linesman_core::text::counted;
 use linesman_platforms::Platforms;
 use linesman_site::Site;
 use linesman_store::StoreError;
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::guard::Peer;
@@ -19,6 +19,8 @@ use crate::{Client, ClientError, Owner, routes};
 const RETRY: Duration = Duration::from_millis(20);
 /// After this long, a wait is worth a word to the person waiting.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// After this long without an answer from the owner, a command gives up.
+const SILENCE: Duration = Duration::from_secs(12);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AttachError {
@@ -32,6 +34,8 @@ pub enum AttachError {
     Cases(#[from] linesman_investigate::CaseError),
     #[error("{0}")]
     Configuration(String),
+    #[error("{0} holds this site and does not answer. If it was stopped with Ctrl-Z, resume it with `fg` or end it")]
+    Silent(String),
 }
 
 /// A command's hold on a site. End it with [`Self::leave`].
@@ -53,20 +57,26 @@ enum Part {
     },
 }
 
-/// Waits for as long as another process holds the site without serving it.
 pub async fn attach(site: Site, platforms: Arc<Platforms>) -> Result<Attachment, AttachError> {
     let dir = site.dir.clone();
     let in_folder = |cause| AttachError::Folder { dir: dir.clone(), cause };
     let rendezvous = Rendezvous::of(&dir).map_err(in_folder)?;
     let client = Client::on_socket(rendezvous.socket())?;
     let mut speak_up_at = Some(Instant::now() + PATIENCE);
+    let (mut holder, mut since) = (rendezvous.holder(), Instant::now());
     while !rendezvous.try_own().map_err(in_folder)? {
         // An owner that is starting or leaving does not answer.
         if let Ok(Ok(seat)) = timeout(PATIENCE, client.open(routes::site::SEAT)).await {
             return Ok(Attachment { client, part: Part::Guest { _seat: seat }, rendezvous });
         }
+        if rendezvous.holder() != holder {
+            (holder, since) = (rendezvous.holder(), Instant::now());
+        }
+        if since.elapsed() > SILENCE {
+            return Err(AttachError::Silent(holder));
+        }
         if speak_up_at.take_if(|when| *when < Instant::now()).is_some() {
-            tracing::warn!("waiting for another Linesman process that holds this site");
+            tracing::warn!("waiting for {holder}, which holds this site");
         }
         sleep(RETRY).await;
     }
@@ -95,6 +105,24 @@ impl Attachment {
             Part::Owner { owner, .. } => Some(owner),
             Part::Guest { .. } => None,
         }
+    }
+
+    /// Resolves if the owner stops answering. It counts tries, so time for which this process was stopped is not held
+    /// against the owner.
+    pub async fn owner_falls_silent(&self) -> AttachError {
+        if self.owner().is_some() {
+            return std::future::pending().await;
+        }
+        let mut unanswered = 0;
+        while PATIENCE * unanswered < SILENCE {
+            if timeout(PATIENCE, self.client.open(routes::site::STATUS)).await.is_ok() {
+                unanswered = 0;
+                sleep(PATIENCE).await;
+            } else {
+                unanswered += 1;
+            }
+        }
+        AttachError::Silent(self.rendezvous.holder())
     }
 
     /// An owner first serves the commands that joined it, unless `hurry` resolves.

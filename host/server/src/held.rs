@@ -1,5 +1,6 @@
 //! Owning a site without serving it, for work whose plugins and inventory no other command may share.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use linesman_access::Access;
@@ -25,6 +26,23 @@ impl Held {
             return Ok(None);
         }
         Ok(Some(Self { owner: Owner::open(site, platforms)?, _lock: lock }))
+    }
+
+    /// Sets the site's log aside, for one that cannot be opened. Returns the new key, and where the old files are.
+    pub fn start_new_log(site: &Path) -> Result<(PublicKey, PathBuf), AttachError> {
+        let in_folder = |cause| AttachError::Folder { dir: site.to_owned(), cause };
+        let lock = Rendezvous::of(site).map_err(in_folder)?;
+        let refused = |why: &str| Err(StoreError::Refused(why.into()).into());
+        if !lock.try_own().map_err(in_folder)? {
+            return refused("the site is in use; stop the service first");
+        }
+        match Store::open(site).and_then(|store| store.verify(None, &[])) {
+            Ok(_) => refused("this site's log is sound, so it stays; `linesman init DIR` makes another site"),
+            Err(StoreError::Unusable(_) | StoreError::Invalid(_) | StoreError::Database(_) | StoreError::BadKey(_)) => {
+                Ok(Store::start_anew(site)?)
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub fn access(&self) -> &Access {

@@ -7,6 +7,7 @@
 
 mod attach;
 mod client;
+mod erasing;
 mod guard;
 mod held;
 pub mod identity;

@@ -14,7 +14,7 @@ use linesman_platforms::Platforms;
 use linesman_site::Site;
 use linesman_site::config::{Event, Priority};
 use linesman_sources::Sources;
-use linesman_store::{Erased, Store};
+use linesman_store::Store;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -144,11 +144,6 @@ impl Owner {
         self.access.credentials().statuses().await;
     }
 
-    /// A case's own state repeats the text of its records, so it goes with the last of them.
-    pub(crate) async fn forget_cases(&self, erased: &Erased) -> Result<(), CaseError> {
-        futures::future::try_join_all(erased.cases.iter().map(|id| self.cases.erase(*id))).await.map(drop)
-    }
-
     /// Parks the cases, closes every connection, and records what was cut short. The store stays open.
     pub(crate) async fn stop(&self) {
         // Cases first, or they would take the closing of their connections for failed checks.
@@ -182,6 +177,7 @@ async fn announce(outbox: Outbox, change: Change) {
         devices: vec![proposal.device],
         priority: if change.locks_device { Priority::High } else { Priority::Normal },
         report: None,
+        records: history.iter().map(|step| step.record).collect(),
     };
     if let Err(error) = outbox.post(notice).await {
         tracing::error!("no message could be made of {id}: {error}");

@@ -73,7 +73,7 @@ impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::NoSuchRecord(_) => Self::not_found(error),
-            StoreError::Invalid(_) | StoreError::Refused(_) => Self::conflict(error),
+            StoreError::Invalid(_) | StoreError::Refused(_) | StoreError::NewerFormat { .. } => Self::conflict(error),
             StoreError::NoRoom { .. } => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
             _ => Self::internal(error),
         }
@@ -106,7 +106,7 @@ impl From<CaseError> for Problem {
         match error {
             CaseError::Unknown(_) | CaseError::Missing(_) => Self::not_found(error),
             CaseError::UnknownDevice(_) | CaseError::Invalid(_) => Self::bad_request(error),
-            CaseError::Conflict(_) | CaseError::NewerFormat(_) => Self::conflict(error),
+            CaseError::Conflict(_) => Self::conflict(error),
             CaseError::Damaged(_) => Self::internal(error),
             CaseError::Store(error) => error.into(),
         }

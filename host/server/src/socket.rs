@@ -1,9 +1,9 @@
 //! The two files by which commands find a site's owner: its lock and its socket.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
 use tokio::net::UnixListener;
@@ -27,7 +27,7 @@ impl Rendezvous {
         if socket.as_os_str().len() > SOCKET_PATH_BYTES {
             socket = format!("/proc/self/fd/{}/owner.sock", dir.as_raw_fd()).into();
         }
-        let lock = File::options().create(true).append(true).open(state.join("owner.lock"))?;
+        let lock = File::options().create(true).read(true).append(true).open(state.join("owner.lock"))?;
         Ok(Self { socket, lock, _dir: dir })
     }
 
@@ -38,9 +38,25 @@ impl Rendezvous {
     /// Takes the site, until this is dropped or the process dies. False if another process has it.
     pub fn try_own(&self) -> io::Result<bool> {
         match self.lock.try_lock() {
-            Ok(()) => Ok(true),
+            Ok(()) => {
+                // Only for messages, so a full disk must not keep the owner out.
+                let _ = self
+                    .lock
+                    .set_len(0)
+                    .and_then(|()| (&self.lock).write_all(std::process::id().to_string().as_bytes()));
+                Ok(true)
+            }
             Err(TryLockError::WouldBlock) => Ok(false),
             Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Names the process that last took the site.
+    pub fn holder(&self) -> String {
+        let mut id = [0; 16];
+        match self.lock.read_at(&mut id, 0) {
+            Ok(length @ 1..) => format!("process {}", String::from_utf8_lossy(&id[..length])),
+            _ => "another Linesman process".to_owned(),
         }
     }
 

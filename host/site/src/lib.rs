@@ -1,6 +1,7 @@
 //! Reads site.toml, the inventory and secrets. Internal to Linesman, with no stable API.
 
 pub mod config;
+mod edition;
 mod error;
 pub mod import;
 pub mod inventory;
@@ -11,6 +12,7 @@ pub mod text;
 pub mod tls;
 
 pub use config::Config;
+pub use edition::Edition;
 pub use error::SiteError;
 pub use platform::{PlatformIndex, PlatformName, PlatformNames};
 pub use secret::{SecretError, SecretSource};

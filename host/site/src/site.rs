@@ -6,7 +6,7 @@ use std::sync::Arc;
 use linesman_core::{Device, Inventory};
 
 use crate::config::{Config, Credential, DEFAULT, DeviceLimits, Group, picks};
-use crate::{PlatformIndex, PlatformNames, SiteError, inventory, text};
+use crate::{Edition, PlatformIndex, PlatformNames, SiteError, inventory, text};
 
 pub const SITE_FILE: &str = "site.toml";
 
@@ -17,6 +17,7 @@ pub struct Site {
     pub inventory: Arc<Inventory>,
     /// Things that may be mistakes but do not stop the site from working.
     pub warnings: Vec<SiteError>,
+    pub edition: Edition,
 }
 
 /// How to reach one device: its own row first, then the last group that sets a value, then `[limits]`.
@@ -36,7 +37,11 @@ impl Site {
     /// Reads and checks the site. It reads no secret, and changes nothing.
     pub fn load(dir: &Path, platforms: &dyn PlatformNames) -> Result<Self, SiteError> {
         let platforms = PlatformIndex::new(platforms);
+        let mut edition = Edition::default();
+        edition.note(&dir.join(SITE_FILE));
         let config = Config::load_for(dir, Some(&platforms))?;
+        edition.note(&config.inventory);
+        edition.note(&config.links.clone().unwrap_or_else(|| dir.join("links.csv")));
         let mut warnings = Vec::new();
         if !config.inventory.exists() {
             let remedy = "there is no such file; create it with the header name,host,platform, or correct `inventory` in site.toml";
@@ -62,7 +67,7 @@ impl Site {
                 warnings.push(SiteError::new(&dir.join(SITE_FILE), message));
             }
         }
-        Ok(Self { dir: dir.to_owned(), config, inventory: Arc::new(Inventory::new(devices, links)), warnings })
+        Ok(Self { dir: dir.to_owned(), config, inventory: Arc::new(Inventory::new(devices, links)), warnings, edition })
     }
 
     /// Writes a commented site.toml and an inventory with no devices. It replaces no file.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use linesman_access::Redact;
 use linesman_core::text::{one_line, printable, shorten};
 use linesman_core::{Outcome, Row, StateKind, Value};
-use linesman_store::StoreError;
+use linesman_store::{Origin, StoreError};
 
 const FIELD_CHARS: usize = 300;
 
@@ -66,6 +66,8 @@ pub(crate) struct Sheet {
     pub is_configuration: bool,
     /// The bytes as a server sent them.
     pub raw: Vec<u8>,
+    /// The earlier records and cases that it repeats.
+    pub derived_from: Vec<Origin>,
     pub redact: Redact,
 }
 
@@ -73,6 +75,7 @@ impl Sheet {
     pub fn new(state: StateKind, redact: Redact) -> Self {
         Self {
             text: String::new(),
+            derived_from: Vec::new(),
             rows: Vec::new(),
             state,
             observed_at: None,

@@ -198,6 +198,7 @@ impl<'a> Asked<'a> {
             observed_at: sheet.observed_at.unwrap_or(collected_at),
             state: sheet.state,
             configuration: sheet.is_configuration,
+            derived_from: sheet.derived_from,
             ..now
         };
         let device = header.device.clone().unwrap_or_else(|| header.source.clone());

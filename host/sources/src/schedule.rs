@@ -6,13 +6,14 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use linesman_core::{Probing, Query, Request, Topic};
+use linesman_store::Table;
 use tokio_util::sync::CancellationToken;
 
 use crate::answer::Failure;
 use crate::{Sources, intent, syslog};
 
 /// When each job last ended, so that a restart does not repeat it early.
-const RUNS: &str = "source-runs";
+const RUNS: Table<Timestamp> = Table::new("source-runs", 1);
 
 impl Sources {
     /// Binds the syslog ports, and returns the work, which ends soon after `stopping` is cancelled.
@@ -42,13 +43,12 @@ impl Sources {
 
     async fn repeat<'a>(&self, name: &str, every: Option<Duration>, job: impl Fn() -> BoxFuture<'a, ()>) {
         let Some(every) = every else { return };
-        let last = self.0.store.value(RUNS, name).ok().flatten();
-        let last = last.and_then(|bytes| str::from_utf8(&bytes).ok()?.parse::<Timestamp>().ok());
+        let last = self.0.store.load(RUNS, name).ok().flatten();
         let rested = last.map_or(every, |last| Timestamp::now().duration_since(last).unsigned_abs());
         tokio::time::sleep(every.saturating_sub(rested)).await;
         loop {
             job().await;
-            if let Err(error) = self.0.store.put(RUNS, name, Timestamp::now().to_string().into_bytes()).await {
+            if let Err(error) = self.0.store.put(RUNS, name, &Timestamp::now()).await {
                 tracing::warn!(%error, name, "the time of a scheduled job was not saved");
             }
             tokio::time::sleep(every).await;

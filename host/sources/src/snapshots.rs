@@ -10,6 +10,7 @@ use linesman_access::Reader;
 use linesman_core::text::counted;
 use linesman_core::{Collection, Coverage, Device, Digest, EvidenceId, Halt, Network, Operation, Request, StateKind};
 use linesman_site::config;
+use linesman_store::{Batch, Origin, Sealed, Table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +19,9 @@ use crate::answer::{Failure, Line, Sheet, age, stamp};
 use crate::diff::{Ignored, edits};
 use crate::hub::{Asked, Hub, configured};
 
-const TABLE: &str = "snapshots";
-const FORMAT: u32 = 1;
+const HISTORIES: Table<History> = Table::new("snapshots", 1);
+/// The text of each version of key state, which is erased with the replies that showed it.
+const LINES: Table<String, Sealed> = Table::new("snapshot-lines", 1);
 const AT_ONCE: usize = 4;
 const MOST_VERSIONS: usize = 500;
 pub(crate) const CONFIGURATION: &str = "configuration";
@@ -45,7 +47,6 @@ pub struct Snapshot {
 
 #[derive(Default, Serialize, Deserialize)]
 struct History {
-    format: u32,
     versions: Vec<Version>,
 }
 
@@ -56,8 +57,16 @@ struct Version {
     digest: Digest,
     /// The latest replies that showed it.
     evidence: Vec<EvidenceId>,
-    /// For key state.
-    lines: String,
+}
+
+impl Version {
+    fn key(&self, node: &str, part: &str) -> String {
+        format!("{node}/{part}/{}", self.first_seen)
+    }
+
+    fn origins(&self) -> Vec<Origin> {
+        self.evidence.iter().map(|id| Origin::Record(*id)).collect()
+    }
 }
 
 impl Sources {
@@ -124,28 +133,27 @@ impl Hub {
         let (mut versions, now, digest) = (self.versions(node, part)?, Timestamp::now(), Digest::of(&text));
         let is_new = versions.last().is_some_and(|last| last.digest != digest);
         let first_seen = versions.pop_if(|last| last.digest == digest).map_or(now, |same| same.first_seen);
-        let lines = if part == CONFIGURATION { String::new() } else { text };
-        versions.push(Version { first_seen, last_seen: now, digest, evidence, lines });
+        let version = Version { first_seen, last_seen: now, digest, evidence };
+        let mut batch = Batch::default();
+        if part != CONFIGURATION {
+            batch = batch.seal(LINES, &version.key(node, part), &text, &version.origins());
+        }
+        versions.push(version);
         let keep = self.settings().snapshots.as_ref().map(|settings| settings.keep).unwrap_or_default();
-        drop_oldest(&mut versions, now, keep);
-        let bytes = serde_json::to_vec(&History { format: FORMAT, versions }).map_err(Failure::unclear)?;
-        self.store.put(TABLE, &format!("{node}/{part}"), bytes).await?;
+        for old in drop_oldest(&mut versions, now, keep) {
+            batch = batch.remove(LINES, &old.key(node, part));
+        }
+        self.store.apply(batch.put(HISTORIES, &format!("{node}/{part}"), &History { versions })).await?;
         Ok(is_new)
     }
 
     fn versions(&self, node: &str, part: &str) -> Result<Vec<Version>, Failure> {
-        let Some(bytes) = self.store.value(TABLE, &format!("{node}/{part}"))? else { return Ok(Vec::new()) };
-        match serde_json::from_slice::<History>(&bytes) {
-            Ok(history) if history.format <= FORMAT => Ok(history.versions),
-            _ => {
-                Err(Failure::refused("the snapshots were written by a newer release of Linesman; upgrade to use them"))
-            }
-        }
+        Ok(self.store.load(HISTORIES, &format!("{node}/{part}"))?.unwrap_or_default().versions)
     }
 
-    fn text_of(&self, version: &Version, part: &str) -> Result<Option<String>, Failure> {
+    fn text_of(&self, version: &Version, node: &str, part: &str) -> Result<Option<String>, Failure> {
         if part != CONFIGURATION {
-            return Ok(Some(version.lines.clone()));
+            return Ok(self.store.load(LINES, &version.key(node, part))?);
         }
         let records = version.evidence.iter().map(|id| self.store.get(*id)).collect::<Result<Vec<_>, _>>()?;
         let text = records.iter().map(|record| record.text.as_str()).collect::<Vec<_>>().join("\n");
@@ -154,9 +162,9 @@ impl Hub {
 }
 
 /// The newest that is too old stays, as what the next one is compared with.
-fn drop_oldest(versions: &mut Vec<Version>, now: Timestamp, keep: Duration) {
+fn drop_oldest(versions: &mut Vec<Version>, now: Timestamp, keep: Duration) -> Vec<Version> {
     let too_old = versions.iter().take_while(|it| now.duration_since(it.last_seen).unsigned_abs() > keep).count();
-    versions.drain(..too_old.saturating_sub(1).max(versions.len().saturating_sub(MOST_VERSIONS)));
+    versions.drain(..too_old.saturating_sub(1).max(versions.len().saturating_sub(MOST_VERSIONS))).collect()
 }
 
 /// From the first row whose platform can give it.
@@ -206,12 +214,13 @@ pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {
             if after.first_seen < window.since || before.last_seen > window.end() {
                 continue;
             }
-            let Some((old, new)) = hub.text_of(before, part)?.zip(hub.text_of(after, part)?) else {
+            let Some((old, new)) = hub.text_of(before, node, part)?.zip(hub.text_of(after, node, part)?) else {
                 sheet
                     .shortfalls
                     .push(format!("the {part} changed by {}, and its text is erased", stamp(after.first_seen)));
                 continue;
             };
+            sheet.derived_from.extend([before.origins(), after.origins()].concat());
             let cited =
                 |version: &Version| version.evidence.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
             sheet.notes.push(format!("{part}: {} is compared with {}", cited(before), cited(after)));
@@ -263,13 +272,18 @@ mod tests {
     fn versions_go_by_number_and_by_age() {
         let now = Timestamp::now();
         let version = |seconds_ago: u64| {
-            let (seen, lines) = (now - Duration::from_secs(seconds_ago), seconds_ago.to_string());
-            Version { first_seen: seen, last_seen: seen, digest: Digest::of(&lines), evidence: Vec::new(), lines }
+            let seen = now - Duration::from_secs(seconds_ago);
+            Version {
+                first_seen: seen,
+                last_seen: seen,
+                digest: Digest::of(""),
+                evidence: vec![EvidenceId(seconds_ago)],
+            }
         };
         let mut versions = Vec::from_iter((0..600).rev().map(version));
         drop_oldest(&mut versions, now, Duration::from_secs(1000));
-        assert_eq!((versions.len(), versions[0].lines.as_str()), (500, "499"));
+        assert_eq!((versions.len(), versions[0].evidence[0].0), (500, 499));
         drop_oldest(&mut versions, now, Duration::from_secs(10));
-        assert_eq!((versions.len(), versions[0].lines.as_str()), (12, "11"));
+        assert_eq!((versions.len(), versions[0].evidence[0].0), (12, 11));
     }
 }

@@ -1,11 +1,14 @@
 //! Verifying a site's whole log, one record at a time.
 
 use linesman_core::{CaseId, Digest, EvidenceId};
+use redb::ReadableTable;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::envelope::Envelope;
 use crate::error::invalid;
 use crate::merkle::{self, Frontier};
+use crate::tables::{STATE, Snapshot};
 use crate::{Checkpoint, PublicKey, Store, StoreError};
 
 /// What a verification that passed established.
@@ -14,6 +17,9 @@ pub struct Verified {
     pub records: u64,
     /// Records whose header verified and whose body is gone.
     pub erased: u64,
+    /// The bodies and stored values that were never erased, and cannot be read since their keys are missing.
+    #[serde(default)]
+    pub lost: u64,
     /// The case, if the records are one case's and not the whole log.
     pub case: Option<CaseId>,
     pub key: String,
@@ -76,11 +82,19 @@ impl Store {
     /// Recomputes every commitment and the tree. Without a key, the site's own is used.
     /// The log must extend each of the checkpoints in `notes`.
     pub fn verify(&self, key: Option<&PublicKey>, notes: &[String]) -> Result<Verified, StoreError> {
-        let snapshot = self.snapshot()?;
+        self.view(|snapshot| self.verify_in(snapshot, key, notes))
+    }
+
+    fn verify_in(
+        &self,
+        snapshot: &Snapshot,
+        key: Option<&PublicKey>,
+        notes: &[String],
+    ) -> Result<Verified, StoreError> {
         let signer = key.unwrap_or(self.public_key()).follow(&self.keys().successions)?;
         let signed = Checkpoint::open(&snapshot.checkpoint, &signer)?;
         let mut witnesses = Witnesses::open(notes, &self.keys().lineage, &signed)?;
-        let (mut tree, mut erased) = (Frontier::default(), 0);
+        let (mut tree, mut erased, mut lost) = (Frontier::default(), 0, 0);
         for id in (1..=snapshot.last_id()?).map(EvidenceId) {
             let head = snapshot.head(id).map_err(|error| match error {
                 StoreError::NoSuchRecord(id) => invalid(format!("{id} is missing")),
@@ -92,37 +106,45 @@ impl Store {
                 }
             }
             witnesses.compare(&tree)?;
-            erased += u64::from(snapshot.body(id, &head, self.keys())?.is_none());
+            if snapshot.body(id, &head, self.keys())?.is_none() {
+                erased += 1;
+                lost += u64::from(snapshot.has_body(id)?);
+            }
         }
         if signed != (Checkpoint { size: tree.size(), root: tree.root() }) {
             return Err(invalid("the log does not match its signed checkpoint"));
         }
+        for item in snapshot.read.open_table(STATE)?.iter()? {
+            let (place, stored) = item?;
+            lost += u64::from(Envelope::parse(place.value(), stored.value())?.open(&self.keys().of_state)?.is_none());
+        }
         Ok(Verified {
             records: signed.size,
             erased,
+            lost,
             case: None,
             key: signer.to_string(),
             signer_checked: key.is_some(),
-            checkpoint: snapshot.checkpoint,
+            checkpoint: snapshot.checkpoint.clone(),
             extends: witnesses.latest,
         })
     }
 
     /// Checks one record's text, its place in the tree, and the tree's signature.
     pub fn prove(&self, id: EvidenceId) -> Result<Inclusion, StoreError> {
-        let snapshot = self.snapshot()?;
-        let (head, signed) = (snapshot.head(id)?, Checkpoint::open(&snapshot.checkpoint, self.public_key())?);
-        snapshot.body(id, &head, self.keys())?;
-        let proof = merkle::prove(id.0 - 1, signed.size, &|subtree| snapshot.node(subtree))?;
-        if !merkle::proves(&proof, head.leaf().hash(), id.0 - 1, signed.size, &signed.root) {
-            return Err(invalid(format!("{id} is not the record that the log holds in its place")));
-        }
-        Ok(Inclusion { key: self.public_key().to_string(), checkpoint: snapshot.checkpoint, proof })
+        self.view(|snapshot| {
+            let (head, signed) = (snapshot.head(id)?, Checkpoint::open(&snapshot.checkpoint, self.public_key())?);
+            snapshot.body(id, &head, self.keys())?;
+            let proof = merkle::prove(id.0 - 1, signed.size, &|subtree| snapshot.node(subtree))?;
+            if !merkle::proves(&proof, head.leaf().hash(), id.0 - 1, signed.size, &signed.root) {
+                return Err(invalid(format!("{id} is not the record that the log holds in its place")));
+            }
+            Ok(Inclusion { key: self.public_key().to_string(), checkpoint: snapshot.checkpoint.clone(), proof })
+        })
     }
 
     /// For [`Checkpoint::extends`].
     pub fn prove_consistency(&self, old: u64, size: u64) -> Result<Vec<Digest>, StoreError> {
-        let snapshot = self.snapshot()?;
-        merkle::prove_consistency(old, size, &|subtree| snapshot.node(subtree))
+        self.view(|snapshot| merkle::prove_consistency(old, size, &|subtree| snapshot.node(subtree)))
     }
 }

@@ -1,6 +1,6 @@
 //! A whole site as one tar file, which ends with the digest of every file before it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -11,11 +11,11 @@ use redb::{Database, Key, ReadTransaction, ReadableTable, TableDefinition, Value
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{CACHE_BYTES, begin_durable};
+use crate::disk::{CACHE_BYTES, begin_durable, guarded};
 use crate::error::invalid;
 use crate::keys::{make_private_dir, sync_dir};
-use crate::store::DATABASE;
-use crate::{Store, StoreError, tables};
+use crate::opening::DATABASE;
+use crate::{Store, StoreError, Verified, tables};
 
 const FORMAT: u32 = 1;
 const MANIFEST: &str = "linesman-backup.json";
@@ -32,19 +32,23 @@ struct Manifest {
 impl Store {
     /// Writes the store, as it is at one moment, to a new file. Writing to the store goes on meanwhile.
     pub fn copy_to(&self, path: &Path) -> Result<(), StoreError> {
-        let (from, to) = (self.read()?, Database::builder().set_cache_size(CACHE_BYTES).create(path)?);
-        copy(&from, &to, tables::META)?;
-        copy(&from, &to, tables::HEADS)?;
-        copy(&from, &to, tables::BODIES)?;
-        copy(&from, &to, tables::DAYS)?;
-        copy(&from, &to, tables::NODES)?;
-        copy(&from, &to, tables::BY_CASE)?;
-        copy(&from, &to, tables::COUNTERS)?;
-        copy(&from, &to, tables::STATE)
+        guarded(|| {
+            let (from, to) = (self.read()?, Database::builder().set_cache_size(CACHE_BYTES).create(path)?);
+            copy(&from, &to, tables::META)?;
+            copy(&from, &to, tables::HEADS)?;
+            copy(&from, &to, tables::BODIES)?;
+            copy(&from, &to, tables::NODES)?;
+            copy(&from, &to, tables::BY_CASE)?;
+            copy(&from, &to, tables::COUNTERS)?;
+            copy(&from, &to, tables::DEPENDENTS)?;
+            copy(&from, &to, tables::DERIVATIONS)?;
+            copy(&from, &to, tables::KEYRINGS)?;
+            copy(&from, &to, tables::STATE)
+        })
     }
 }
 
-fn copy<K: Key, V: Value>(
+pub(crate) fn copy<K: Key, V: Value>(
     from: &ReadTransaction,
     to: &Database,
     table: TableDefinition<K, V>,
@@ -81,7 +85,12 @@ impl<R> Hashing<R> {
 pub fn write(site: &Path, store: &Path, skip: &[PathBuf], out: impl Write) -> Result<(), StoreError> {
     let (mut archive, mut files) = (tar::Builder::new(out), BTreeMap::new());
     let (mut sources, mut folders) = (vec![(PathBuf::from(DATABASE), store.to_owned())], vec![PathBuf::new()]);
+    let mut entered = BTreeSet::new();
     while let Some(folder) = folders.pop() {
+        // A folder such as keys/ may be a link to another disk, and a link may lead in a circle.
+        if !entered.insert(site.join(&folder).canonicalize().map_err(StoreError::at(&site.join(&folder)))?) {
+            continue;
+        }
         for entry in fs::read_dir(site.join(&folder)).map_err(StoreError::at(&site.join(&folder)))? {
             let entry = entry.map_err(StoreError::at(site))?;
             let (name, path) = (folder.join(entry.file_name()), entry.path());
@@ -89,7 +98,7 @@ pub fn write(site: &Path, store: &Path, skip: &[PathBuf], out: impl Write) -> Re
                 || path.canonicalize().is_ok_and(|it| skip.contains(&it))
             {
                 continue;
-            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) || (path.is_dir() && is_the_sites_own(&name)) {
                 folders.push(name);
             } else if path.is_file() {
                 sources.push((name, path));
@@ -121,8 +130,13 @@ pub fn write(site: &Path, store: &Path, skip: &[PathBuf], out: impl Write) -> Re
     end().map_err(StoreError::at(Path::new("the backup")))
 }
 
-/// Unpacks a backup in an empty folder, and checks every file.
-pub fn unpack(backup: impl Read, site: &Path) -> Result<(), StoreError> {
+/// A link to any other folder, such as a repository of configurations, is left to its owner's backups.
+fn is_the_sites_own(name: &Path) -> bool {
+    ["keys", "state", "plugins"].iter().any(|folder| name.starts_with(folder))
+}
+
+/// Checks every file.
+fn unpack(backup: impl Read, site: &Path) -> Result<(), StoreError> {
     let foreign = |_| invalid("this is not a Linesman backup, or it is damaged");
     let (mut archive, mut files, mut manifest) = (tar::Archive::new(backup), BTreeMap::new(), None::<Manifest>);
     for entry in archive.entries().map_err(foreign)? {
@@ -157,4 +171,10 @@ pub fn unpack(backup: impl Read, site: &Path) -> Result<(), StoreError> {
         Some(name) => Err(invalid(format!("{} is not as it was backed up", name.display()))),
         None => Ok(()),
     }
+}
+
+/// Unpacks a backup in an empty folder, and verifies its log. None if the backup holds no key to verify it with.
+pub fn restore(backup: impl Read, site: &Path) -> Result<Option<Verified>, StoreError> {
+    unpack(backup, site)?;
+    site.join("keys/evidence.key").exists().then(|| Store::open(site)?.verify(None, &[])).transpose()
 }

@@ -12,7 +12,8 @@ use serde_json::value::RawValue;
 use crate::audit::Witnesses;
 use crate::error::invalid;
 use crate::merkle::{self, Frontier};
-use crate::seal::{Leaf, commit};
+use crate::seal::{Leaf, Remarks, commit};
+use crate::tables::Snapshot;
 use crate::{Checkpoint, PublicKey, Store, StoreError, Verified, rotation};
 
 const FORMAT: u32 = 1;
@@ -44,6 +45,11 @@ struct Line {
     id: EvidenceId,
     header: Box<RawValue>,
     header_salt: Digest,
+    /// The header's free text. Absent, with its salt, when the body is erased, and in a record of the first format.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    remarks: Option<Box<RawValue>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    remarks_salt: Option<Digest>,
     raw_commitment: Digest,
     text_commitment: Digest,
     /// Absent, with its salt, when the body is erased.
@@ -59,7 +65,10 @@ struct Line {
 impl Store {
     /// Writes one case's records, or all. Raw bytes are never in a bundle. Returns how many records it holds.
     pub fn export(&self, case: Option<CaseId>, out: &mut dyn Write) -> Result<u64, StoreError> {
-        let snapshot = self.snapshot()?;
+        self.view(|snapshot| self.export_from(snapshot, case, out))
+    }
+
+    fn export_from(&self, snapshot: &Snapshot, case: Option<CaseId>, out: &mut dyn Write) -> Result<u64, StoreError> {
         let size = snapshot.last_id()?;
         let (records, ids): (u64, Box<dyn Iterator<Item = u64>>) = match case {
             Some(case) => {
@@ -76,13 +85,19 @@ impl Store {
         write_line(&opening, &mut digest, out)?;
         for id in ids.map(EvidenceId) {
             let head = snapshot.head(id)?;
-            let (text, text_salt) =
-                snapshot.body(id, &head, self.keys())?.map(|body| (body.text, Digest(body.text_salt))).unzip();
+            let mut body = snapshot.body(id, &head, self.keys())?;
+            let remarks = body.as_mut().and_then(|body| body.remarks.take());
+            let (remarks, remarks_salt) = remarks.map(|it| (it.json, Digest(it.salt))).unzip();
+            let (text, text_salt) = body.map(|body| (body.text, Digest(body.text_salt))).unzip();
+            let as_it_is =
+                |json| RawValue::from_string(json).map_err(|_| invalid(format!("{id} has a damaged header")));
             let proof = case.map(|_| merkle::prove(id.0 - 1, size, &|subtree| snapshot.node(subtree))).transpose()?;
             let line = Line {
                 id,
-                header: RawValue::from_string(head.json).map_err(|_| invalid(format!("{id} has a damaged header")))?,
+                header: as_it_is(head.json)?,
                 header_salt: Digest(head.salt),
+                remarks: remarks.map(as_it_is).transpose()?,
+                remarks_salt,
                 raw_commitment: head.raw,
                 text_commitment: head.text,
                 text,
@@ -157,6 +172,7 @@ pub fn verify(input: &mut dyn BufRead, key: Option<&PublicKey>, notes: &[String]
     Ok(Verified {
         records: opening.records,
         erased,
+        lost: 0,
         case: opening.case,
         key: opening.key,
         signer_checked: key.is_some(),
@@ -260,6 +276,12 @@ fn leaf_of(line: &Line, text: Option<Digest>) -> Result<Leaf, StoreError> {
     if !is_erased && text != Some(line.text_commitment) {
         return Err(invalid(format!("the text of {} is not the text that was recorded", line.id)));
     }
+    if let Some(json) = &line.remarks {
+        let remarks = line.remarks_salt.map(|salt| Remarks { salt: salt.0, json: json.get().to_owned() });
+        if !remarks.is_some_and(|remarks| remarks.belong_to(line.header.get())) {
+            return Err(invalid(format!("the remarks of {} are not those that were recorded", line.id)));
+        }
+    }
     let header = commit(&line.header_salt.0, line.header.get().as_bytes());
     Ok(Leaf { header, raw: line.raw_commitment, text: line.text_commitment })
 }
@@ -301,6 +323,8 @@ mod tests {
             id: EvidenceId(1),
             header: serde_json::value::to_raw_value(&serde_json::json!({"reason": BEFORE_TEXT})).unwrap(),
             header_salt: salt,
+            remarks: None,
+            remarks_salt: None,
             raw_commitment: salt,
             text_commitment: commitment,
             text: Some(text),

@@ -12,6 +12,11 @@ pub enum StoreError {
     File { path: PathBuf, cause: String },
     #[error("the store failed: {0}")]
     Database(String),
+    #[error(
+        "the store, state/store.redb, {0}. Put the file back, or make the site again with `linesman restore BACKUP DIR`. \
+         If there is no copy, `linesman evidence new-log` starts a new log under a new key"
+    )]
+    Unusable(String),
     #[error("the store is closed")]
     Closed,
     #[error(
@@ -48,7 +53,12 @@ macro_rules! from_database_errors {
     ($($error:ty),*) => {$(
         impl From<$error> for StoreError {
             fn from(error: $error) -> Self {
-                Self::Database(error.to_string())
+                match redb::Error::from(error) {
+                    error @ (redb::Error::Corrupted(_)
+                    | redb::Error::TableDoesNotExist(_)
+                    | redb::Error::TableTypeMismatch { .. }) => Self::Unusable(format!("is damaged ({error})")),
+                    error => Self::Database(error.to_string()),
+                }
             }
         }
     )*};

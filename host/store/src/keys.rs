@@ -1,16 +1,14 @@
-//! The key files of a site. They live outside the database, so that destroying one is final.
+//! The key files of a site.
 
-use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use ring::aead::{CHACHA20_POLY1305, LessSafeKey, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 
 use crate::checkpoint::SigningKey;
+use crate::keyring::Keyring;
 use crate::{PublicKey, StoreError, rotation};
 
 const PUBLIC: &str = "keys/evidence.pub";
@@ -24,8 +22,9 @@ pub(crate) struct Keys {
     pub lineage: Vec<PublicKey>,
     /// It outlasts a rotation, which must not close a breaker.
     pub fingerprinting: Vec<u8>,
-    days: PathBuf,
-    loaded: Mutex<HashMap<String, Arc<LessSafeKey>>>,
+    pub of_records: Keyring,
+    /// Apart, so that losing the keys of records costs no case.
+    pub of_state: Keyring,
 }
 
 impl Keys {
@@ -58,8 +57,8 @@ impl Keys {
             successions,
             lineage,
             fingerprinting,
-            days: site.join("keys/days"),
-            loaded: Mutex::default(),
+            of_records: Keyring { folder: site.join("keys/days") },
+            of_state: Keyring { folder: site.join("keys/state") },
         })
     }
 
@@ -86,45 +85,9 @@ impl Keys {
         signing_path(site).exists()
     }
 
-    pub fn destroy_day(&self, day: &str) -> Result<(), StoreError> {
-        let (mut loaded, path) = (self.loaded.lock().unwrap_or_else(PoisonError::into_inner), self.day_path(day));
-        loaded.remove(day);
-        let overwrite = || {
-            let mut file = File::options().write(true).open(&path)?;
-            file.write_all(&[0; 32])?;
-            file.sync_all()?;
-            fs::remove_file(&path)
-        };
-        overwrite().map_err(StoreError::at(&path))?;
-        sync_dir(&self.days)
-    }
-
-    /// The key for one day's bodies, or none if it was destroyed.
-    pub fn of_day(&self, day: &str) -> Result<Option<Arc<LessSafeKey>>, StoreError> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(key) = loaded.get(day) {
-            return Ok(Some(key.clone()));
-        }
-        let path = self.day_path(day);
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(StoreError::at(&path))?,
-        };
-        let key = UnboundKey::new(&CHACHA20_POLY1305, &bytes)
-            .map_err(|_| StoreError::BadKey(format!("{} is damaged; restore it from a backup", path.display())))?;
-        Ok(Some(loaded.entry(day.to_owned()).or_insert(Arc::new(LessSafeKey::new(key))).clone()))
-    }
-
-    pub fn of_day_or_new(&self, day: &str) -> Result<Arc<LessSafeKey>, StoreError> {
-        if let Some(key) = self.of_day(day)? {
-            return Ok(key);
-        }
-        write_secret(&self.day_path(day), &random::<32>()?)?;
-        self.of_day(day)?.ok_or_else(|| StoreError::BadKey(format!("the key for {day} vanished as it was made")))
-    }
-
-    fn day_path(&self, day: &str) -> PathBuf {
-        self.days.join(format!("{day}.key"))
+    /// Each with its name in the database.
+    pub fn rings(&self) -> [(&'static str, &Keyring); 2] {
+        [("records", &self.of_records), ("state", &self.of_state)]
     }
 }
 
@@ -180,7 +143,7 @@ fn signing_path(site: &Path) -> PathBuf {
 }
 
 /// The file appears whole or not at all, and is on the disk before anything depends on it.
-fn write_secret(path: &Path, bytes: &[u8]) -> Result<(), StoreError> {
+pub(crate) fn write_secret(path: &Path, bytes: &[u8]) -> Result<(), StoreError> {
     let dir = path.parent().unwrap_or(Path::new("."));
     make_private_dir(dir)?;
     let draft = path.with_extension("new");

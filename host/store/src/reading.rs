@@ -1,14 +1,11 @@
-//! Reading records, and the state that is kept beside them.
-
-use std::ops::Bound;
+//! Reading records.
 
 use linesman_core::{CaseId, EvidenceId, Outcome};
-use redb::ReadableTable;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::invalid;
-use crate::tables::{STATE, header_of};
+use crate::tables::{Snapshot, header_of};
 use crate::{Header, Record, RecordKind, Store, StoreError};
 
 /// Which records to list. All that is given must hold.
@@ -28,19 +25,20 @@ pub struct Filter {
 
 impl Store {
     pub fn get(&self, id: EvidenceId) -> Result<Record, StoreError> {
-        let snapshot = self.snapshot()?;
-        let head = snapshot.head(id)?;
-        if head.leaf().hash() != snapshot.node((0, id.0.saturating_sub(1)))? {
-            return Err(invalid(format!("{id} is not the record that the log holds in its place")));
-        }
-        let text = snapshot.body(id, &head, self.keys())?.map(|body| body.text);
-        Ok(Record { id, header: header_of(id, &head)?, erased: text.is_none(), text: text.unwrap_or_default() })
+        self.view(|snapshot| {
+            let head = snapshot.head(id)?;
+            if head.leaf().hash() != snapshot.node((0, id.0.saturating_sub(1)))? {
+                return Err(invalid(format!("{id} is not the record that the log holds in its place")));
+            }
+            let (mut header, body) = (header_of(id, &head)?, snapshot.body(id, &head, self.keys())?);
+            body.iter().flat_map(|body| &body.remarks).try_for_each(|remarks| remarks.restore(&mut header))?;
+            Ok(Record { id, header, erased: body.is_none(), text: body.map(|body| body.text).unwrap_or_default() })
+        })
     }
 
     /// The bytes as they arrived, with their secrets, unless they are erased.
     pub fn unredacted(&self, id: EvidenceId) -> Result<Option<Vec<u8>>, StoreError> {
-        let snapshot = self.snapshot()?;
-        Ok(snapshot.body(id, &snapshot.head(id)?, self.keys())?.map(|body| body.raw))
+        self.view(|snapshot| Ok(snapshot.body(id, &snapshot.head(id)?, self.keys())?.map(|body| body.raw)))
     }
 
     /// The newest records that match, oldest first, without their text.
@@ -55,7 +53,16 @@ impl Store {
         effort: usize,
         is_visible: impl Fn(&Header) -> bool,
     ) -> Result<(Vec<Record>, Option<EvidenceId>), StoreError> {
-        let snapshot = self.snapshot()?;
+        self.view(|snapshot| self.search_in(snapshot, filter, effort, is_visible))
+    }
+
+    fn search_in(
+        &self,
+        snapshot: &Snapshot,
+        filter: &Filter,
+        effort: usize,
+        is_visible: impl Fn(&Header) -> bool,
+    ) -> Result<(Vec<Record>, Option<EvidenceId>), StoreError> {
         let last = snapshot.last_id()?.min(filter.before.map_or(u64::MAX, |id| id.0.saturating_sub(1)));
         let ids: Box<dyn DoubleEndedIterator<Item = u64>> = match filter.case {
             Some(case) => Box::new(snapshot.ids_of_case(case.0)?.into_iter().filter(|id| *id <= last)),
@@ -67,7 +74,7 @@ impl Store {
                 return Ok((records, Some(EvidenceId(id.0 + 1))));
             }
             let head = snapshot.head(id)?;
-            let header = header_of(id, &head)?;
+            let mut header = header_of(id, &head)?;
             let is_its = |name: &String| header.device.as_ref().is_some_and(|device| device.eq_ignore_ascii_case(name));
             let mut is_wanted = filter.device.as_ref().is_none_or(is_its)
                 && filter.kind.is_none_or(|kind| kind == header.kind)
@@ -79,7 +86,9 @@ impl Store {
                     || snapshot.body(id, &head, self.keys())?.is_some_and(|body| holds(&body.text));
             }
             if is_wanted {
-                records.push(Record { id, header, text: String::new(), erased: !snapshot.has_body(id)? });
+                let remarks = snapshot.unlock(id, &head, self.keys(), |unlocked| Ok(unlocked.remarks))?;
+                remarks.iter().flatten().try_for_each(|remarks| remarks.restore(&mut header))?;
+                records.push(Record { id, header, text: String::new(), erased: remarks.is_none() });
             }
         }
         Ok((records, None))
@@ -87,41 +96,10 @@ impl Store {
 
     /// The signed head of the log.
     pub fn checkpoint(&self) -> Result<String, StoreError> {
-        Ok(self.snapshot()?.checkpoint)
+        self.view(|snapshot| Ok(snapshot.checkpoint.clone()))
     }
 
     pub fn record_count(&self) -> Result<u64, StoreError> {
-        self.snapshot()?.last_id()
-    }
-
-    pub fn value(&self, table: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(self.read()?.open_table(STATE)?.get((table, key))?.map(|value| value.value().to_vec()))
-    }
-
-    /// The keys that start with `prefix`, in order, with their values.
-    pub fn scan(&self, table: &str, prefix: &str) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
-        self.page(table, prefix, None, false, usize::MAX)
-    }
-
-    /// Like [`Self::scan`], in either order, for at most `limit` that come after the key `after` in that order.
-    pub fn page(
-        &self,
-        table: &str,
-        prefix: &str,
-        after: Option<&str>,
-        descending: bool,
-        limit: usize,
-    ) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
-        let (state, end) = (self.read()?.open_table(STATE)?, format!("{prefix}{}", char::MAX));
-        let (mut low, mut high) = (Bound::Included((table, prefix)), Bound::Excluded((table, end.as_str())));
-        if let Some(after) = after.map(|after| after.clamp(prefix, &end)) {
-            *(if descending { &mut high } else { &mut low }) = Bound::Excluded((table, after));
-        }
-        let mut range = state.range((low, high))?;
-        let items = std::iter::from_fn(|| if descending { range.next_back() } else { range.next() });
-        items
-            .take(limit)
-            .map(|item| Ok(item.map(|(key, value)| (key.value().1.to_owned(), value.value().to_vec()))?))
-            .collect()
+        self.view(Snapshot::last_id)
     }
 }

@@ -5,6 +5,8 @@ use linesman_core::{CaseId, Digest, EvidenceId, Outcome, Request, StateKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Origin;
+
 /// A record to append.
 #[derive(Debug, Clone)]
 pub struct Entry {
@@ -29,12 +31,13 @@ pub struct Record {
     pub header: Header,
     /// Empty in listings, and when the body is erased.
     pub text: String,
-    /// The body is gone, or its day's key is.
+    /// The body is gone, or its key is.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub erased: bool,
 }
 
-/// Its JSON is stored and signed as written, so fields may be added but never renamed. It holds no secret.
+/// Its JSON is stored and signed as written, so fields may be added but never renamed. It holds no secret. `reason`,
+/// `detail` and `notes` are erased with the body.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
     pub kind: RecordKind,
@@ -73,6 +76,12 @@ pub struct Header {
     pub plugin: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<Digest>,
+    /// The records and cases whose text it may repeat, besides its own case.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub derived_from: Vec<Origin>,
+    /// For an erasure on request: the first and last record of each run that it took.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub erases: Vec<[EvidenceId; 2]>,
 }
 
 impl Header {
@@ -98,6 +107,8 @@ impl Header {
             intent: None,
             plugin: None,
             policy: None,
+            derived_from: Vec::new(),
+            erases: Vec::new(),
         }
     }
 }

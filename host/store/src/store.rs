@@ -1,4 +1,4 @@
-//! A site's store: opening it, and writing to it.
+//! A site's open store, and writing to it.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -6,19 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
 use linesman_core::{Digest, EvidenceId};
-use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable};
+use redb::ReadTransaction;
 use tokio::sync::oneshot;
 
-use crate::disk::{CACHE_BYTES, Disk, Opener};
-use crate::error::invalid;
-use crate::keys::{Keys, make_private_dir, sync_dir};
-use crate::merkle::Frontier;
+use crate::disk::{Disk, Opener, guarded};
+use crate::keys::Keys;
 use crate::seal::Packed;
-use crate::tables::{self, FORMAT, FORMAT_KEY, META, Snapshot};
+use crate::tables::Snapshot;
 use crate::writer::{self, Change, Job, Writer};
 use crate::{Batch, Entry, Header, PublicKey, RecordKind, StoreError};
-
-pub(crate) const DATABASE: &str = "state/store.redb";
 
 /// A handle on the store. One process has it open at a time.
 #[derive(Clone)]
@@ -35,41 +31,10 @@ struct Shared {
 }
 
 impl Store {
-    /// Makes the keys of a new site. It never replaces a key.
-    pub fn create(site: &Path) -> Result<(), StoreError> {
-        if Keys::exist(site) {
-            return Err(StoreError::BadKey(format!("{} already has a site's keys", site.display())));
-        }
-        Keys::generate(site)?;
-        make_private_dir(&site.join("state"))
-    }
-
-    /// Opens the store, and makes it, with keys, for a site that has never had one.
-    pub fn open(site: &Path) -> Result<Self, StoreError> {
-        let path = site.join(DATABASE);
-        if !Keys::exist(site) && !path.exists() {
-            Self::create(site)?;
-        }
-        make_private_dir(&site.join("state"))?;
-        // Opening it to write would change the file. One that needs repair is checked after that.
-        if let Ok(untouched) = Database::builder().set_cache_size(CACHE_BYTES).open_read_only(&path) {
-            check_format(&untouched.begin_read()?)?;
-        }
-        let open = move || {
-            let database = Database::builder().set_cache_size(CACHE_BYTES).create(&path);
-            database.map_err(|cause| StoreError::File { path: path.clone(), cause: cause.to_string() })
-        };
-        Self::open_with(site, Box::new(open))
-    }
-
-    pub(crate) fn open_with(site: &Path, open: Opener) -> Result<Self, StoreError> {
-        let (keys, state_dir) = (Arc::new(Keys::load(site)?), site.join("state"));
-        let disk = Arc::new(Disk::new(open)?);
-        if !check_format(&disk.read()?)? {
-            make_tables(&disk, &keys)?;
-            sync_dir(&state_dir)?;
-        }
-        let tree = Some(writer::load_signed_tree(&disk, &keys)?);
+    pub(crate) fn open_with(site: &Path, keys: Keys, open: Opener) -> Result<Self, StoreError> {
+        let (keys, state_dir) = (Arc::new(keys), site.join("state"));
+        let disk = Arc::new(guarded(|| Disk::new(open))?);
+        let tree = Some(guarded(|| writer::recover(&disk, &keys))?);
         let (writer, (jobs, queue)) = (Writer { disk: disk.clone(), keys: keys.clone(), tree }, mpsc::channel());
         let thread = std::thread::Builder::new().name("store".into()).spawn(move || writer.run(&queue));
         let writer = Mutex::new(Some((jobs, thread.map_err(StoreError::at(site))?)));
@@ -104,11 +69,16 @@ impl Store {
         if batch.entries.iter().any(|entry| entry.header.kind == RecordKind::Intent) {
             self.room()?;
         }
-        let (count, Batch { entries, values, erased }) = (batch.entries.len() as u64, batch);
+        let (count, Batch { entries, mut edits }) = (batch.entries.len() as u64, batch);
+        edits.failure.take().map_or(Ok(()), Err)?;
         let entries = entries.into_iter().map(|Entry { header, raw, text }| Packed::new(&header, raw, &text));
-        let first =
-            self.write(Change::Batch(Batch { entries: entries.collect::<Result<_, _>>()?, values, erased })).await?;
+        let first = self.write(Change::Batch(Batch { entries: entries.collect::<Result<_, _>>()?, edits })).await?;
         Ok((first..first + count).map(EvidenceId).collect())
+    }
+
+    /// Like [`Self::commit`], and free if there is nothing to write.
+    pub async fn apply(&self, batch: Batch) -> Result<(), StoreError> {
+        if batch.is_empty() { Ok(()) } else { self.commit(batch).await.map(drop) }
     }
 
     pub async fn append(&self, entries: Vec<Entry>) -> Result<Vec<EvidenceId>, StoreError> {
@@ -124,15 +94,6 @@ impl Store {
         self.write(Change::Batch(Batch::of(vec![Packed::new(header, raw, text)?]))).await.map(EvidenceId)
     }
 
-    /// Stores state that is not evidence. Returns once it is durable.
-    pub async fn put(&self, table: &str, key: &str, value: Vec<u8>) -> Result<(), StoreError> {
-        self.commit(Batch::default().put(table, key, value)).await.map(drop)
-    }
-
-    pub async fn remove(&self, table: &str, key: &str) -> Result<(), StoreError> {
-        self.commit(Batch::default().remove(table, key)).await.map(drop)
-    }
-
     /// Counts from one, and never gives a number twice.
     pub async fn next_number(&self, counter: &str) -> Result<u64, StoreError> {
         self.write(Change::Count { counter: counter.into() }).await
@@ -143,8 +104,9 @@ impl Store {
         self.0.stop_writer();
     }
 
-    pub(crate) fn snapshot(&self) -> Result<Snapshot, StoreError> {
-        Snapshot::of(&self.0.disk)
+    /// Looks at the log as it is at one moment.
+    pub(crate) fn view<T>(&self, look: impl FnOnce(&Snapshot) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        guarded(|| look(&Snapshot::of(self.read()?)?))
     }
 
     pub(crate) fn read(&self) -> Result<ReadTransaction, StoreError> {
@@ -185,31 +147,5 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         self.stop_writer();
-    }
-}
-
-fn make_tables(disk: &Disk, keys: &Keys) -> Result<(), StoreError> {
-    let write = disk.write()?;
-    write.open_table(META)?.insert(FORMAT_KEY, &*FORMAT.to_string())?;
-    write.open_table(tables::HEADS)?;
-    write.open_table(tables::BODIES)?;
-    write.open_table(tables::DAYS)?;
-    write.open_table(tables::NODES)?;
-    write.open_table(tables::BY_CASE)?;
-    write.open_table(tables::COUNTERS)?;
-    write.open_table(tables::STATE)?;
-    writer::sign_head(&write, &Frontier::default(), keys)?;
-    Ok(write.commit()?)
-}
-
-/// False for a database that has no tables yet.
-fn check_format(read: &ReadTransaction) -> Result<bool, StoreError> {
-    if read.list_tables()?.next().is_none() {
-        return Ok(false);
-    }
-    let found = read.open_table(META)?.get(FORMAT_KEY)?.and_then(|format| format.value().parse().ok());
-    match found.ok_or_else(|| invalid("the store does not say which format it has"))? {
-        found if found > FORMAT => Err(StoreError::NewerFormat { what: "the store", found, known: FORMAT }),
-        _ => Ok(true),
     }
 }

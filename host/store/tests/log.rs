@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use linesman_core::{CaseId, EvidenceId, Request};
-use linesman_store::{Entry, Filter, Header, RecordKind, Store, StoreError, bundle};
+use linesman_store::{Entry, Filter, Header, RecordKind, Store, StoreError, Table, bundle};
 use redb::{Database, ReadableTable, TableDefinition};
 use tempfile::TempDir;
 
@@ -154,8 +154,8 @@ async fn a_newer_format_is_refused() {
     let (site, store) = filled(1).await;
     drop(store);
     let meta = TableDefinition::<&str, &str>::new("meta");
-    edit(site.path(), |write| drop(write.open_table(meta).unwrap().insert("format", "2").unwrap()));
-    assert!(matches!(Store::open(site.path()), Err(StoreError::NewerFormat { found: 2, .. })));
+    edit(site.path(), |write| drop(write.open_table(meta).unwrap().insert("format", "3").unwrap()));
+    assert!(matches!(Store::open(site.path()), Err(StoreError::NewerFormat { found: 3, .. })));
     let newer = br#"{"linesman_bundle":2}"#;
     assert!(matches!(bundle::verify(&mut &newer[..], None, &[]), Err(StoreError::NewerFormat { found: 2, .. })));
 }
@@ -163,12 +163,15 @@ async fn a_newer_format_is_refused() {
 #[tokio::test]
 async fn state_is_kept_apart_by_table() {
     let (_site, store) = filled(0).await;
-    for (table, key) in [("a", "x1"), ("a", "x2"), ("a", "y"), ("b", "x3")] {
-        store.put(table, key, key.into()).await.unwrap();
+    let [a, b] = ["a", "b"].map(|name| Table::<String>::new(name, 1));
+    for (table, key) in [(a, "x1"), (a, "x2"), (a, "y"), (b, "x3")] {
+        store.put(table, key, &key.to_owned()).await.unwrap();
     }
-    store.remove("a", "x2").await.unwrap();
-    assert_eq!(store.scan("a", "x").unwrap(), [("x1".to_owned(), b"x1".to_vec())]);
-    assert_eq!(store.value("b", "x3").unwrap().unwrap(), b"x3");
+    store.remove(a, "x2").await.unwrap();
+    assert_eq!(store.scan(a, "x").unwrap(), [("x1".to_owned(), "x1".to_owned())]);
+    assert_eq!(store.load(b, "x3").unwrap().unwrap(), "x3");
+    store.put(Table::new("b", 2), "x4", &4).await.unwrap();
+    assert!(matches!(store.load(b, "x4"), Err(StoreError::NewerFormat { found: 2, known: 1, .. })));
     assert_eq!((store.next_number("a").await.unwrap(), store.next_number("a").await.unwrap()), (1, 2));
     store.close();
     assert!(matches!(store.append_one(entry(1)).await, Err(StoreError::Closed)));

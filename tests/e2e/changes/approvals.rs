@@ -1,12 +1,13 @@
 //! Nothing is sent without an approval that fits, and then exactly its lines.
 
 use linesman_sim::network::{Network, Vendor};
-use linesman_store::Store;
+use linesman_store::{Sealed, Store, Table};
 use serde_json::Value;
 
 use super::router::Bench;
 use crate::support::{FAST, Ran, TestSite, linesman};
 
+const CHANGES: Table<Value, Sealed> = Table::new("changes", 1);
 const NOTHING: [&str; 0] = [];
 
 #[tokio::test]
@@ -70,6 +71,8 @@ async fn who_may_approve() {
 async fn an_expired_approval_drift_the_stop_switch_and_changes_being_off_send_nothing() {
     let bench = Bench::of(Vendor::Ios, "approval_lasts = '1ms'\n").await;
     let id = bench.approved(&[]).await;
+    // At least the approval's life has passed after this, however fast the machine is.
+    tokio::time::sleep(std::time::Duration::from_millis(2)).await;
     assert!(bench.change("apply", &id).await.expect(1).stderr.contains("expired"));
 
     bench.site.configure(FAST);
@@ -113,10 +116,9 @@ async fn an_approval_or_a_plan_that_was_altered_in_the_store_sends_nothing() {
     ] {
         let id = bench.approved(&[]).await;
         let store = Store::open(bench.site.dir()).unwrap();
-        let (key, bytes) = store.scan("changes", "").unwrap().pop().unwrap();
-        let mut change: Value = serde_json::from_slice(&bytes).unwrap();
+        let (key, mut change) = store.scan(CHANGES, "").unwrap().pop().unwrap();
         *change.pointer_mut(pointer).unwrap() = value.into();
-        store.put("changes", &key, change.to_string().into_bytes()).await.unwrap();
+        store.seal(CHANGES, &key, &change, &[]).await.unwrap();
         drop(store);
         bench.change("apply", &id).await.expect(1);
         bench.site.run_as(&bench.approver, &["change", "deny", &id, "--reason", "next"]).await;

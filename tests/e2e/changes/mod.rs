@@ -4,4 +4,4 @@ mod approvals;
 mod failures;
 #[cfg(feature = "lab")]
 mod live;
-mod router;
+pub mod router;

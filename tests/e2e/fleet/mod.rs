@@ -4,3 +4,4 @@ mod delivery;
 mod enrolling;
 mod requests;
 mod rig;
+mod sharing;

@@ -83,7 +83,7 @@ async fn a_fault_in_the_lab_reaches_a_mailbox_through_prometheus_and_alertmanage
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let (certificate, key) = (made.cert.pem(), made.signing_key.serialize_pem());
     let arguments =
-        "-u -m aiosmtpd -n -l 127.0.0.1:{port} --tlscert cert.pem --tlskey key.pem".split(' ').collect::<Vec<_>>();
+        "-u -m aiosmtpd -n -d -l 127.0.0.1:{port} --tlscert cert.pem --tlskey key.pem".split(' ').collect::<Vec<_>>();
     let mail = Server::spawn("/usr/bin/python3", &[("cert.pem", &certificate), ("key.pem", &key)], &arguments);
     lab.site.write("mail.pem", &certificate);
     let channel = "kind = 'email'\nhost = '127.0.0.1'\nca_file = 'mail.pem'\nfrom = 'linesman@example.net'\nto = 'noc@example.net'";
@@ -112,6 +112,7 @@ async fn a_fault_in_the_lab_reaches_a_mailbox_through_prometheus_and_alertmanage
     lab.exec(&core, &format!("vtysh -c 'configure terminal' -c 'interface {port}' -c shutdown")).await.expect(0);
     let letter =
         eventually("the mail arrives", async || Some(mail.output()).filter(|it| it.contains("END MESSAGE"))).await;
+    assert!(letter.contains("EHLO example.net"), "{letter}");
     let letter = letter.replace("=\n", "").replace("\n ", " ");
     assert!(letter.contains(&format!("Subject: [Linesman] case-1: fault on {core}: interface-shutdown")), "{letter}");
     assert!(

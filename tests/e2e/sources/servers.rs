@@ -9,8 +9,30 @@ use crate::support::{FAST, TestSite};
 /// LLDP's tables are synthetic, by LLDP-MIB.
 const AGENT: &str = "agentaddress udp:127.0.0.1:{port}\nsysName agent-one\nrocommunity c0mmunity-1 127.0.0.1\n\
     createUser noc SHA-256 auth-phrase-1 AES priv-phrase-1\nrouser noc priv\n\
-    override .1.0.8802.1.1.2.1.3.7.1.3.4 octet_str eth4\noverride .1.0.8802.1.1.2.1.4.1.1.7.0.4.1 octet_str Gi0/9\n\
+    createUser plain SHA auth-phrase-1 AES-256 priv-phrase-1\nrouser plain priv\n\
+    createUser cisco SHA auth-phrase-1 AES-256-C priv-phrase-1\nrouser cisco priv\n\
+    override .1.0.8802.1.1.2.1.3.7.1.3.4 octet_str eth4\noverride .1.0.8802.1.1.2.1.4.1.1.7.0.4.1 octet_str \"Port 9\"\n\
     override .1.0.8802.1.1.2.1.4.1.1.9.0.4.1 octet_str sw9\n";
+
+/// The port of a relay to the agent, which holds its first answer back until the second request has come.
+async fn late_once(agent: u16) -> u16 {
+    let bound = async || tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let (front, back) = (bound().await, bound().await);
+    let port = front.local_addr().unwrap().port();
+    tokio::spawn(async move {
+        let (mut datagram, mut answers) = (vec![0; 65_536], Vec::new());
+        for request in 0.. {
+            let (length, client) = front.recv_from(&mut datagram).await.unwrap();
+            back.send_to(&datagram[..length], ("127.0.0.1", agent)).await.unwrap();
+            let length = back.recv(&mut datagram).await.unwrap();
+            answers.push((datagram[..length].to_vec(), client));
+            for (answer, client) in answers.extract_if(.., |_| request > 0) {
+                front.send_to(&answer, client).await.unwrap();
+            }
+        }
+    });
+    port
+}
 
 #[tokio::test]
 #[ignore = "needs snmpd"]
@@ -33,11 +55,20 @@ async fn snmp_answers_by_both_versions_and_stands_in_for_ssh_with_a_label() {
     for site in [with(v2, "c0mmunity-1"), with(v3, "auth-phrase-1")] {
         expect(read(&site, "facts").await, "data", &["hostname=agent-one"]);
         expect(read(&site, "interfaces").await, "data", &["name=lo admin=up oper=up mtu=65536"]);
-        expect(read(&site, "neighbors").await, "data", &["interface=eth4 remote_name=sw9 remote_interface=Gi0/9"]);
+        expect(read(&site, "neighbors").await, "data", &["interface=eth4 remote_name=sw9", "Port 9"]);
         assert!(!expect(read(&site, "counters").await, "data", &["interface=lo rx_packets="]).contains("rise"));
         expect(read(&site, "counters").await, "data", &["rise interface=lo since="]);
         site.run(&["source", "check"]).await.expect(0);
     }
+    for user in ["plain", "cisco"] {
+        let account = v3.replace("'noc'", &format!("'{user}'")).replace("auth = 'sha256'", "privacy = 'aes256'");
+        expect(read(&with(&account, "auth-phrase-1"), "facts").await, "data", &["hostname=agent-one"]);
+    }
+    let slow = with(v2, "c0mmunity-1");
+    let settings = std::fs::read_to_string(slow.dir().join("site.toml")).unwrap();
+    let relay = late_once(agent.port).await;
+    slow.write("site.toml", settings.replace(&format!("port = {}", agent.port), &format!("port = {relay}")));
+    expect(read(&slow, "facts").await, "data", &["hostname=agent-one"]);
     expect(read(&with(v2, "wrong"), "facts").await, "timeout", &["wrong community"]);
     expect(read(&with(v3, "wrong-phrase-1"), "facts").await, "auth-failed", &[]);
 

@@ -23,9 +23,10 @@ enum Mood {
     Loops,
     BehindBrokenProxy,
     Endless,
+    Throttled,
 }
 
-/// Its pages hold two results, as if MAX_PAGE_SIZE were 2, and it ignores the filter on devices.
+/// Its pages hold two results, as if MAX_PAGE_SIZE were 2, and it lists the interfaces of other devices too.
 async fn netbox(
     State(mood): State<Arc<Mutex<Mood>>>,
     uri: Uri,
@@ -37,6 +38,7 @@ async fn netbox(
         Mood::BehindBrokenProxy => {
             return (StatusCode::BAD_GATEWAY, Html("<html><title>502 Bad Gateway</title></html>")).into_response();
         }
+        Mood::Throttled => return StatusCode::TOO_MANY_REQUESTS.into_response(),
         Mood::Endless => {
             return Body::from_stream(futures::stream::repeat("[".repeat(4096)).map(Ok::<_, std::io::Error>))
                 .into_response();
@@ -56,11 +58,15 @@ async fn netbox(
                "platform": {"slug": slug}, "site": {"slug": "lon"}, "role": {"slug": "core"}, "tags": [], "status": {"value": status}})
     };
     let all = match uri.path() {
+        "/api/dcim/interfaces/" if query.get("device").is_some_and(|name| name != "R1") => {
+            return (StatusCode::BAD_REQUEST, Json(json!({"device": ["Select a valid choice."]}))).into_response();
+        }
         "/api/dcim/interfaces/" => vec![
-            interface("r1", 1, "Gi0/1", true),
+            interface("R1", 1, "Gi0/1", true),
             interface("r2", 2, "Gi0/7", true),
-            interface("r1", 1, "Gi0/2", false),
+            interface("R1", 1, "Gi0/2", false),
         ],
+        "/api/dcim/devices/" if query.contains_key("name__ie") => vec![json!({"name": "R1"})],
         "/api/dcim/devices/" => vec![
             device("r5".into(), Some("192.0.2.5/24"), "our-ios", "active"),
             device("r6".into(), None, "our-ios", "active"),
@@ -95,12 +101,14 @@ async fn netbox_is_paged_and_its_copy_answers_with_its_age_while_it_is_down() {
         expect(ask(&site, &["intent"]).await, outcome, &[phrase]);
     }
     *mood.lock().unwrap() = Mood::Well;
-    let lines = ["r1 interface=Gi0/1 admin=up peer_device=sw9 peer_interface=Gi0/9", "r1 interface=Gi0/2 admin=down"];
+    let lines = ["interface=Gi0/1 admin=up peer_device=sw9 peer_interface=Gi0/9", "interface=Gi0/2 admin=down"];
     assert!(!expect(ask(&site, &["intent"]).await, "data", &lines).contains("Gi0/7"));
     let imported = site.run(&["device", "import", "--from", "netbox", "--dry-run", "--json"]).await.expect(0);
     assert_eq!(imported.column("result"), ["added", "skipped", "skipped", "skipped"]);
     assert_eq!(imported.json()[0]["device"]["host"], "192.0.2.5");
 
+    *mood.lock().unwrap() = Mood::Throttled;
+    expect(ask(&site, &["intent"]).await, "data", &[lines[0], "this is a copy from", "429"]);
     *mood.lock().unwrap() = Mood::BehindBrokenProxy;
     expect(ask(&site, &["intent"]).await, "data", &[lines[0], "this is a copy from", "502"]);
     site.run(&["source", "check"]).await.expect(1);

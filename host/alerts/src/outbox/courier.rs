@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use linesman_core::text::{one_line, shorten};
 use linesman_site::SecretSource;
 use linesman_site::config::{Channel, ChannelKind};
-use linesman_store::Batch;
+use linesman_store::{Batch, number_key};
 use secrecy::SecretString;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -15,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 use super::{Delivery, MESSAGES, Message, Outbox, PENDING, REPORTS, Turn, http, mail};
 use crate::AlertError;
 use crate::group::has_passed;
-use crate::stored::{encode, key, load};
 
 const TICK: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -76,13 +75,13 @@ impl Outbox {
             is_first && (turn.due_at <= now || has_passed(12 * LONGEST_PAUSE + TICK, now, turn.due_at))
         };
         let Some((number, mut turn)) = self.turns()?.into_iter().find(is_next) else { return Ok(false) };
-        let place = key(number);
-        let Some(mut message) = load::<Message>(&self.store, MESSAGES, &place)? else {
+        let place = number_key(number);
+        let Some(mut message) = self.store.load(MESSAGES, &place)? else {
             return Ok(self.store.remove(PENDING, &place).await.map(|()| true)?);
         };
         let started = tokio::time::Instant::now();
         let sent = match self.channel(name) {
-            Ok(channel) => self.send(channel, &message, load(&self.store, REPORTS, &place)?).await,
+            Ok(channel) => self.send(channel, &message, self.store.load(REPORTS, &place)?).await,
             Err(gone) => Err(Failure { is_final: true, ..gone.to_string().into() }),
         };
         let now = now + started.elapsed();
@@ -101,10 +100,10 @@ impl Outbox {
                 tracing::warn!("{} did not reach the channel {name}, and is tried again: {}", message.id, failure.why);
                 let pause = Duration::from_secs(1 << message.attempts.min(16)).min(LONGEST_PAUSE);
                 turn.due_at = now + pause.max(failure.retry_after.unwrap_or_default().min(12 * LONGEST_PAUSE));
-                Batch::default().put(PENDING, &place, encode(&turn)?)
+                Batch::default().put(PENDING, &place, &turn)
             }
         };
-        self.store.commit(batch.put(MESSAGES, &place, encode(&message)?)).await?;
+        self.store.commit(batch.update(MESSAGES, &place, &message)).await?;
         Ok(true)
     }
 

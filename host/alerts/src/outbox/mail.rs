@@ -5,6 +5,7 @@ use lettre::message::Mailbox;
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
+use lettre::transport::smtp::extension::ClientId;
 use lettre::transport::smtp::response::Category;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use linesman_core::Digest;
@@ -28,7 +29,7 @@ pub(super) fn parties(channel: &Channel) -> Result<(Mailbox, Vec<Mailbox>), Stri
 
 pub(super) async fn send(channel: &Channel, message: &Message, link: Option<&Url>) -> Result<(), Failure> {
     let (from, to) = parties(channel)?;
-    let (letter, transport) = (compose(message, link, &from, &to)?, transport(channel).await?);
+    let (letter, transport) = (compose(message, link, &from, &to)?, transport(channel, &from).await?);
     let post = async |to: &[Mailbox]| {
         let envelope = Envelope::new(Some(from.email.clone()), to.iter().map(|to| to.email.clone()).collect());
         let sent = transport.send_raw(&envelope.map_err(|error| error.to_string())?, &letter).await;
@@ -70,7 +71,7 @@ fn compose(message: &Message, link: Option<&Url>, from: &Mailbox, to: &[Mailbox]
     letter.map(|letter| letter.formatted()).map_err(|error| error.to_string())
 }
 
-async fn transport(channel: &Channel) -> Result<AsyncSmtpTransport<Tokio1Executor>, String> {
+async fn transport(channel: &Channel, from: &Mailbox) -> Result<AsyncSmtpTransport<Tokio1Executor>, String> {
     let host = channel.host.clone().unwrap_or_default();
     let parameters = || {
         let wrong = |error| format!("TLS cannot be set up ({error}); check ca_file");
@@ -88,6 +89,8 @@ async fn transport(channel: &Channel) -> Result<AsyncSmtpTransport<Tokio1Executo
     };
     let mut builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&host)
         .port(channel.port.unwrap_or_default())
+        // Relays refuse the default, which is the loopback address.
+        .hello_name(ClientId::Domain(from.email.domain().to_owned()))
         .tls(tls)
         .timeout(Some(channel.timeout));
     if let Some((name, password)) = channel.username.clone().zip(secret("password", channel.password.as_ref()).await?) {

@@ -9,26 +9,28 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use linesman_core::text::{did_you_mean, one_line, shorten};
-use linesman_core::{CaseId, Digest, Report};
+use linesman_core::{CaseId, Digest, EvidenceId, Report};
 use linesman_site::Site;
 use linesman_site::config::{Channel, ChannelKind, Event, Priority, picks};
-use linesman_store::{Batch, Store};
+use linesman_store::{Batch, Origin, Sealed, Store, Table, number_key as key};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use url::Url;
 
 use crate::AlertError;
+use crate::book::number_in;
 use crate::group::has_passed;
-use crate::stored::{decode, encode, key, load, number_in, walk};
 
-const MESSAGES: &str = "outbox";
+const MESSAGES: Table<Message, Sealed> = Table::new("outbox", 1);
+const NUMBERS: &str = "outbox";
 /// The whole reports that webhooks carry, until they are delivered.
-const REPORTS: &str = "outbox-reports";
-const PENDING: &str = "outbox-pending";
+const REPORTS: Table<Value, Sealed> = Table::new("outbox-reports", 1);
+const PENDING: Table<Turn> = Table::new("outbox-pending", 1);
 /// When each notice was posted, by its key.
-const POSTED: &str = "outbox-posted";
-const BY_ID: &str = "outbox-by-id";
+const POSTED: Table<Timestamp> = Table::new("outbox-posted", 1);
+const BY_ID: Table<String, Sealed> = Table::new("outbox-by-id", 1);
 
 /// For the process, since a reload leaves two owners on one store for a moment.
 static POSTING: Mutex<()> = Mutex::const_new(());
@@ -46,6 +48,8 @@ pub struct Notice {
     pub devices: Vec<String>,
     pub priority: Priority,
     pub report: Option<Box<Report>>,
+    /// What it quotes besides its case. Its messages are erased with any of these.
+    pub records: Vec<EvidenceId>,
 }
 
 /// A notice on its way to one channel. Its JSON is public: fields are only ever added.
@@ -118,16 +122,23 @@ impl Outbox {
     pub async fn post(&self, notice: Notice) -> Result<(), AlertError> {
         let wanting: Vec<_> = self.site.config.channels.iter().filter(|(_, it)| self.wants(it, &notice)).collect();
         let _turn = POSTING.lock().await;
-        if wanting.is_empty() || self.store.value(POSTED, &notice.key)?.is_some() {
+        if wanting.is_empty() || self.store.has(POSTED, &notice.key)? {
             return Ok(());
         }
-        let mut batch = Batch::default().put(POSTED, &notice.key, encode(&Timestamp::now())?);
+        let mut batch = Batch::default().put(POSTED, &notice.key, &Timestamp::now());
+        let origins: Vec<_> =
+            notice.records.iter().map(|id| Origin::Record(*id)).chain(notice.case.map(Origin::Case)).collect();
         for (name, channel) in wanting {
-            let message = self.address(&notice, name, self.store.next_number(MESSAGES).await?)?;
+            let message = self.address(&notice, name, self.store.next_number(NUMBERS).await?)?;
             let place = key(message.number);
-            batch = enqueue(batch, &message)?.put(BY_ID, &message.id, place.clone().into());
+            batch = enqueue(batch, &message).seal(MESSAGES, &place, &message, &origins).seal(
+                BY_ID,
+                &message.id,
+                &place,
+                &origins,
+            );
             if let (Some(report), ChannelKind::Webhook) = (&notice.report, channel.kind) {
-                batch = batch.put(REPORTS, &place, encode(report)?);
+                batch = batch.seal(REPORTS, &place, &json!(report), &origins);
             }
         }
         Ok(self.store.commit(batch).await.map(drop)?)
@@ -171,9 +182,9 @@ impl Outbox {
     /// Newest first: at most `limit` whose number is below `before`.
     pub fn list(&self, state: Option<Delivery>, before: Option<u64>, limit: usize) -> Result<Vec<Message>, AlertError> {
         let mut found = Vec::new();
-        walk(&self.store, (MESSAGES, ""), before.map(key), true, |_, bytes| {
-            found.extend(Some(decode::<Message>(bytes)?).filter(|it| state.is_none_or(|state| state == it.state)));
-            Ok(found.len() < limit)
+        self.store.walk((MESSAGES, ""), before.map(key), true, |_, message| {
+            found.extend(Some(message).filter(|it| state.is_none_or(|state| state == it.state)));
+            Ok::<_, AlertError>(found.len() < limit)
         })?;
         Ok(found)
     }
@@ -187,15 +198,14 @@ impl Outbox {
         let unknown = || {
             AlertError::Unknown(format!("there is no message {:?}; `linesman outbox list` shows them", shorten(id, 40)))
         };
-        let place = self.store.value(BY_ID, &id.trim().to_lowercase())?.ok_or_else(unknown)?;
-        let mut message: Message =
-            load(&self.store, MESSAGES, &String::from_utf8_lossy(&place))?.ok_or_else(unknown)?;
+        let place = self.store.load(BY_ID, &id.trim().to_lowercase())?.ok_or_else(unknown)?;
+        let mut message = self.store.load(MESSAGES, &place)?.ok_or_else(unknown)?;
         if message.state == Delivery::Delivered {
             return Err(AlertError::Conflict(format!("{} was delivered already", message.id)));
         }
         self.channel(&message.channel)?;
         message.state = Delivery::Pending;
-        self.store.commit(enqueue(Batch::default(), &message)?).await?;
+        self.store.commit(enqueue(Batch::default(), &message).update(MESSAGES, &place, &message)).await?;
         Ok(message)
     }
 
@@ -224,31 +234,28 @@ impl Outbox {
     pub(crate) async fn prune(&self, now: Timestamp) -> Result<(), AlertError> {
         let is_old = |at: Timestamp| now > at && has_passed(self.site.config.alerts.keep, at, now);
         let mut gone = Vec::new();
-        walk(&self.store, (MESSAGES, ""), None, false, |place, bytes| {
-            let message: Message = decode(bytes)?;
+        self.store.walk((MESSAGES, ""), None, false, |place, message| {
             if is_old(message.created_at) && message.state != Delivery::Pending {
-                gone.extend([(MESSAGES, place.to_owned()), (REPORTS, place.to_owned()), (BY_ID, message.id)]);
+                gone.push((place.to_owned(), message.id));
             }
-            Ok(is_old(message.created_at))
+            Ok::<_, AlertError>(is_old(message.created_at))
         })?;
-        for (key, bytes) in self.store.scan(POSTED, "")? {
-            gone.extend(is_old(decode(&bytes)?).then_some((POSTED, key)));
-        }
-        if !gone.is_empty() {
-            self.store
-                .commit(gone.iter().fold(Batch::default(), |batch, (table, key)| batch.remove(table, key)))
-                .await?;
-        }
-        Ok(())
+        let remove = |batch: Batch, (place, id): &(String, String)| {
+            batch.remove(MESSAGES, place).remove(REPORTS, place).remove(BY_ID, id)
+        };
+        let posted = self.store.scan(POSTED, "")?.into_iter().filter(|(_, at)| is_old(*at));
+        let batch =
+            posted.fold(gone.iter().fold(Batch::default(), remove), |batch, (key, _)| batch.remove(POSTED, &key));
+        Ok(self.store.apply(batch).await?)
     }
 
     fn turns(&self) -> Result<Vec<(u64, Turn)>, AlertError> {
-        self.store.scan(PENDING, "")?.iter().map(|(key, bytes)| Ok((number_in(key), decode(bytes)?))).collect()
+        Ok(self.store.scan(PENDING, "")?.into_iter().map(|(key, turn)| (number_in(&key), turn)).collect())
     }
 }
 
-fn enqueue(batch: Batch, message: &Message) -> Result<Batch, AlertError> {
-    let (place, now) = (key(message.number), Timestamp::now());
+fn enqueue(batch: Batch, message: &Message) -> Batch {
+    let now = Timestamp::now();
     let turn = Turn { channel: message.channel.clone(), case: message.case, since: now, due_at: now };
-    Ok(batch.put(MESSAGES, &place, encode(message)?).put(PENDING, &place, encode(&turn)?))
+    batch.put(PENDING, &key(message.number), &turn)
 }

@@ -1,9 +1,12 @@
 use linesman_alerts::REQUESTER;
 use linesman_core::CaseId;
 use linesman_investigate::NewCase;
+use linesman_store::{Sealed, Table};
 use serde_json::{Value, json};
 
 use crate::support::{CHANNEL, Desk, firing, with};
+
+const GROUPS: Table<Value, Sealed> = Table::new("alert-groups", 1);
 
 fn graded(device: &str, severity: &str) -> Value {
     with(firing("Down", device), "labels.severity", severity)
@@ -39,10 +42,9 @@ async fn a_restart_at_each_step_leaves_one_case_and_one_message() {
     let desk = Desk::new(CHANNEL);
     desk.post([firing("Down", "r1")]).await;
     // The process dies after it opened the case, and before it could note which that was.
-    let (key, group) = desk.store.scan("alert-groups", "").unwrap().remove(0);
-    let mut group: Value = serde_json::from_slice(&group).unwrap();
-    group["value"]["stage"] = json!({"opening": desk.now});
-    desk.store.put("alert-groups", &key, group.to_string().into()).await.unwrap();
+    let (key, mut group) = desk.store.scan(GROUPS, "").unwrap().remove(0);
+    group["stage"] = json!({"opening": desk.now});
+    desk.store.seal(GROUPS, &key, &group, &[]).await.unwrap();
     let case =
         desk.cases.open(NewCase { question: "Alert on r1".into(), ..NewCase::default() }, REQUESTER).await.unwrap();
     let mut desk = desk.reopened(CHANNEL);

@@ -1,9 +1,10 @@
 //! Taking in what sites send: letters, each once and in order, and hellos.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use linesman_core::EvidenceId;
 use linesman_store::Batch;
 
 use super::members::{Heard, Member};
@@ -14,6 +15,7 @@ use crate::bus::lock;
 use crate::wire::{self, Content, Hello, Letter, Receipt, Unopened};
 
 const TWO_BOXES: &str = "another box has joined with the same invitation; enrol each box under a name of its own";
+const REMOVED: &str = "this enrolment has ended";
 const UNREADABLE: &str = "it sends what this release cannot read, and keeps it meanwhile; upgrade the hub";
 
 /// A subject and its payload.
@@ -24,7 +26,10 @@ pub type Message = (String, Vec<u8>);
 struct Intake {
     batch: Batch,
     changed: HashMap<String, Member>,
-    reports: HashSet<String>,
+    /// By their keys.
+    reports: HashMap<String, CaseRow>,
+    /// The keys of the answers that hold a record.
+    fetched: Vec<(String, EvidenceId)>,
     alarms: Vec<(String, Alarm)>,
 }
 
@@ -39,7 +44,7 @@ impl Hub {
             move || messages.iter().try_fold(Intake::default(), |intake, message| hub.take_letter(intake, message));
         let Intake { batch, changed, alarms, .. } = tokio::task::spawn_blocking(read).await??;
         if !changed.is_empty() {
-            self.commit(turn, changed.values().try_fold(batch, |batch, member| member.save(batch))?).await?;
+            self.commit(turn, changed.values().fold(batch, |batch, member| member.save(batch))).await?;
         }
         Ok(alarms)
     }
@@ -80,12 +85,15 @@ impl Hub {
             Content::Report { brief, at, evidence, .. } => {
                 let row =
                     CaseRow { site, brief: brief.bounded(), evidence, ended_at: at, received_at: Timestamp::now() };
-                if !self.has_report(&row)? && intake.reports.insert(row.key()) {
-                    intake.batch = row.save(payload, intake.batch)?;
-                    (member.reports, member.last_case) = (member.reports + 1, Some(row));
+                if !self.has_report(&row)? && intake.reports.insert(row.key(), row.clone()).is_none() {
+                    intake.batch = row.save(payload, intake.batch);
+                    member.reports += 1;
                 }
             }
             Content::Checkpoint(claim) => {
+                if !claim.erased.is_empty() {
+                    intake = self.erase(intake, &site, &claim.erased)?;
+                }
                 let last_good = member.witnessed.clone();
                 if let Err(why) = witness(&mut member.witnessed, claim)
                     && member.alarm.is_none()
@@ -100,9 +108,25 @@ impl Hub {
                 }
             }
             Content::Answer { request, at, outcome } => {
+                intake.fetched.extend(outcome.record().map(|id| (format!("{request}/{site}"), id)));
                 intake.batch = self.save_answer(&site, &request, at, outcome, intake.batch)?;
             }
             Content::Erased => {}
+        }
+        Ok(intake)
+    }
+
+    /// Removes the hub's copies of what a site has erased, those that came in the same run of letters too.
+    fn erase(&self, mut intake: Intake, site: &str, runs: &[[EvidenceId; 2]]) -> Result<Intake, FleetError> {
+        let is_erased = |id: EvidenceId| runs.iter().any(|[first, last]| (*first..=*last).contains(&id));
+        let rows =
+            self.all_rows_of(site)?.into_iter().chain(intake.reports.values().filter(|it| it.site == site).cloned());
+        intake.batch = rows.filter(|row| is_erased(row.evidence)).fold(intake.batch, |batch, row| row.remove(batch));
+        let is_its = |key: &str| key.split_once('/').is_some_and(|(_, from)| from == site);
+        for (key, id) in self.fetched_records()?.iter().chain(&intake.fetched) {
+            if is_its(key) && is_erased(*id) {
+                intake.batch = Self::withdraw_answer(key, intake.batch);
+            }
         }
         Ok(intake)
     }
@@ -114,16 +138,26 @@ impl Hub {
         payload: &[u8],
         caught_up: bool,
     ) -> Result<Option<Message>, FleetError> {
-        let Some(member) = self.member_at(subject)? else { return Ok(None) };
-        let Ok(Hello { machine, nonce, about }) = wire::open(payload, subject, &member.key) else { return Ok(None) };
         let at = Timestamp::now();
-        let mut receipt =
-            Receipt { nonce, at, received: 0, witnessed: 0, caught_up, requests: Vec::new(), refusal: None };
+        let Some(member) = self.member_at(subject)? else {
+            // Its key may be forgotten, and the answer gives nothing away.
+            let Some((seat, Hello { nonce, .. })) = self.given_seat(subject)?.zip(wire::reopen(payload)) else {
+                return Ok(None);
+            };
+            let receipt = Receipt { nonce, at, refusal: Some(REMOVED.into()), removed: true, ..Receipt::default() };
+            return Ok(wire::seal(&receipt, &seat.receipts(), &self.key)?.map(|payload| (seat.receipts(), payload)));
+        };
+        let Ok(Hello { machine, nonce, about, renew }) = wire::open(payload, subject, &member.key) else {
+            return Ok(None);
+        };
+        let mut receipt = Receipt { nonce, at, caught_up, ..Receipt::default() };
         if member.is_from_another(&machine) {
             receipt.refusal = Some(TWO_BOXES.into());
         } else {
             lock(&self.heard).insert(member.name.clone(), Heard { at, about: about.bounded() });
             receipt.received = member.received;
+            let key = renew.and_then(|key| hex::decode(key).ok());
+            receipt.certificate = key.and_then(|key| self.authority.renew(&member.seat.user(), &key).ok());
             receipt.witnessed = member.witnessed.map_or(0, |witnessed| witnessed.records);
             // Until a letter has settled which box this is, two could each run a request.
             if member.machine.is_some() {

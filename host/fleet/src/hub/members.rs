@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use linesman_core::text::{counted, did_you_mean, shorten};
-use linesman_store::Batch;
+use linesman_store::{Batch, Table, number_key};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
@@ -12,11 +12,11 @@ use crate::bus::lock;
 use crate::identity::{FORMAT, Seed, random};
 use crate::seat::Seat;
 use crate::wire::About;
-use crate::{FleetError, Invitation, stored};
+use crate::{FleetError, Invitation};
 
-const MEMBERS: &str = "hub-sites";
-const SEATS: &str = "hub-seats";
-const HEARD: &str = "hub-heard";
+const MEMBERS: Table<Member> = Table::new("hub-sites", 1);
+const SEATS: Table<String> = Table::new("hub-seats", 1);
+const HEARD: Table<Heard> = Table::new("hub-heard", 1);
 /// Selects every site.
 const ALL: &str = "all";
 
@@ -33,15 +33,14 @@ pub(super) struct Member {
     /// The last letter that was stored.
     pub received: u64,
     pub reports: u64,
-    pub last_case: Option<CaseRow>,
     pub witnessed: Option<Witnessed>,
     pub alarm: Option<Alarm>,
     pub trouble: Option<String>,
 }
 
 impl Member {
-    pub fn save(&self, batch: Batch) -> Result<Batch, FleetError> {
-        Ok(batch.put(MEMBERS, &self.name, stored::encode(self)?))
+    pub fn save(&self, batch: Batch) -> Batch {
+        batch.put(MEMBERS, &self.name, self)
     }
 
     pub fn is_from_another(&self, machine: &str) -> bool {
@@ -137,12 +136,12 @@ impl Hub {
                 )));
             }
             let site_key = Seed(random()?);
-            let Member { received, reports, last_case, witnessed, alarm, .. } = before.unwrap_or_default();
-            let history = Member { received, reports, last_case, witnessed, alarm, ..Member::default() };
+            let Member { received, reports, witnessed, alarm, .. } = before.unwrap_or_default();
+            let history = Member { received, reports, witnessed, alarm, ..Member::default() };
             let member =
                 Member { name: name.clone(), seat, key: site_key.public()?, enrolled_at: Timestamp::now(), ..history };
-            batch = self.withdraw_requests(&name, member.save(batch)?.remove(HEARD, &name))?;
-            batch = batch.put(SEATS, &stored::key(seat.0.into()), stored::encode(&name)?);
+            batch = self.withdraw_requests(&name, member.save(batch).remove(HEARD, &name))?;
+            batch = batch.put(SEATS, &number_key(seat.0.into()), &name);
             batch = batch.append(event(by, "fleet enrol", format!("Enrolled {name} in seat {seat}.")));
             lock(&self.heard).remove(&name);
             invitations.push(Invitation {
@@ -161,15 +160,17 @@ impl Hub {
         Ok(invitations)
     }
 
-    /// From now on the hub neither hears nor answers the site. What it reported stays.
+    /// From now on the hub takes nothing from the site, and tells it to leave. What it reported stays.
     pub async fn remove(&self, name: &str, by: &str) -> Result<SiteStatus, FleetError> {
         let turn = self.take_turn().await;
         let mut member = self.member(name)?;
         if member.removed_at.is_none() {
             member.removed_at = Some(Timestamp::now());
             let removed = event(by, "fleet remove", format!("Removed {} from seat {}.", member.name, member.seat));
-            self.commit(turn, self.withdraw_requests(&member.name, member.save(Batch::default().append(removed))?)?)
+            self.commit(turn, self.withdraw_requests(&member.name, member.save(Batch::default().append(removed)))?)
                 .await?;
+            lock(&self.retired).push(member.seat);
+            self.new_requests.notify_one();
         }
         self.status_of(member)
     }
@@ -184,7 +185,7 @@ impl Hub {
         let note = member.witnessed.as_ref().map_or("", |witnessed| &witnessed.note);
         let text =
             format!("Accepted the evidence log of {} as it now is, although {}.\n\n{note}", member.name, alarm.why);
-        self.commit(turn, member.save(Batch::default().append(event(by, reason, text)))?).await?;
+        self.commit(turn, member.save(Batch::default().append(event(by, reason, text)))).await?;
         self.status_of(member)
     }
 
@@ -195,7 +196,7 @@ impl Hub {
             let page = self.store.page(MEMBERS, "", after.as_deref(), false, limit - found.len())?;
             let Some((last, _)) = page.last() else { break };
             after = Some(last.clone());
-            for (_, member) in stored::decode_all::<Member>(page)? {
+            for (_, member) in page {
                 found.extend(member.removed_at.is_none().then(|| self.status_of(member)).transpose()?);
             }
         }
@@ -211,11 +212,12 @@ impl Hub {
         let state = match &heard {
             _ if member.removed_at.is_some() => SiteState::Removed,
             None if member.machine.is_none() => SiteState::Invited,
-            _ if !self.connection().connected => SiteState::Unknown,
+            _ if !self.bus.health.connection().connected => SiteState::Unknown,
             Some(heard) if heard.is_recent() => SiteState::Online,
             _ => SiteState::Silent,
         };
-        let Member { name, seat, enrolled_at, reports, last_case, witnessed, alarm, trouble, .. } = member;
+        let Member { name, seat, enrolled_at, reports, witnessed, alarm, trouble, .. } = member;
+        let last_case = self.last_case_of(&name)?;
         let about = heard.as_ref().map(|heard| &heard.about);
         Ok(SiteStatus {
             name,
@@ -237,29 +239,27 @@ impl Hub {
 
     fn last_heard(&self, name: &str) -> Result<Option<Heard>, FleetError> {
         let recent = lock(&self.heard).get(name).cloned();
-        recent.map_or_else(|| stored::load(&self.store, HEARD, name), |heard| Ok(Some(heard)))
+        recent.map_or_else(|| Ok(self.store.load(HEARD, name)?), |heard| Ok(Some(heard)))
     }
 
     /// Heartbeats are too many to write one by one.
     pub(super) async fn store_heartbeats(&self) -> Result<(), FleetError> {
         let turn = self.take_turn().await;
         let heard = lock(&self.heard).clone();
-        let put = |batch: Batch, (name, heard): (&String, &Heard)| {
-            Ok::<_, FleetError>(batch.put(HEARD, name, stored::encode(heard)?))
-        };
+        let put = |batch: Batch, (name, heard): (&String, &Heard)| batch.put(HEARD, name, heard);
         if !heard.is_empty() {
-            self.commit(turn, heard.iter().try_fold(Batch::default(), put)?).await?;
+            self.commit(turn, heard.iter().fold(Batch::default(), put)).await?;
             lock(&self.heard).retain(|name, now| heard.get(name).is_none_or(|stored| stored.at != now.at));
         }
         Ok(())
     }
 
     pub(super) fn members(&self) -> Result<Vec<Member>, FleetError> {
-        self.store.scan(MEMBERS, "")?.iter().map(|(_, bytes)| stored::decode(bytes)).collect()
+        Ok(self.store.values(MEMBERS, "")?)
     }
 
     pub(super) fn find_member(&self, name: &str) -> Result<Option<Member>, FleetError> {
-        stored::load(&self.store, MEMBERS, &name.trim().to_lowercase())
+        Ok(self.store.load(MEMBERS, &name.trim().to_lowercase())?)
     }
 
     pub(super) fn member(&self, name: &str) -> Result<Member, FleetError> {
@@ -269,10 +269,16 @@ impl Hub {
     /// Whoever holds the seat that `subject` names.
     pub(super) fn member_at(&self, subject: &str) -> Result<Option<Member>, FleetError> {
         let Some(seat) = Seat::of_subject(subject) else { return Ok(None) };
-        let Some(name) = stored::load::<String>(&self.store, SEATS, &stored::key(seat.0.into()))? else {
+        let Some(name) = self.store.load(SEATS, &number_key(seat.0.into()))? else {
             return Ok(None);
         };
         Ok(self.find_member(&name)?.filter(|member| member.seat == seat && member.removed_at.is_none()))
+    }
+
+    /// The seat that `subject` names, if it was ever given.
+    pub(super) fn given_seat(&self, subject: &str) -> Result<Option<Seat>, FleetError> {
+        let Some(seat) = Seat::of_subject(subject) else { return Ok(None) };
+        Ok(self.store.has(SEATS, &number_key(seat.0.into()))?.then_some(seat))
     }
 
     /// The enrolled sites that names, patterns or `all` select. Each must select one at least.

@@ -42,6 +42,8 @@ pub struct Hub {
     turn: Arc<tokio::sync::Mutex<()>>,
     /// The heartbeats since they were last stored.
     heard: Mutex<HashMap<String, Heard>>,
+    /// The seats whose holders are still to be told that they were removed.
+    retired: Mutex<Vec<seat::Seat>>,
     new_requests: Notify,
 }
 
@@ -71,12 +73,14 @@ impl Hub {
             store,
             turn: Arc::default(),
             heard: Mutex::default(),
+            retired: Mutex::default(),
             new_requests: Notify::new(),
         })
     }
 
     pub fn connection(&self) -> Connection {
-        self.bus.health.connection()
+        let connection = self.bus.health.connection();
+        Connection { trouble: connection.trouble.or_else(|| self.coming_expiry()), ..connection }
     }
 
     async fn take_turn(&self) -> Turn {

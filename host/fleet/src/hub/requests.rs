@@ -3,23 +3,23 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use linesman_core::CaseId;
 use linesman_core::text::{counted, shorten};
-use linesman_store::Batch;
+use linesman_core::{CaseId, EvidenceId};
+use linesman_store::{Batch, Sealed, Table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CaseRow, Hub, event};
 use crate::wire::Request;
-use crate::{Call, FleetError, Outcome, stored};
+use crate::{Call, FleetError, Outcome, numbers};
 
-const REQUESTS: &str = "hub-requests";
+const REQUESTS: Table<Request> = Table::new("hub-requests", 1);
 /// The sites that each request was sent to.
-const ASKED: &str = "hub-asked";
+const ASKED: Table<Vec<String>> = Table::new("hub-asked", 1);
 /// By site and request: those that are still to be offered.
-const PENDING: &str = "hub-pending";
+const PENDING: Table<Timestamp> = Table::new("hub-pending", 1);
 /// By request and site.
-const ANSWERS: &str = "hub-answers";
+const ANSWERS: Table<Answer, Sealed> = Table::new("hub-answers", 1);
 
 const USUAL_SECONDS: u32 = 600;
 const MOST_SECONDS: u32 = 24 * 3600;
@@ -113,32 +113,30 @@ impl Hub {
         let sites: Vec<String> = self.select(&new.sites)?.into_iter().map(|member| member.name).collect();
         let last = self.store.page(REQUESTS, "", None, true, 1)?.pop();
         let last = last.and_then(|(id, _)| u64::from_str_radix(id.strip_prefix("req-")?, 16).ok());
-        let id = format!("req-{:014x}", stored::number_after(last.unwrap_or(0)));
+        let id = format!("req-{:014x}", numbers::number_after(last.unwrap_or(0)));
         let expires_at = Timestamp::now() + SignedDuration::from_secs(seconds.into());
         let request = Request { id: id.clone(), by: by.to_owned(), expires_at, call: new.call };
 
         let whom = format!("{} ({})", counted(sites.len(), "site"), new.sites.join(", "));
         let text = format!("Sent {id} to {whom}, to be taken by {expires_at:.0}: {call}");
-        let expiry = stored::encode(&expires_at)?;
-        let pend = |batch: Batch, site: &String| batch.put(PENDING, &format!("{site}/{id}"), expiry.clone());
+        let pend = |batch: Batch, site: &String| batch.put(PENDING, &format!("{site}/{id}"), &expires_at);
         let batch = sites.iter().fold(Batch::default().append(event(by, "fleet request", text)), pend);
-        self.commit(turn, batch.put(REQUESTS, &id, stored::encode(&request)?).put(ASKED, &id, stored::encode(&sites)?))
-            .await?;
+        self.commit(turn, batch.put(REQUESTS, &id, &request).put(ASKED, &id, &sites)).await?;
         self.new_requests.notify_one();
         self.replies(&id)
     }
 
     pub fn replies(&self, id: &str) -> Result<FleetRequest, FleetError> {
         let unknown = || FleetError::Unknown(format!("the hub has no request {:?}", shorten(id, 40)));
-        let request: Request = stored::load(&self.store, REQUESTS, id)?.ok_or_else(unknown)?;
-        let sites: Vec<String> = stored::load(&self.store, ASKED, id)?.ok_or_else(unknown)?;
+        let request: Request = self.store.load(REQUESTS, id)?.ok_or_else(unknown)?;
+        let sites: Vec<String> = self.store.load(ASKED, id)?.ok_or_else(unknown)?;
         let replies = sites.into_iter().map(|site| self.reply(&request, site)).collect::<Result<_, _>>()?;
         let Request { id, by, expires_at, call } = request;
         Ok(FleetRequest { id, by, call, expires_at, replies })
     }
 
     fn reply(&self, request: &Request, site: String) -> Result<Reply, FleetError> {
-        let answer = stored::load(&self.store, ANSWERS, &format!("{}/{site}", request.id))?;
+        let answer = self.store.load(ANSWERS, &format!("{}/{site}", request.id))?;
         let reply = Reply { site, state: ReplyState::Waiting, case: None, report: None, record: None, detail: None };
         let explained =
             |state, why: &str| Reply { state, detail: Some(shorten(why, 500).into_owned()), ..reply.clone() };
@@ -167,20 +165,18 @@ impl Hub {
     /// The requests to offer a site now, oldest first.
     pub(super) fn pending_for(&self, site: &str) -> Result<Vec<Request>, FleetError> {
         let (prefix, now) = (format!("{site}/"), Timestamp::now());
-        let pending = stored::decode_all::<Timestamp>(self.store.scan(PENDING, &prefix)?)?;
+        let pending = self.store.scan(PENDING, &prefix)?;
         let live = pending.iter().filter(|(_, expires_at)| now < *expires_at).take(IN_A_RECEIPT);
-        live.filter_map(|(key, _)| stored::load(&self.store, REQUESTS, &key[prefix.len()..]).transpose()).collect()
+        Ok(live
+            .filter_map(|(key, _)| self.store.load(REQUESTS, &key[prefix.len()..]).transpose())
+            .collect::<Result<_, _>>()?)
     }
 
     /// The sites that have a request to take. It forgets those that have expired.
     pub(super) async fn sites_with_requests(&self) -> Result<BTreeSet<String>, FleetError> {
-        let pending = stored::decode_all::<Timestamp>(self.store.scan(PENDING, "")?)?;
+        let pending = self.store.scan(PENDING, "")?;
         let (live, expired): (Vec<_>, Vec<_>) = pending.into_iter().partition(|(_, until)| Timestamp::now() < *until);
-        if !expired.is_empty() {
-            self.store
-                .commit(expired.iter().fold(Batch::default(), |batch, (key, _)| batch.remove(PENDING, key)))
-                .await?;
-        }
+        self.store.apply(expired.iter().fold(Batch::default(), |batch, (key, _)| batch.remove(PENDING, key))).await?;
         Ok(live.iter().filter_map(|(key, _)| Some(key.split_once('/')?.0.to_owned())).collect())
     }
 
@@ -203,15 +199,30 @@ impl Hub {
         batch: Batch,
     ) -> Result<Batch, FleetError> {
         let key = format!("{id}/{site}");
-        if self.store.value(REQUESTS, id)?.is_none() || self.store.value(ANSWERS, &key)?.is_some() {
+        if !self.store.has(REQUESTS, id)? || self.store.has(ANSWERS, &key)? {
             return Ok(batch);
         }
-        Ok(batch.put(ANSWERS, &key, stored::encode(&Answer { at, outcome })?).remove(PENDING, &format!("{site}/{id}")))
+        Ok(batch.seal(ANSWERS, &key, &Answer { at, outcome }, &[]).remove(PENDING, &format!("{site}/{id}")))
+    }
+
+    /// The key of each answer that holds a record, with that record's id.
+    pub(super) fn fetched_records(&self) -> Result<Vec<(String, EvidenceId)>, FleetError> {
+        Ok(self
+            .store
+            .scan(ANSWERS, "")?
+            .into_iter()
+            .filter_map(|(key, it)| Some((key, it.outcome.record()?)))
+            .collect())
+    }
+
+    /// It is removed first, which destroys its key.
+    pub(super) fn withdraw_answer(key: &str, batch: Batch) -> Batch {
+        let outcome = Outcome::Refused { why: "the site has erased that record since it sent it".into() };
+        batch.remove(ANSWERS, key).seal(ANSWERS, key, &Answer { at: Timestamp::now(), outcome }, &[])
     }
 
     pub(super) async fn delete_requests_before(&self, time: Timestamp) -> Result<(), FleetError> {
-        while let Some((id, request)) =
-            stored::decode_all::<Request>(self.store.page(REQUESTS, "", None, false, 1)?)?.pop()
+        while let Some((id, request)) = self.store.page(REQUESTS, "", None, false, 1)?.pop()
             && request.expires_at < time
         {
             let turn = self.take_turn().await;

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use jiff::civil::Date;
 use linesman_site::config::NatsServer;
 
 use super::Hub;
+use super::authority::{SERVER_DAYS, in_days};
 use crate::FleetError;
 use crate::identity::write_private;
 use crate::seat::{self, Seat};
@@ -14,7 +16,7 @@ use crate::seat::{self, Seat};
 const HEADING: &str = "# Written by `linesman fleet nats`, which replaces it.";
 
 impl Hub {
-    /// Writes each server's folder, and returns them. A server that has a certificate keeps it.
+    /// Writes each server's folder, and returns them. A server keeps its certificate until that is a year old.
     pub async fn write_server_folders(&self) -> Result<Vec<PathBuf>, FleetError> {
         let _turn = self.take_turn().await;
         let members = self.members()?;
@@ -24,17 +26,30 @@ impl Hub {
         let write = |server: &NatsServer| {
             let folder = self.dir.join("nats").join(name_of(server));
             let tls = self.authority.server(&server.host)?;
-            if !std::fs::read_to_string(folder.join("servers.pem")).is_ok_and(|found| found == tls.authority) {
+            let is_ours = std::fs::read_to_string(folder.join("servers.pem")).is_ok_and(|found| found == tls.authority);
+            if !is_ours || self.expiry_of(server).is_none_or(|day| day < in_days(SERVER_DAYS - 365)) {
                 write_private(&folder.join("certificate.pem"), &tls.certificate)?;
                 write_private(&folder.join("key.pem"), &tls.key)?;
                 write_private(&folder.join("clients.pem"), self.authority.clients_certificate())?;
                 write_private(&folder.join("servers.pem"), &tls.authority)?;
+                write_private(&folder.join("expires"), format!("{}\n", in_days(SERVER_DAYS)))?;
             }
             write_private(&folder.join("seats.conf"), &seats)?;
             write_private(&folder.join("nats.conf"), nats_conf(server, &self.settings.servers))?;
             Ok(folder)
         };
         self.settings.servers.iter().map(write).collect()
+    }
+
+    /// Says so, if a server's certificate has under half a year left.
+    pub(super) fn coming_expiry(&self) -> Option<String> {
+        let day = self.settings.servers.iter().filter_map(|server| self.expiry_of(server)).min()?;
+        let remedy = "run `linesman fleet nats`, copy each folder to its server, and reload that";
+        (day < in_days(180)).then(|| format!("a NATS server's certificate lasts only until {day}; {remedy}"))
+    }
+
+    fn expiry_of(&self, server: &NatsServer) -> Option<Date> {
+        std::fs::read_to_string(self.dir.join("nats").join(name_of(server)).join("expires")).ok()?.trim().parse().ok()
     }
 }
 

@@ -15,6 +15,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Alarm, Hub};
+use crate::bus::lock;
+use crate::identity::{RENEWAL, write_private};
 use crate::{FleetError, seat};
 
 const STREAM: &str = "LINESMAN";
@@ -49,7 +51,10 @@ impl Hub {
                 self.persist(|| self.nudge(&client)),
             )
         };
-        stop.run_until_cancelled(async { tokio::join!(on_nats, self.persist(|| self.keep_house())) }).await;
+        stop.run_until_cancelled(async {
+            tokio::join!(on_nats, self.persist(|| self.keep_house()), self.persist(|| self.renew()))
+        })
+        .await;
         if let Err(error) = self.store_heartbeats().await {
             self.bus.health.fail(error);
         }
@@ -144,15 +149,28 @@ impl Hub {
         }
     }
 
-    /// Has the sites that have a request say hello now, rather than at their next heartbeat.
+    /// Has the sites that have a request, or were removed, say hello now, rather than at their next heartbeat.
     async fn nudge(&self, client: &Client) -> Result<Infallible, FleetError> {
         loop {
+            let retired = std::mem::take(&mut *lock(&self.retired));
+            for seat in retired {
+                client.publish(seat.receipts(), Vec::new().into()).await.map_err(FleetError::nats)?;
+            }
             for name in self.sites_with_requests().await? {
                 if let Some(member) = self.find_member(&name)? {
                     client.publish(member.seat.receipts(), Vec::new().into()).await.map_err(FleetError::nats)?;
                 }
             }
             let _ = timeout(BETWEEN_NUDGES, self.new_requests.notified()).await;
+        }
+    }
+
+    async fn renew(&self) -> Result<Infallible, FleetError> {
+        loop {
+            let keys = &self.bus.keys;
+            write_private(&keys.certificate(), self.authority.renew(seat::HUB_USER, &keys.public_key()?)?)?;
+            self.coming_expiry().inspect(|warning| tracing::warn!("fleet hub: {warning}"));
+            sleep(RENEWAL).await;
         }
     }
 

@@ -38,7 +38,7 @@ impl Witnessed {
 
 /// Moves `latest` on to the claim if that is signed at all. The error says why it does not follow from what was there.
 pub fn witness(latest: &mut Option<Witnessed>, claim: Claim) -> Result<(), String> {
-    let Claim { note, key, successions, proof } = claim;
+    let Claim { note, key, successions, proof, .. } = claim;
     let mut offered = Witnessed { records: 0, note, key, received_at: Timestamp::now() };
     let opened = offered.opened().filter(|_| offered.note.len() + offered.key.len() <= MOST_NOTE_BYTES);
     let (key, new) = opened.ok_or("it sent a checkpoint that its own key has not signed")?;
@@ -87,7 +87,7 @@ mod tests {
         let note = store.checkpoint().unwrap();
         let size = Checkpoint::open(&note, store.public_key()).unwrap().size;
         let proof = if (1..size).contains(&from) { store.prove_consistency(from, size).unwrap() } else { Vec::new() };
-        Claim { note, key: store.public_key().to_string(), successions: store.successions(), proof }
+        Claim { note, key: store.public_key().to_string(), successions: store.successions(), proof, erased: Vec::new() }
     }
 
     #[tokio::test]

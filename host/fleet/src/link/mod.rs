@@ -3,6 +3,7 @@
 mod outbox;
 mod requests;
 mod session;
+mod sharing;
 
 use std::sync::Mutex;
 
@@ -10,22 +11,27 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use linesman_site::Site;
 use linesman_site::config::Fleet;
-use linesman_store::Store;
+use linesman_store::{Store, Table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use self::outbox::Outbox;
 use self::session::Session;
+use self::sharing::Sharing;
 use crate::bus::{Bus, Health, lock};
 use crate::identity::{KeyFolder, SiteIdentity};
 use crate::{Call, Connection, FleetError, Outcome};
+
+/// The enrolments that their hubs have ended, by the public key of each.
+const ENDED: Table<()> = Table::new("fleet-ended", 1);
 
 /// Carries out a call through the site's API, as the named requester.
 pub type Api = dyn Fn(String, Call) -> BoxFuture<'static, Outcome> + Send + Sync;
 
 pub struct Link {
     settings: Fleet,
+    sharing: Sharing,
     devices: usize,
     identity: SiteIdentity,
     bus: Bus,
@@ -50,7 +56,8 @@ impl Link {
     pub fn open(site: &Site, settings: &Fleet, store: Store) -> Result<Self, FleetError> {
         let (identity, bus) = identity_and_bus(&site.dir, settings)?;
         let (settings, devices) = (settings.clone(), site.inventory.devices().len());
-        Ok(Self { settings, devices, identity, bus, store, hub_heard_at: Mutex::default() })
+        let sharing = Sharing::new(site, &settings, identity.joined_at);
+        Ok(Self { settings, sharing, devices, identity, bus, store, hub_heard_at: Mutex::default() })
     }
 
     /// Connects to NATS once, to show that the site's keys and its way out work.
@@ -68,10 +75,16 @@ impl Link {
         })
     }
 
+    fn enrolment(&self) -> Result<String, FleetError> {
+        self.identity.site_key.public().map(hex::encode)
+    }
+
     /// Runs until `stop`. No failure ends it: each shows in [`Self::status`], and is tried again.
     pub async fn serve(&self, api: &Api, stop: CancellationToken) {
         self.bus.health.set_running(true);
         while let Err(error) = Session::run(self, api, &stop).await {
+            // Its connection has gone with it.
+            self.bus.health.set_connected(false);
             self.bus.health.fail(error);
             if stop.run_until_cancelled(tokio::time::sleep(session::AFTER_FAILURE)).await.is_none() {
                 break;

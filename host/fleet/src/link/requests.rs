@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use linesman_core::text::{one_line, shorten};
-use linesman_store::{Batch, Entry, Header, RecordKind, Store};
+use linesman_store::{Batch, Entry, Header, RecordKind, Store, Table};
 use serde::{Deserialize, Serialize};
 
 use super::Api;
 use super::outbox::Outbox;
 use crate::wire::{Content, Request};
-use crate::{Call, FleetError, Outcome, stored};
+use crate::{Call, FleetError, Outcome};
 
-const TAKEN: &str = "fleet-requests";
+const TAKEN: Table<Taken> = Table::new("fleet-requests", 1);
 /// Long after it has expired, even by a hub whose clock is later set back.
 const REMEMBER: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Opening a case or reading a record takes a moment. The case itself runs in the background.
@@ -37,7 +37,7 @@ impl Desk<'_> {
     /// `hub_time` is the latest that the hub's clock can read now.
     pub async fn take(&self, request: Request, hub_time: Timestamp, outbox: &mut Outbox) -> Result<(), FleetError> {
         let id = request.id.clone();
-        let (mut taken, outcome) = match stored::load::<Taken>(self.store, TAKEN, &id)? {
+        let (mut taken, outcome) = match self.store.load(TAKEN, &id)? {
             Some(taken) if outbox.holds(taken.letter)? => return Ok(()),
             Some(taken) => {
                 let outcome = taken.outcome.clone();
@@ -57,7 +57,7 @@ impl Desk<'_> {
         let answer = Content::Answer { request: id.clone(), at: taken.at, outcome };
         let batch = |letter| {
             taken.letter = letter;
-            Ok(Batch::default().put(TAKEN, &id, stored::encode(&taken)?))
+            Batch::default().put(TAKEN, &id, &taken)
         };
         outbox.push(answer, batch).await
     }
@@ -84,7 +84,7 @@ impl Desk<'_> {
         };
         let entry = Entry::of_text(Header::now(RecordKind::Event, "host", &asked), text);
         // Durable before anything is done, so that a crash cannot make it run twice.
-        self.store.commit(Batch::default().append(entry).put(TAKEN, &request.id, stored::encode(taken)?)).await?;
+        self.store.commit(Batch::default().append(entry).put(TAKEN, &request.id, taken)).await?;
         Ok(match api {
             Ok(api) => {
                 tokio::time::timeout(LONGEST_CALL, api(requester, request.call)).await.unwrap_or(Outcome::Interrupted)
@@ -94,11 +94,8 @@ impl Desk<'_> {
     }
 
     pub async fn forget_old(&self, hub_time: Timestamp) -> Result<(), FleetError> {
-        let oldest = stored::decode_all::<Taken>(self.store.page(TAKEN, "", None, false, 64)?)?;
-        let old: Vec<_> = oldest.iter().filter(|(_, it)| hub_time.duration_since(it.expires_at) > REMEMBER).collect();
-        if !old.is_empty() {
-            self.store.commit(old.iter().fold(Batch::default(), |batch, (id, _)| batch.remove(TAKEN, id))).await?;
-        }
-        Ok(())
+        let oldest = self.store.page(TAKEN, "", None, false, 64)?;
+        let old = oldest.iter().filter(|(_, it)| hub_time.duration_since(it.expires_at) > REMEMBER);
+        Ok(self.store.apply(old.fold(Batch::default(), |batch, (id, _)| batch.remove(TAKEN, id))).await?)
     }
 }

@@ -13,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::outbox::{Outbox, Progress};
 use super::requests::Desk;
-use super::{Api, Link};
+use super::{Api, ENDED, Link};
 use crate::bus::lock;
-use crate::identity::random;
+use crate::identity::{RENEWAL, random, write_private};
 use crate::wire::{self, About, Content, Hello, Letter, Receipt, Unopened};
 use crate::{FleetError, Outcome};
 
@@ -36,6 +36,7 @@ pub struct Session<'a> {
     key: Ed25519KeyPair,
     outbox: Outbox,
     checkpoint_due: Instant,
+    renewal_due: Instant,
     /// The last letter that JetStream took, and how many of those it took are unconfirmed.
     published: u64,
     in_flight: u64,
@@ -52,6 +53,9 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Ends at `stop`, or when the store fails.
     pub async fn run(link: &'a Link, api: &'a Api, stop: &CancellationToken) -> Result<(), FleetError> {
+        if link.store.has(ENDED, &link.enrolment()?)? {
+            return Err(removed());
+        }
         let (outbox, now) = (Outbox::load(link.store.clone())?, Instant::now());
         let mut session = Self {
             link,
@@ -60,6 +64,7 @@ impl<'a> Session<'a> {
             published: outbox.confirmed(),
             outbox,
             checkpoint_due: now,
+            renewal_due: now,
             in_flight: 0,
             moved_at: now,
             patience: PATIENCE,
@@ -116,7 +121,7 @@ impl<'a> Session<'a> {
     }
 
     async fn follow_log(&mut self) -> Result<(), FleetError> {
-        if self.outbox.follow_log(self.checkpoint_due <= Instant::now()).await? {
+        if self.outbox.follow_log(&self.link.sharing, self.checkpoint_due <= Instant::now()).await? {
             self.checkpoint_due = Instant::now() + self.link.settings.heartbeat;
         }
         Ok(())
@@ -157,7 +162,8 @@ impl<'a> Session<'a> {
             requests: settings.requests.map(|role| role.as_str().to_owned()),
             heartbeat_seconds: settings.heartbeat.as_secs_f32().ceil() as u32,
         };
-        let hello = Hello { machine: identity.machine.clone(), nonce: hex::encode(random::<16>()?), about };
+        let renew = (self.renewal_due <= Instant::now()).then(|| bus.keys.public_key().map(hex::encode)).transpose()?;
+        let hello = Hello { machine: identity.machine.clone(), nonce: hex::encode(random::<16>()?), about, renew };
         let message = wire::seal(&hello, &identity.seat.hellos(), &self.key)?.unwrap_or_default();
         self.hello_at = Instant::now();
         self.hello_pause = (self.hello_pause * 2).min(settings.heartbeat);
@@ -188,6 +194,14 @@ impl<'a> Session<'a> {
         let asked_at = self.open_hellos[index].1;
         self.open_hellos.drain(..=index);
         *lock(&self.link.hub_heard_at) = Some(Timestamp::now());
+        if receipt.removed {
+            self.link.store.put(ENDED, &self.link.enrolment()?, &()).await?;
+            return Err(removed());
+        }
+        if let Some(certificate) = &receipt.certificate {
+            write_private(&bus.keys.certificate(), certificate)?;
+            self.renewal_due = Instant::now() + RENEWAL;
+        }
         if let Some(refusal) = &receipt.refusal {
             bus.health.fail(format!("the hub refuses this box: {refusal}"));
             return Ok(());
@@ -229,6 +243,11 @@ impl<'a> Session<'a> {
         }
         Ok(())
     }
+}
+
+fn removed() -> FleetError {
+    let remedy = "join with a new invitation, or take [fleet] out of site.toml";
+    FleetError::Conflict(format!("the hub has removed this site, so it connects no more; {remedy}"))
 }
 
 /// So that sites which came back together drift apart.

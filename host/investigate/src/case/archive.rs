@@ -4,30 +4,30 @@ use jiff::civil::Date;
 use linesman_core::report::{CheckSummary, Usage};
 use linesman_core::{CaseId, Collection, EvidenceId, Report, StateKind};
 use linesman_playbooks::plain::Findings;
-use linesman_store::{Batch, Filter, Record, RecordKind, Store};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use linesman_store::{Filter, Record, RecordKind, Sealed, Store, StoreError, Table, number_key};
+use serde_json::Value;
 
-use super::state::{FORMAT, State};
+use super::state::State;
 use crate::{CaseError, TraceEntry};
 
-const CASES: &str = "cases";
-const TRACES: &str = "case-traces";
-const COLLECTIONS: &str = "case-collections";
-const RESULTS: &str = "case-results";
-const REPORTS: &str = "case-reports";
-const DAYS: &str = "case-days";
+const CASES: Table<State, Sealed> = Table::new("cases", 1);
+const TRACES: Table<TraceEntry, Sealed> = Table::new("case-traces", 1);
+const COLLECTIONS: Table<Collection, Sealed> = Table::new("case-collections", 1);
+const RESULTS: Table<Value, Sealed> = Table::new("case-results", 1);
+const REPORTS: Table<Report, Sealed> = Table::new("case-reports", 1);
+const DAYS: Table<Usage> = Table::new("case-days", 1);
 
 #[derive(Clone)]
 pub(crate) struct Archive(pub Store);
 
 impl Archive {
     pub async fn next_id(&self) -> Result<CaseId, CaseError> {
-        Ok(CaseId(self.0.next_number(CASES).await?))
+        Ok(CaseId(self.0.next_number("cases").await?))
     }
 
-    pub async fn save(&self, id: CaseId, state: Vec<u8>) -> Result<(), CaseError> {
-        Ok(self.0.put(CASES, &key(id), state).await?)
+    /// It takes the state as it is at the call.
+    pub fn save(&self, state: &State) -> impl Future<Output = Result<(), StoreError>> + use<'_> {
+        self.0.seal(CASES, &key(state.id), state, &[state.id.into()])
     }
 
     /// The checks come from the log, so one that finished just before a crash is not lost.
@@ -36,7 +36,7 @@ impl Archive {
         let records = self.0.list(&Filter { case: Some(id), ..Filter::default() })?;
         state.checks = records.into_iter().filter_map(summary).collect();
         state.work.usage.commands = state.work.usage.commands.max(state.checks.len() as u64);
-        while self.0.value(TRACES, &item_key(id, state.work.trace_length + 1))?.is_some() {
+        while self.0.has(TRACES, &item_key(id, state.work.trace_length + 1))? {
             state.work.trace_length += 1;
         }
         Ok(state)
@@ -44,25 +44,17 @@ impl Archive {
 
     /// Without its checks.
     pub fn load_bare(&self, id: CaseId) -> Result<State, CaseError> {
-        decode(&self.0.value(CASES, &key(id))?.ok_or(CaseError::Unknown(id))?)
+        self.0.load(CASES, &key(id))?.ok_or(CaseError::Unknown(id))
     }
 
     /// Every case, oldest first, without its checks.
     pub fn all(&self) -> Result<Vec<State>, CaseError> {
-        self.0.scan(CASES, "")?.iter().map(|(_, bytes)| decode(bytes)).collect()
+        Ok(self.0.values(CASES, "")?)
     }
 
     /// Newest first, without their checks.
     pub fn before(&self, id: Option<CaseId>, limit: usize) -> Result<Vec<State>, CaseError> {
-        self.0.page(CASES, "", id.map(key).as_deref(), true, limit)?.iter().map(|(_, bytes)| decode(bytes)).collect()
-    }
-
-    pub async fn remove(&self, id: CaseId) -> Result<(), CaseError> {
-        let mut batch = Batch::default();
-        for table in [CASES, TRACES, COLLECTIONS, RESULTS, REPORTS] {
-            batch = self.0.scan(table, &key(id))?.iter().fold(batch, |batch, (key, _)| batch.remove(table, key));
-        }
-        Ok(self.0.commit(batch).await.map(drop)?)
+        Ok(self.0.page(CASES, "", id.map(key).as_deref(), true, limit)?.into_iter().map(|(_, state)| state).collect())
     }
 
     pub fn check(&self, evidence: EvidenceId) -> Result<Option<CheckSummary>, CaseError> {
@@ -71,16 +63,16 @@ impl Archive {
     }
 
     pub async fn add_trace(&self, entry: &TraceEntry) -> Result<(), CaseError> {
-        Ok(self.0.put(TRACES, &item_key(entry.case, entry.n), serde_json::to_vec(entry)?).await?)
+        Ok(self.0.seal(TRACES, &item_key(entry.case, entry.n), entry, &[entry.case.into()]).await?)
     }
 
     pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {
-        self.items(TRACES, id)
+        Ok(self.0.values(TRACES, &key(id))?)
     }
 
     pub fn trace_after(&self, id: CaseId, after: u64, limit: usize) -> Result<Vec<TraceEntry>, CaseError> {
         let entries = self.0.page(TRACES, &key(id), Some(&item_key(id, after)), false, limit)?;
-        entries.iter().map(|(_, bytes)| Ok(serde_json::from_slice(bytes)?)).collect()
+        Ok(entries.into_iter().map(|(_, entry)| entry).collect())
     }
 
     /// Keeps the rows. The replies stay in the log alone.
@@ -89,65 +81,46 @@ impl Archive {
         let mut bare = collection.clone();
         bare.checks.iter_mut().for_each(|check| check.output.clear());
         let key = format!("{}/{}", item_key(id, first.evidence.0), collection.operation.name);
-        Ok(self.0.put(COLLECTIONS, &key, serde_json::to_vec(&bare)?).await?)
+        Ok(self.0.seal(COLLECTIONS, &key, &bare, &[id.into()]).await?)
     }
 
     /// Oldest first, with their replies left empty.
     pub fn collections(&self, id: CaseId) -> Result<Vec<Collection>, CaseError> {
-        self.items(COLLECTIONS, id)
+        Ok(self.0.values(COLLECTIONS, &key(id))?)
     }
 
     pub async fn save_result(&self, id: CaseId, result: &Findings) -> Result<(), CaseError> {
-        Ok(self.0.put(RESULTS, &key(id), serde_json::to_vec(result)?).await?)
+        Ok(self.0.seal(RESULTS, &key(id), &serde_json::to_value(result)?, &[id.into()]).await?)
     }
 
-    pub fn result(&self, id: CaseId) -> Result<Option<serde_json::Value>, CaseError> {
-        Ok(self.0.value(RESULTS, &key(id))?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+    pub fn result(&self, id: CaseId) -> Result<Option<Value>, CaseError> {
+        Ok(self.0.load(RESULTS, &key(id))?)
     }
 
     /// Keeps the report on a question that another is about to follow. Questions are counted from one.
     pub async fn keep_report(&self, question: usize, report: &Report) -> Result<(), CaseError> {
-        Ok(self.0.put(REPORTS, &item_key(report.id, question as u64), serde_json::to_vec(report)?).await?)
+        Ok(self.0.seal(REPORTS, &item_key(report.id, question as u64), report, &[report.id.into()]).await?)
     }
 
     pub fn kept_report(&self, id: CaseId, question: usize) -> Result<Option<Report>, CaseError> {
-        let stored = self.0.value(REPORTS, &item_key(id, question as u64))?;
-        Ok(stored.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+        Ok(self.0.load(REPORTS, &item_key(id, question as u64))?)
     }
 
     pub fn day(&self, day: Date) -> Result<Usage, CaseError> {
-        let stored = self.0.value(DAYS, &day.to_string())?;
-        Ok(stored.map(|bytes| serde_json::from_slice(&bytes)).transpose()?.unwrap_or_default())
+        Ok(self.0.load(DAYS, &day.to_string())?.unwrap_or_default())
     }
 
     pub async fn save_day(&self, day: Date, usage: Usage) -> Result<(), CaseError> {
-        Ok(self.0.put(DAYS, &day.to_string(), serde_json::to_vec(&usage)?).await?)
-    }
-
-    fn items<T: DeserializeOwned>(&self, table: &str, id: CaseId) -> Result<Vec<T>, CaseError> {
-        self.0.scan(table, &key(id))?.iter().map(|(_, bytes)| Ok(serde_json::from_slice(bytes)?)).collect()
+        Ok(self.0.put(DAYS, &day.to_string(), &usage).await?)
     }
 }
 
 fn key(id: CaseId) -> String {
-    format!("{:020}", id.0)
+    number_key(id.0)
 }
 
 fn item_key(id: CaseId, n: u64) -> String {
     format!("{}/{n:020}", key(id))
-}
-
-fn decode(bytes: &[u8]) -> Result<State, CaseError> {
-    #[derive(Deserialize)]
-    struct Label {
-        format: u32,
-        id: CaseId,
-    }
-    let label: Label = serde_json::from_slice(bytes)?;
-    if label.format > FORMAT {
-        return Err(CaseError::NewerFormat(label.id));
-    }
-    Ok(serde_json::from_slice(bytes)?)
 }
 
 fn summary(Record { id, header, .. }: Record) -> Option<CheckSummary> {

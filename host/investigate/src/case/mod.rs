@@ -92,14 +92,14 @@ impl Case {
     pub async fn save(&self) -> Result<(), CaseError> {
         let _turn = self.saving.lock().await;
         self.charge_time();
-        let bytes = {
+        let archive = &self.shared.archive;
+        let saving = {
             let mut state = self.state();
             state.revision += 1;
             state.updated_at = Timestamp::now();
-            serde_json::to_vec(&*state)?
+            archive.save(&state)
         };
-        let archive = &self.shared.archive;
-        tokio::try_join!(archive.save(self.id, bytes), self.shared.today.save(archive)).map(drop)
+        tokio::try_join!(async { Ok(saving.await?) }, self.shared.today.save(archive)).map(drop)
     }
 
     pub async fn trace(&self, actor: &str, event: Event) -> Result<(), CaseError> {

@@ -17,8 +17,6 @@ use serde::{Deserialize, Serialize};
 use crate::Pace;
 use crate::understanding::Understanding;
 
-pub(crate) const FORMAT: u32 = 1;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Planner {
@@ -47,7 +45,6 @@ impl Planner {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct State {
-    pub format: u32,
     pub id: CaseId,
     pub revision: u64,
     pub status: CaseStatus,

@@ -4,6 +4,7 @@ use linesman_core::report::CaseStatus;
 use linesman_core::{CaseId, Verdict};
 use linesman_investigate::{CaseError, Event, Reply};
 use linesman_store::{Filter, RecordKind};
+use linesman_store::{Sealed, Table};
 use serde_json::json;
 use tokio::sync::mpsc;
 
@@ -20,7 +21,7 @@ async fn interrupt(site: &Site, id: CaseId, entries: usize) -> bool {
     tokio::select! {
         biased;
         // Waits for the writes that were queued, which a killed process would either have made or not.
-        () = enough => site.store.put("test", "flush", Vec::new()).await.is_ok(),
+        () = enough => site.store.put(Table::new("test", 1), "flush", &()).await.is_ok(),
         _ = site.cases.run(id, Some(progress)) => false,
     }
 }
@@ -157,10 +158,10 @@ async fn a_store_that_fails_still_leaves_a_report() {
 #[tokio::test]
 async fn a_case_from_a_newer_release_is_left_untouched() {
     let site = Site::new("");
-    let (key, stored) = (format!("{:020}", 7), br#"{"format": 2, "id": "case-7"}"#.to_vec());
-    site.store.put("cases", &key, stored.clone()).await.unwrap();
-    assert!(matches!(site.cases.cancel(CaseId(7)).await, Err(CaseError::NewerFormat(_))));
-    assert_eq!(site.store.value("cases", &key).unwrap(), Some(stored));
+    let (key, newer) = (format!("{:020}", 7), Table::<u32, Sealed>::new("cases", 2));
+    site.store.seal(newer, &key, &7, &[]).await.unwrap();
+    has(&site.cases.cancel(CaseId(7)).await.unwrap_err().to_string(), "use a newer release");
+    assert_eq!(site.store.load(newer, &key).unwrap(), Some(7));
 }
 
 /// The fixture is what the first release stored for one synthetic case. It is never regenerated.
@@ -169,7 +170,7 @@ async fn a_case_of_the_first_format_still_opens() {
     let stored = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/cases/v1.json")).unwrap();
     let site = Site::new("");
     for (table, key, value) in serde_json::from_slice::<Vec<(String, String, serde_json::Value)>>(&stored).unwrap() {
-        site.store.put(&table, &key, value.to_string().into()).await.unwrap();
+        site.store.seal(Table::new(table.leak(), 1), &key, &value, &[]).await.unwrap();
     }
     let report = site.cases.report(CaseId(1)).unwrap();
     assert_eq!((report.verdict, verified(&report)), (Verdict::Fault, vec!["Gi0/2 is disabled", "Gi0/1 is up"]));

@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use clap::Args;
 use linesman_core::text::counted;
 use linesman_server::routes::custody::COPY;
-use linesman_store::{Store, backup};
+use linesman_store::backup;
 use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use super::init::prepare_empty;
@@ -43,6 +43,10 @@ impl Backup {
         let store = TempPath::try_from_path(store)?;
         let skipped = [draft.path(), &self.out].map(|path| path.canonicalize().unwrap_or_default());
         backup::write(site, &store, &skipped, BufWriter::new(draft.as_file()))?;
+        drop(store);
+        let rehearsal = TempDir::new_in(site.join("state/copies"))?;
+        backup::restore(BufReader::new(draft.reopen()?), rehearsal.path())
+            .context("no backup was written, since it would not restore")?;
         draft.as_file().sync_all()?;
         draft.persist(&self.out).with_context(|| format!("cannot write {}", self.out.display()))?;
         say!("Wrote {}. It holds the site's keys and every reply: keep it private.", self.out.display()).and(DONE)
@@ -56,9 +60,7 @@ impl Restore {
             File::open(&self.file).map_err(|error| usage(format!("cannot read {}: {error}", self.file.display())))?;
         prepare_empty(dir)?;
         let draft = TempDir::new_in(dir)?;
-        backup::unpack(BufReader::new(file), draft.path())?;
-        let has_key = draft.path().join("keys/evidence.key").exists();
-        let verified = has_key.then(|| Store::open(draft.path())?.verify(None, &[])).transpose()?;
+        let verified = backup::restore(BufReader::new(file), draft.path())?;
         for entry in fs::read_dir(draft.path())?.collect::<Result<Vec<_>, _>>()? {
             fs::rename(entry.path(), dir.join(entry.file_name()))?;
         }

@@ -21,6 +21,8 @@ impl Site {
         let dir = folder_of(&[]);
         let key = SigningKey::create(&dir.path().join("key")).unwrap();
         let publishers = [Publisher { name: "acme".into(), key: key.public().to_string() }];
+        let trust = format!("[[plugins.publishers]]\nname = 'acme'\nkey = '{}'\n", key.public());
+        fs::write(dir.path().join("site.toml"), trust).unwrap();
         let platforms = Platforms::open(Some(dir.path()), None).unwrap();
         Self { registry: Registry::of_site(dir.path()), dir, key, publishers, platforms }
     }

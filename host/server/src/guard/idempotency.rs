@@ -8,14 +8,16 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jiff::{SignedDuration, Timestamp};
 use linesman_core::Digest;
+use linesman_store::{Batch, Origin, Sealed, Table};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::{Terms, body};
 use crate::{Caller, Owner, Problem};
 
-const TABLE: &str = "idempotency-keys";
-const FORMAT: u32 = 1;
+const CLAIMS: Table<Earlier> = Table::new("idempotency-keys", 1);
+/// A request has none while it is under way, if it was cut short or answered with a stream, and after an erasure.
+const ANSWERS: Table<Answer, Sealed> = Table::new("idempotency-answers", 1);
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 /// Held from finding a key unused to having marked it.
@@ -29,11 +31,8 @@ pub(super) struct Repeatable {
 
 #[derive(Serialize, Deserialize)]
 struct Earlier {
-    format: u32,
     at: Timestamp,
     request: Digest,
-    /// Absent while it is under way, if it was cut short, and if it was a stream.
-    answer: Option<Answer>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,7 +79,7 @@ impl Repeatable {
     async fn claim(&self, owner: &Owner) -> Result<Option<Response>, Problem> {
         let _turn = CLAIMING.lock().await;
         tidy(owner).await?;
-        let Some(earlier) = owner.store.value(TABLE, &self.key)?.and_then(|bytes| current(&bytes)) else {
+        let Some(earlier) = owner.store.load(CLAIMS, &self.key)?.filter(is_current) else {
             return self.save(owner, None).await.map(|()| None);
         };
         if earlier.request != self.request {
@@ -89,7 +88,7 @@ impl Repeatable {
                 "this Idempotency-Key was used for another request",
             ));
         }
-        let Answer { status, media_type, body } = earlier.answer.ok_or_else(|| {
+        let Answer { status, media_type, body } = owner.store.load(ANSWERS, &self.key)?.ok_or_else(|| {
             Problem::conflict(
                 "the request with this Idempotency-Key was begun already, and has no answer to repeat: it is still \
                  under way, was cut short, or was answered with a stream",
@@ -103,7 +102,7 @@ impl Repeatable {
 
     async fn keep(&self, owner: &Owner, response: Response) -> Result<Response, Problem> {
         if !response.status().is_success() {
-            owner.store.remove(TABLE, &self.key).await?;
+            owner.store.remove(CLAIMS, &self.key).await?;
             return Ok(response);
         }
         if body::is_stream(&response) {
@@ -122,23 +121,25 @@ impl Repeatable {
     }
 
     async fn save(&self, owner: &Owner, answer: Option<Answer>) -> Result<(), Problem> {
-        let earlier = Earlier { format: FORMAT, at: Timestamp::now(), request: self.request, answer };
-        Ok(owner.store.put(TABLE, &self.key, serde_json::to_vec(&earlier).map_err(Problem::internal)?).await?)
+        let claim = Batch::default().put(CLAIMS, &self.key, &Earlier { at: Timestamp::now(), request: self.request });
+        let batch = match answer {
+            Some(answer) => claim.seal(ANSWERS, &self.key, &answer, &[Origin::Anything]),
+            None => claim.remove(ANSWERS, &self.key),
+        };
+        Ok(owner.store.apply(batch).await?)
     }
 }
 
-fn current(bytes: &[u8]) -> Option<Earlier> {
-    serde_json::from_slice(bytes)
-        .ok()
-        .filter(|earlier: &Earlier| Timestamp::now().duration_since(earlier.at) < KEPT_FOR)
+fn is_current(earlier: &Earlier) -> bool {
+    Timestamp::now().duration_since(earlier.at) < KEPT_FOR
 }
 
 async fn tidy(owner: &Owner) -> Result<(), Problem> {
     let hour = Timestamp::now().as_second() / 3600;
     if TIDIED_IN_HOUR.swap(hour, Ordering::Relaxed) != hour {
-        let kept = owner.store.scan(TABLE, "")?;
-        let old = kept.iter().filter(|(_, bytes)| current(bytes).is_none());
-        futures::future::try_join_all(old.map(|(key, _)| owner.store.remove(TABLE, key))).await?;
+        let old = owner.store.scan(CLAIMS, "")?.into_iter().filter(|(_, earlier)| !is_current(earlier));
+        let remove = |batch: Batch, (key, _): (String, Earlier)| batch.remove(CLAIMS, &key).remove(ANSWERS, &key);
+        owner.store.apply(old.fold(Batch::default(), remove)).await?;
     }
     Ok(())
 }

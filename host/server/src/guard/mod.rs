@@ -131,6 +131,7 @@ async fn admit(
         if terms.is_local && matches!(peer, Peer::Remote { .. }) {
             return Err(Problem::forbidden("this is only for commands on the box itself"));
         }
+        owner.refuse_if_behind(&parts.method, parts.uri.path(), caller)?;
         parts.extensions.insert(caller.clone());
     }
 

@@ -12,16 +12,12 @@ use linesman_core::text::{did_you_mean, shorten};
 use linesman_site::Site;
 use linesman_store::{Entry, Header, RecordKind, Store};
 use ring::rand::{SecureRandom, SystemRandom};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 pub use self::caller::Caller;
 pub use self::role::{Permission, Role};
 pub use self::tokens::{IssuedToken, NewToken, Token};
 pub use self::users::{Login, NewUser, SHORTEST_PASSWORD, User, UserChange};
 use crate::Problem;
-
-const FORMAT: u32 = 1;
 
 pub struct Identities {
     site: Arc<Site>,
@@ -35,13 +31,6 @@ pub struct Identities {
 pub(crate) enum Proof {
     Token(String),
     Session(String),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    format: u32,
-    #[serde(flatten)]
-    value: T,
 }
 
 impl Identities {
@@ -79,35 +68,10 @@ impl Identities {
         }
     }
 
-    fn get<T: DeserializeOwned>(&self, table: &str, key: &str) -> Result<Option<T>, Problem> {
-        self.store.value(table, key)?.map(|bytes| decode(&bytes)).transpose()
-    }
-
-    fn all<T: DeserializeOwned>(&self, table: &str) -> Result<Vec<(String, T)>, Problem> {
-        self.store.scan(table, "")?.into_iter().map(|(key, bytes)| Ok((key, decode(&bytes)?))).collect()
-    }
-
-    async fn put(&self, table: &str, key: &str, value: &impl Serialize) -> Result<(), Problem> {
-        let bytes = serde_json::to_vec(&Stored { format: FORMAT, value }).map_err(Problem::internal)?;
-        Ok(self.store.put(table, key, bytes).await?)
-    }
-
     async fn record(&self, by: &Caller, reason: &str, text: String) -> Result<(), Problem> {
         let header = Header::now(RecordKind::Event, "host", &by.request(reason));
         Ok(self.store.append_one(Entry::of_text(header, text + "\n")).await.map(drop)?)
     }
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
-    #[derive(Deserialize)]
-    struct Label {
-        format: u32,
-    }
-    let damaged = |error| Problem::internal(format!("a stored identity cannot be read: {error}"));
-    if serde_json::from_slice::<Label>(bytes).map_err(damaged)?.format > FORMAT {
-        return Err(Problem::internal("an identity was made by a newer release of Linesman; upgrade to use it"));
-    }
-    serde_json::from_slice(bytes).map_err(damaged)
 }
 
 fn new_secret() -> Result<String, Problem> {

@@ -5,13 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use linesman_core::Digest;
 use linesman_core::text::{did_you_mean, shorten};
+use linesman_store::Table;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Identities, Role, after, new_secret, rights};
 use crate::Problem;
 
-const TOKENS: &str = "tokens";
+const TOKENS: Table<Token> = Table::new("tokens", 1);
 /// Lets a scanner for leaked secrets know one.
 const PREFIX: &str = "lmt_";
 const USUAL_LIFE: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -87,27 +88,27 @@ impl Identities {
         let text =
             format!("Made token {} ({}): {}, until {until}", details.name, details.id, rights(role, &details.groups));
         self.record(by, "create a token", text).await?;
-        self.put(TOKENS, &key(&token), &details).await?;
+        self.store.put(TOKENS, &key(&token), &details).await?;
         Ok(IssuedToken { token, details })
     }
 
     /// Oldest first.
     pub fn tokens(&self) -> Result<Vec<Token>, Problem> {
-        let mut tokens: Vec<Token> = self.all(TOKENS)?.into_iter().map(|(_, token)| token).collect();
+        let mut tokens: Vec<Token> = self.store.scan(TOKENS, "")?.into_iter().map(|(_, token)| token).collect();
         tokens.sort_by_key(|token| token.created_at);
         Ok(tokens)
     }
 
     /// Revokes the token with this id, or all with this name.
     pub async fn revoke_tokens(&self, which: &str, by: &Caller) -> Result<Vec<Token>, Problem> {
-        let all = self.all::<Token>(TOKENS)?;
+        let all = self.store.scan(TOKENS, "")?;
         let hint = did_you_mean(which, all.iter().map(|(_, token)| token.name.as_str()));
         let mut revoked = Vec::new();
         for (key, mut token) in all.into_iter().filter(|(_, it)| it.id == which || it.name.eq_ignore_ascii_case(which))
         {
             if token.revoked_at.is_none() {
                 token.revoked_at = Some(Timestamp::now());
-                self.put(TOKENS, &key, &token).await?;
+                self.store.put(TOKENS, &key, &token).await?;
                 self.record(by, "revoke a token", format!("Revoked token {} ({})", token.name, token.id)).await?;
             }
             revoked.push(token);
@@ -120,7 +121,7 @@ impl Identities {
 
     pub(super) fn token_holder(&self, key: &str) -> Result<Caller, Problem> {
         let token: Token =
-            self.get(TOKENS, key)?.ok_or_else(|| Problem::unauthorized("this site knows no such token"))?;
+            self.store.load(TOKENS, key)?.ok_or_else(|| Problem::unauthorized("this site knows no such token"))?;
         match token.state() {
             "valid" => Ok(Caller { name: format!("token:{}", token.name), role: token.role, groups: token.groups }),
             state => {

@@ -7,6 +7,7 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 use jiff::Timestamp;
 use linesman_core::Digest;
 use linesman_core::text::shorten;
+use linesman_store::Table;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
@@ -14,8 +15,8 @@ use tokio::sync::Semaphore;
 use super::{Caller, Identities, Permission, Role, after, new_secret, rights, tokens};
 use crate::Problem;
 
-const USERS: &str = "users";
-const SESSIONS: &str = "sessions";
+const USERS: Table<Account> = Table::new("users", 1);
+const SESSIONS: Table<Session> = Table::new("sessions", 1);
 pub const SHORTEST_PASSWORD: usize = 12;
 const LONGEST_PASSWORD: usize = 1024;
 
@@ -92,7 +93,7 @@ impl Identities {
         let user = User { name, role, groups, created_at: Timestamp::now(), created_by: by.name.clone() };
         self.check_user(&user)?;
         let (key, _turn) = (key(&user.name), self.editing.lock().await);
-        if self.get::<Account>(USERS, &key)?.is_some() {
+        if self.store.load(USERS, &key)?.is_some() {
             return Err(Problem::conflict(format!(
                 "there is a user {} already; `linesman user set` changes it",
                 user.name
@@ -100,7 +101,7 @@ impl Identities {
         }
         let hash = hash_new(&user.name, password).await?;
         self.record(by, "add a user", format!("Added user {}: {}", user.name, rights(role, &user.groups))).await?;
-        self.put(USERS, &key, &Account { user: user.clone(), hash }).await?;
+        self.store.put(USERS, &key, &Account { user: user.clone(), hash }).await?;
         Ok(user)
     }
 
@@ -116,7 +117,7 @@ impl Identities {
             text += ", with a new password";
         }
         self.record(by, "change a user", text).await?;
-        self.put(USERS, &key(name), &Account { user: user.clone(), hash }).await?;
+        self.store.put(USERS, &key(name), &Account { user: user.clone(), hash }).await?;
         Ok(user)
     }
 
@@ -129,7 +130,7 @@ impl Identities {
     }
 
     pub fn users(&self) -> Result<Vec<User>, Problem> {
-        Ok(self.all::<Account>(USERS)?.into_iter().map(|(_, account)| account.user).collect())
+        Ok(self.store.scan(USERS, "")?.into_iter().map(|(_, account)| account.user).collect())
     }
 
     /// Returns the new session's secret. A wrong name and a wrong password give the same answer, in the same time.
@@ -138,7 +139,7 @@ impl Identities {
             Some(secret) => Holder::Token { key: tokens::key(&secret) },
             None => {
                 let key = key(&login.name);
-                let hash = self.get::<Account>(USERS, &key)?.map(|account| account.hash);
+                let hash = self.store.load(USERS, &key)?.map(|account| account.hash);
                 let hash = matching(hash, login.password).await?;
                 let hash = hash.ok_or_else(|| Problem::unauthorized("the name or the password is wrong"))?;
                 Holder::User { key, hash: Digest::of(hash) }
@@ -148,25 +149,25 @@ impl Identities {
         if !caller.may(Permission::Read) {
             return Err(Problem::forbidden(format!("the role {} cannot log in", caller.role)));
         }
-        for (key, _) in self.all::<Session>(SESSIONS)?.iter().filter(|(_, it)| it.expires_at <= Timestamp::now()) {
+        for (key, _) in self.store.scan(SESSIONS, "")?.iter().filter(|(_, it)| it.expires_at <= Timestamp::now()) {
             self.store.remove(SESSIONS, key).await?;
         }
         let (secret, expires_at) = (new_secret()?, after(self.site.config.service.session_time)?);
         self.record(&caller, "log in", format!("Logged in from {from}")).await?;
-        self.put(SESSIONS, &tokens::key(&secret), &Session { holder, expires_at }).await?;
+        self.store.put(SESSIONS, &tokens::key(&secret), &Session { holder, expires_at }).await?;
         Ok((secret, caller))
     }
 
     pub(crate) async fn log_out(&self, secret: &str) -> Result<(), Problem> {
         let key = tokens::key(secret);
-        if self.store.value(SESSIONS, &key)?.is_some() {
+        if self.store.has(SESSIONS, &key)? {
             self.store.remove(SESSIONS, &key).await?;
         }
         Ok(())
     }
 
     pub(super) fn session_holder(&self, secret: &str) -> Result<Caller, Problem> {
-        let session = self.get::<Session>(SESSIONS, &tokens::key(secret))?;
+        let session = self.store.load(SESSIONS, &tokens::key(secret))?;
         self.holder(&session.filter(|session| session.expires_at > Timestamp::now()).ok_or_else(ended)?.holder)
     }
 
@@ -174,7 +175,7 @@ impl Identities {
         match holder {
             Holder::Token { key } => self.token_holder(key),
             Holder::User { key, hash } => {
-                let account = self.get::<Account>(USERS, key)?.filter(|account| Digest::of(&account.hash) == *hash);
+                let account = self.store.load(USERS, key)?.filter(|account| Digest::of(&account.hash) == *hash);
                 let User { name, role, groups, .. } = account.ok_or_else(ended)?.user;
                 Ok(Caller { name: format!("user:{name}"), role, groups })
             }
@@ -183,7 +184,7 @@ impl Identities {
 
     fn account(&self, name: &str) -> Result<Account, Problem> {
         let unknown = || format!("there is no user {:?}; `linesman user list` shows them", shorten(name, 80));
-        self.get(USERS, &key(name))?.ok_or_else(|| Problem::not_found(unknown()))
+        self.store.load(USERS, &key(name))?.ok_or_else(|| Problem::not_found(unknown()))
     }
 
     fn check_user(&self, user: &User) -> Result<(), Problem> {

@@ -125,7 +125,7 @@ impl From<AlertError> for Problem {
         match error {
             AlertError::Invalid(_) => Self::bad_request(error),
             AlertError::Unknown(_) => Self::not_found(error),
-            AlertError::Conflict(_) | AlertError::NewerFormat => Self::conflict(error),
+            AlertError::Conflict(_) => Self::conflict(error),
             _ => Self::internal(error),
         }
     }

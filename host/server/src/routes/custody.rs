@@ -7,7 +7,7 @@ use axum::extract::{Path, State};
 use jiff::Timestamp;
 use linesman_core::text::{one_line, shorten};
 use linesman_core::{CaseId, EvidenceId};
-use linesman_store::{Erased, Filter, Hold};
+use linesman_store::{Erased, Hold};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +53,6 @@ pub(super) fn routes() -> Vec<Route> {
     ]
 }
 
-/// It goes in a header, which is never erased.
 fn reason(owner: &Owner, typed: &str) -> Result<String, Problem> {
     match typed.trim() {
         "" => Err(Problem::bad_request("the reason is empty; say why, for whoever reads this later")),
@@ -92,18 +91,9 @@ async fn release(State(owner): Site, caller: Caller, Path(name): Path<String>) -
 async fn erase(
     State(owner): Site,
     caller: Caller,
-    Json(Erasure { mut records, case, reason: why }): Json<Erasure>,
+    Json(Erasure { records, case, reason: why }): Json<Erasure>,
 ) -> Answer<Erased> {
-    if let Some(id) = case {
-        if !owner.cases.summary(id)?.status.is_finished() {
-            return Err(Problem::conflict(format!("{id} has not ended; cancel it first")));
-        }
-        records.extend(owner.store.list(&Filter { case, ..Filter::default() })?.iter().map(|record| record.id));
-    }
-    let mut erased = owner.store.erase(&records, &caller.request(reason(&owner, &why)?)).await?;
-    erased.cases.extend(case);
-    owner.forget_cases(&erased).await?;
-    Ok(Json(erased))
+    Ok(Json(owner.erase(&records, case, &caller.request(reason(&owner, &why)?)).await?))
 }
 
 /// The caller removes the file.
@@ -114,6 +104,10 @@ async fn copy(State(owner): Site, caller: Caller) -> Answer<PathBuf> {
         let file = std::fs::create_dir_all(&folder)
             .and_then(|()| tempfile::NamedTempFile::new_in(&folder))
             .map_err(Problem::internal)?;
+        // A backup is checked by restoring it, which verifies nothing if it lacks the key.
+        if !owner.site.dir.join("keys/evidence.key").exists() {
+            owner.store.verify(None, &[])?;
+        }
         owner.store.copy_to(file.path())?;
         Ok(Json(file.keep().map_err(Problem::internal)?.1))
     };

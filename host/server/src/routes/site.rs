@@ -187,7 +187,7 @@ async fn start(State(owner): Site, caller: Caller) -> Answer<Status> {
 }
 
 async fn reload(State(owner): Site, caller: Caller) -> Answer<Reloaded> {
-    let refused = |why| Problem::bad_request(format!("{why}. The old configuration goes on"));
+    let refused = |why| Problem::bad_request(format!("{why}. Nothing was reloaded"));
     owner.serving()?.reload(caller).await.map(Json).map_err(refused)
 }
 

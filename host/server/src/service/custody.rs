@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use linesman_alerts::Notice;
-use linesman_core::{Digest, Request};
+use linesman_core::Digest;
 use linesman_site::config::Event;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpStream, UdpSocket, lookup_host};
 use url::Url;
 
+use crate::Owner;
 use crate::guard::box_name;
-use crate::{Owner, Problem};
 
 const RETENTION_EVERY: Duration = Duration::from_secs(600);
 const SENDING_TIME: Duration = Duration::from_secs(20);
@@ -41,21 +41,13 @@ pub(super) fn start(owner: &Arc<Owner>) {
         let its = owner.clone();
         owner.tasks.spawn(owner.stopping.clone().run_until_cancelled_owned(async move {
             loop {
-                if let Err(problem) = retain(&its).await {
+                if let Err(problem) = its.erase_old().await {
                     tracing::error!("old evidence could not be erased: {problem}");
                 }
                 tokio::time::sleep(RETENTION_EVERY).await;
             }
         }));
     }
-}
-
-async fn retain(owner: &Owner) -> Result<(), Problem> {
-    let request =
-        Request { requester: "retention".into(), reason: "evidence.keep and max_size".into(), ..Request::default() };
-    let settings = &owner.site.config.evidence;
-    let erased = owner.store.retain(settings.keep, settings.max_size, &request).await?;
-    Ok(owner.forget_cases(&erased).await?)
 }
 
 /// One that fails is not sent again, since the next covers all that it did.

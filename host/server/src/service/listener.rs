@@ -98,6 +98,9 @@ async fn converse(
         request.extensions_mut().insert(ConnectInfo(peer.clone()));
         let mut current = current.clone();
         async move {
+            let owner = current.borrow().owner.clone();
+            owner.catch_up_for(request.method(), request.uri().path()).await;
+            drop(owner);
             // A request that comes during a reload waits for it.
             let running = current.wait_for(|it| !it.owner.stopping.is_cancelled()).await.map(|it| it.router.clone());
             running.map_err(io::Error::other)?.oneshot(request).await.map_err(io::Error::other)

@@ -2,6 +2,7 @@
 
 mod custody;
 mod duties;
+mod edits;
 mod fleet;
 mod listener;
 mod metrics;
@@ -34,7 +35,8 @@ const LAST_WORDS: Duration = Duration::from_millis(200);
 /// Reads the site's files again.
 pub type Loader = Box<dyn Fn() -> Result<(Site, Arc<Platforms>), String> + Send + Sync>;
 
-type Reload = (Caller, oneshot::Sender<Result<Reloaded, String>>);
+/// With no caller, it is done only if the files hold a new edit.
+type Reload = (Option<Caller>, oneshot::Sender<Result<Reloaded, String>>);
 
 /// What outlasts a reload.
 pub(crate) struct Service {
@@ -45,6 +47,7 @@ pub(crate) struct Service {
     pub client: Client,
     pub agents: crate::mcp::Agents,
     reloads: mpsc::Sender<Reload>,
+    rejected: edits::Rejected,
 }
 
 /// One configuration at work.
@@ -56,6 +59,8 @@ struct Generation {
 
 pub struct Serving {
     address: SocketAddr,
+    /// What site.toml said at the start.
+    listen_setting: SocketAddr,
     service: Arc<Service>,
     current: watch::Sender<Arc<Generation>>,
     reloads: mpsc::Receiver<Reload>,
@@ -66,6 +71,10 @@ pub struct Serving {
 
 impl Service {
     pub async fn reload(&self, by: Caller) -> Result<Reloaded, String> {
+        self.ask_for_reload(Some(by)).await
+    }
+
+    async fn ask_for_reload(&self, by: Option<Caller>) -> Result<Reloaded, String> {
         let ((done, result), stopping) = (oneshot::channel(), "the service is stopping");
         self.reloads.send((by, done)).await.map_err(|_| stopping)?;
         result.await.map_err(|_| stopping)?
@@ -116,18 +125,20 @@ impl Serving {
                 return Err(AttachError::Configuration("`linesman serve` is running on this site already".into()));
             }
             if waited == 20 {
-                tracing::warn!("waiting for another Linesman process that holds this site");
+                tracing::warn!("waiting for {}, which holds this site", rendezvous.holder());
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
 
-        let asked = listen.unwrap_or(site.config.service.listen);
+        let listen_setting = site.config.service.listen;
+        let asked = listen.unwrap_or(listen_setting);
         let unbound = |error| AttachError::Configuration(format!("cannot listen on {asked}: {error}"));
         let network = TcpListener::bind(asked).await.map_err(unbound)?;
         let address = network.local_addr().map_err(unbound)?;
         let (asking, reloads) = mpsc::channel(1);
-        let (requests, logins, agents) = Default::default();
-        let service = Arc::new(Service { metrics: Metrics::new(), requests, logins, client, agents, reloads: asking });
+        let (requests, logins, agents, rejected) = Default::default();
+        let service =
+            Arc::new(Service { metrics: Metrics::new(), requests, logins, client, agents, reloads: asking, rejected });
         let generation = Generation::prepare(Store::open(&dir)?, site, platforms, &service, address)?;
         if generation.tls.is_none() && !address.ip().is_loopback() {
             tracing::warn!("TLS is off, so tokens and passwords cross the network in the clear");
@@ -137,7 +148,7 @@ impl Serving {
         let (current, mut listeners) = (watch::Sender::new(generation), JoinSet::new());
         listeners.spawn(listener::local(socket, current.subscribe()));
         listeners.spawn(listener::remote(network, current.subscribe()));
-        Ok(Self { address, service, current, reloads, load, listeners, rendezvous })
+        Ok(Self { address, listen_setting, service, current, reloads, load, listeners, rendezvous })
     }
 
     pub fn url(&self) -> String {
@@ -148,22 +159,38 @@ impl Serving {
         self.current.borrow().owner.clone()
     }
 
-    /// Serves until `stop`, and reloads whenever `hangup` resolves.
+    /// Serves until `stop`, and reloads whenever `hangup` resolves or the files are edited.
     pub async fn run(mut self, stop: impl Future<Output = ()>, mut hangup: impl AsyncFnMut()) {
         let mut stop = std::pin::pin!(stop);
+        let (mut looks, mut last_seen) = (tokio::time::interval(edits::LOOK_EVERY), None);
+        looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             let (by, done) = tokio::select! {
                 () = &mut stop => break,
-                () = hangup() => (Caller::this_user(), None),
+                () = hangup() => (Some(Caller::this_user()), None),
                 Some((by, done)) = self.reloads.recv() => (by, Some(done)),
+                _ = looks.tick() => {
+                    let seen = self.owner().site.edition.now();
+                    if last_seen.replace(seen.clone()) != Some(seen) {
+                        continue;
+                    }
+                    (None, None)
+                }
             };
-            let result = self.reload(&by).await;
+            if by.is_none() && !self.owner().has_new_edit() {
+                continue;
+            }
+            let tried = self.owner().site.edition.now();
+            let result = self.reload(&by.unwrap_or_else(Caller::this_user)).await;
+            self.service.rejected.set(result.as_ref().err().map(|why| (tried, why.clone())));
             match &result {
                 Ok(Reloaded { notes }) => {
                     notes.iter().for_each(|note| tracing::warn!("{note}"));
                     tracing::info!("reloaded");
                 }
-                Err(why) => tracing::error!("not reloaded, and the old configuration goes on: {why}"),
+                Err(why) => {
+                    tracing::error!("not reloaded, and only unattended work goes on, under the old settings: {why}")
+                }
             }
             let label = if result.is_ok() { "done" } else { "refused" };
             self.service.metrics.reloads.get_or_create(&vec![("result", label.to_owned())]).inc();
@@ -186,7 +213,7 @@ impl Serving {
                 .map_err(|it| it.to_string())
         };
         let (site, platforms) = (self.load)()?;
-        let moved = site.config.service.listen != old.site.config.service.listen;
+        let moved = site.config.service.listen != self.listen_setting;
         let note = || format!("service.listen changes only with a restart; it still listens on {}", self.address);
         let notes = Vec::from_iter(moved.then(note));
         let mut new = prepare(site, platforms)?;

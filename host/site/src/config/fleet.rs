@@ -22,9 +22,12 @@ pub struct Fleet {
     pub servers: Vec<NatsServer>,
     /// Absent: the site only reports.
     pub requests: Option<RequestRole>,
-    /// The groups whose devices requests may reach. Empty: every device.
+    /// The groups whose devices requests may reach, and reports may speak of. Empty: every device.
     #[serde(default, deserialize_with = "values::lines")]
     pub groups: Vec<String>,
+    /// Whether reports from before the site joined are sent too.
+    #[serde(default)]
+    pub earlier_reports: bool,
     #[serde(default = "a_minute", deserialize_with = "values::duration")]
     pub heartbeat: Duration,
 }

@@ -7,6 +7,7 @@ use linesman_core::text::{counted, shorten};
 use linesman_core::{Device, Halt, Outcome, Query, Request, Topic};
 use linesman_site::import::Listed;
 use linesman_site::inventory::IntendedInterface;
+use linesman_store::{Origin, Sealed, Table};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,12 +18,11 @@ use crate::answer::{Failure, Sheet, age};
 use crate::http::{Server, api_url, authorization};
 use crate::hub::{Asked, configured};
 
-const COPIES: &str = "netbox-copies";
+const COPIES: Table<Saved, Sealed> = Table::new("netbox-copies", 1);
 const MOST_PAGES: usize = 2000;
 const MOST_RESULTS: usize = 1_000_000;
 const INTERFACE_FIELDS: &str = "device,name,enabled,mtu,description,untagged_vlan,connected_endpoints";
 
-/// It can always be fetched again, so one that cannot be read is as good as none.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     at: Timestamp,
@@ -48,7 +48,11 @@ async fn fetch<T>(
     while visited.insert(url.to_string()) && visited.len() <= MOST_PAGES && results.len() <= MOST_RESULTS {
         let reply = server.send(server.client.get(url.clone()).header("authorization", token.clone())).await?;
         let Some(page) = reply.json["results"].as_array().filter(|_| reply.status.is_success()) else {
-            let outcome = if reply.status.is_client_error() { Outcome::Rejected } else { Outcome::Unclear };
+            let outcome = match reply.status.as_u16() {
+                408 | 429 => Outcome::RateLimited,
+                400..500 => Outcome::Rejected,
+                _ => Outcome::Unclear,
+            };
             return Err(Failure::new(
                 outcome,
                 format!("NetBox answered {}: {}", reply.status, shorten(&reply.json.to_string(), 200)),
@@ -108,8 +112,22 @@ async fn keep(
     }
     interfaces.iter_mut().for_each(|it| it.description = it.description.as_deref().map(&*asked.redact));
     let saved = Saved { at: Timestamp::now(), interfaces };
-    asked.hub.store.put(COPIES, node, serde_json::to_vec(&saved).map_err(Failure::unclear)?).await?;
+    asked.hub.store.seal(COPIES, node, &saved, &[Origin::Anything]).await?;
     Ok(saved.interfaces)
+}
+
+/// The filter `device` takes only a name that NetBox has, in its very spelling, so that is looked up first.
+async fn interfaces_of(asked: &Asked<'_>, node: &str) -> Result<Vec<(Option<u64>, IntendedInterface)>, Failure> {
+    let names =
+        fetch(asked, "dcim/devices/", &[("name__ie", node), ("fields", "name")], |it| text(&it["name"])).await?;
+    let mut found = Vec::new();
+    for name in names.into_iter().flatten().filter(|name| name.eq_ignore_ascii_case(node)).collect::<BTreeSet<_>>() {
+        let listed =
+            fetch(asked, "dcim/interfaces/", &[("device", &name), ("fields", INTERFACE_FIELDS)], interface).await?;
+        // NetBox ignores a filter that it does not know.
+        found.extend(listed.into_iter().filter(|(_, interface)| interface.device == name));
+    }
+    Ok(found)
 }
 
 pub(super) async fn interfaces(
@@ -118,18 +136,12 @@ pub(super) async fn interfaces(
     sheet: &mut Sheet,
 ) -> Result<Vec<IntendedInterface>, Failure> {
     let node = device.node();
-    let failure =
-        match fetch(asked, "dcim/interfaces/", &[("device", node), ("fields", INTERFACE_FIELDS)], interface).await {
-            Ok(mut found) => {
-                // NetBox ignores a filter that it does not know.
-                found.retain(|(_, interface)| interface.device.eq_ignore_ascii_case(node));
-                return keep(asked, node, found).await;
-            }
-            Err(failure) if matches!(failure.outcome, Outcome::Refused | Outcome::Rejected) => return Err(failure),
-            Err(failure) => failure,
-        };
-    let saved = asked.hub.store.value(COPIES, node)?.and_then(|bytes| serde_json::from_slice::<Saved>(&bytes).ok());
-    let Some(saved) = saved else { return Err(failure) };
+    let failure = match interfaces_of(asked, node).await {
+        Ok(found) => return keep(asked, node, found).await,
+        Err(failure) if matches!(failure.outcome, Outcome::Refused | Outcome::Rejected) => return Err(failure),
+        Err(failure) => failure,
+    };
+    let Some(saved) = asked.hub.store.load(COPIES, node)? else { return Err(failure) };
     sheet.shortfalls.push(format!(
         "this is a copy from {} ago, since NetBox failed: {}",
         age(saved.at),

@@ -10,7 +10,7 @@ use linesman_core::source::{CLOSURES, Closure};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Device, StateKind};
 use linesman_site::config::Sources;
-use linesman_store::Store;
+use linesman_store::{Origin, Sealed, Store, Table};
 use rust_stemmers::{Algorithm, Stemmer};
 
 use self::page::Page;
@@ -18,6 +18,7 @@ use crate::answer::{Failure, Line, Sheet};
 use crate::files;
 use crate::hub::Asked;
 
+const PAST_CASES: Table<Closure, Sealed> = Table::new(CLOSURES, Closure::FORMAT as u8);
 const LARGEST_PAGE: u64 = 1 << 20;
 const PAGES_SHOWN: usize = 5;
 const SECTION_CHARS: usize = 1500;
@@ -25,7 +26,7 @@ const COMMON_WORDS: &str = "a an and any are as at be between by can cannot do d
                             not of on or that the there this to was we what when where which why with";
 
 pub(crate) fn has_past_cases(store: &Store) -> bool {
-    store.page(CLOSURES, "", None, false, 1).is_ok_and(|closures| !closures.is_empty())
+    store.page(PAST_CASES, "", None, false, 1).is_ok_and(|closures| !closures.is_empty())
 }
 
 struct Words(Stemmer);
@@ -65,11 +66,12 @@ fn read_all(folders: &[PathBuf], store: &Store) -> Result<(Vec<Page>, Vec<String
             }
         }
     }
-    let closures = store.scan(CLOSURES, "")?.into_iter().filter_map(|(_, bytes)| serde_json::from_slice(&bytes).ok());
+    let closures = store.values(PAST_CASES, "")?.into_iter();
     pages.extend(closures.map(|Closure { case, question, cause, device, kind, closed_by, closed_at, .. }| {
         let found: Vec<String> = kind.map(|kind| kind.word().to_owned()).into_iter().chain(device).collect();
         Page {
             name: case.to_string(),
+            case: Some(case),
             author: Some(closed_by),
             version: closed_at.strftime("%F").to_string(),
             sections: vec![format!("Question: {question}\nConfirmed cause: {cause} {}", found.join(" on "))],
@@ -125,6 +127,7 @@ pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     let own: Vec<_> = own.filter(|page| !found.iter().any(|(known, _)| std::ptr::eq(*known, *page))).collect();
     found.extend(own.into_iter().filter_map(|page| Some((page, page.sections.first()?.as_str()))));
     for (page, section) in found.into_iter().take(PAGES_SHOWN) {
+        sheet.derived_from.extend(page.case.map(Origin::Case));
         sheet.notes.push(format!("gave {}, version {}", page.name, page.version));
         let line = Line::new("guidance").field("name", &page.name).field("version", &page.version);
         let line = line.optional("author", page.author.as_ref()).optional("effective", page.effective);

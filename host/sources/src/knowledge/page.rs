@@ -21,6 +21,8 @@ pub(super) struct Page {
     pub expires: Option<Date>,
     /// Each begins with its heading.
     pub sections: Vec<String>,
+    /// The case that it is the closure of.
+    pub case: Option<linesman_core::CaseId>,
 }
 
 impl Page {
@@ -52,6 +54,7 @@ impl Page {
         Ok(Self {
             name: name.to_owned(),
             scope: scope.filter(|selector| !selector.is_empty()).map(str::to_owned).collect(),
+            case: None,
             author: one("author"),
             version: one("version").unwrap_or_else(|| Digest::of(text).short()),
             effective: date("effective")?,

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use linesman_core::text::{counted, same_interface, shorten};
 use linesman_core::{Device, Outcome, StateKind};
 use linesman_site::config::{Snmp, Sources};
+use linesman_store::{Origin, Sealed, Table};
 
 use self::counters::{Counters, Reading};
 use self::session::{Cell, Column, Session};
@@ -16,7 +17,7 @@ use crate::answer::{Failure, Line, Sheet, stamp};
 use crate::hub::Asked;
 
 pub(crate) const OPERATIONS: [&str; 4] = ["facts", "interfaces", "counters", "neighbors"];
-const READINGS: &str = "snmp-counters";
+const READINGS: Table<Reading, Sealed> = Table::new("snmp-counters", 1);
 
 const SYSTEM: &[u64] = &[1, 3, 6, 1, 2, 1, 1];
 const IF_TABLE: &[u64] = &[1, 3, 6, 1, 2, 1, 2, 2, 1];
@@ -24,6 +25,8 @@ const IF_X_TABLE: &[u64] = &[1, 3, 6, 1, 2, 1, 31, 1, 1, 1];
 const ETHERNET: &[u64] = &[1, 3, 6, 1, 2, 1, 10, 7, 2, 1];
 const LLDP_LOCAL_PORTS: &[u64] = &[1, 0, 8802, 1, 1, 2, 1, 3, 7, 1];
 const LLDP_REMOTES: &[u64] = &[1, 0, 8802, 1, 1, 2, 1, 4, 1, 1];
+/// LLDP-MIB's `macAddress`, among the kinds of a port's id.
+const PORT_ID_IS_MAC: i128 = 3;
 
 pub(crate) fn agent_of<'a>(settings: &'a Sources, device: &Device) -> Option<&'a Snmp> {
     settings.snmp.iter().rfind(|agent| Sources::holds(&agent.devices, device))
@@ -39,7 +42,7 @@ pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     }
     asked.only_arguments(&["interface"])?;
     asked.announce(&format!("To {} by SNMP:\n  {operation}\n", device.name)).await?;
-    let mut tables = Tables { session: Session::open(asked, agent, device).await?, asked };
+    let mut tables = Tables { session: Session::open(asked, agent, device)?, asked };
     let mut sheet = asked.sheet(StateKind::Current);
     let lines = match operation {
         "facts" => vec![tables.facts().await?],
@@ -134,9 +137,8 @@ impl Tables<'_> {
         }
 
         let store = &self.asked.hub.store;
-        let earlier =
-            store.value(READINGS, device.node())?.and_then(|bytes| serde_json::from_slice::<Reading>(&bytes).ok());
-        store.put(READINGS, device.node(), serde_json::to_vec(&reading).map_err(Failure::unclear)?).await?;
+        let earlier = store.load(READINGS, device.node())?;
+        store.seal(READINGS, device.node(), &reading, &[Origin::Anything]).await?;
         let (restarted, earlier): (Vec<_>, Vec<_>) = earlier.into_iter().partition(|it| reading.restarted_since(it));
         let note = |earlier: &Reading| format!("the agent restarted after {}, so no rise is given", stamp(earlier.at));
         sheet.notes.extend(restarted.iter().map(note));
@@ -170,17 +172,24 @@ impl Tables<'_> {
         }
         let (own_descriptions, ids) = (self.column(LLDP_LOCAL_PORTS, 4).await?, self.column(LLDP_REMOTES, 7).await?);
         let (descriptions, systems) = (self.column(LLDP_REMOTES, 8).await?, self.column(LLDP_REMOTES, 9).await?);
-        let name = |id: &Cell, description: Option<&Cell>| {
-            description.filter(|_| id.mac().is_some_and(|mac| mac == id.text())).unwrap_or(id).text()
+        let (own_kinds, kinds) = (self.column(LLDP_LOCAL_PORTS, 2).await?, self.column(LLDP_REMOTES, 6).await?);
+        let name = |id: &Cell, kind: Option<&Cell>, description: Option<&Cell>| {
+            let is_mac = kind.and_then(Cell::number).map_or(!id.is_text(), |kind| kind == PORT_ID_IS_MAC);
+            let mac = id.mac().filter(|_| is_mac);
+            mac.map_or_else(|| id.text(), |mac| description.map(Cell::text).filter(|it| !it.is_empty()).unwrap_or(mac))
         };
         let line = |(index, id): (&Vec<u64>, &Cell)| {
             // A remote's index is a time mark, our port's number, and a number of its own.
             let port = index.get(1..2)?;
-            let interface = Some(name(ports.get(port)?, own_descriptions.get(port))).filter(|name| self.wants(name))?;
+            let interface = Some(name(ports.get(port)?, own_kinds.get(port), own_descriptions.get(port)))
+                .filter(|name| self.wants(name))?;
             let line = Line::new("neighbor")
                 .field("interface", interface)
                 .optional("remote_name", systems.get(index).map(Cell::text));
-            Some(line.field("remote_interface", name(id, descriptions.get(index))).field("protocol", "lldp"))
+            Some(
+                line.field("remote_interface", name(id, kinds.get(index), descriptions.get(index)))
+                    .field("protocol", "lldp"),
+            )
         };
         Ok(ids.iter().filter_map(line).collect())
     }
@@ -196,7 +205,7 @@ pub(crate) async fn check(asked: &Asked<'_>, agent: &Snmp) -> Result<String, Fai
     let devices: Vec<&Device> = asked.hub.site.inventory.devices().iter().filter(is_its).collect();
     let first = devices.first().ok_or_else(|| Failure::refused("it covers no device; check its `devices`"))?;
     asked.announce(&format!("To {} by SNMP:\n  its name\n", first.name)).await?;
-    let name = async { Tables { session: Session::open(asked, agent, first).await?, asked }.scalar(5).await }.await;
+    let name = async { Tables { session: Session::open(asked, agent, first)?, asked }.scalar(5).await }.await;
     let name = name.map_err(|it| Failure::new(it.outcome, format!("{}: {}", first.name, it.detail)))?;
     let name = name.ok_or_else(|| hidden("system"))?.text();
     Ok(format!("{} answers as {:?}; it covers {}", first.name, shorten(&name, 60), counted(devices.len(), "device")))

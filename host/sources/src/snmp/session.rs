@@ -25,18 +25,33 @@ pub(super) enum Cell {
 /// One column, by each row's index.
 pub(super) type Column = BTreeMap<Vec<u64>, Cell>;
 
+/// The values that one answer holds, each with its OID.
+type Page = Vec<(Vec<u64>, Option<Cell>)>;
+
 pub(super) struct Session<'a> {
     asked: &'a Asked<'a>,
     agent: &'a Snmp,
     device: &'a Device,
-    socket: AsyncSession,
+    /// Absent until the first request, and after one that got no answer.
+    socket: Option<AsyncSession>,
+    /// The ways to lengthen a key that are still to be tried, the present one last. Cisco's is Reeder's.
+    extensions: Vec<KeyExtension>,
 }
 
 impl<'a> Session<'a> {
-    pub async fn open(asked: &'a Asked<'a>, agent: &'a Snmp, device: &'a Device) -> Result<Self, Failure> {
+    pub fn open(asked: &'a Asked<'a>, agent: &'a Snmp, device: &'a Device) -> Result<Self, Failure> {
         if asked.hub.site.settings_for(device).jump.is_some() {
             return Err(Failure::refused(format!("{} is behind a jump host, which SNMP cannot pass", device.name)));
         }
+        let is_long =
+            agent.privacy_password.is_some() && matches!(agent.privacy, SnmpPrivacy::Aes192 | SnmpPrivacy::Aes256);
+        let extensions =
+            is_long.then_some(KeyExtension::Blumenthal).into_iter().chain([KeyExtension::Reeder]).collect();
+        Ok(Self { asked, agent, device, socket: None, extensions })
+    }
+
+    async fn connect(&self) -> Result<AsyncSession, Failure> {
+        let Self { asked, agent, device, .. } = *self;
         let secret = async |source: &Option<SecretSource>| match source {
             Some(source) => Ok::<_, Failure>(Some(asked.hub.secret(source).await?.expose_secret().as_bytes().to_vec())),
             None => Ok(None),
@@ -46,17 +61,18 @@ impl<'a> Session<'a> {
             (Some(username), _) => {
                 let password = secret(&agent.auth_password).await?.unwrap_or_default();
                 let security = security(agent, username, &password, secret(&agent.privacy_password).await?);
-                AsyncSession::new_v3(address, first_id, security).await
+                let extension = self.extensions.last().copied().unwrap_or(KeyExtension::Reeder);
+                AsyncSession::new_v3(address, first_id, security.with_key_extension_method(extension)).await
             }
             (None, community) => AsyncSession::new_v2c(address, &community.unwrap_or_default(), first_id).await,
         };
-        let socket = socket.map_err(|error| Failure::unreachable(format!("cannot reach {}: {error}", device.host)))?;
-        let mut session = Self { asked, agent, device, socket };
+        let mut socket =
+            socket.map_err(|error| Failure::unreachable(format!("cannot reach {}: {error}", device.host)))?;
         if agent.username.is_some() {
-            let greeted = asked.reader.paced(device, timeout(agent.timeout, session.socket.init())).await;
+            let greeted = asked.reader.paced(device, timeout(agent.timeout, socket.init())).await;
             greeted.map_err(Failure::refused)?.map_err(|_| silence(agent))?.map_err(|error| failure(&error))?;
         }
-        Ok(session)
+        Ok(socket)
     }
 
     /// Every value below an OID. A table that the agent lacks or hides is empty.
@@ -79,29 +95,53 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn next_after(&mut self, after: &[u64]) -> Result<Vec<(Vec<u64>, Option<Cell>)>, Failure> {
-        let mut last = silence(self.agent);
-        for _ in 0..2 {
-            let (socket, limit) = (&mut self.socket, self.agent.timeout);
-            let request = async move {
+    async fn next_after(&mut self, after: &[u64]) -> Result<Page, Failure> {
+        loop {
+            let answer = match self.ask(after).await {
+                Err(failure) if failure.outcome == Outcome::Timeout => self.ask(after).await,
+                answer => answer,
+            };
+            match &answer {
+                Ok(_) => drop(self.extensions.drain(..self.extensions.len() - 1)),
+                // An agent is silent to what it cannot decrypt, or reports it.
+                Err(failure) if self.extensions.len() > 1 && failure.outcome != Outcome::Refused => {
+                    self.extensions.pop();
+                    continue;
+                }
+                Err(_) => {}
+            }
+            return answer;
+        }
+    }
+
+    /// A socket is not used after a failure, so a late answer cannot be taken for that to the next request.
+    async fn ask(&mut self, after: &[u64]) -> Result<Page, Failure> {
+        let mut socket = match self.socket.take() {
+            Some(socket) => socket,
+            None => self.connect().await?,
+        };
+        let mut has_learnt_the_clock = false;
+        loop {
+            let request = async {
                 let oid = Oid::from(after).map_err(|_| Error::ValueOutOfRange)?;
                 let reply = socket.getbulk(&[&oid], 0, REPETITIONS).await?;
                 let bindings = reply.varbinds.take_while(|(_, value)| !matches!(value, Value::EndOfMibView));
                 let bindings = bindings.map(|(oid, value)| (oid.iter().into_iter().flatten().collect(), cell(&value)));
                 Ok::<_, Error>((reply.error_status, bindings.collect()))
             };
-            match self.asked.reader.paced(self.device, timeout(limit, request)).await.map_err(Failure::refused)? {
-                Ok(Ok((0, bindings))) => return Ok(bindings),
-                Ok(Ok((status, _))) => {
+            let answer = self.asked.reader.paced(self.device, timeout(self.agent.timeout, request)).await;
+            match answer.map_err(Failure::refused)?.map_err(|_| silence(self.agent))? {
+                Ok((0, bindings)) => {
+                    self.socket = Some(socket);
+                    return Ok(bindings);
+                }
+                Ok((status, _)) => {
                     return Err(Failure::new(Outcome::Rejected, format!("the agent gave error {status}")));
                 }
-                // The agent's clock has been learnt, or this is the late answer to an earlier try.
-                Ok(Err(error @ (Error::AuthUpdated | Error::RequestIdMismatch))) => last = failure(&error),
-                Ok(Err(error)) => return Err(failure(&error)),
-                Err(_) => {}
+                Err(Error::AuthUpdated) if !has_learnt_the_clock => has_learnt_the_clock = true,
+                Err(error) => return Err(failure(&error)),
             }
         }
-        Err(last)
     }
 }
 
@@ -127,12 +167,14 @@ impl Cell {
         (bytes.len() == 6).then(|| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"))
     }
 
-    /// An LLDP port's id may be a MAC address in place of a name.
+    pub fn is_text(&self) -> bool {
+        !self.text().contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER)
+    }
+
     pub fn text(&self) -> String {
         match self {
             Self::Number(number) => number.to_string(),
-            Self::Bytes(bytes) => (self.mac().filter(|_| !bytes.iter().all(u8::is_ascii_graphic)))
-                .unwrap_or_else(|| String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned()),
+            Self::Bytes(bytes) => String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned(),
         }
     }
 }
@@ -157,7 +199,6 @@ fn security(agent: &Snmp, username: &str, password: &[u8], privacy_password: Opt
     Security::new(username.as_bytes(), password)
         .with_auth_protocol(protocol)
         .with_auth(auth)
-        .with_key_extension_method(KeyExtension::Reeder)
         .with_context_name(agent.context.as_deref().unwrap_or_default())
 }
 

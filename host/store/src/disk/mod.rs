@@ -1,6 +1,8 @@
 //! The database's file. After a failed write redb takes no more until it is opened again, which this does.
 
-use std::sync::{PoisonError, RwLock};
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Once, PoisonError, RwLock};
 
 use redb::{Database, ReadTransaction, ReadableDatabase, WriteTransaction};
 
@@ -32,7 +34,9 @@ impl Disk {
 
     /// The next use opens it again.
     pub fn shut(&self) {
-        self.database.write().unwrap_or_else(PoisonError::into_inner).take();
+        let database = self.database.write().unwrap_or_else(PoisonError::into_inner).take();
+        // Closing writes too, and whoever met the damage has reported it.
+        let _ = guarded(|| Ok(database.map(drop)));
     }
 
     fn with<T>(&self, begin: impl FnOnce(&Database) -> Result<T, StoreError>) -> Result<T, StoreError> {
@@ -43,6 +47,31 @@ impl Disk {
         let opened = database.take().map_or_else(&self.open, Ok)?;
         begin(database.insert(opened))
     }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        self.shut();
+    }
+}
+
+/// redb trusts the pages that it reads, and panics on a damaged one. Here that becomes an error, with nothing printed.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static QUIETENED: Once = Once::new();
+    if !std::thread::panicking() {
+        QUIETENED.call_once(|| {
+            let report = panic::take_hook();
+            panic::set_hook(Box::new(move |panic| match IS_GUARDED.get() {
+                true => tracing::debug!("the store gave up: {panic}"),
+                false => report(panic),
+            }));
+        });
+    }
+    let outer = IS_GUARDED.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(outer);
+    result.unwrap_or_else(|_| Err(StoreError::Unusable("has a damaged page".into())))
 }
 
 pub(crate) fn begin_durable(database: &Database) -> Result<WriteTransaction, StoreError> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use linesman_core::{EvidenceId, Request};
 use redb::{BackendError, Database, StorageBackend};
 
+use crate::keys::Keys;
 use crate::{Entry, Header, RecordKind, Store};
 
 #[derive(Debug, Default)]
@@ -46,7 +47,12 @@ impl Faulty {
 
     fn store(&self, site: &std::path::Path) -> Store {
         let disk = self.clone();
-        Store::open_with(site, Box::new(move || Ok(Database::builder().create_with_backend(disk.clone())?))).unwrap()
+        let keys = Keys::load(site).unwrap();
+        if disk.len().unwrap() == 0 {
+            crate::opening::begin(&Database::builder().create_with_backend(disk.clone()).unwrap(), &keys).unwrap();
+        }
+        Store::open_with(site, keys, Box::new(move || Ok(Database::builder().create_with_backend(disk.clone())?)))
+            .unwrap()
     }
 }
 

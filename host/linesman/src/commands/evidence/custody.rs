@@ -83,7 +83,11 @@ impl Hold {
 impl Erase {
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { records, case, reason, yes } = self;
-        if !yes && !confirm("Erasing cannot be undone. Go on?")? {
+        if !yes
+            && !confirm(
+                "Cases, alerts and changes that repeat this text go with it, and erasing cannot be undone. Go on?",
+            )?
+        {
             bail!("nothing was erased");
         }
         let erased: Erased = context
@@ -93,8 +97,9 @@ impl Erase {
             "Erased the text of {}. Their headers stay, and every proof holds.",
             counted(erased.records as usize, "record")
         )?;
-        if case.is_none() {
-            note!("A case that quoted them keeps its quotes in its report; `--case ID` erases those too.");
+        if !erased.cases.is_empty() {
+            let cases: Vec<String> = erased.cases.into_iter().map(String::from).collect();
+            say!("Deleted {}, which repeated that text.", cases.join(", "))?;
         }
         Ok(())
     }
@@ -105,5 +110,16 @@ pub async fn rotate_key(context: &Context) -> Result<()> {
     let Some(held) = Held::take(site, platforms)? else { bail!("the site is in use; stop the service first") };
     say!("{}", held.rotate_key().await?)?;
     note!("The old key has signed this one, so it still verifies the log and new bundles. Back up keys/ again.");
+    Ok(())
+}
+
+pub fn new_log(context: &Context, yes: bool) -> Result<()> {
+    let site = context.local_site_dir()?;
+    if !yes && !confirm("The new log has none of this site's records, cases, users or tokens. Go on?")? {
+        bail!("nothing was changed");
+    }
+    let (key, aside) = Held::start_new_log(site)?;
+    say!("{key}")?;
+    note!("What was left of the old log is in {}. Give the new key to whoever verifies.", aside.display());
     Ok(())
 }

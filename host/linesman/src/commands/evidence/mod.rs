@@ -77,7 +77,13 @@ pub enum Evidence {
     Checkpoint,
     /// Give the site a new signing key, while nothing else uses it
     RotateKey,
-    /// Erase the text of records. Every proof still holds
+    /// Set aside a log that is lost or damaged, and start another under a new key
+    NewLog {
+        /// Do not ask first
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Erase the text of records, and all that repeats it. Every proof still holds
     Erase(custody::Erase),
     /// Place, list and release legal holds
     #[command(subcommand)]
@@ -136,6 +142,7 @@ impl Evidence {
                 say!("{}", printable(note.trim_end()))?;
             }
             Self::RotateKey => custody::rotate_key(context).await?,
+            Self::NewLog { yes } => custody::new_log(context, yes)?,
             Self::Erase(erase) => erase.run(context).await?,
             Self::Hold(hold) => context.with_client(async |client| hold.run(client).await).await?,
         }
@@ -196,6 +203,10 @@ fn print_verified(verified: &Verified) -> Result<()> {
     if verified.erased > 0 {
         say!("{} The text of {} is gone.", paint(DOUBTFUL, "Erased:"), counted(verified.erased as usize, "record"))?;
     }
+    if verified.lost > 0 {
+        let texts = counted(verified.lost as usize, "text");
+        say!("{} Nobody erased {texts}, for which keys/days or keys/state has no key.", paint(DOUBTFUL, "Lost:"))?;
+    }
     if let Some(size) = verified.extends {
         say!("It extends every checkpoint given, of which the latest has {}.", counted(size as usize, "record"))?;
     }
@@ -237,7 +248,7 @@ pub fn print_record(record: &Record) -> Result<()> {
     print_fields(&serde_json::json!({"id": record.id}))?;
     print_fields(&record.header)?;
     if record.erased {
-        return say!("\n{}", paint(DOUBTFUL, "Its text is erased, or the key of its day is missing from keys/days."));
+        return say!("\n{}", paint(DOUBTFUL, "Its text is erased, or its key is missing from keys/days."));
     }
     say!("\n{}", printable(record.text.trim_end_matches('\n')))
 }

@@ -133,7 +133,10 @@ impl Join {
             Some(role) => format!("takes the hub's requests as {}", role.as_str()),
             None => "takes no requests".to_owned(),
         };
-        say!("Joined as {}. This site sends its reports and checkpoints, and {does}.", one_line(&invitation.site))?;
+        say!(
+            "Joined as {}. From now on this site sends its reports and checkpoints, and {does}.",
+            one_line(&invitation.site)
+        )?;
         match Link::probe(dir, &settings).await {
             Ok(()) => note!("NATS accepts this site's keys."),
             Err(error) => {
@@ -154,7 +157,7 @@ pub async fn nats(context: &Context) -> Exit {
 pub async fn remove(context: &Context, name: &str) -> Exit {
     let remove = async |client: &Client| {
         let site: SiteStatus = client.delete(&fleet::site_path(name)).await?;
-        say!("Removed {}. The hub no longer hears or answers it.", site.name)?;
+        say!("Removed {}. The hub takes nothing more from it, and tells it to leave.", site.name)?;
         retire_seats(client).await
     };
     context.with_client(remove).await?;
@@ -174,7 +177,9 @@ async fn write_folders(client: &Client) -> Result<ServerFolders> {
 
 async fn retire_seats(client: &Client) -> Result<()> {
     let ServerFolders { folders, .. } = write_folders(client).await?;
-    note!("So that NATS refuses the old keys too, copy each seats.conf to its server and reload that (SIGHUP):");
+    note!(
+        "NATS refuses the old keys within 90 days. For that to hold now, copy each seats.conf to its server and reload that (SIGHUP):"
+    );
     folders.iter().for_each(|folder| note!("  {}", one_line(&folder.join("seats.conf").display().to_string())));
     Ok(())
 }

@@ -187,10 +187,11 @@ impl List {
         if let Some(dir) = context.optional_site_dir() {
             let publishers = Config::load(dir)?.plugins.publishers;
             for (name, installed) in Registry::of_site(dir).list()? {
-                let Grant { version, publisher, key, digest, declaration, set_aside, .. } = installed.grant;
+                let is_trusted = installed.grant.is_signed_by_one_of(&publishers);
+                let Grant { version, publisher, digest, declaration, set_aside, .. } = installed.grant;
                 let state = match set_aside {
                     Some(_) => "set-aside",
-                    None if publishers.iter().any(|trusted| trusted.key.trim() == key) => "installed",
+                    None if is_trusted => "installed",
                     None => "publisher-untrusted",
                 };
                 let earlier = installed.earlier.into_iter().rev().map(|grant| grant.version).collect();
