@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use linesman_alerts::AlertFilter;
 use linesman_core::{CaseId, EvidenceId, Request};
-use linesman_store::{Erased, Filter, InUse, Origin};
+use linesman_sources::ShownLines;
+use linesman_store::{Erased, Filter, InUse, Origin, Record, RecordKind};
 
 use crate::{Owner, Problem};
 
@@ -32,7 +33,13 @@ impl Owner {
             origins.extend(own.iter().map(|record| Origin::Record(record.id)).chain([id.into()]));
             origins.extend(self.deliveries_only_for(id)?);
         }
+        let lines = self.sources.lines_shown_by(&self.log_records(origins.iter().copied())?);
+        origins.extend(self.repeats_of(&lines, &origins)?);
         let erased = self.store.erase(&origins, &self.in_use()?, request).await?;
+        let sources = self.sources.clone();
+        tokio::task::spawn_blocking(move || sources.syslog().erase(&lines)).await?.map_err(|error| {
+            Problem::internal(format!("the records are erased, but their lines stay in state/syslog: {error}"))
+        })?;
         self.remove_copies(Duration::ZERO).await.map(|()| erased)
     }
 
@@ -56,6 +63,32 @@ impl Owner {
             }
         }
         Ok(own)
+    }
+
+    /// Those among these that show received log lines.
+    fn log_records(&self, origins: impl Iterator<Item = Origin>) -> Result<Vec<Record>, Problem> {
+        let mut records = Vec::new();
+        for origin in origins {
+            if let Origin::Record(id) = origin {
+                records.extend(Some(self.store.get(id)?).filter(|record| record.header.source == "syslog"));
+            }
+        }
+        Ok(records)
+    }
+
+    /// A case that a log line opened has read that line again, in a search of its own.
+    fn repeats_of(&self, lines: &ShownLines, origins: &[Origin]) -> Result<Vec<Origin>, Problem> {
+        let mut repeats = Vec::new();
+        for origin in self.store.reach(origins)? {
+            let Origin::Case(case) = origin else { continue };
+            let own = self.store.list(&Filter { case: Some(case), ..Filter::default() })?;
+            let searches = own.iter().filter(|record| record.header.kind == RecordKind::Query);
+            let searches = self.log_records(searches.map(|record| record.id.into()))?.into_iter();
+            repeats.extend(
+                searches.filter(|it| self.sources.lines_shown_by([it]).overlaps(lines)).map(|it| Origin::Record(it.id)),
+            );
+        }
+        Ok(repeats)
     }
 
     fn in_use(&self) -> Result<Vec<InUse>, Problem> {

@@ -22,4 +22,4 @@ pub use checkup::SourceCheck;
 pub use hub::Sources;
 pub use metrics::{Series, series_in};
 pub use snapshots::Snapshot;
-pub use syslog::{LogLine, Syslog, syslog_message};
+pub use syslog::{LogLine, ShownLines, Syslog, syslog_message};

@@ -18,7 +18,7 @@ async fn a_hub_gets_only_reports_from_after_joining_about_the_shared_groups() {
         site.run(&["collect", "facts", devices]).await.expect(0);
     }
     rig.delivered("oslo", &site, 1).await;
-    assert_eq!(rig.hub.run(&["fleet", "cases", "--json"]).await.column("case"), ["case-5"]);
+    assert_eq!(rig.hub.run(&["fleet", "cases", "--json"]).await.column("id"), ["case-5"]);
 }
 
 #[tokio::test]

@@ -79,3 +79,18 @@ async fn like_lines_are_grouped_secrets_go_and_bad_lines_are_gaps() {
     let forged = site.run(&["source", "query", "logs", "--device", "r2", "--source", "syslog"]).await.expect(1).stdout;
     assert!(forged.contains("dropped as forged") && !forged.contains("app: forged"), "{forged}");
 }
+
+#[tokio::test]
+async fn a_relayed_line_is_its_devices_or_a_gap() {
+    let port = free_port();
+    let settings = format!("[sources.syslog]\ntcp = '127.0.0.1:{port}'\nrelays = ['127.0.0.1']\n");
+    let site = TestSite::unpinned("name,host,platform\nr1,127.0.0.9,huawei_vrp\n", &settings);
+    let _service = site.serve().await;
+    let lines = "<188>no name in this one\n\
+        <188>2026-3-9 07:00:01.5.1 r1 %%01IFNET/4/IF_STATE(l)[1]:Interface GE0/0/1 has turned into UP state.\n\
+        <188>Mar  9 07:00:02 2026 r1 %%10IFNET/3/PHY_UPDOWN: GE1/0/2 link status is up.\n\
+        <188>date=2026-03-09 time=07:00:03 devname=\"r1\" msg=\"Interface port3 was turned up\"\n";
+    send(port, lines.as_bytes()).await;
+    arrives(&site, "port3").await;
+    expect(ask(&site, &["logs", "up"]).await, "data", &["GE0/0/1", "GE1/0/2", "1 line from 127.0.0.1 dropped"]);
+}

@@ -67,6 +67,8 @@ mod tests {
                 "%OSPF-5-ADJCHG: Process 1, Nbr 10.0.0.2 on Gi0/1 from LOADING to FULL, Loading Done",
                 "FULL Gi0/1 10.0.0.2 ospf-up",
             ),
+            ("%%01IFNET/4/IF_STATE(l)[3]:Interface GE0/0/2 has turned into DOWN state.", "DOWN GE0/0/2 link-down"),
+            ("%%10IFNET/3/PHY_UPDOWN: GigabitEthernet1/0/2 link status is up.", "up GigabitEthernet1/0/2 link-up"),
             ("%SYS-5-CONFIG_I: Configured from console by noc", ""),
         ] {
             assert_eq!(read(message).into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" "), expected);

@@ -40,7 +40,7 @@ pub(super) fn decode(line: &[u8]) -> Option<LogLine> {
         received_at: Timestamp::from_millisecond(at.parse().ok()?).ok()?,
         device: node.to_owned(),
         severity: severity.parse().ok(),
-        message: message.to_owned(),
+        message: message.trim_end().to_owned(),
         device_time: Some(time.to_owned()).filter(|time| !time.is_empty()),
         flags: flags.split_terminator(',').map(str::to_owned).collect(),
     })

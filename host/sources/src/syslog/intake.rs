@@ -122,6 +122,10 @@ impl Intake {
         let node = match (named, only_owner) {
             (Some(named), _) if is_relay || owners.contains(named) => named.as_str(),
             (None, Some(owner)) if !is_relay => owner,
+            (None, _) if is_relay && host.is_none() => {
+                lose(LossKind::Nameless, None);
+                return None;
+            }
             (named, _) => {
                 lose(if named.is_some() { LossKind::Forged } else { LossKind::Stranger }, named.map(String::as_str));
                 return None;

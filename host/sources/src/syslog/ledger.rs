@@ -52,6 +52,8 @@ pub(super) enum LossKind {
     Forged,
     /// Neither its address nor its name is any device's.
     Stranger,
+    /// It came through a relay, and no name could be found in it, so it may be any device's.
+    Nameless,
 }
 
 impl LossKind {
@@ -65,8 +67,9 @@ impl LossKind {
             Self::Oversized => format!("{lines}{from} cut or dropped as oversized"),
             Self::Forged => format!("{lines}{from} dropped as forged, for naming a device that has another address"),
             Self::Stranger => format!(
-                "{lines}{from} dropped, since `senders` and `relays` do not list the address, or a relayed line names no device"
+                "{lines}{from} dropped, since `senders` and `relays` do not list the address, or the name in a relayed line"
             ),
+            Self::Nameless => format!("{lines}{from} dropped, since a relayed line must name its device"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Syslog: received into bounded files of its own, so that a storm cannot stall checks. Only answers become evidence.
 
+mod erasing;
 pub(crate) mod events;
 mod files;
 mod intake;
@@ -16,6 +17,7 @@ use linesman_core::text::{counted, shorten};
 use linesman_core::{Outcome, StateKind};
 use tokio::sync::broadcast;
 
+pub use self::erasing::ShownLines;
 use self::ledger::Ledger;
 pub use self::parse::syslog_message;
 pub(crate) use self::receiver::Receiver;

@@ -73,12 +73,13 @@ fn structured<'a>(text: &'a str, header: &'a str, received_at: Timestamp) -> Opt
 /// Counters, a host name and a card's name, then a time in one of several forms.
 fn stamp() -> &'static Regex {
     static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-        let clock = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?";
-        let named = format!("(?:[0-9]{{4}} )?(?:{MONTHS}) +[0-9]{{1,2}} (?:[0-9]{{4}} )?{clock}");
-        let numbered = format!("[0-9]{{4}}[-/][0-9]{{2}}[-/][0-9]{{2}}[T ]{clock}");
-        let zone = "(?:Z|[+-][0-9]{2}:?[0-9]{2}| [A-Z]{2,5}:)?";
+        let clock = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+(?:\.[0-9])?|:[0-9]{3})?";
+        let (day, year) = (format!("(?:{MONTHS}) +[0-9]{{1,2}}"), "(?:19|20)[0-9]{2}");
+        let named = format!(r"{year} {day} {clock}|{day} {year} {clock}|{day} {clock}(?: {year}\b)?");
+        let numbered = format!("[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}}[T ]{clock}");
+        let zone = "(?:Z|[+-][0-9]{2}:?[0-9]{2}(?: DST)?| DST| [A-Z]{2,5}:)?";
         let uptime = format!("(?:{clock}|[0-9]+[ywd][0-9]+[wdh]):");
-        let lead = r"(?:[0-9]*: ?){0,2}(?:([A-Za-z][A-Za-z0-9_.-]*):? )??(?:[0-9]+: )?(?:[A-Z]+/[A-Za-z0-9/]+:)?";
+        let lead = r"(?:[0-9]*: ?){0,2}(?:([A-Za-z0-9][A-Za-z0-9_.-]*[A-Za-z][A-Za-z0-9_.-]*|[A-Za-z][0-9_.-]*|[0-9]+(?:\.[0-9]+){3}):? )??(?::? ?[0-9]+: ){0,2}(?:: )?(?:[A-Z]+/[A-Za-z0-9/]+:)?";
         let pattern = format!("^ ?{lead}(?:([*.]?)((?:{named}|{numbered}){zone})|({uptime})):? *");
         Regex::new(&pattern).expect("the pattern is a valid constant")
     });
@@ -105,10 +106,25 @@ fn traditional<'a>(text: &'a str, received_at: Timestamp, zones: &BTreeMap<Strin
             (parsed.host, rest) = (parsed.host.or(Some(host)), after.trim_start_matches([':', ' ']));
         }
     }
+    if let Some((host, time)) = fields(rest) {
+        // A relay that found no name in the line puts the sender's address in its own header.
+        (parsed.host, parsed.time) = (Some(host), time.or(parsed.time));
+    }
     if let Some(mnemonic) = rest.find('%').filter(|at| rest[..*at].bytes().all(|it| b"0123456789: ".contains(&it))) {
         rest = &rest[mnemonic..];
     }
     Parsed { message: rest.trim().into(), ..parsed }
+}
+
+/// FortiOS has no header, but fields: the device's name, and its time.
+fn fields(text: &str) -> Option<(&str, Option<&str>)> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        let field = r#"(?:[a-z_]+=(?:"[^"]*"|[^ ,"]*)[ ,])"#;
+        let pattern = format!(r#"^{field}*?(?:(date=[0-9-]+[ ,]time=[0-9:]+)[ ,]{field}*?)?devname="?([^ ,"]+)"#);
+        Regex::new(&pattern).expect("the pattern is a valid constant")
+    });
+    let found = FORM.captures(text)?;
+    Some((found.get(2)?.as_str(), found.get(1).map(|time| time.as_str())))
 }
 
 fn clock<'a>(
@@ -200,6 +216,22 @@ mod tests {
                 "<187>9: pe1 RP/0/RSP0/CPU0:Dec  5 12:00:00.1 UTC: ifmgr[2]: %PKT-LINK-3-UPDOWN : x",
                 "3|pe1|Dec  5 12:00:00.1 UTC||ifmgr[2]: %PKT-LINK-3-UPDOWN : x",
             ),
+            ("<188>2026-12-5 09:41:07.112.1 s1 %%01A/4/B(l)[2]:x", "4|s1|2026-12-5 09:41:07.112.1||%%01A/4/B(l)[2]:x"),
+            (
+                "<188>Dec  5 2026 20:00:00+08:00 DST s1 %%01A/4/B:x",
+                "4|s1|Dec  5 2026 20:00:00+08:00 DST|zone-unknown|%%01A/4/B:x",
+            ),
+            ("<188>Dec  5 09:41:08 2026 s1 %%10A/3/B: x", "4|s1|Dec  5 09:41:08 2026||%%10A/3/B: x"),
+            ("<188>Dec  5 09:41:08:123 2026 s1 A/3/B: x", "4|s1|Dec  5 09:41:08:123 2026||A/3/B: x"),
+            (
+                "<188>date=2026-12-05 time=09:41:09 devname=\"f1\" msg=\"x\"",
+                "4|f1|date=2026-12-05 time=09:41:09||date=2026-12-05 time=09:41:09 devname=\"f1\" msg=\"x\"",
+            ),
+            ("<188>Dec  5 12:00:00 192.0.2.1 logver=7 devname=f1 x", "4|f1|Dec  5 12:00:00||logver=7 devname=f1 x"),
+            ("<188>msg=\"a devname=f1\"", "4||||msg=\"a devname=f1\""),
+            ("<187>52: 192.0.2.1: Dec  5 12:00:00: %A-3-B: x", "3|192.0.2.1|Dec  5 12:00:00||%A-3-B: x"),
+            ("<187>52: 3f-sw1: 000049: Dec  5 12:00:00: %A-3-B: x", "3|3f-sw1|Dec  5 12:00:00||%A-3-B: x"),
+            ("<189>r1: 2026 Dec  5 12:00:00 UTC: %A-5-B: x", "5|r1|2026 Dec  5 12:00:00 UTC||%A-5-B: x"),
             ("<164>Dec 05 2026 12:00:00 fw1 : %ASA-4-411002: x", "4|fw1|Dec 05 2026 12:00:00||%ASA-4-411002: x"),
             (
                 "<187>Dec  5 12:00:00 r1 52: *Mar  1 00:01:02: %A-3-B: x",
