@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use linesman_sim::{Enable, Fleet};
+use linesman_sim::{Device, Enable, Fleet, Step};
 
 use crate::support::{FAST, Ran, TestSite, fleet, plain_ios};
 
@@ -100,4 +100,39 @@ async fn silent_devices_do_not_hold_up_an_unproven_credential() {
     let (site, fleet, _devices) = fleet(3, "[limits]\nconnect_timeout = \"1h\"", silent).await;
     let _running = site.command(&["run", "*", "show version"]).spawn().unwrap();
     assert!(fleet.log().eventually(|log| log.commands() == ["show version"]).await);
+}
+
+#[tokio::test]
+async fn a_proven_password_that_stops_working_fails_three_times_at_most() {
+    let slow_to_refuse = |device: &mut Device| {
+        device.account.password = "rotated".into();
+        device.account.delay = Duration::from_secs(2);
+    };
+    let expired =
+        |device: &mut Device| device.greeting = vec![Step::Ask("Your password has expired.\r\nNew password: ".into())];
+    for change in [slow_to_refuse as fn(&mut Device), expired] {
+        let (site, fleet, devices) = fleet(30, FAST, plain_ios).await;
+        let _service = site.serve().await;
+        site.run(&["run", "r0", "show version"]).await.expect(0);
+        devices.iter().for_each(|device| device.reconfigure(change));
+        run_all(&site, "secret").await.expect(1);
+        assert!((3..=4).contains(&tries(&fleet, "secret")), "{}", tries(&fleet, "secret"));
+    }
+}
+
+#[tokio::test]
+async fn logins_that_need_no_enable_secret_do_not_vouch_for_it() {
+    let mixed = |number| {
+        let mut device = plain_ios(number);
+        if number % 3 == 2 {
+            let prompt = std::mem::replace(&mut device.prompt, format!("r{number}>"));
+            device.enable = Some(Enable { question: "Password: ".into(), secret: "right".into(), prompt });
+        }
+        device
+    };
+    let (site, fleet, _devices) = fleet(36, &format!("enable = {{ file = 'enable' }}\n{FAST}"), mixed).await;
+    site.write("enable", "mistyped");
+    site.run(&["run", "r0", "show version"]).await.expect(0);
+    run_all(&site, "secret").await.expect(1);
+    assert!((2..=3).contains(&fleet.log().replies().len()), "{:?}", fleet.log().replies());
 }

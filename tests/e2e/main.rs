@@ -21,8 +21,10 @@ mod jumps;
 #[cfg(feature = "lab")]
 mod lab;
 mod limits;
+mod logins;
 mod many_devices;
 mod map;
+mod misleading;
 mod plugins;
 mod policy;
 mod probes;

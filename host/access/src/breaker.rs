@@ -8,9 +8,11 @@ use linesman_core::Digest;
 use linesman_store::{Store, StoreError, Table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{Notify, OwnedMutexGuard};
 
 const TABLE: Table<Stored> = Table::new("breakers", 1);
+/// Many AAA servers lock an account at the next failure after this many.
+const MOST_FAILURES: usize = 3;
 
 /// What is known of one credential. It is stored, and shown by `credential list`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +20,9 @@ pub struct Standing {
     pub state: CredentialState,
     /// The hosts that refused it, and when. They are not asked again.
     pub refused_by: BTreeMap<String, Timestamp>,
+    /// A host refused the enable secret or called the password expired, which a plain login elsewhere does not disprove.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused_after_login: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +71,7 @@ pub struct Breaker {
     store: Store,
     state: Mutex<State>,
     single_file: Arc<tokio::sync::Mutex<()>>,
+    answered: Notify,
     saving: tokio::sync::Mutex<()>,
 }
 
@@ -73,6 +79,43 @@ struct State {
     standing: Standing,
     /// The account may have changed since the last owner proved it, so the first login goes alone.
     accepted_here: bool,
+    unanswered: usize,
+    refusals: usize,
+}
+
+/// Secrets that one host has been given, or is about to be, and has not answered yet.
+pub struct Offer<'a> {
+    breaker: &'a Breaker,
+    refusals_before: usize,
+    is_counted: bool,
+}
+
+impl Drop for Offer<'_> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+impl Offer<'_> {
+    /// Lets the next offer be made.
+    pub fn release(&mut self) {
+        if std::mem::take(&mut self.is_counted) {
+            self.breaker.state().unanswered -= 1;
+            self.breaker.answered.notify_waiters();
+        }
+    }
+
+    pub async fn accepted(&self, enable_too: bool) -> Result<(), StoreError> {
+        let change = |state: &mut State| {
+            state.accepted_here = true;
+            // A login that was already under way undoes neither a doubt nor a block.
+            if state.refusals == self.refusals_before && state.standing.state != CredentialState::Blocked {
+                state.standing.state = CredentialState::Proven;
+                state.standing.refused_after_login &= !enable_too;
+            }
+        };
+        self.breaker.update(change).await
+    }
 }
 
 /// Leave to offer the credential to one host. Hold it until the answer is recorded.
@@ -83,14 +126,15 @@ pub struct Attempt {
 impl Breaker {
     pub fn load(store: &Store, credential: &str, secrets: Digest) -> Result<Self, StoreError> {
         let standing = store.load(TABLE, credential)?.filter(|stored| stored.secrets == secrets);
-        let state =
-            State { standing: standing.map(|stored| stored.standing).unwrap_or_default(), accepted_here: false };
+        let standing = standing.map(|stored| stored.standing).unwrap_or_default();
+        let state = State { standing, accepted_here: false, unanswered: 0, refusals: 0 };
         Ok(Self {
             credential: credential.to_owned(),
             secrets,
             store: store.clone(),
             state: Mutex::new(state),
             single_file: Arc::default(),
+            answered: Notify::new(),
             saving: tokio::sync::Mutex::default(),
         })
     }
@@ -109,7 +153,7 @@ impl Breaker {
 
     /// Says why the credential may not be offered to the host, if so.
     pub fn allows(&self, host: &str) -> Result<(), String> {
-        let Standing { state, refused_by } = &self.state().standing;
+        let Standing { state, refused_by, .. } = &self.state().standing;
         let (name, remedy) = (&self.credential, self.remedy());
         if *state == CredentialState::Blocked {
             let latest = refused_by.iter().max_by_key(|(_, when)| *when).map_or("a host", |(host, _)| host);
@@ -132,23 +176,35 @@ impl Breaker {
         self.allows(host).map(|()| Attempt { _alone: alone })
     }
 
-    pub async fn accepted(&self) -> Result<(), StoreError> {
-        self.update(|state| {
-            state.accepted_here = true;
-            // A login that was already under way does not undo a block.
-            if state.standing.state != CredentialState::Blocked {
-                state.standing.state = CredentialState::Proven;
+    /// Waits until so few offers are unanswered that the account survives the refusal of them all. A key locks no
+    /// account, so a login with no secret is not counted.
+    pub async fn offer(&self, host: &str, has_secret: bool) -> Result<Offer<'_>, String> {
+        loop {
+            let answered = self.answered.notified();
+            {
+                let mut state = self.state();
+                let is_proven = state.standing.state == CredentialState::Proven;
+                let most = if is_proven { MOST_FAILURES - usize::from(state.standing.refused_after_login) } else { 1 };
+                if !has_secret || state.unanswered < most {
+                    state.unanswered += usize::from(has_secret);
+                    let offer = Offer { breaker: self, refusals_before: state.refusals, is_counted: has_secret };
+                    drop(state);
+                    return self.allows(host).map(|()| offer);
+                }
             }
-        })
-        .await
+            answered.await;
+        }
     }
 
-    pub async fn refused(&self, host: &str) -> Result<(), StoreError> {
-        self.update(|State { standing, .. }| {
+    pub async fn refused(&self, host: &str, after_login: bool) -> Result<(), StoreError> {
+        self.update(|State { standing, refusals, .. }| {
+            *refusals += 1;
             // Two logins to one host at once are one refusal.
             if standing.refused_by.insert(host.to_owned(), Timestamp::now()).is_none() {
-                let proven = standing.state == CredentialState::Proven;
-                standing.state = if proven { CredentialState::Doubted } else { CredentialState::Blocked };
+                let is_first =
+                    standing.state == CredentialState::Proven && !(after_login && standing.refused_after_login);
+                standing.state = if is_first { CredentialState::Doubted } else { CredentialState::Blocked };
+                standing.refused_after_login |= after_login;
             }
         })
         .await
@@ -204,7 +260,7 @@ mod tests {
         let wrong = breaker(&store, "wrong");
         let first = wrong.attempt("r1").await.unwrap();
         assert!(wrong.attempt("r2").now_or_never().is_none());
-        wrong.refused("r1").await.unwrap();
+        wrong.refused("r1", false).await.unwrap();
         drop(first);
 
         let restarted = breaker(&store, "wrong");
@@ -219,19 +275,19 @@ mod tests {
         let site = tempfile::tempdir().unwrap();
         let store = Store::open(site.path()).unwrap();
         let good = breaker(&store, "good");
-        good.accepted().await.unwrap();
+        good.offer("r0", true).await.unwrap().accepted(false).await.unwrap();
         let together = (good.attempt("r1").await, good.attempt("r2").await);
-        good.refused("r2").await.unwrap();
+        good.refused("r2", false).await.unwrap();
         drop(together);
         assert!(good.allows("r2").is_err());
 
         let alone = good.attempt("r3").await.unwrap();
         assert!(good.attempt("r4").now_or_never().is_none());
-        good.accepted().await.unwrap();
+        good.offer("r0", true).await.unwrap().accepted(false).await.unwrap();
         drop(alone);
-        good.refused("r4").await.unwrap();
+        good.refused("r4", false).await.unwrap();
         assert!(good.allows("r1").is_ok());
-        good.refused("r5").await.unwrap();
+        good.refused("r5", false).await.unwrap();
         assert!(breaker(&store, "good").allows("r1").is_err());
     }
 }

@@ -76,7 +76,7 @@ impl Reader {
                 passed
                     .chain([
                         prompt,
-                        privilege(landing.privileged),
+                        self.privilege_step(&rules, &device.name, landing.privileged, request).await?,
                         self.platform_match(&rules, &facts).await,
                         clock_offset(&clock),
                     ])
@@ -86,6 +86,29 @@ impl Reader {
         steps.iter_mut().for_each(|step: &mut Step| step.detail = self.redact(&rules, &step.detail));
         let ok = steps.iter().all(|step| step.status != StepStatus::Failed);
         Ok(Checkup { device: device.name.clone(), ok, steps })
+    }
+
+    /// On some platforms a privileged prompt does not mean that the configuration is shown.
+    async fn privilege_step(
+        &self,
+        rules: &Rules,
+        device: &str,
+        privileged: Option<bool>,
+        request: &Request,
+    ) -> Result<Step, Halt> {
+        let withheld = &rules.platform.description().commands.withheld;
+        if privileged == Some(true) && !withheld.is_empty() {
+            let read = self.collect(device, &Operation::new("configuration"), request).await?;
+            if let Some(why) = read.checks.iter().find_map(|check| check.detail.as_deref()?.strip_prefix("denied: ")) {
+                return Ok(Step::new(
+                    "privilege",
+                    StepStatus::Warning,
+                    format!("it may not read the configuration: {why}"),
+                )
+                .remedy("give the account a read-only role at the highest privilege level"));
+            }
+        }
+        Ok(privilege(privileged))
     }
 
     /// The redacted prompt that the device shows after login, or why it showed none.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use linesman_core::listing::is_listing;
 use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Outcome, PASSED_OVER, Request};
 use linesman_platforms::{CallError, Platform, Sign, Step};
 
@@ -97,6 +98,10 @@ impl Parsing<'_> {
             return Vec::new();
         }
         let rows = match platform.parse(operation, command, output, release).await {
+            Ok(parsed) if parsed.rows.is_empty() && *outcome == Outcome::Data && !is_listing(output) => {
+                tally.shortfalls.push(format!("the reply to `{command}` is no listing, and may be a refusal"));
+                Vec::new()
+            }
             Ok(parsed) => {
                 tally.any_read = true;
                 // The wording of "nothing to list" is not a row that the parser missed.

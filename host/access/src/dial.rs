@@ -7,16 +7,19 @@ use linesman_core::Outcome;
 use tokio::time::timeout;
 
 use crate::access::{Shared, Target};
-use crate::breaker::Attempt;
+use crate::breaker::{Attempt, Offer};
 use crate::credentials::Account;
 use crate::failure::{Failure, Stage};
 use crate::gate::AuthorizedLogin;
 use crate::limits::{Applying, Flow, Pass, Slot, spend};
 use crate::ssh::{Connection, Endpoint, Handshake, OpenError, Session};
-use crate::terminal::LoginError;
+use crate::terminal::{LoginError, Secret};
 
 /// A host that is this slow to answer gives up its turn, so that dead ones do not hold up the living.
 const SLOW_HANDSHAKE: Duration = Duration::from_secs(1);
+
+/// A device that has taken the password says within this time that it has expired, or is only slow to show a prompt.
+const NEWS_OF_EXPIRY: Duration = Duration::from_secs(5);
 
 /// A host that may be dialled: its key is pinned, and its credential is readable and not blocked.
 pub(crate) struct Dial<'a> {
@@ -30,8 +33,8 @@ pub(crate) struct Dial<'a> {
 
 /// Held until the host has answered the credential.
 struct Turn {
-    _attempt: Attempt,
-    _at_once: Slot,
+    attempt: Attempt,
+    at_once: Slot,
 }
 
 impl Shared {
@@ -70,8 +73,8 @@ impl<'a> Dial<'a> {
     }
 
     pub async fn jump_host(&self, via: Option<&Connection>) -> Result<Connection, Failure> {
-        let (connection, _turn) = self.log_in(None, via, &|| {}).await?;
-        self.note_accepted().await;
+        let (connection, _turn, offer) = self.log_in(None, via, &|| {}).await?;
+        note_accepted(&offer, false).await;
         Ok(connection)
     }
 
@@ -82,17 +85,25 @@ impl<'a> Dial<'a> {
         via: Option<&Connection>,
         dialling: &(dyn Fn() + Sync),
     ) -> Result<Session, Failure> {
-        let (connection, turn) = self.log_in(Some(platform), via, dialling).await?;
+        let (connection, Turn { attempt, at_once }, mut offer) = self.log_in(Some(platform), via, dialling).await?;
         let checked = connection.checked_credential();
-        // Unless the terminal may still ask for a secret, the credential is proven, and others need not wait.
-        let turn = (!checked || self.account.login.enable.is_some()).then_some(turn);
-        if turn.is_none() {
-            self.note_accepted().await;
-        }
-        match Session::start(connection, platform, &self.account.login).await {
+        let may_be_asked_again = !checked || self.account.login.enable.is_some();
+        let _at_once = may_be_asked_again.then_some(at_once);
+        let mut starting = pin!(Session::start(connection, platform, &self.account.login));
+        let started = match timeout(NEWS_OF_EXPIRY, &mut starting).await {
+            Ok(started) => started,
+            Err(_) if may_be_asked_again => starting.await,
+            Err(_) => {
+                note_accepted(&offer, false).await;
+                offer.release();
+                drop(attempt);
+                starting.await
+            }
+        };
+        match started {
             // A device that lets anyone in proves nothing about the password.
-            Ok(session) if turn.is_some() && (checked || session.landing().took_password) => {
-                self.note_accepted().await;
+            Ok(session) if checked || session.landing().took_password => {
+                note_accepted(&offer, session.landing().took_enable_secret).await;
                 Ok(session)
             }
             Ok(session) => Ok(session),
@@ -105,7 +116,7 @@ impl<'a> Dial<'a> {
         platform: Option<&AuthorizedLogin>,
         via: Option<&Connection>,
         dialling: &(dyn Fn() + Sync),
-    ) -> Result<(Connection, Turn), Failure> {
+    ) -> Result<(Connection, Turn, Offer<'_>), Failure> {
         let turn = self.turn().await?;
         dialling();
         let mut opening = pin!(Handshake::open(&self.endpoint, via));
@@ -124,8 +135,11 @@ impl<'a> Dial<'a> {
             Some(turn) => turn,
             None => self.turn().await?,
         };
-        match spend(passes, pin!(handshake.authenticate(&self.account.login, platform))).await {
-            Ok(connection) => Ok((connection, turn)),
+        let login = &self.account.login;
+        let offer = self.account.breaker.offer(self.name, login.password.is_some() || login.enable.is_some()).await;
+        let offer = offer.map_err(|why| Failure::new(Outcome::AuthFailed, why))?;
+        match spend(passes, pin!(handshake.authenticate(login, platform))).await {
+            Ok(connection) => Ok((connection, turn, offer)),
             Err(error) => Err(self.failed(&error, Stage::Login).await),
         }
     }
@@ -136,13 +150,7 @@ impl<'a> Dial<'a> {
         let attempt = self.account.breaker.attempt(self.name).await;
         let attempt = attempt.map_err(|why| Failure::new(Outcome::AuthFailed, why))?;
         passes.iter_mut().for_each(Pass::mark_used);
-        Ok((Turn { _attempt: attempt, _at_once: at_once }, passes))
-    }
-
-    async fn note_accepted(&self) {
-        if let Err(error) = self.account.breaker.accepted().await {
-            tracing::error!(%error, "the credential's standing was not saved");
-        }
+        Ok((Turn { attempt, at_once }, passes))
     }
 
     async fn failed(&self, error: &OpenError, stage: Stage) -> Failure {
@@ -161,9 +169,17 @@ impl<'a> Dial<'a> {
             return Failure::of_opening(error, stage, &self.trust);
         }
         let breaker = &self.account.breaker;
-        if let Err(error) = breaker.refused(self.name).await {
+        if let Err(error) =
+            breaker.refused(self.name, stage == Stage::Prompt && error.refused() != Some(Secret::Terminal)).await
+        {
             tracing::error!(%error, "the credential's standing was not saved");
         }
         Failure::new(Outcome::AuthFailed, format!("{error}; it will not be tried there again: {}", breaker.remedy()))
+    }
+}
+
+async fn note_accepted(offer: &Offer<'_>, enable_too: bool) {
+    if let Err(error) = offer.accepted(enable_too).await {
+        tracing::error!(%error, "the credential's standing was not saved");
     }
 }

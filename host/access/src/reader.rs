@@ -259,7 +259,8 @@ impl Reader {
         let filtered = filter.map(|filter| filter.apply(&text));
         if filter.is_some() {
             let whole = counted(text.lines().count(), "line");
-            notes.push(format!("{FILTERED}; the record holds all {whole}"));
+            let none = if filtered.as_ref().is_some_and(String::is_empty) { ", and none matched" } else { "" };
+            notes.push(format!("{FILTERED}; the record holds all {whole}{none}"));
         }
         let header = Header {
             device: Some(target.device.name.clone()),

@@ -12,6 +12,7 @@ pub mod fault;
 pub mod finding;
 pub mod flow_fields;
 pub mod id;
+pub mod listing;
 pub mod location;
 pub mod network;
 pub mod operation;

@@ -80,6 +80,9 @@ impl Platform {
 
     /// The plugin's own code decides first, then the description's rules with the site's, then installed classifiers.
     pub async fn classify(&self, command: &str, text: &str, site_denials: &[String]) -> Classified {
+        if let Some(withheld) = self.description.commands.withheld.iter().find(|it| it.fits(command, text)) {
+            return Classified { outcome: Outcome::Rejected, detail: Some(format!("denied: {}", withheld.reason)) };
+        }
         let rules = self.rules(site_denials);
         let own = self.has_own_classifier.then_some(&self.code);
         let installed = self.helpers.iter().filter(|helper| helper.classifies).map(|helper| &helper.code);

@@ -121,6 +121,7 @@ pub enum Method {
 /// What `enable` does. After a wrong secret the device asks again.
 #[derive(Debug, Clone)]
 pub struct Enable {
+    /// One to a line. The last asks for the secret.
     pub question: String,
     pub secret: String,
     pub prompt: String,

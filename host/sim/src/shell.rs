@@ -87,7 +87,11 @@ impl Shell {
         let device = self.device.clone();
         if let Some(enable) = device.enable.as_ref().filter(|_| line == "enable") {
             self.log.record(EventKind::Setup(line.into()));
-            while self.ask(&enable.question).await? != enable.secret {}
+            let (before, question) = enable.question.rsplit_once('\n').unwrap_or(("", &enable.question));
+            for earlier in before.lines() {
+                self.ask(earlier).await?;
+            }
+            while self.ask(question).await? != enable.secret {}
             self.prompt = enable.prompt.clone();
         } else if SETUP.iter().any(|start| line.starts_with(start)) {
             self.log.record(EventKind::Setup(line.into()));

@@ -46,6 +46,16 @@ async fn a_device_that_says_too_much_is_cut_off() {
 }
 
 #[tokio::test]
+async fn cursor_movements_take_little_more_memory_than_their_bytes() {
+    let moves = Step::raw("\x1b[999Cx\r\n".repeat(1_200_000));
+    let device = |_| Device::new("r#", ios_answers().with("show ip route", [moves.clone()]));
+    let (site, _, _devices) = fleet(1, &FAST.replace("60s", "10m"), device).await;
+    let ran = confined(&site, &["run", "r0", "show ip route", "--json"]).await.expect(0);
+    let output = ran.column("output").remove(0);
+    assert!(output.len() < 30 << 20 && output.lines().count() == 1_200_000);
+}
+
+#[tokio::test]
 async fn a_prompt_that_is_too_long_fails_the_login() {
     let device = |_| Device::new(format!("{}#", "r".repeat(2048)), ios_answers());
     let (site, _, devices) = fleet(1, &format!("{FAST}login_timeout = '2s'"), device).await;

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use regex::{Regex, RegexBuilder};
+use linesman_core::description::commands::FilterDialect;
+use regex::Regex;
 
 use super::host_rules;
+use super::pattern::{self, compile, pattern_text};
 
 /// For refusals and tool descriptions.
 pub const FILTERS: &str = "include, exclude, begin, section, count, head and last";
@@ -62,10 +64,10 @@ const NAMES: [(&str, usize, Kind); 16] = [
 
 impl Filter {
     /// `None` when the stages would leave every reply as it is.
-    pub(super) fn parse(stages: &[&str]) -> Result<Option<Self>, String> {
+    pub(super) fn parse(stages: &[&str], dialect: FilterDialect) -> Result<Option<Self>, String> {
         let mut parsed = Vec::new();
         for stage in stages {
-            parse_stage(stage, &mut parsed)?;
+            parse_stage(stage, dialect, &mut parsed)?;
         }
         Ok((!parsed.is_empty()).then(|| Self { text: format!("| {}", stages.join(" | ")), stages: parsed }))
     }
@@ -165,7 +167,7 @@ fn kind_of(name: &str) -> Option<Kind> {
     NAMES.iter().find(|(full, fewest, _)| name.len() >= *fewest && full.starts_with(&name)).map(|(.., kind)| *kind)
 }
 
-fn parse_stage(stage: &str, stages: &mut Vec<Stage>) -> Result<(), String> {
+fn parse_stage(stage: &str, dialect: FilterDialect, stages: &mut Vec<Stage>) -> Result<(), String> {
     let (name, rest) = first_word(stage);
     let Some(kind) = kind_of(name) else {
         return Err(match host_rules::acting_stage(name).filter(|_| !name.is_empty()) {
@@ -176,18 +178,19 @@ fn parse_stage(stage: &str, stages: &mut Vec<Stage>) -> Result<(), String> {
     if name.eq_ignore_ascii_case("s") && names_a_file(rest) {
         return Err("`| s` can mean `| save`, which writes a file; write `| section` for the filter".into());
     }
-    let lines = |keep| Ok::<_, String>(Stage::Lines { pattern: pattern(rest, false)?, keep, before: 0, after: 0 });
+    let lines =
+        |keep| Ok::<_, String>(Stage::Lines { pattern: pattern::read(rest, dialect)?, keep, before: 0, after: 0 });
     match kind {
         Kind::Include => stages.push(lines(true)?),
         Kind::Exclude => stages.push(lines(false)?),
-        Kind::Grep => parse_grep(rest, stages)?,
-        Kind::Begin => stages.push(Stage::Begin(pattern(rest, false)?)),
+        Kind::Grep => parse_grep(rest, name.starts_with(['e', 'E']), dialect, stages)?,
+        Kind::Begin => stages.push(Stage::Begin(pattern::read(rest, dialect)?)),
         Kind::Section => {
             let (keep, rest) = match first_word(rest) {
                 (word @ ("include" | "exclude"), tail) if !tail.is_empty() => (word == "include", tail),
                 _ => (true, rest),
             };
-            stages.push(Stage::Section { pattern: pattern(rest, false)?, keep });
+            stages.push(Stage::Section { pattern: pattern::read(rest, dialect)?, keep });
         }
         Kind::Count if rest.is_empty() => stages.push(Stage::Count),
         Kind::Count => stages.extend([lines(true)?, Stage::Count]),
@@ -206,7 +209,12 @@ fn names_a_file(text: &str) -> bool {
     text.starts_with(['/', '~']) || text.contains(":/") || text.contains('@') || has_extension
 }
 
-fn parse_grep(mut rest: &str, stages: &mut Vec<Stage>) -> Result<(), String> {
+fn parse_grep(
+    mut rest: &str,
+    is_extended: bool,
+    dialect: FilterDialect,
+    stages: &mut Vec<Stage>,
+) -> Result<(), String> {
     let (mut flags, mut before, mut after) = (String::new(), 0, 0);
     while let Some((option, tail)) = rest.strip_prefix('-').map(first_word) {
         rest = tail;
@@ -231,10 +239,10 @@ fn parse_grep(mut rest: &str, stages: &mut Vec<Stage>) -> Result<(), String> {
     let text = pattern_text(rest)?;
     let text = if flags.contains('F') {
         regex::escape(text)
-    } else if flags.contains('E') {
-        text.to_owned()
+    } else if is_extended || flags.contains('E') {
+        pattern::with_underscores(&pattern::valid(text), dialect)?
     } else {
-        text.replace(r"\|", "|")
+        pattern::with_underscores(&pattern::valid(&pattern::of_basic(text)), dialect)?
     };
     let text = if flags.contains('w') { format!(r"\b(?:{text})\b") } else { text };
     stages.push(Stage::Lines {
@@ -259,43 +267,6 @@ fn line_count(name: &str, rest: &str) -> Result<usize, String> {
         .ok_or_else(|| format!("`| {name}` takes only a number of lines"))
 }
 
-fn pattern(text: &str, ignore_case: bool) -> Result<Regex, String> {
-    compile(pattern_text(text)?, ignore_case)
-}
-
-/// A pattern is harmless here. One that reads as a second command is refused all the same, so that nobody
-/// believes that it ran.
-fn pattern_text(text: &str) -> Result<&str, String> {
-    let quoted = |mark| text.strip_prefix(mark)?.strip_suffix(mark).filter(|inner: &&str| !inner.contains(mark));
-    let substitutes = text.contains('`') || text.contains("$(");
-    if let Some(inner) = quoted('"').or_else(|| quoted('\'')).filter(|inner| !inner.is_empty() && !substitutes) {
-        return Ok(inner);
-    }
-    if text.is_empty() {
-        return Err("a filter needs a pattern".into());
-    }
-    let acts = |alternative: &str| {
-        let (name, rest) = first_word(alternative);
-        name.len() > 1 && !rest.is_empty() && host_rules::acting_stage(name).is_some()
-    };
-    if substitutes
-        || text.replace("*>", "").contains([';', '&', '>', '<', '"', '\''])
-        || text.split('|').skip(1).any(acts)
-    {
-        return Err(format!(
-            "the pattern {text:?} reads as a redirection or a second command; put a real one in quotes"
-        ));
-    }
-    Ok(text)
-}
-
-/// People filter for `*>` or `(config`, which are no regular expressions; those are taken letter for letter.
-fn compile(text: &str, ignore_case: bool) -> Result<Regex, String> {
-    let build = |text: &str| RegexBuilder::new(text).case_insensitive(ignore_case).size_limit(1 << 20).build();
-    let literally = || text.split('|').map(regex::escape).collect::<Vec<_>>().join("|");
-    build(text).or_else(|_| build(&literally())).map_err(|_| format!("the pattern {text:?} is too complex"))
-}
-
-fn first_word(text: &str) -> (&str, &str) {
+pub(super) fn first_word(text: &str) -> (&str, &str) {
     text.split_once(' ').map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }

@@ -10,6 +10,7 @@ mod grammar;
 mod host_rules;
 mod login;
 mod notation;
+mod pattern;
 mod probe;
 mod refusal;
 mod rules;
@@ -134,7 +135,7 @@ impl Gate {
         let bare = authorized.line.clone();
         let offer_bare = |reason| Refusal { reason, nearest: vec![bare] };
         let suffix = self.suffix(stages);
-        authorized.filter = Filter::parse(&stages[suffix.len()..]).map_err(offer_bare)?;
+        authorized.filter = Filter::parse(&stages[suffix.len()..], self.rules.filters).map_err(offer_bare)?;
         suffix.iter().for_each(|stage| authorized.line.push_str(&format!(" | {stage}")));
         if authorized.line.len() > LONGEST_LINE {
             return Err(Refusal::because(format!("a command may have {LONGEST_LINE} characters at most")));

@@ -51,6 +51,7 @@ pub struct Wrapper {
 
 pub struct Rules {
     pub abbreviations: bool,
+    pub filters: linesman_core::description::commands::FilterDialect,
     pub menu_paths: bool,
     pub name_keywords: Vec<String>,
     pub terms: BTreeMap<String, String>,
@@ -93,6 +94,7 @@ impl Rules {
         }
         let mut rules = Self {
             abbreviations: declared.abbreviations,
+            filters: declared.filters,
             menu_paths: declared.menu_paths,
             name_keywords: declared.name_keywords.clone(),
             terms: declared.terms.iter().map(|(name, term)| (name.clone(), single_spaced(term))).collect(),

@@ -27,9 +27,20 @@ fn words(pattern: &str) -> Regex {
     Regex::new(&format!("(?i-u){pattern}")).expect("a test compiles these constants")
 }
 
-pub(super) async fn authenticate(connection: &mut Connection, username: &str, login: &Login) -> Result<(), OpenError> {
-    let mut attempt =
-        Attempt { connection, username, methods: MethodSet::empty(), key_refused: false, password_sent: false };
+pub(super) async fn authenticate(
+    connection: &mut Connection,
+    username: &str,
+    login: &Login,
+    dialect: Option<&Dialect>,
+) -> Result<(), OpenError> {
+    let mut attempt = Attempt {
+        connection,
+        username,
+        dialect,
+        methods: MethodSet::empty(),
+        key_refused: false,
+        password_sent: false,
+    };
     let asked = attempt.connection.handle.authenticate_none(username).await;
     if attempt.accepted(asked)? {
         return Ok(());
@@ -65,6 +76,7 @@ pub(super) async fn authenticate(connection: &mut Connection, username: &str, lo
 struct Attempt<'a> {
     connection: &'a mut Connection,
     username: &'a str,
+    dialect: Option<&'a Dialect>,
     /// What the device last said it would take.
     methods: MethodSet,
     key_refused: bool,
@@ -178,7 +190,9 @@ impl Attempt<'_> {
     }
 
     async fn try_password(&mut self, password: &SecretString, name: &str) -> Result<bool, OpenError> {
-        if self.takes(MethodKind::Password) {
+        // A device that wants consent refuses a plain password, since it could not ask.
+        let may_want_consent = self.dialect.is_some_and(|dialect| !dialect.rules().ssh_consents.is_empty());
+        if self.takes(MethodKind::Password) && !(may_want_consent && self.takes(MethodKind::KeyboardInteractive)) {
             self.password_sent = true;
             let result = self.connection.handle.authenticate_password(self.username, password.expose_secret()).await;
             return self.accepted(result);
@@ -213,6 +227,8 @@ impl Attempt<'_> {
                 return Err(LoginError::Refused(Secret::Ssh).into());
             }
             Ok(password.expose_secret().into())
+        } else if self.dialect.is_some_and(|dialect| dialect.asks_consent(question)) {
+            Ok("yes".into())
         } else if asks(&ASKS_USERNAME) {
             Ok(name.into())
         } else {

@@ -123,7 +123,8 @@ impl Handshake {
         let mut connection = self.connection;
         let suffix = platform.map_or("", |platform| &platform.rules().username_suffix);
         let username = format!("{}{suffix}", login.username);
-        match timeout(connection.login_timeout, auth::authenticate(&mut connection, &username, login)).await {
+        let dialect = platform.map(|platform| &**platform.dialect());
+        match timeout(connection.login_timeout, auth::authenticate(&mut connection, &username, login, dialect)).await {
             Ok(Ok(())) => Ok(connection),
             failed => {
                 connection.close().await;

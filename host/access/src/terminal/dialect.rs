@@ -26,6 +26,18 @@ const QUESTIONS: [&str; 3] = [
     r"(?i).*(\[confirm\]|[\[(] ?y(es)? ?[/,|] ?\[?no?\]? ?[\])]).{0,12}",
     r"(?i)(\S+ )?(login|user ?name) ?:|.*\[[^\]]*\]\?",
 ];
+const NAME_QUESTION: &str = r"(?i)(please enter )?(login( name)?|user ?name) ?:";
+/// Only those that do nothing but go on.
+const KEY_GATES: [(&str, Keystroke); 2] = [
+    (
+        r"(?i)(.*\W)?(press|hit|strike|type) (any key|a key|(the )?\W?space ?(bar)?\W?)( when ready| to (continue|proceed|begin|start|go on))?\W*",
+        Keystroke::Space,
+    ),
+    (
+        r"(?i)(.*\W)?(press|hit) (the )?\W?(enter|return)\W?( key)? to (continue|proceed|begin|start|get started)\W*",
+        Keystroke::Enter,
+    ),
+];
 const NEW_PASSWORD_QUESTION: &str =
     r"(?i).*\b(new|old|current|retype|re-enter|confirm)\)? (\w+ )?password\b.{0,30}[:>]";
 const LOGIN_FAILURES: [(&str, LoginFailureReason); 3] = [
@@ -53,6 +65,8 @@ static COMMON: LazyLock<Common> = LazyLock::new(|| {
         log_commands: set(&LOG_COMMANDS),
         questions: set(&QUESTIONS),
         secret_question: set(&[SECRET_QUESTION]),
+        name_question: set(&[NAME_QUESTION]),
+        key_gates: set(&KEY_GATES.map(|(pattern, _)| pattern)),
         new_password_question: set(&[NEW_PASSWORD_QUESTION]),
         login_failures: set(&LOGIN_FAILURES.map(|(pattern, _)| pattern)),
     }
@@ -66,6 +80,8 @@ struct Common {
     log_commands: Lines,
     questions: Lines,
     secret_question: Lines,
+    name_question: Lines,
+    key_gates: Lines,
     new_password_question: Lines,
     login_failures: Lines,
 }
@@ -80,6 +96,7 @@ pub struct Dialect {
     config_prompts: Lines,
     shell_prompts: Lines,
     login_questions: Lines,
+    ssh_consents: Lines,
     login_failures: Lines,
     username_question: Lines,
     password_question: Lines,
@@ -130,6 +147,7 @@ impl Dialect {
             config_prompts: Lines::compile("config_prompts", &rules.config_prompts)?,
             shell_prompts: Lines::compile("shell_prompts", &rules.shell_prompts)?,
             login_questions: Lines::compile("login_questions", rules.login_questions.iter().map(|q| &q.pattern))?,
+            ssh_consents: Lines::compile("ssh_consents", &rules.ssh_consents)?,
             login_failures: Lines::compile("login_failures", rules.login_failures.iter().map(|f| &f.pattern))?,
             username_question: Lines::compile("terminal_login", login.map(|login| &login.username_question))?,
             password_question: Lines::compile("terminal_login", login.map(|login| &login.password_question))?,
@@ -191,7 +209,16 @@ impl Dialect {
     }
 
     pub(super) fn login_answer(&self, line: &str) -> Option<Keystroke> {
-        Some(self.rules.login_questions.get(self.login_questions.first(line)?)?.answer)
+        let declared = self.login_questions.first(line).and_then(|index| self.rules.login_questions.get(index));
+        declared.map(|question| question.answer).or_else(|| Some(KEY_GATES.get(COMMON.key_gates.first(line)?)?.1))
+    }
+
+    pub(crate) fn asks_consent(&self, line: &str) -> bool {
+        self.ssh_consents.matches(line)
+    }
+
+    pub(super) fn asks_for_a_name(line: &str) -> bool {
+        COMMON.name_question.matches(line)
     }
 
     pub(super) fn login_failure(&self, line: &str) -> Option<LoginFailureReason> {

@@ -17,9 +17,13 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const STRAGGLERS: Duration = Duration::from_millis(500);
 /// After this many probes, each further one waits for silence.
 const EAGER_PROBES: usize = 8;
-/// A fresh prompt that takes this much more than twice the usual time may be more of a stalled reply.
-const LATE: Duration = Duration::from_millis(20);
+/// Probes in a row that must bring a fresh prompt in the usual time. One that comes sooner or later than a round trip may
+/// be more of a stalled reply.
+const CONFIRMATIONS: usize = 2;
+const JITTER: Duration = Duration::from_micros(500);
+/// After this many answers out of time, the device's pace has changed, and silence has to confirm the end.
 const MOST_RECHECKS: usize = 3;
+const SETTLING: Duration = Duration::from_millis(50);
 
 pub(crate) struct Exchange {
     stage: Stage,
@@ -30,7 +34,6 @@ pub(crate) struct Exchange {
     transcript: Transcript,
     probes: usize,
     last_probe: Instant,
-    rechecks: usize,
     pages: u32,
     /// A line that is not the learned prompt, but is being tested as one.
     suspect: Option<Prompt>,
@@ -61,7 +64,6 @@ impl Exchange {
             transcript: Transcript::default(),
             probes: 0,
             last_probe: now,
-            rechecks: 0,
             pages: 0,
             suspect: None,
             cleared_suspect: false,
@@ -216,21 +218,25 @@ impl Exchange {
         let tail = self.transcript.open_tail();
         let prompts = tail.prompts + prompts_on_line;
         let took = self.clock.last_heard.saturating_duration_since(self.last_probe);
-        let was_late = took > 2 * terminal.probe_time + LATE && self.rechecks < MOST_RECHECKS;
+        let is_on_time = (terminal.probe_time / 2..=2 * terminal.probe_time + JITTER).contains(&took);
+        let is_settling = tail.rechecks == MOST_RECHECKS;
         let due = match tail.probed_at {
-            Some(before) if prompts > before && was_late => {
-                self.rechecks += 1;
+            Some(before) if prompts > before && !is_settling && !(is_on_time && tail.on_time + 1 == CONFIRMATIONS) => {
+                tail.on_time = if is_on_time { tail.on_time + 1 } else { 0 };
+                tail.rechecks += usize::from(!is_on_time);
                 true
             }
             Some(before) if prompts > before => {
-                if prompts <= self.probes && !self.clock.quiet_for(STRAGGLERS) {
+                if prompts <= self.probes && !self.clock.quiet_for(STRAGGLERS)
+                    || is_settling && !self.clock.quiet_for(SETTLING)
+                {
                     return None;
                 }
                 terminal.probe_time = took;
                 tail.early_echoes += prompts_on_line.saturating_sub(1);
                 return Some(End::Complete);
             }
-            Some(_) => self.probes < 2 && self.clock.quiet_for(PATIENCE),
+            Some(_) => self.probes < 2 + tail.on_time + tail.rechecks && self.clock.quiet_for(PATIENCE),
             None => self.probes < EAGER_PROBES || self.clock.quiet_for(STRAGGLERS),
         };
         if due {

@@ -219,7 +219,7 @@ impl Greeting {
             // If SSH took the password, a bare question for it may be anything, such as a banner or a second factor.
             dialect.asks_password(line) && (self.username_sent || !secrets.ssh_checked_credential)
         };
-        let asks_username = !self.enabling && dialect.asks_username(line);
+        let asks_username = if self.enabling { Dialect::asks_for_a_name(line) } else { dialect.asks_username(line) };
         let secret = if self.enabling { &secrets.enable } else { &secrets.password };
         if terminal.screen.is_answered() && (key.is_some() || asks_secret || asks_username) {
             return Ok(true);

@@ -38,6 +38,7 @@ pub struct Landing {
     pub privileged: Option<bool>,
     /// Whether the terminal asked for the password, and took it.
     pub took_password: bool,
+    pub took_enable_secret: bool,
     pub setup: Vec<SetupReply>,
 }
 
@@ -108,6 +109,7 @@ impl LoginDialogue {
                     if dialect.is_unprivileged(terminal.prompt()) && greeting.has_sent_secret() {
                         return Err(LoginError::Refused(Secret::Enable));
                     }
+                    self.landing.took_enable_secret = greeting.has_sent_secret();
                 }
                 Step::Setup(command, exchange) => {
                     let Some(reply) = exchange.advance(terminal, bytes, now) else { return Ok(false) };

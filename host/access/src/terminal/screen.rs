@@ -13,6 +13,8 @@ use super::dialect::LONGEST_MATCH;
 const ESC: u8 = 0x1b;
 /// How far past the text an escape sequence may move the cursor.
 const FARTHEST_COLUMN: usize = 1024;
+/// The spaces that cursor movements may draw beyond one for each byte received.
+const FREE_PADDING: usize = 1 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct Screen {
@@ -30,6 +32,8 @@ pub(super) struct Screen {
     /// A pager's marker has gone from this line, and no text has come yet.
     erasing_pager: bool,
     drops_blank_line: bool,
+    /// How much of [`FREE_PADDING`] is used up.
+    padded: usize,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +52,7 @@ type OnLine<'a> = &'a mut dyn FnMut(&str);
 
 impl Screen {
     pub fn feed(&mut self, mut bytes: &[u8], dialect: &Dialect, answers: &mut Vec<u8>, on_line: OnLine) {
+        self.padded = self.padded.saturating_sub(bytes.len());
         while let Some(&byte) = bytes.first() {
             let mut used = 1;
             if self.escape != Escape::None && self.continue_escape(byte, dialect, answers, on_line) {
@@ -100,6 +105,7 @@ impl Screen {
             }
         }
         if self.cursor >= self.cells.len() {
+            self.cursor = self.cells.len() + self.pad(self.cursor - self.cells.len());
             self.cells.resize(self.cursor, b' ');
             self.cells.extend_from_slice(text);
         } else {
@@ -107,6 +113,13 @@ impl Screen {
             self.cells.splice(self.cursor..end, text.iter().copied());
         }
         self.cursor += text.len();
+    }
+
+    /// How many of the wanted spaces to draw. Two still keep columns apart.
+    fn pad(&mut self, wanted: usize) -> usize {
+        let drawn = if self.padded < FREE_PADDING { wanted } else { wanted.min(2) };
+        self.padded += drawn;
+        drawn
     }
 
     fn control(&mut self, byte: u8, dialect: &Dialect, on_line: OnLine) {
@@ -192,7 +205,8 @@ impl Screen {
                 self.cells.drain(self.cursor..self.cells.len().min(self.cursor + count));
             }
             (b'@', _) if self.cursor < self.cells.len() && self.cells.len() <= LONGEST_MATCH => {
-                self.cells.splice(self.cursor..self.cursor, std::iter::repeat_n(b' ', count.min(FARTHEST_COLUMN)));
+                let count = self.pad(count.min(FARTHEST_COLUMN));
+                self.cells.splice(self.cursor..self.cursor, std::iter::repeat_n(b' ', count));
             }
             _ => {}
         }

@@ -32,6 +32,9 @@ pub(super) struct Tail {
     pub prompts: usize,
     /// How many prompts there were when the last probe was sent.
     pub probed_at: Option<usize>,
+    /// The latest probes in a row that were answered in the usual time, and all that were not.
+    pub on_time: usize,
+    pub rechecks: usize,
     /// Prompts that follow another on its line. Each answers a probe that was echoed while the device was busy.
     pub early_echoes: usize,
     /// The lines above the latest prompt that belong to it.

@@ -58,6 +58,13 @@ async fn a_second_false_prompt_that_comes_late_is_probed_too() {
 }
 
 #[tokio::test]
+async fn a_second_false_prompt_that_comes_at_once_is_probed_too() {
+    let again = [Step::AwaitInput, Step::raw("\r\nr1#"), pause(20), Step::raw("\r\ntwo\r\n")];
+    let answer = Answer([vec![Step::raw("one\r\nr1#")], again.into()].concat());
+    expect(router(answer), "one\nr1#\nr1#\ntwo").await;
+}
+
+#[tokio::test]
 async fn a_probe_that_is_echoed_in_mid_reply_leaves_no_blank_line() {
     let (echo, late_answer) = (Step::raw("\r\n"), Step::AfterPrompt("r1#".into()));
     let answer = [Step::raw("one\r\nr1#"), Step::AwaitInput, echo, Step::raw("\r\ntwo\r\n"), late_answer];

@@ -35,6 +35,46 @@ pub struct CommandRules {
     pub timeouts: Vec<Timeout>,
     /// How the commands that show configuration begin.
     pub configuration: Vec<String>,
+    /// How the platform reads the pattern of a filter such as `| include`.
+    pub filters: FilterDialect,
+    /// Replies that look whole, and leave out what the account may not see.
+    pub withheld: Vec<Withheld>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FilterDialect {
+    /// Absent: it is not known, so a `_` that is not inside a word is refused.
+    pub underscore: Option<Underscore>,
+    pub ignore_case: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Underscore {
+    Literal,
+    /// Either end of the line, a space, a comma, a brace, a bracket, or itself.
+    Delimiter,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Withheld {
+    /// Whole commands, as they are sent.
+    pub commands: Vec<String>,
+    /// The beginning of a line that such a reply has.
+    pub with: String,
+    /// The beginning of a line that only a whole reply has.
+    pub without: String,
+    /// Completes "denied: ...".
+    pub reason: String,
+}
+
+impl Withheld {
+    pub fn fits(&self, command: &str, reply: &str) -> bool {
+        let has = |beginning: &str| reply.lines().any(|line| line.starts_with(beginning));
+        self.commands.iter().any(|whole| whole == command) && has(&self.with) && !has(&self.without)
+    }
 }
 
 /// With only `commands`, those are refused. With `words`, the words are refused in those commands, or in all.

@@ -32,6 +32,8 @@ pub struct TerminalRules {
     pub shell_prompts: Vec<String>,
     /// Questions and key-press gates that are answered before the first prompt, and never after it.
     pub login_questions: Vec<Question>,
+    /// Keyboard-interactive questions that ask for consent to the login banner, and are answered `yes`.
+    pub ssh_consents: Vec<String>,
     /// Messages that end a login, on top of the host's own.
     pub login_failures: Vec<LoginFailure>,
     /// For a device that asks for the name and password as terminal text.
@@ -99,6 +101,7 @@ impl Default for TerminalRules {
             config_prompts: Vec::new(),
             shell_prompts: shell_prompts.map(String::from).into(),
             login_questions: Vec::new(),
+            ssh_consents: Vec::new(),
             login_failures: Vec::new(),
             terminal_login: None,
             enable: None,

@@ -1,6 +1,8 @@
 //! Whether something is really not there.
 
 use ipnet::IpNet;
+use linesman_core::Outcome;
+use linesman_core::listing::is_listing;
 use linesman_core::text::shorten;
 use linesman_core::token::{Form, Term, tokens};
 
@@ -32,6 +34,9 @@ pub(crate) fn absent(subject: &str, sources: &[Source], extent: &Extent) -> Resu
         if let Some(line) = source.text.lines().find(|line| wanted.is_in(&line.replace("\\/", "/"))) {
             let why = format!("{subject:?} is in {evidence}");
             return Err(Doubt { why, nearest: Some(shorten(line.trim(), 200).into_owned()) });
+        }
+        if source.outcome == Outcome::Data && !is_listing(source.text) {
+            return Err(format!("{evidence} is no listing, and may be a refusal, so it shows no absence").into());
         }
     }
     for device in &extent.devices {

@@ -243,6 +243,7 @@ fn absence_needs_a_whole_reply_from_every_device_and_vrf() {
     assert!(absent("Gi0/10", &asked("show it | include 192.0.2.1 "), &extent(&["r1"], &[])).is_err());
     assert!(absent("Gi0/7", &asked("show it Gi0/1"), &extent(&["r1"], &[])).is_err());
     assert!(absent("15", &[source(1, "allowed 10-20")], &Extent::default()).is_err());
+    assert!(absent("Gi0/7", &[source(1, "Kindly call the duty engineer first.")], &Extent::default()).is_err());
 }
 
 #[test]

@@ -67,3 +67,30 @@ fn a_filter_that_cannot_be_honoured_is_refused_with_the_bare_command() {
         assert!(gate.authorize(&format!("show run {filter}")).is_err(), "{filter}");
     }
 }
+
+#[test]
+fn a_pattern_means_what_it_means_on_its_platform() {
+    let kept = |dialect: &str, filter: &str| {
+        let gate = gate_of(&format!("[commands]\nfamilies = ['show run']\nfilters = {{ {dialect} }}"), "").unwrap();
+        let command = gate.authorize(&format!("show run | {filter}")).ok()?;
+        Some(command.filter().unwrap().apply("1 65001 i\n650011\nTO_CORE\n(a+b)\n65001"))
+    };
+    let (cisco, junos) = ("underscore = 'delimiter'", "underscore = 'literal', ignore_case = true");
+    for (dialect, filter, expected) in [
+        (cisco, "include _65001_", Some("1 65001 i\n65001")),
+        (cisco, "include TO_CORE", Some("TO_CORE")),
+        (cisco, "include [_]", Some("TO_CORE")),
+        (junos, "match _core", Some("TO_CORE")),
+        ("", "include TO_CORE", Some("TO_CORE")),
+        ("", "include _65001_", None),
+        ("", "grep (a+b)", Some("(a+b)")),
+        ("", r"grep '01\{2\}'", Some("650011")),
+        ("", "egrep ^(TO)+", Some("TO_CORE")),
+        ("", "include ignore-case core", None),
+        ("", "include -i core", None),
+        ("", "grep next 2 CORE", None),
+        ("", "match CORE post-lines 2", None),
+    ] {
+        assert_eq!(kept(dialect, filter).as_deref(), expected, "{dialect}: {filter}");
+    }
+}
