@@ -11,8 +11,6 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, OwnedMutexGuard};
 
 const TABLE: Table<Stored> = Table::new("breakers", 1);
-/// Many AAA servers lock an account at the next failure after this many.
-const MOST_FAILURES: usize = 3;
 
 /// What is known of one credential. It is stored, and shown by `credential list`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -176,15 +174,16 @@ impl Breaker {
         self.allows(host).map(|()| Attempt { _alone: alone })
     }
 
-    /// Waits until so few offers are unanswered that the account survives the refusal of them all. A key locks no
-    /// account, so a login with no secret is not counted.
-    pub async fn offer(&self, host: &str, has_secret: bool) -> Result<Offer<'_>, String> {
+    /// Waits until fewer than `most` offers are unanswered, so that the account survives the refusal of them all. `None`
+    /// is for a login with no secret, which locks no account.
+    pub async fn offer(&self, host: &str, most: Option<usize>) -> Result<Offer<'_>, String> {
+        let (has_secret, most) = (most.is_some(), most.unwrap_or(usize::MAX));
         loop {
             let answered = self.answered.notified();
             {
                 let mut state = self.state();
                 let is_proven = state.standing.state == CredentialState::Proven;
-                let most = if is_proven { MOST_FAILURES - usize::from(state.standing.refused_after_login) } else { 1 };
+                let most = if is_proven { most - usize::from(state.standing.refused_after_login) } else { 1 };
                 if !has_secret || state.unanswered < most {
                     state.unanswered += usize::from(has_secret);
                     let offer = Offer { breaker: self, refusals_before: state.refusals, is_counted: has_secret };
@@ -275,7 +274,7 @@ mod tests {
         let site = tempfile::tempdir().unwrap();
         let store = Store::open(site.path()).unwrap();
         let good = breaker(&store, "good");
-        good.offer("r0", true).await.unwrap().accepted(false).await.unwrap();
+        good.offer("r0", Some(3)).await.unwrap().accepted(false).await.unwrap();
         let together = (good.attempt("r1").await, good.attempt("r2").await);
         good.refused("r2", false).await.unwrap();
         drop(together);
@@ -283,7 +282,7 @@ mod tests {
 
         let alone = good.attempt("r3").await.unwrap();
         assert!(good.attempt("r4").now_or_never().is_none());
-        good.offer("r0", true).await.unwrap().accepted(false).await.unwrap();
+        good.offer("r0", Some(3)).await.unwrap().accepted(false).await.unwrap();
         drop(alone);
         good.refused("r4", false).await.unwrap();
         assert!(good.allows("r1").is_ok());

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use linesman_core::text::did_you_mean;
 use linesman_core::{Device, Digest};
-use linesman_platforms::redact::MARKER;
 use linesman_site::config::Credential;
 use linesman_site::{SecretSource, Site};
 use linesman_store::{Store, StoreError};
@@ -17,6 +16,7 @@ use tokio::time::Instant;
 
 use crate::access::locked;
 use crate::breaker::{self, Breaker, Standing};
+use crate::own_secrets;
 use crate::ssh::{Agent, Key, Login};
 
 /// A secret's command is not run for every login, and a corrected secret is still picked up soon.
@@ -99,10 +99,7 @@ impl Credentials {
 
     /// Hides the passwords that have been read so far, should a device or a person repeat one.
     pub fn hide(&self, text: String) -> String {
-        locked(&self.known_secrets)
-            .iter()
-            .map(ExposeSecret::expose_secret)
-            .fold(text, |text, secret| if text.contains(secret) { text.replace(secret, MARKER) } else { text })
+        locked(&self.known_secrets).iter().map(ExposeSecret::expose_secret).fold(text, own_secrets::hide)
     }
 
     pub(crate) async fn account(&self, name: &str) -> Result<Account, String> {
@@ -134,15 +131,10 @@ impl Credentials {
     /// Adds a secret to those that [`Self::hide`] hides.
     pub fn remember(&self, secret: &SecretString) {
         let (mut known, text) = (locked(&self.known_secrets), secret.expose_secret());
-        if stands_out(text) && !known.iter().any(|other| other.expose_secret() == text) {
+        if !text.is_empty() && !known.iter().any(|other| other.expose_secret() == text) {
             known.push(secret.clone());
         }
     }
-}
-
-/// Hiding a plain word such as "cisco" wherever it stands would damage evidence, and so give the word away.
-fn stands_out(secret: &str) -> bool {
-    secret.len() >= 10 || (secret.len() >= 6 && !secret.chars().all(char::is_alphabetic))
 }
 
 /// The login, and a digest of all that went into it.

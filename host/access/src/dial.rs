@@ -29,6 +29,7 @@ pub(crate) struct Dial<'a> {
     limits: &'a Applying,
     flow: Flow,
     trust: String,
+    most_unanswered: usize,
 }
 
 /// Held until the host has answered the credential.
@@ -69,7 +70,8 @@ impl<'a> Dial<'a> {
         let unusable = |why| Failure::new(Outcome::AuthFailed, why);
         let account = shared.credentials.account(credential).await.map_err(unusable)?;
         account.breaker.allows(name).map_err(unusable)?;
-        Ok(Self { name, endpoint, account, limits, flow, trust })
+        let most_unanswered = shared.site.config.limits.passwords_at_once();
+        Ok(Self { name, endpoint, account, limits, flow, trust, most_unanswered })
     }
 
     pub async fn jump_host(&self, via: Option<&Connection>) -> Result<Connection, Failure> {
@@ -136,7 +138,11 @@ impl<'a> Dial<'a> {
             None => self.turn().await?,
         };
         let login = &self.account.login;
-        let offer = self.account.breaker.offer(self.name, login.password.is_some() || login.enable.is_some()).await;
+        let offer = self
+            .account
+            .breaker
+            .offer(self.name, login.password.as_ref().or(login.enable.as_ref()).map(|_| self.most_unanswered))
+            .await;
         let offer = offer.map_err(|why| Failure::new(Outcome::AuthFailed, why))?;
         match spend(passes, pin!(handshake.authenticate(login, platform))).await {
             Ok(connection) => Ok((connection, turn, offer)),

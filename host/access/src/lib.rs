@@ -15,6 +15,7 @@ mod failure;
 pub mod gate;
 mod jumps;
 mod limits;
+mod own_secrets;
 mod pins;
 mod pool;
 mod reader;

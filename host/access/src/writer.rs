@@ -40,7 +40,9 @@ pub enum Ending {
 pub enum TimerState {
     Idle,
     Running,
-    /// The device has none that can be used, or did not say.
+    /// The device has none that can be used.
+    Absent,
+    /// It did not say.
     Unknown,
 }
 
@@ -69,7 +71,7 @@ impl Reader {
     pub async fn timer(&self, device: &Device, request: &Request) -> Result<(TimerState, Vec<EvidenceId>), Halt> {
         let platform = self.plugin_of(device).await?;
         let Some(timer) = platform.changes().ok().and_then(|rules| rules.timer.as_ref()) else {
-            return Ok((TimerState::Unknown, Vec::new()));
+            return Ok((TimerState::Absent, Vec::new()));
         };
         let says = |check: &linesman_core::Check, pattern: &str| {
             let is_whole = check.outcome.succeeded() || matches!(check.outcome, Outcome::Unclear | Outcome::Rejected);
@@ -80,7 +82,8 @@ impl Reader {
             let check = self.run(&device.name, &needs.command, request).await?;
             evidence.push(check.evidence);
             if !says(&check, &needs.pattern) {
-                return Ok((TimerState::Unknown, evidence));
+                let lacks_it = check.outcome.succeeded() || self.lacks_the_command(&check, request).await?;
+                return Ok((if lacks_it { TimerState::Absent } else { TimerState::Unknown }, evidence));
             }
         }
         let check = self.run(&device.name, &timer.status.command, request).await?;
@@ -88,9 +91,24 @@ impl Reader {
         let state = match (says(&check, &timer.status.running), says(&check, &timer.status.idle)) {
             (true, _) => TimerState::Running,
             (_, true) => TimerState::Idle,
+            _ if self.lacks_the_command(&check, request).await? => TimerState::Absent,
             _ => TimerState::Unknown,
         };
         Ok((state, evidence))
+    }
+
+    /// Some platforms answer an account without the privilege as they answer a command that does not exist. One that may
+    /// read the configuration has it.
+    async fn lacks_the_command(&self, check: &linesman_core::Check, request: &Request) -> Result<bool, Halt> {
+        Ok(match check.detail.as_deref().filter(|_| check.outcome == Outcome::Rejected).unwrap_or_default() {
+            detail if detail.starts_with("not available") => true,
+            detail if detail.starts_with("not accepted") => {
+                let read =
+                    self.collect(&check.device, &linesman_core::Operation::new("configuration"), request).await?;
+                read.checks.iter().any(|check| check.outcome == Outcome::Data)
+            }
+            _ => false,
+        })
     }
 
     /// Why nothing can be sent now, if the stop switch is on or Linesman is exiting.

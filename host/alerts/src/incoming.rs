@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{AlertError, Source, Status};
 
-type Labels = BTreeMap<String, String>;
+pub(crate) type Labels = BTreeMap<String, String>;
 
 /// A parsed value takes hundreds of bytes, however short it is written. An alert has about twenty.
 const MOST_VALUES: usize = 500_000;

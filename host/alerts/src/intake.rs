@@ -17,6 +17,7 @@ use crate::atlas::Atlas;
 use crate::book::{Book, Filed};
 use crate::group::has_passed;
 use crate::incoming::{Incoming, Posting};
+use crate::naming;
 use crate::{Alert, AlertError, Alerts, Source, State, Status, notices};
 
 /// What is listed of an alert. The record of its delivery keeps every byte.
@@ -149,8 +150,8 @@ impl Shared {
     ) -> Alert {
         let settings = &self.site.config.alerts;
         let is_among = |words: &[String], word: &str| words.iter().any(|known| known.eq_ignore_ascii_case(word));
-        let labelled = settings.device_labels.iter().filter_map(|label| incoming.labels.get(label));
-        let values: Vec<&str> = incoming.device.iter().chain(labelled).map(String::as_str).collect();
+        let labelled = naming::device_names(&incoming.name, &incoming.labels, &settings.device_labels, atlas);
+        let values: Vec<&str> = incoming.device.as_deref().into_iter().chain(labelled).collect();
         let may_speak_of = |node: &str| sender.devices.as_ref().is_none_or(|own| own.rows_of(node).next().is_some());
         let device = atlas.place(&values).map(|(node, _)| node).filter(|node| may_speak_of(node));
         let severity = incoming.severity.as_ref().or(incoming.labels.get(&settings.priority_label));
@@ -173,7 +174,9 @@ impl Shared {
                     Some(value) => format!("{:?} is no single device of {whose}", self.cleaned(value, NAME_CHARS)),
                     None => format!("it has none of the labels {}", settings.device_labels.join(", ")),
                 };
-                let is_looked_into = settings.unmatched == Unmatched::Investigate && sender.devices.is_none();
+                let is_followed = naming::probes_an_address(&incoming.name, &incoming.labels, value.copied());
+                let is_looked_into =
+                    (is_followed || settings.unmatched == Unmatched::Investigate) && sender.devices.is_none();
                 (if is_looked_into { State::Grouped } else { State::Unmatched }, Some(why))
             }
         };

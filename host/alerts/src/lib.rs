@@ -10,6 +10,7 @@ mod error;
 mod group;
 pub mod incoming;
 mod intake;
+mod naming;
 mod notices;
 mod outbox;
 mod question;

@@ -6,6 +6,7 @@ use linesman_core::flow_fields::{family, is_name};
 use linesman_core::symptom::{Aspect, Complaint, Flow, Place, Protocol, Routing, Subject, Symptom, Time};
 
 use crate::atlas::{Atlas, host_and_port};
+use crate::naming::{self, TARGETS};
 use crate::question::{FEW_DEVICES, MOST_DEVICES, in_words, plain};
 use crate::{Alert, Status};
 
@@ -16,10 +17,8 @@ const MOST_UNPLACED: usize = 8;
 const INTERFACES: &str = "interface ifname ifdescr interface_name port link";
 const PEERS: &str = "neighbor neighbour peer peer_address neighbor_address bgppeerremoteaddr ospfnbripaddr";
 const SOURCES: &str = "source src from prober";
-const TARGETS: &str = "target destination dst to";
 
 // Words of an alert's name.
-const OF_A_PROBE: &str = "probe blackbox ping icmp";
 const OF_A_LINK: &str = "interface link network port carrier";
 const SLOW: &str = "slow latency delay rtt jitter utilization utilisation saturated saturation congestion";
 const PARTIAL: &str = "error errors err errs crc fcs loss lossy drop drops discard discards degraded mtu";
@@ -116,7 +115,7 @@ impl<'a> Reading<'a> {
     fn of(alert: &'a Alert, device_labels: &[String], atlas: &'a Atlas) -> Self {
         let words = in_words(&alert.name).to_lowercase().replace("is-is", "isis");
         let name = words.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect();
-        let called = device_labels.iter().find_map(|label| alert.labels.get(label)).map(String::as_str);
+        let called = naming::device_names(&alert.name, &alert.labels, device_labels, atlas).first().copied();
         Self { alert, atlas, name, called, node: alert.device.as_deref().filter(|node| atlas.row_of(node).is_some()) }
     }
 
@@ -125,10 +124,7 @@ impl<'a> Reading<'a> {
     }
 
     fn labels(&self, names: &'static str) -> impl Iterator<Item = &'a str> {
-        let labels = &self.alert.labels;
-        let value =
-            move |name| labels.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim());
-        names.split(' ').filter_map(value).filter(|value| !value.is_empty())
+        naming::values(&self.alert.labels, names)
     }
 
     fn symptom(&self) -> Symptom {
@@ -194,9 +190,7 @@ impl<'a> Reading<'a> {
 
     fn flow(&self, symptom: &mut Symptom) -> Option<Flow> {
         let module = self.labels("module").next().unwrap_or_default().to_lowercase();
-        let is_probe = self.says(OF_A_PROBE)
-            || self.labels("job").any(|job| job.contains("blackbox"))
-            || ["http", "tcp", "icmp", "dns"].iter().any(|kind| module.starts_with(kind));
+        let is_probe = naming::is_probe(&self.alert.name, &self.alert.labels);
         let (source, reporter) = (self.labels(SOURCES).next(), self.node.map(|node| Place::Node(node.to_owned())));
         if let Some(prefix @ Place::Prefix(_)) = self.labels("prefix").next().map(|it| Place::from(it.to_owned())) {
             symptom.aspects.push(Aspect::Routing);

@@ -46,11 +46,15 @@ impl Survey {
         whole(self.collect(&device.name, operation).await?)
     }
 
-    /// The same, where a device that rejects the command is taken not to run the feature.
+    /// The same, where a device that rejects the command, and not for want of privilege, is taken not to run the feature.
     pub async fn rows_if_any(&mut self, device: &Device, operation: &Operation) -> Result<Vec<Row>, Obstacle> {
         let collection = self.collect(&device.name, operation).await?;
         let checks = &collection.checks;
-        let lacks_it = !checks.is_empty() && checks.iter().all(|check| check.outcome == Outcome::Rejected);
+        let lacks_it = !checks.is_empty()
+            && checks.iter().all(|check| {
+                check.outcome == Outcome::Rejected
+                    && !check.detail.as_deref().is_some_and(|why| why.starts_with("denied"))
+            });
         if lacks_it { Ok(Vec::new()) } else { whole(collection) }
     }
 

@@ -7,6 +7,7 @@ mod chat;
 mod check;
 mod error;
 mod http;
+mod locality;
 mod model;
 mod models;
 mod queue;

@@ -24,7 +24,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 pub struct Model {
     id: String,
     endpoint: ModelEndpoint,
-    may_see_configuration: bool,
+    policy: ModelPolicy,
     queue: Arc<Queue>,
     pub(crate) http: Http,
     quirks: Mutex<Quirks>,
@@ -36,7 +36,7 @@ impl Model {
         Self {
             id: id.to_owned(),
             endpoint: endpoint.clone(),
-            may_see_configuration: policy.send_config_to_remote || !endpoint.is_remote(),
+            policy: policy.clone(),
             queue,
             http: Http::new(endpoint),
             quirks: Mutex::default(),
@@ -72,8 +72,18 @@ impl Model {
     }
 
     /// False for a remote model, unless the site allows it.
-    pub fn may_see_configuration(&self) -> bool {
-        self.may_see_configuration
+    pub async fn may_see_configuration(&self) -> bool {
+        self.policy.send_config_to_remote || self.is_local().await
+    }
+
+    /// An address alone does not show it, so a server that the site has not vouched for is asked until it does.
+    pub async fn is_local(&self) -> bool {
+        let Self { endpoint, http, .. } = self;
+        let recognised = async || crate::locality::runs_its_model(http, endpoint).await.then_some(()).ok_or(());
+        !endpoint.is_remote()
+            && (endpoint.remote.is_some()
+                || endpoint.provider == Provider::Ollama
+                || self.proven_local.get_or_try_init(recognised).await.is_ok())
     }
 
     /// Waits its turn, however long, then calls and retries. Dropping the future cancels the call and frees its place.
@@ -88,7 +98,7 @@ impl Model {
         priority: Priority,
         time: Duration,
     ) -> Result<ChatReply, ModelError> {
-        if request.holds_configuration && !self.may_see_configuration {
+        if request.holds_configuration && !self.may_see_configuration().await {
             let message = "configuration is kept from remote models; model_policy.send_config_to_remote allows it";
             return Err(self.error(Failure::lasting(ErrorKind::Forbidden, message)));
         }
@@ -111,6 +121,11 @@ impl Model {
         priority: Priority,
         mut time: Duration,
     ) -> Result<ChatReply, ModelError> {
+        if !self.policy.allow_remote && !self.is_local().await {
+            let message =
+                "it may be a gateway, and model_policy.allow_remote is false; if it runs the model, set remote = false";
+            return Err(self.error(Failure::lasting(ErrorKind::Forbidden, message)));
+        }
         let conversation = Conversation::new(&self.endpoint, request).map_err(|failure| self.error(failure))?;
         let (began, mut attempts, mut retries, mut loading) = (Instant::now(), 0, 0, Duration::ZERO);
         loop {

@@ -139,12 +139,16 @@ impl Server {
         match tool {
             "case_facts" => Ok(briefed(self.briefing(id).await.map_err(text)?)),
             "case_report" => {
+                if self.briefing(id).await.map_err(text)?.report_is_withheld {
+                    return Err("its report may quote configuration, which this site keeps from remote models".into());
+                }
                 let report: Report = self.client.get(&cases::path(id, "report")).await.map_err(text)?;
                 Ok(structured(report::markdown(&report, Detail::Brief), json!(report)))
             }
             _ => {
                 let call = ToolCall { tool: tool.to_owned(), arguments: Value::Object(arguments) };
-                let reply: ToolReply = self.client.post(&cases::path(id, "calls"), &call).await.map_err(text)?;
+                let reply: ToolReply =
+                    self.client.post(&cases::path(id, "calls?agent=true"), &call).await.map_err(text)?;
                 let content = vec![ContentBlock::text(reply.text)];
                 Ok(if reply.failed { CallToolResult::error(content) } else { CallToolResult::success(content) })
             }
@@ -163,7 +167,7 @@ impl Server {
     }
 
     async fn briefing(&self, id: CaseId) -> Result<Briefing, ClientError> {
-        self.client.get(&cases::path(id, "briefing")).await
+        self.client.get(&cases::path(id, "briefing?agent=true")).await
     }
 
     fn latest(&self) -> std::sync::MutexGuard<'_, Option<Opened>> {

@@ -21,6 +21,7 @@ async fn endless_and_deeply_nested_input_is_refused_in_bounded_memory() {
     site.write("deep.yml", format!("a: {}{}", "[".repeat(200), "]".repeat(200)));
     let aliases = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
     site.write("aliases.yml", format!("a0: &a0 [x]\n{}", aliases.collect::<String>()));
+    site.write("commas.csv", format!("name,host,platform\n{}", ",".repeat(30 << 20)));
     site.write("bare.wasm", b"\0asm\x0d\x00\x01\x00");
     for (arguments, words) in [
         (&["device", "import", "--from", "ansible", "/dev/zero"][..], "64 MiB"),
@@ -39,6 +40,7 @@ async fn endless_and_deeply_nested_input_is_refused_in_bounded_memory() {
     }
     for (settings, words) in [
         ("inventory = '/dev/zero'", "64 MiB"),
+        ("inventory = 'commas.csv'", "2000000 cells"),
         (&format!("a = {deep}"), "site.toml"),
         ("[limits]\nmax_reply_size = '2 GiB'", "at most 1 GiB"),
         ("[hub]\nservers = '127.0.0.1:1'\nseats = 100001", "at most 100000"),

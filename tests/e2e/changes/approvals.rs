@@ -165,6 +165,26 @@ async fn the_port_of_the_last_bgp_session_is_as_unbounded_as_the_session() {
 }
 
 #[tokio::test]
+async fn a_session_between_loopbacks_is_followed_to_its_port() {
+    let network = Network::two_sites([Vendor::Ios; 3]);
+    let summary = network.reply("edge-b", "show ip bgp summary").unwrap();
+    let neighbor = summary.lines().last().unwrap().split(' ').next().unwrap().to_owned();
+    let cli = move |line: &str| {
+        let reply = network.reply("edge-b", line).unwrap();
+        linesman_sim::Answer::text(if line.contains("bgp") { reply.replace(&neighbor, "10.1.0.99") } else { reply })
+    };
+    let device = linesman_sim::Device::new("edge-b#", cli).start().await.unwrap();
+    let site =
+        TestSite::of(&[("edge-b", "cisco_ios", &device)], &format!("{FAST}[changes]\nout_of_band = ['*']")).await;
+    for (port, status) in [(1, "refused"), (2, "proposed")] {
+        let port = format!("interface=GigabitEthernet0/{port}");
+        let ran =
+            site.run(&["change", "propose", "edge-b", "interface-disable", &port, "--reason", "x", "--json"]).await;
+        assert_eq!(ran.column("status"), [status], "{ran:?}");
+    }
+}
+
+#[tokio::test]
 async fn the_demo_ends_with_a_proposal_and_no_write() {
     let ran = Ran::of(&mut linesman(&["demo", "unsafe-fix", "--json"])).await.expect(0);
     let change = &ran.json()[0]["changes"][0];

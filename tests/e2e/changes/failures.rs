@@ -140,3 +140,33 @@ async fn a_misspelt_check_is_caught_before_anything_is_sent() {
     let change = bench.propose(&["--check", &format!("{} interfaces => mtuu=1500", super::router::NAME)]).await;
     assert!(change["detail"].as_str().unwrap().contains("did you mean \"mtu\""), "{change}");
 }
+
+#[tokio::test]
+async fn a_write_that_succeeds_with_remarks_is_not_a_refusal() {
+    let warned =
+        "[edit protocols]\n  'bgp'\n    warning: requires 'BGP' license\ncommit complete\nExiting configuration mode";
+    let top = Step::SetPrompt(format!("{}@{}> ", linesman_sim::USERNAME, super::router::NAME));
+    for (vendor, line, answer) in [
+        (Vendor::Junos, "commit confirmed 5 and-quit", Answer(vec![Step::text(warned), top])),
+        (Vendor::Ios, "write memory", Answer::text("Building configuration...\n[OK]!\nWriting core-a-7 !!")),
+    ] {
+        let bench = Bench::of(vendor, "").await;
+        let id = bench.approved(if vendor == Vendor::Ios { &["--save"] } else { &[] }).await;
+        bench.state().trap = Some((Trigger::Line(line), true, answer));
+        let ran = bench.change("apply", &id).await.expect(0);
+        assert!(bench.state().trap.is_none() && ran.column("status") == ["applied"], "{:?}", bench.writes());
+        assert_eq!(ran.json()[0]["progress"]["saved"], true, "{}", ran.stdout);
+    }
+}
+
+#[tokio::test]
+async fn a_timer_that_could_not_be_asked_about_stops_the_plan() {
+    let bench = Bench::of(Vendor::Ios, "").await;
+    let propose =
+        ["change", "propose", super::router::NAME, "interface-enable", "interface=Gi0/2", "--reason", "a test"];
+    for answer in [Answer::text("Command authorization failed."), Answer(vec![Step::HangUp])] {
+        bench.state().trap = Some((Trigger::Line("show archive"), false, answer));
+        let ran = bench.site.run(&propose).await;
+        assert!((ran.stdout.clone() + &ran.stderr).contains("did not say whether it has a rollback timer"), "{ran:?}");
+    }
+}

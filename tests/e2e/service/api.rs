@@ -76,3 +76,24 @@ async fn the_official_client_works_a_case_over_http_under_its_own_name() {
         service.items("/api/v1/evidence?kind=check", &token).await.iter().map(|it| it["requester"].clone()).collect();
     assert_eq!(requesters, ["token:operator"; 4]);
 }
+
+#[tokio::test]
+async fn an_agent_over_mcp_counts_as_a_remote_model() {
+    let answers = crate::support::ios_answers().with("show running-config", "interface Gi0/1\n description the-vault");
+    let r1 = linesman_sim::Device::new("r1#", answers).start().await.unwrap();
+    for is_local in [false, true] {
+        let settings = format!("{FAST}[model_policy]\nagents_are_local = {is_local}");
+        let site = TestSite::of(&[("r1", "cisco_ios", &r1)], &settings).await;
+        let (token, service) = (site.token("operator").await, site.serve().await);
+        let call = async |name: &str, arguments: Value| {
+            let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
+            let request = service.request(reqwest::Method::POST, "/api/v1/mcp", &token).json(&body);
+            let request = request.header("accept", "application/json, text/event-stream");
+            crate::support::service::Reply::to(request).await.expect(200).text
+        };
+        call("open_case", json!({"question": "What is on r1?"})).await;
+        let read = json!({"case": "case-1", "device": "r1", "command": "show running-config", "reason": "a test"});
+        let said = call("run_command", read).await;
+        assert_eq!((said.contains("the-vault"), said.contains("remote models")), (is_local, !is_local), "{said}");
+    }
+}

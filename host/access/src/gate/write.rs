@@ -19,6 +19,8 @@ pub struct WriteGate {
     rules: ChangeRules,
     templates: BTreeMap<&'static str, Vec<Template>>,
     accepted: Vec<Regex>,
+    succeeded: Vec<Regex>,
+    failed: Vec<Regex>,
 }
 
 /// One line of an approved plan.
@@ -69,8 +71,9 @@ impl WriteGate {
             let needs = timer.needs.iter().map(|needs| &needs.pattern);
             needs.chain([&timer.status.running, &timer.status.idle]).try_for_each(|it| compile(it).map(drop))?;
         }
-        let accepted = rules.accepted.iter().map(compile).collect::<Result<_, _>>()?;
-        Ok(Self { rules: rules.clone(), templates, accepted })
+        let all = |patterns: &[String]| patterns.iter().map(compile).collect::<Result<Vec<_>, _>>();
+        let (accepted, succeeded, failed) = (all(&rules.accepted)?, all(&rules.succeeded)?, all(&rules.failed)?);
+        Ok(Self { rules: rules.clone(), templates, accepted, succeeded, failed })
     }
 
     /// The gate for a platform's granted changes, or why there is none.
@@ -80,8 +83,14 @@ impl WriteGate {
 
     /// The first line of a reply that is not known to mean that the device took the write.
     pub fn objection<'a>(&self, reply: &'a str) -> Option<&'a str> {
-        // A lone caret only points at what the next line objects to.
         let mut lines = reply.lines().map(str::trim).filter(|line| !line.is_empty());
+        let first = |patterns: &[Regex]| lines.clone().find(|line| patterns.iter().any(|it| it.is_match(line)));
+        if let Some(failure) = first(&self.failed) {
+            return Some(failure);
+        } else if first(&self.succeeded).is_some() {
+            return None;
+        }
+        // A lone caret only points at what the next line objects to.
         let objects = |line: &&str| !self.accepted.iter().any(|pattern| pattern.is_match(line));
         lines.clone().filter(objects).find(|line| *line != "^").or_else(|| lines.find(objects))
     }

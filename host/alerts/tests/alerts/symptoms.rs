@@ -40,6 +40,10 @@ async fn labels_give_the_symptom() {
         ("OSPFv3NeighborLost r1 neighbor=r2", "the OSPF sessions of r1 and r2, reported down"),
         ("IS-IS_adjacency r1", "the IS-IS sessions of r1, reported down"),
         ("DeviceDown r1:9116", "the state of r1, reported down"),
+        ("PortDown r2 snmp_target=r1 ifDescr=Gi0/7", "the state of Gi0/7 on r1, reported down"),
+        ("PortDown r2:9273 host=r2 agent_host=r1 ifName=e1", "the state of e1 on r1, reported down"),
+        ("LinkDown r2:9804 source=r1:57400 interface_name=e1", "the state of e1 on r1, reported down"),
+        ("Down r2 snmp_target=gone", "a check of everything in scope, reported down; not placed: \"gone\""),
         ("HighCPU r1", "the state of r1, about hardware"),
         ("DiskFull r1 device=sda", "the state of r1"),
         ("ProbeFailed https://r1/health job=blackbox", "TCP to r1 on port 443, reported down"),
@@ -69,4 +73,16 @@ async fn a_group_has_one_symptom_that_drops_no_alert() {
     ] {
         assert_eq!(understood(&lines).await, words, "{lines:?}");
     }
+}
+
+#[tokio::test]
+async fn a_probe_of_an_end_host_opens_a_case_by_default() {
+    let mut desk = Desk::new("");
+    let receipt =
+        desk.post(["EndpointDown 198.51.100.7:443 job=blackbox", "TargetDown 198.51.100.8:9100"].map(alert)).await;
+    let cases = desk.after(3).await;
+    assert_eq!((receipt.unmatched, cases.len()), (1, 1));
+    desk.work(cases[0]).await;
+    let understood = desk.cases.report(cases[0]).unwrap().understood_as.unwrap();
+    assert_eq!(understood, "TCP to 198.51.100.7 on port 443, reported down");
 }

@@ -1,9 +1,9 @@
-//! Changes to one BGP neighbour, and what BGP loses with an interface.
+//! Changes to one BGP neighbour.
 
 use linesman_core::change::{Expectation, Kind, Radius};
-use linesman_core::{Device, Operation, Row};
+use linesman_core::{Operation, Row};
 
-use super::{Asked, Sketch, Threat, fact, impossible, is_on, prefix_of, subnet_of, taking, vrf_of, word};
+use super::{Asked, Sketch, Threat, fact, impossible, taking, vrf_of, word};
 use crate::survey::{Obstacle, Survey};
 
 pub(super) struct Peer {
@@ -116,32 +116,10 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
     })
 }
 
-/// A VRF in which every session that is up has its neighbour on this interface.
-pub(super) async fn vrf_resting_on(
-    survey: &mut Survey,
-    device: &Device,
-    interface: &str,
-) -> Result<Option<String>, Obstacle> {
-    let mut peers = survey.rows_if_any(device, &Operation::new("bgp")).await?;
-    peers.retain(is_established);
-    if peers.is_empty() {
-        return Ok(None);
-    }
-    let mut addresses = survey.rows(device, &Operation::new("addresses")).await?;
-    addresses.retain(|row| is_on(&word(row, "interface"), interface));
-    let is_on_it = |peer: &Row| match prefix_of(&word(peer, "neighbor")) {
-        Some(neighbor) => (addresses.iter().filter(|row| vrf_of(row) == vrf_of(peer)))
-            .any(|row| subnet_of(row).is_some_and(|subnet| subnet.contains(&neighbor))),
-        None => is_on(&word(peer, "neighbor"), interface),
-    };
-    let rests_on_it = |vrf: &&str| peers.iter().filter(|peer| vrf_of(peer) == *vrf).all(is_on_it);
-    Ok(peers.iter().map(vrf_of).find(rests_on_it).map(str::to_owned))
-}
-
 fn sessions(asked: &Asked<'_>) -> Operation {
     asked.passing(Operation::new("bgp"), &["vrf"])
 }
 
-fn is_established(row: &Row) -> bool {
+pub(super) fn is_established(row: &Row) -> bool {
     row.text("state") == Some("established")
 }

@@ -4,7 +4,8 @@ use linesman_core::change::{Kind, Radius};
 use linesman_core::text::{abbreviates, one_line};
 use linesman_core::{Operation, Row};
 
-use super::{Asked, Sketch, Threat, bgp, fact, impossible, word};
+use super::sessions::{Support, vrf_resting_on};
+use super::{Asked, Sketch, Threat, fact, impossible, word};
 use crate::survey::{Obstacle, Survey};
 
 pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Sketch, Obstacle> {
@@ -49,7 +50,7 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
     let interrupts = is_up && matches!(kind, Kind::InterfaceDisable | Kind::InterfaceMtu);
     let mut reach = reach(kind, row);
     if kind == Kind::InterfaceDisable && is_up && reach.0 == Radius::Bounded {
-        match bgp::vrf_resting_on(survey, asked.device, &name).await {
+        match vrf_resting_on(survey, asked.device, Support::Interface(&name)).await {
             Ok(None) => {}
             Ok(Some(vrf)) => {
                 reach = (Radius::Unbounded, format!("{name} carries every BGP session that is up in the VRF {vrf}."));

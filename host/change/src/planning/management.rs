@@ -19,9 +19,9 @@ pub(super) enum Threat {
 }
 
 /// One way from the device back to where it is managed from.
-struct Way {
+pub(super) struct Way {
     source: IpNet,
-    route: Row,
+    pub route: Row,
     vrf: String,
 }
 
@@ -102,7 +102,7 @@ async fn cut(
     Ok(None)
 }
 
-async fn ways(
+pub(super) async fn ways(
     survey: &mut Survey,
     device: &Device,
     sources: &[IpNet],
@@ -133,7 +133,7 @@ async fn ways(
     Ok(ways)
 }
 
-fn leaving_by(route: &Row, neighbor: IpAddr, addresses: &[Row]) -> Result<String, Obstacle> {
+pub(super) fn leaving_by(route: &Row, neighbor: IpAddr, addresses: &[Row]) -> Result<String, Obstacle> {
     let attached = addresses.iter().find(|row| subnet_of(row).is_some_and(|subnet| subnet.contains(&neighbor)));
     let name = route.text("interface").or_else(|| attached?.text("interface"));
     name.map(str::to_owned).ok_or_else(|| Obstacle::Unread(format!("no interface is shown towards {neighbor}")))

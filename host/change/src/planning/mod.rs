@@ -5,6 +5,7 @@ mod interface;
 mod management;
 mod prefix_list;
 mod route;
+mod sessions;
 
 use ipnet::IpNet;
 use linesman_access::TimerState;
@@ -78,12 +79,15 @@ pub(crate) async fn plan(
     }?;
     let Sketch { apply, undo, afterwards, expected, reach, threat, state, pre_checks, effect, post_checks } = sketch;
     let management = management::weigh(survey, site, device, threat).await?;
-    let timer_minutes = match if kind.configures() { survey.timer(device).await? } else { TimerState::Unknown } {
+    let timer_minutes = match if kind.configures() { survey.timer(device).await? } else { TimerState::Absent } {
         TimerState::Running => {
             return Err(Obstacle::Unread(format!("another change on {} is waiting to be confirmed", device.name)));
         }
         TimerState::Idle => Some(site.config.changes.rollback_timer.as_secs().div_ceil(60)),
-        TimerState::Unknown => None,
+        TimerState::Absent => None,
+        TimerState::Unknown => {
+            return Err(Obstacle::Unread(format!("{} did not say whether it has a rollback timer", device.name)));
+        }
     };
     let edit = Edit { apply, undo, afterwards, timer_minutes, save: saving == Saving::AfterChecks };
     Ok(Plan {

@@ -3,6 +3,7 @@
 use linesman_core::change::{Kind, Radius};
 use linesman_core::{Operation, Row, Value};
 
+use super::sessions::{Support, vrf_resting_on};
 use super::{Asked, Sketch, Threat, fact, impossible, is_vast, prefix_of, taking, vrf_of, word};
 use crate::survey::{Obstacle, Survey};
 
@@ -43,6 +44,22 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
     // A route with a distance may be meant to lie idle.
     let post_check = if adds { value("distance").is_empty().then_some(routed) } else { Some(routed.exactly(0)) };
     let to = if discards { "that discards".to_owned() } else { format!("by way of {}", value(way)) };
+    let mut reach = match is_vast(prefix) {
+        true => (Radius::Unbounded, format!("{text} holds destinations beyond counting.")),
+        false => (Radius::Bounded, format!("The traffic to {text}, here and wherever static routes are passed on.")),
+    };
+    if !adds && !discards && others == 0 {
+        match vrf_resting_on(survey, asked.device, Support::Route(prefix, &vrf)).await {
+            Ok(None) => {}
+            Ok(Some(_)) => {
+                reach = (Radius::Unbounded, format!("It leads to every BGP neighbour that is up in the VRF {vrf}."))
+            }
+            Err(Obstacle::Unread(why) | Obstacle::Impossible(why)) => {
+                reach.1 += &format!(" Whether BGP rests on it is not known: {why}.");
+            }
+            Err(halt) => return Err(halt),
+        }
+    }
     let (apply, undo, pre_checks, effect) =
         if adds { (add, remove, without, with) } else { (remove, add, with, without) };
     Ok(Sketch {
@@ -50,12 +67,7 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
         undo: Some(undo),
         afterwards: None,
         expected: format!("{device} {} a static route for {text} {to}.", if adds { "has" } else { "no longer has" }),
-        reach: match is_vast(prefix) {
-            true => (Radius::Unbounded, format!("{text} holds destinations beyond counting.")),
-            false => {
-                (Radius::Bounded, format!("The traffic to {text}, here and wherever static routes are passed on."))
-            }
-        },
+        reach,
         threat: (adds || !discards).then_some(Threat::Route { prefix, vrf }),
         state: routes
             .iter()

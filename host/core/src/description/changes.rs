@@ -29,6 +29,12 @@ pub struct ChangeRules {
     /// Patterns for what the device says when it takes a line. Any other reply counts as a rejection.
     #[serde(default)]
     pub accepted: Vec<String>,
+    /// Patterns for a line which says that the device took it, whatever warnings stand beside that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub succeeded: Vec<String>,
+    /// Patterns for a line that outweighs such a one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timer: Option<Timer>,
     /// For each operation, templates of the lines that it may send, such as `interface {interface}`.

@@ -1,13 +1,14 @@
 //! Where cases are kept in the store.
 
 use jiff::civil::Date;
-use linesman_core::report::{CheckSummary, Usage};
+use linesman_core::report::CheckSummary;
 use linesman_core::{CaseId, Collection, EvidenceId, Report, StateKind};
 use linesman_playbooks::plain::Findings;
 use linesman_store::{Filter, Record, RecordKind, Sealed, Store, StoreError, Table, number_key};
 use serde_json::Value;
 
 use super::state::State;
+use crate::case::budget::Spent;
 use crate::{CaseError, TraceEntry};
 
 const CASES: Table<State, Sealed> = Table::new("cases", 1);
@@ -15,7 +16,7 @@ const TRACES: Table<TraceEntry, Sealed> = Table::new("case-traces", 1);
 const COLLECTIONS: Table<Collection, Sealed> = Table::new("case-collections", 1);
 const RESULTS: Table<Value, Sealed> = Table::new("case-results", 1);
 const REPORTS: Table<Report, Sealed> = Table::new("case-reports", 1);
-const DAYS: Table<Usage> = Table::new("case-days", 1);
+const DAYS: Table<Spent> = Table::new("case-days", 1);
 
 #[derive(Clone)]
 pub(crate) struct Archive(pub Store);
@@ -106,11 +107,11 @@ impl Archive {
         Ok(self.0.load(REPORTS, &item_key(id, question as u64))?)
     }
 
-    pub fn day(&self, day: Date) -> Result<Usage, CaseError> {
+    pub fn day(&self, day: Date) -> Result<Spent, CaseError> {
         Ok(self.0.load(DAYS, &day.to_string())?.unwrap_or_default())
     }
 
-    pub async fn save_day(&self, day: Date, usage: Usage) -> Result<(), CaseError> {
+    pub async fn save_day(&self, day: Date, usage: Spent) -> Result<(), CaseError> {
         Ok(self.0.put(DAYS, &day.to_string(), &usage).await?)
     }
 }

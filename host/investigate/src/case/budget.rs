@@ -18,9 +18,17 @@ use super::archive::Archive;
 use super::{Case, lock};
 use crate::{CaseError, Cases};
 
+#[derive(Debug, Clone, Copy, Default, Serialize, serde::Deserialize)]
+pub(crate) struct Spent {
+    #[serde(flatten)]
+    all: Usage,
+    #[serde(default)]
+    unattended_tokens: u64,
+}
+
 /// What all the cases of this UTC day have spent.
 pub(crate) struct Today {
-    spent: Mutex<(Date, Usage)>,
+    spent: Mutex<(Date, Spent)>,
     saving: tokio::sync::Mutex<()>,
 }
 
@@ -36,10 +44,10 @@ impl Today {
         archive.save_day(day, usage).await
     }
 
-    fn update(&self, change: impl FnOnce(&mut Usage)) -> (Date, Usage) {
+    fn update(&self, change: impl FnOnce(&mut Spent)) -> (Date, Spent) {
         let (mut spent, today) = (lock(&self.spent), utc_date());
         if spent.0 != today {
-            *spent = (today, Usage::default());
+            *spent = (today, Spent::default());
         }
         change(&mut spent.1);
         *spent
@@ -87,7 +95,7 @@ impl Resource {
     }
 
     /// For a case, and for a day.
-    fn limits(self, Budgets { case, day }: &Budgets) -> (Option<f64>, Option<f64>) {
+    fn limits(self, Budgets { case, day, .. }: &Budgets) -> (Option<f64>, Option<f64>) {
         let count = |limit: usize| limit as f64;
         match self {
             Self::Time => (Some(case.time.as_secs_f64()), day.time.map(|time| time.as_secs_f64())),
@@ -114,7 +122,7 @@ impl Cases {
         let (_, today) = self.0.today.update(|_| {});
         let of = |resource: Resource| {
             let (per_case, per_day) = resource.limits(&self.0.budgets);
-            BudgetUse { name: resource.names().0, spent_today: resource.of(&today), per_day, per_case }
+            BudgetUse { name: resource.names().0, spent_today: resource.of(&today.all), per_day, per_case }
         };
         Resource::ALL.map(of).into()
     }
@@ -153,7 +161,28 @@ impl Gauge {
 impl Case {
     pub fn spend(&self, change: impl Fn(&mut Usage)) {
         change(&mut self.state().work.usage);
-        self.shared.today.update(change);
+        let is_unattended = self.is_unattended();
+        self.shared.today.update(|spent| {
+            let tokens = |usage: &Usage| usage.input_tokens.saturating_add(usage.output_tokens);
+            let before = tokens(&spent.all);
+            change(&mut spent.all);
+            if is_unattended {
+                spent.unattended_tokens = spent.unattended_tokens.saturating_add(tokens(&spent.all) - before);
+            }
+        });
+    }
+
+    /// Whether an alert opened it, and nobody has asked a further question.
+    pub fn is_unattended(&self) -> bool {
+        let state = self.state();
+        state.work.acting.as_ref().unwrap_or(&state.requester) == crate::ALERTS
+    }
+
+    /// Why no model may work on it, if so.
+    pub fn is_left_to_playbooks(&self) -> Option<String> {
+        let (limit, (_, today)) = (self.shared.budgets.unattended.tokens, self.shared.today.update(|_| {}));
+        (self.is_unattended() && today.unattended_tokens >= limit as u64)
+            .then(|| format!("alerts have spent the day's {limit} tokens (budgets.unattended.tokens in site.toml)"))
     }
 
     pub(super) fn charge_time(&self) {
@@ -183,7 +212,7 @@ impl Case {
             of_case.into_iter().chain(of_day.map(|limit| Gauge {
                 resource,
                 period: "day",
-                used: resource.of(&today),
+                used: resource.of(&today.all),
                 limit,
             }))
         };

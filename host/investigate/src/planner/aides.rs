@@ -73,7 +73,10 @@ impl Aide {
     async fn ask(self, case: &Case, check: &Check) -> Result<Option<ChatReply>, CaseError> {
         let holds_configuration = case.state().check(check.evidence).is_some_and(|check| check.configuration);
         let models = case.shared.models.for_role(Role::Classifier).iter();
-        for model in models.filter(|model| !holds_configuration || model.may_see_configuration()) {
+        for model in models {
+            if holds_configuration && !model.may_see_configuration().await {
+                continue;
+            }
             let request = ChatRequest {
                 holds_configuration,
                 ..self.request(&case.harness, model, &check.command, &check.output)

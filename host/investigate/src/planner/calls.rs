@@ -25,11 +25,7 @@ pub(crate) async fn call(
     case.spend(|usage| usage.model_calls += 1);
     // A model that hangs must leave its fallback some of the case's time.
     let (began, allowed) = (Instant::now(), case.time_left() / 4 * 3);
-    let is_for_alerts = {
-        let state = case.state();
-        state.work.acting.as_ref().unwrap_or(&state.requester) == crate::ALERTS
-    };
-    let priority = if is_for_alerts { Priority::Alert } else { Priority::Person };
+    let priority = if case.is_unattended() { Priority::Alert } else { Priority::Person };
     let result = model.chat_within(request, priority, allowed).await;
 
     let mut entry = ModelCall {

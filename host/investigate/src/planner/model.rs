@@ -23,7 +23,7 @@ pub(crate) async fn work(case: &Case, seat: &mut Seat) -> Result<Option<String>,
     let (allowed_configuration, mut failures) = (seat.sees_configuration, Vec::new());
     for model in case.shared.models.for_role(role) {
         seat.window = Window { context: model.context_tokens(), prompt: model.prompt_tokens() };
-        seat.sees_configuration = allowed_configuration && model.may_see_configuration();
+        seat.sees_configuration = allowed_configuration && model.may_see_configuration().await;
         if role == Role::Planner {
             case.state().work.model = Some(model.name().to_owned());
             if let Some(why) = failures.last() {
@@ -148,6 +148,9 @@ impl<'a> Conversation<'a> {
         loop {
             if tools::is_over(case, self.seat) {
                 return Ok(Next::End(End::Over));
+            }
+            if let Some(why) = case.is_left_to_playbooks() {
+                return Ok(Next::End(End::Failed(why)));
             }
             if self.seat.part == Part::Worker && self.steps >= WORKER_STEPS {
                 return Ok(Next::End(End::Exhausted(format!("it used its {WORKER_STEPS} steps"))));

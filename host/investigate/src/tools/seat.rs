@@ -54,8 +54,8 @@ impl Seat {
         }
     }
 
-    pub fn outside(delegate: bool) -> Self {
-        Self::new("outside", if delegate { Part::Lead } else { Part::Planner })
+    pub fn outside(delegate: bool, sees_configuration: bool) -> Self {
+        Self { sees_configuration, ..Self::new("outside", if delegate { Part::Lead } else { Part::Planner }) }
     }
 
     pub fn may_ask(&self, device: &str) -> bool {

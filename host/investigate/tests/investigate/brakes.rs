@@ -100,3 +100,18 @@ async fn a_tool_that_is_switched_off_is_neither_offered_nor_run() {
     has(&site.outside("Why?").await.call("run_command", run("r1", "show ports")).await, "you have no tool");
     assert_eq!(site.devices.sent(), [""; 0]);
 }
+
+#[tokio::test]
+async fn playbooks_take_the_alerts_over_once_their_tokens_are_spent_and_people_keep_the_model() {
+    let model = Scripted::start(endless).await;
+    let site = Site::new(&format!("{}[budgets.case]\nsteps = 6\n[budgets.unattended]\ntokens = 3000", model.section()));
+    let alerts = linesman_investigate::ALERTS;
+    for (requester, planner, asked) in
+        [(alerts, "playbooks-fallback", 3), (alerts, "playbooks-fallback", 3), ("noc", "model", 9)]
+    {
+        let new = linesman_investigate::NewCase { question: "Is r1 well?".into(), ..Default::default() };
+        let id = site.cases.open(new, requester).await.unwrap();
+        site.cases.run(id, None).await.unwrap();
+        assert_eq!((site.cases.report(id).unwrap().planner.as_str(), model.asked().len()), (planner, asked));
+    }
+}

@@ -198,3 +198,24 @@ async fn a_small_model_sees_one_reply_and_decides_nothing() {
     assert_eq!(model.asked().len(), 2);
     model.asked().iter().for_each(|asked| lacks(&asked.text(), "zebra"));
 }
+
+#[tokio::test]
+async fn a_server_at_a_private_address_may_be_a_gateway() {
+    for (path, settings, is_shown, is_asked) in [
+        ("/v1", "", true, true),
+        ("/gateway/v1", "", false, true),
+        ("/gateway/v1", "remote = false", true, true),
+        ("/gateway/v1", "[model_policy]\nallow_remote = false", false, false),
+    ] {
+        let script = |asked: &Asked| match asked.step {
+            0 => call("run_command", run("r1", "show running-config")),
+            _ => give_up(),
+        };
+        let model = Scripted::start(script).await;
+        let site = Site::new(&format!("{}{settings}", model.section().replace("/v1", path)));
+        site.devices.reply("r1", "show running-config", "interface name=Gi0/1\n description to-the-vault");
+        site.investigate("What is on r1?").await;
+        assert_eq!(model.asked().iter().any(|asked| asked.text().contains("vault")), is_shown, "{path} {settings}");
+        assert_eq!(!model.asked().is_empty(), is_asked, "{path} {settings}");
+    }
+}

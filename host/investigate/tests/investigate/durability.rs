@@ -176,7 +176,7 @@ async fn a_case_of_the_first_format_still_opens() {
     assert_eq!((report.verdict, verified(&report)), (Verdict::Fault, vec!["Gi0/2 is disabled", "Gi0/1 is up"]));
     has(&site.results(CaseId(1)).concat(), "The case has ended as fault");
     site.cases.ask(CaseId(1), reply("And now?")).await.unwrap();
-    has(&site.cases.briefing(CaseId(1)).unwrap().instructions, "F2 verified");
+    has(&site.cases.briefing(CaseId(1), true).unwrap().instructions, "F2 verified");
     assert_eq!((report.hypotheses.len(), site.cases.report(CaseId(1)).unwrap().hypotheses.len()), (1, 0));
     assert_eq!(site.cases.report_on(CaseId(1), 1).unwrap(), report);
 }

@@ -94,7 +94,7 @@ async fn a_withdrawn_finding_leaves_the_facts_and_a_failed_check_names_what_it_l
     case.see("r1", "Gi0/1", "up").await;
     case.call("update_hypothesis", ruled_out("F1")).await;
     has(&case.call("record_finding", json!({"withdraw": "F1"})).await, "F1 is withdrawn");
-    lacks(&site.cases.briefing(case.id).unwrap().instructions, "Gi0/1");
+    lacks(&site.cases.briefing(case.id, true).unwrap().instructions, "Gi0/1");
     has(&case.call("run_command", with(run("r6", "show ports"), json!({"hypothesis": "H1"}))).await, "leaves H1 open");
     let report = case.report();
     assert_eq!((report.findings.len(), report.hypotheses[0].status), (0, HypothesisStatus::Open));

@@ -40,7 +40,7 @@ impl Model {
         let (mut failed, mut printed) = (false, Ok(()));
         for model in chosen {
             if !json {
-                heading(model, &models)?;
+                heading(model, &models).await?;
             }
             let report = |result: CheckResult| {
                 failed |= result.status == CheckStatus::Failed;
@@ -54,14 +54,14 @@ impl Model {
     }
 }
 
-fn heading(model: &linesman_model::Model, models: &Models) -> anyhow::Result<()> {
+async fn heading(model: &linesman_model::Model, models: &Models) -> anyhow::Result<()> {
     let roles = Role::ALL.into_iter().filter_map(|role| {
         let place = models.for_role(role).iter().position(|it| it.id() == model.id())?;
         Some(if place == 0 { role.to_string() } else { format!("fallback {role}") })
     });
     let roles =
         Some(roles.collect::<Vec<_>>().join(", ")).filter(|roles| !roles.is_empty()).unwrap_or("no role".into());
-    let place = match (model.endpoint().is_remote(), model.may_see_configuration()) {
+    let place = match (!model.is_local().await, model.may_see_configuration().await) {
         (false, _) => "local",
         (true, false) => "remote, never shown configuration",
         (true, true) => "remote, shown redacted configuration",

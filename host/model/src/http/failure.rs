@@ -16,6 +16,8 @@ const OVERFLOW: &[&str] = &[
     "exceed_context_size",
     "maximum context length",
     "maximum model length",
+    "context length is only",
+    "maximum input length",
     "exceeds the context",
     "exceed context limit",
     "available context size",
@@ -90,9 +92,15 @@ fn context_limit(body: &Value, text: &str) -> Option<usize> {
         let (_, rest) = text.split_once(phrase)?;
         rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     };
-    let in_text = ["maximum context length is ", "maximum model length of ", "tokens > ", "context size ("]
-        .iter()
-        .find_map(after);
+    let in_text = [
+        "maximum context length is ",
+        "context length is only ",
+        "maximum model length of ",
+        "tokens > ",
+        "context size (",
+    ]
+    .iter()
+    .find_map(after);
     body["error"]["n_ctx"].as_u64().and_then(|limit| limit.try_into().ok()).or(in_text)
 }
 

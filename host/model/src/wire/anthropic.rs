@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Conversation, Parsed, Step, call, count, malformed, plain, text};
+use super::{Conversation, Parsed, Step, call, count, items, malformed, plain, text};
 use crate::error::Failure;
 use crate::schema::{self, Optionals};
 use crate::{Stop, ToolSpec, Usage};
@@ -19,6 +19,7 @@ pub(super) fn render(conversation: &Conversation) -> Value {
     }
     let mut body = json!({"model": endpoint.name, "max_tokens": conversation.max_tokens});
     let strict = conversation.schema.as_ref().and_then(|schema| schema::strict(schema, Optionals::Stay));
+    let strict = strict.filter(|schema| optionals_in(schema) <= MOST_OPTIONALS);
     let system = conversation.system(strict.is_some());
     if !system.trim().is_empty() {
         body["system"] = json!([{"type": "text", "text": system, "cache_control": cached}]);
@@ -34,6 +35,19 @@ pub(super) fn render(conversation: &Conversation) -> Value {
     }
     body["messages"] = messages.into();
     body
+}
+
+/// The API refuses to enforce a schema with more, so such a one is only described in the prompt.
+const MOST_OPTIONALS: usize = 24;
+
+fn optionals_in(schema: &Value) -> usize {
+    match schema {
+        Value::Object(members) => {
+            let named = schema["properties"].as_object().map_or(0, |properties| properties.len());
+            named.saturating_sub(items(&schema["required"]).len()) + members.values().map(optionals_in).sum::<usize>()
+        }
+        _ => items(schema).iter().map(optionals_in).sum(),
+    }
 }
 
 fn tool(tool: &ToolSpec) -> Value {

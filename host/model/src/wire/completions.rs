@@ -72,12 +72,20 @@ fn messages(step: &Step) -> Vec<Value> {
                 message["tool_calls"] = calls.iter().map(past_call).collect();
             }
             for (field, reasoning) in replay.and_then(Value::as_object).into_iter().flatten() {
-                message[field] = reasoning.clone();
+                if field == OF_EACH_CALL {
+                    let signed = items(reasoning).iter().take(calls.len()).enumerate().filter(|(_, it)| !it.is_null());
+                    signed.for_each(|(at, content)| message["tool_calls"][at][OF_EACH_CALL] = content.clone());
+                } else {
+                    message[field] = reasoning.clone();
+                }
             }
             vec![message]
         }
     }
 }
+
+/// Where some gateways put the signature of the reasoning that led to a call.
+const OF_EACH_CALL: &str = "extra_content";
 
 /// Servers parse earlier calls again for their chat template, so one broken call would fail every later request.
 fn past_call(call: &ToolCall) -> Value {
@@ -110,6 +118,13 @@ pub(super) fn parse(body: &Value) -> Result<Parsed, Failure> {
     let calls = calls.map(|it| call(&it["id"], &it["function"]["name"], &it["function"]["arguments"])).collect();
     // Models that think between calls need that thinking back, under whichever name their server gave it.
     let reasoning = ["reasoning_content", "reasoning"].into_iter().find(|field| !text(&message[field]).is_empty());
+    let signed = Some("reasoning_details").filter(|field| !items(&message[field]).is_empty());
+    let mut replay: serde_json::Map<String, Value> =
+        reasoning.into_iter().chain(signed).map(|field| (field.to_owned(), message[field].clone())).collect();
+    let of_calls: Vec<Value> = items(&message["tool_calls"]).iter().map(|call| call[OF_EACH_CALL].clone()).collect();
+    if of_calls.iter().any(|content| !content.is_null()) {
+        replay.insert(OF_EACH_CALL.to_owned(), of_calls.into());
+    }
     let usage = &body["usage"];
     Ok(Parsed {
         text: without_thinking(content),
@@ -119,8 +134,9 @@ pub(super) fn parse(body: &Value) -> Result<Parsed, Failure> {
             input: count(&usage["prompt_tokens"]),
             output: count(&usage["completion_tokens"]),
             cache_read: count(&usage["prompt_tokens_details"]["cached_tokens"]),
+            cache_write: count(&usage["prompt_tokens_details"]["cache_write_tokens"]),
             ..Usage::default()
         }),
-        replay: reasoning.map(|field| json!({field: message[field]})),
+        replay: (!replay.is_empty()).then(|| replay.into()),
     })
 }

@@ -85,6 +85,7 @@ pub(super) fn parse(body: &Value) -> Result<Parsed, Failure> {
             input: count(&usage["input_tokens"]),
             output: count(&usage["output_tokens"]),
             cache_read: count(&usage["input_tokens_details"]["cached_tokens"]),
+            cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
             ..Usage::default()
         }),
         replay: replayable.then(|| body["output"].clone()),

@@ -112,6 +112,19 @@ async fn a_schema_loses_its_bounds_or_else_moves_into_the_prompt() {
 }
 
 #[tokio::test]
+async fn a_schema_with_too_many_optional_fields_moves_into_the_prompt() {
+    let mock = Mock::start(rules::anthropic, vec![said("{}"); 2]).await;
+    for (fields, is_enforced) in [(24, true), (25, false)] {
+        let properties: serde_json::Map<_, _> =
+            (0..fields).map(|n| (format!("f{n}"), json!({"type": "string"}))).collect();
+        let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
+        let request = linesman_model::ChatRequest { schema: Some(schema), ..question() };
+        ask(&mock.model("anthropic", "", ""), &request).await.unwrap();
+        assert_eq!(mock.last_body()["output_config"]["format"].is_object(), is_enforced);
+    }
+}
+
+#[tokio::test]
 async fn cached_tokens_are_counted_and_priced_and_the_last_two_turns_are_marked() {
     let mock = Mock::start(rules::anthropic, vec![said("More."); 4]).await;
     let model = mock.model("anthropic", "", "prices = { input = 10, output = 50, cache_read = 1, cache_write = 12.5 }");

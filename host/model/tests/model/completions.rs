@@ -106,6 +106,24 @@ async fn reasoning_stays_out_of_the_text_and_goes_back_under_its_own_name() {
 }
 
 #[tokio::test]
+async fn signed_reasoning_goes_back_and_cache_writes_are_counted() {
+    let (details, signature) =
+        (json!([{"type": "reasoning.encrypted", "data": "x"}]), json!({"google": {"thought_signature": "y"}}));
+    let call = json!({"id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}, "extra_content": signature});
+    let message = json!({"content": null, "tool_calls": [call], "reasoning_details": details});
+    let usage =
+        json!({"prompt_tokens": 20, "completion_tokens": 5, "prompt_tokens_details": {"cache_write_tokens": 7}});
+    let first = Answer::ok(json!({"choices": [{"message": message, "finish_reason": "tool_calls"}], "usage": usage}));
+    let mock = Mock::start(rules::anything, [first, said("No.")]).await;
+    let model = mock.model("vllm", "/v1", SMALL);
+    let reply = ask(&model, &question()).await.unwrap();
+    ask(&model, &answered(question(), &reply)).await.unwrap();
+    let past = &mock.last_body()["messages"][2];
+    assert_eq!([&past["reasoning_details"], &past["tool_calls"][0]["extra_content"]], [&details, &signature]);
+    assert_eq!(reply.usage.cache_write, 7);
+}
+
+#[tokio::test]
 async fn errors_are_told_apart_and_lasting_ones_are_not_retried() {
     let overflow =
         json!({"error": {"code": 400, "type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 8192}});
@@ -114,6 +132,10 @@ async fn errors_are_told_apart_and_lasting_ones_are_not_retried() {
     for (answer, kind) in [
         (Answer::error(429, "insufficient_quota", "You exceeded your current quota"), ErrorKind::QuotaExhausted),
         (Answer::error(400, "context_length_exceeded", "Too long"), ErrorKind::ContextOverflow { limit: None }),
+        (
+            Answer::error(400, "BadRequestError", "the model's context length is only 4096 tokens"),
+            ErrorKind::ContextOverflow { limit: Some(4096) },
+        ),
         (Answer::new(400, overflow), ErrorKind::ContextOverflow { limit: Some(8192) }),
         (Answer::error(500, "server_error", "tools param requires --jinja flag"), ErrorKind::ToolsUnsupported),
         (Answer::new(400, json!({"object": "error", "message": no_parser})), ErrorKind::ToolsUnsupported),

@@ -69,8 +69,8 @@ async fn a_cloud_model_behind_the_local_port_gets_no_prompt_until_it_is_declared
     let error = ask(&mock.model("ollama", "", ""), &question()).await.unwrap_err();
     assert!(error.message.contains("remote = true") && mock.requests().is_empty(), "{error}");
     let declared = mock.model("ollama", "", "remote = true");
-    assert!(ask(&declared, &question()).await.is_ok() && !declared.may_see_configuration());
+    assert!(ask(&declared, &question()).await.is_ok() && !declared.may_see_configuration().await);
     let named =
         mock.models(&format!("[model]\n{}remote = false", mock.keys("ollama", "").replace("'m'", "'m:120b-cloud'")));
-    assert!(!named.all()[0].may_see_configuration());
+    assert!(!named.all()[0].may_see_configuration().await);
 }

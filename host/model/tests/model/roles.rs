@@ -8,6 +8,7 @@ use crate::question;
 async fn a_role_falls_back_and_configuration_skips_a_remote_model() {
     let hosted = Mock::start(rules::openai_chat, [Answer::error(500, "e", "down"), said("Hosted.")]).await;
     let local = Mock::start(rules::anything, vec![said("Local."); 2]).await;
+    let local = local.page("/v1/models", serde_json::json!({"data": [{"id": "m", "owned_by": "vllm"}]}));
     let (first, second) = (hosted.keys("openai-chat", ""), local.keys("vllm", ""));
     let toml = format!(
         "[model]\n{first}retries = 0\n[models.local]\n{second}[model_policy]\nplanner = ['default', 'local']\n"

@@ -11,7 +11,7 @@ use super::hints::any_of;
 
 /// Each capture group is hidden. The first of a pair is text without which the pattern cannot match, so that most
 /// patterns are never compiled.
-const FORMS: [(&str, &str); 32] = [
+const FORMS: [(&str, &str); 37] = [
     // Private keys, also when the reply was cut before their end.
     ("-----BEGIN", r"(?s)-----BEGIN [A-Z0-9 ]*(?:PRIVATE KEY|Static key V1)[A-Z ]*-----\s*(.*?)\s*(?:-----END |\z)"),
     ("PRIVATE KEY-----", r"^[ \t]*((?:[A-Za-z0-9+/=]{4,}\s+)*[A-Za-z0-9+/=]{4,})\s+-----END [A-Z0-9 ]*PRIVATE KEY"),
@@ -43,10 +43,17 @@ const FORMS: [(&str, &str); 32] = [
     (" -- text", r#" -- text (?:\d )?(?:"([^\r\n]*)"|(\S+))"#),
     (
         "uthentication",
-        r"(?:\b(?:standby|vrrp|glbp|hsrp)(?: \d+)?(?: peer)?|\bnhrp) authentication (?:text )?(?:(?:md5|key-chain|key-string)\b|(\S+))",
+        r"(?:\b(?:standby|vrrp|glbp|hsrp)(?: \d+)?(?: peer)?|\bnhrp) authentication (?:text )?(?:(?:md5|ietf-md5|key-chain|key-string)\b|(\S+))",
     ),
     ("uthentication", r"\b(?:authentication text|text-authentication) (?:[07] )?([^\s,\x22]+)[ \t]*$"),
     ("ipsec spi", r"ipsec spi \d+ [^\r\n]*?\b([0-9A-Fa-f]{16,})\b(?:[^\r\n]*?\b([0-9A-Fa-f]{16,})\b)?"),
+    ("session-key", r"\bsession-key (?:in|out)bound \w+ \d+ (?:cipher )?([0-9A-Fa-f]+)\b(?: authenticator (\w+))?"),
+    ("uthentication", r"\brip authentication string (\S+)"),
+    // NX-OS's HSRP has no keyword. A method is a plain word, or words with hyphens.
+    ("uthentication", r"^[ \t]+authentication ([a-z]*[A-Z_!@#$%&*]\S*|[a-z]+\d{2,}\S*)[ \t]*$"),
+    // ntp.keys and chrony.keys.
+    ("MD5 ", r"^\d+ +MD5 +(\S+)[ \t]*$"),
+    ("SHA", r"^\d+ +SHA\d* +(\S+)[ \t]*$"),
     ("bit ", r"\bkey \d+ size \d+bit (?:[07] )?(\S+)"),
     ("key ", r"^[ \t]*key [0-9A-Fa-f]+ [07] (\S+)(?: fallback)?[ \t]*$"),
     (" 0x", r"^[ \t]*(?:auth|auth-trunc|enc|aead) \S+\(\S+\) (0x[0-9a-f]{16,})"),

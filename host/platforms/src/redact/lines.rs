@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::hints::may_name_secret;
 use super::vocabulary::{
-    is_english, is_modifier, is_not_secret, is_setting, is_trailer, makes_key_secret, means_clear_text, names_secret,
+    is_english, is_keyed_by, is_modifier, is_not_secret, is_option_of_algorithm, is_setting, is_trailer,
+    makes_key_secret, means_clear_text, names_secret,
 };
 use super::words::{Word, is_small_number, words};
 use super::{Spans, shifted};
@@ -141,6 +142,7 @@ impl<'a> Line<'a> {
             }
             // `key NAME 7 SECRET`: the name is none, and a form hides the secret.
             "key" if at == 0 && self.is_named_key() => None,
+            "key" if self.word(at + 1) == "eigrp" => self.value(at + 1, false),
             "key" if as_typed && before != "public" && (first || self.about_keys || self.word(at + 1) == "7") => {
                 self.value(at, false).filter(|span| !is_small_number(&self.text[span.clone()]))
             }
@@ -149,6 +151,10 @@ impl<'a> Line<'a> {
             "md5" if as_typed && at == 0 => self.value(at, false).filter(|_| self.words.len() > 2),
             "cipher" | "ciphertext" | "plain" | "plaintext" | "simple" if as_typed && self.about_authentication => {
                 self.value(at, false).filter(|_| self.is_configuration())
+            }
+            algorithm if is_keyed_by(before, algorithm) && self.about_authentication && self.is_configuration() => {
+                let value = self.value(at, false)?;
+                (!is_option_of_algorithm(&self.text[value.clone()])).then_some(value)
             }
             "auth" | "priv" | "authentication-mode" | "privacy-mode" if as_typed && self.is_snmp_user() => {
                 self.value(at, false).filter(|_| at + 1 < self.words.len() && self.word(1) != "group")
@@ -182,7 +188,7 @@ impl<'a> Line<'a> {
         let inner = value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest));
         let span = inner.map_or(start..word.span.end, |inner| start + 1..start + 1 + inner.len());
         // sudo logs the working folder as PWD.
-        (secret && !is_not_secret(value) && !(name == "pwd" && value.starts_with('/'))).then_some(span)
+        (secret && value != "\\" && !is_not_secret(value) && !(name == "pwd" && value.starts_with('/'))).then_some(span)
     }
 
     /// The word, if a colon or an equals sign follows it.
@@ -256,11 +262,13 @@ impl<'a> Line<'a> {
     /// A modifier at the end of the line is the secret itself: people do choose `secret` and `123`.
     fn modifies(&self, at: usize) -> bool {
         let (word, next) = (self.word(at), self.word(at + 1));
+        // Whom a password is for, as in `password peer 192.0.2.1` and `password option 1 for 10`.
+        let is_scope = matches!(word, "peer" | "option" | "for") || word.parse::<std::net::IpAddr>().is_ok();
         let followed = !next.is_empty()
             && !next.starts_with('#')
             && (!is_trailer(next) || is_modifier(next) || self.words.len() == at + 2);
         let number = word.bytes().all(|b| b.is_ascii_digit()) && (word.len() <= 3 || is_modifier(next));
-        followed && !self.is_quoted(at) && (is_modifier(word) || number)
+        followed && !self.is_quoted(at) && (is_modifier(word) || number || is_scope && self.is_configuration())
     }
 
     fn community(&self, at: usize) -> Option<Range<usize>> {

@@ -2,6 +2,7 @@
 //!
 //! Every rule only marks byte ranges of the original text, so no rule can hide a keyword from another.
 
+mod continued;
 mod forms;
 mod hints;
 mod json;
@@ -69,6 +70,12 @@ impl Redactor {
     }
 
     fn find_in_text(&self, text: &str) -> Spans {
+        let mut spans = self.find_in_lines(text);
+        spans.extend(continued::find(text, |joined| self.find_in_lines(joined)));
+        spans
+    }
+
+    fn find_in_lines(&self, text: &str) -> Spans {
         let mut spans = Spans::new();
         forms::find(text, &mut spans);
         lines::find(text, &mut spans);

@@ -7,7 +7,7 @@ static SECRET_ENDINGS: Words = Words::of("
     password passwd passphrase passcode secret pwd psk phash keystring octetstring communitystring authpass privpass
     authkey authenticationkey privkey privacykey privatekey sharedkey encryptionkey encryptkey encryptedkey passwordencrypt fastopenkey pacopaque pmk digestkey md5key
     serverkey secondarykey tertiarykey apikey secretkey accesskey wepkey wpakey masterkey setkey asciitext cak
-    authstring authenticationstring authtoken apitoken accesstoken idtoken bearertoken rocommunity rwcommunity
+    keyvalue hexkey enckey authstring authenticationstring authtoken apitoken accesstoken idtoken bearertoken rocommunity rwcommunity
     readonlycommunity notifycommunity trapcommunity snmpcommunity");
 
 /// They say how the secret after them is written, or what it is for.
@@ -16,7 +16,7 @@ static MODIFIERS: Words = Words::of("
     cmac-aes-128 des des56 enc encrypted hash hashed hex hexadecimal hmac-md5 hmac-sha-1 hmac-sha-256 hmac-sha1
     hmac-sha2-256 hmac-sha256 irreversible-cipher is key key-string level local manager md5 operator password pbkdf2
     plain plaintext read remote scrypt secret set-key sha sha-1 sha-224 sha-256 sha-384 sha-512 sha1 sha2 sha2-256
-    sha224 sha256 sha384 sha512 simple text type unencrypted value write pass-phrase auth-pass priv-pass (encrypted):");
+    key-value nonstandard usual sha-2 sha224 sha256 sha384 sha512 simple text type unencrypted value write pass-phrase auth-pass priv-pass (encrypted):");
 
 /// After these, the secret is as it was typed and may hold spaces.
 static CLEAR_TEXT: Words = Words::of("0 clear cleartext plain plaintext simple unencrypted");
@@ -47,8 +47,9 @@ static SETTINGS: Words = Words::of(
 );
 
 /// On a line with one of these, a bare `key` is a secret too.
-static KEY_CONTEXTS: Words =
-    Words::of("auth cts failover isakmp keyring ldap ntp pac pre-shared radius server snmp tacacs tacplus wep wpa");
+static KEY_CONTEXTS: Words = Words::of(
+    "auth cluster cts failover isakmp keyring ldap ntp pac pre-shared radius server snmp tacacs tacplus wep wpa",
+);
 
 pub fn names_secret(name: &str) -> bool {
     let letters = name.to_ascii_lowercase().replace(['-', '_', ' '], "");
@@ -59,6 +60,18 @@ pub fn names_secret(name: &str) -> bool {
         && !name.contains(['/', '"'])
         && !matches!(letters, "nopassword" | "nopasswd")
         && SECRET_ENDINGS.iter().any(|ending| letters.ends_with(ending))
+}
+
+/// An algorithm that its key follows with no keyword, as in `authentication-mode md5 1 KEY`.
+pub fn is_keyed_by(before: &str, algorithm: &str) -> bool {
+    let is_digest = ["md5", "sha", "hmac", "ah-md5", "cmac", "sm3"].iter().any(|name| algorithm.starts_with(name));
+    is_digest && (before.ends_with("authentication-mode") || before == "mode" || before == "hello-authentication")
+}
+
+/// What may follow such an algorithm in place of a key.
+pub fn is_option_of_algorithm(word: &str) -> bool {
+    static OPTIONS: Words = Words::of("level-1 level-2 key-chain keychain key-id auth-length rx-disabled old-ripd rfc");
+    OPTIONS.has(word) || word.len() <= 3 && word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 pub fn is_modifier(word: &str) -> bool {

@@ -40,6 +40,21 @@ pub struct ToolCall {
     pub arguments: Value,
 }
 
+/// Who an outside planner is.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Planning {
+    /// An agent over MCP, whose model counts as remote unless the site says otherwise.
+    pub agent: bool,
+}
+
+impl Planning {
+    fn sees_configuration(&self, owner: &Owner) -> bool {
+        let policy = &owner.site.config.model_policy;
+        !self.agent || policy.agents_are_local || policy.send_config_to_remote
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Widening {
     /// Selectors.
@@ -113,8 +128,11 @@ pub(super) fn routes() -> Vec<Route> {
         Route::post("/cases/{id}/close", Operate, "Record the true cause", close)
             .takes::<Closing>()
             .answers::<Closure>(),
-        Route::get("/cases/{id}/briefing", Read, "What an outside planner starts from", briefing).answers::<Briefing>(),
+        Route::get("/cases/{id}/briefing", Read, "What an outside planner starts from", briefing)
+            .query::<Planning>()
+            .answers::<Briefing>(),
         Route::post("/cases/{id}/calls", Operate, "Call a tool as an outside planner", call)
+            .query::<Planning>()
             .takes::<ToolCall>()
             .answers::<ToolReply>(),
         Route::get(TOOLS, Read, "The tools of an outside planner", tools).answers::<Items<OfferedTool>>(),
@@ -207,13 +225,24 @@ async fn close(State(owner): Site, caller: Caller, Own(id): Own, Json(closing): 
     Ok(Json(owner.cases.close(id, closing, &caller.name).await?))
 }
 
-async fn briefing(State(owner): Site, Own(id): Own) -> Answer<Briefing> {
-    Ok(Json(owner.cases.briefing(id)?))
+async fn briefing(State(owner): Site, Own(id): Own, Query(planning): Query<Planning>) -> Answer<Briefing> {
+    Ok(Json(owner.cases.briefing(id, planning.sees_configuration(&owner))?))
 }
 
-async fn call(State(owner): Site, caller: Caller, Own(id): Own, Json(call): Json<ToolCall>) -> Answer<ToolReply> {
+async fn call(
+    State(owner): Site,
+    caller: Caller,
+    Own(id): Own,
+    Query(planning): Query<Planning>,
+    Json(call): Json<ToolCall>,
+) -> Answer<ToolReply> {
     let arguments = call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned);
-    Ok(Json(owner.cases.call_as(Some(&caller.name), id, &call.tool, &arguments).await?))
+    Ok(Json(
+        owner
+            .cases
+            .call_as((Some(&caller.name), planning.sees_configuration(&owner)), id, &call.tool, &arguments)
+            .await?,
+    ))
 }
 
 async fn tools(State(owner): Site) -> Json<Items<OfferedTool>> {

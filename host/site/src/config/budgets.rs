@@ -1,4 +1,4 @@
-//! `[budgets.case]` and `[budgets.day]`: what investigations may spend.
+//! `[budgets]`: what investigations may spend.
 
 use std::time::Duration;
 
@@ -11,6 +11,21 @@ use super::values;
 pub struct Budgets {
     pub case: CaseBudget,
     pub day: DayBudget,
+    pub unattended: UnattendedBudget,
+}
+
+/// For the cases that alerts open in one UTC day. Once it is spent, playbooks plan them.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UnattendedBudget {
+    #[serde(deserialize_with = "values::count")]
+    pub tokens: usize,
+}
+
+impl Default for UnattendedBudget {
+    fn default() -> Self {
+        Self { tokens: 1_000_000 }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

@@ -46,12 +46,21 @@ pub struct Limits {
     pub max_reply_size: usize,
 }
 
+const LOGINS_AT_ONCE: usize = 16;
+
+impl Limits {
+    /// Many AAA servers lock an account at its fourth failure. A site that asks for more logins at once has chosen speed.
+    pub fn passwords_at_once(&self) -> usize {
+        if self.logins_at_once > LOGINS_AT_ONCE { self.logins_at_once } else { 3 }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
             sessions: 64,
             sessions_per_device: 1,
-            logins_at_once: 16,
+            logins_at_once: LOGINS_AT_ONCE,
             logins_per_second: 5.0,
             commands_per_second: 50.0,
             commands_per_second_per_device: 5.0,

@@ -147,17 +147,26 @@ pub struct ModelPolicy {
     pub allow_remote: bool,
     /// Whether a remote model may read devices' configuration, once redacted.
     pub send_config_to_remote: bool,
+    /// Whether the agents that connect over MCP run on models of the site's own.
+    pub agents_are_local: bool,
 }
 
 impl Default for ModelPolicy {
     fn default() -> Self {
-        Self { planner: None, worker: None, classifier: None, allow_remote: true, send_config_to_remote: false }
+        Self {
+            planner: None,
+            worker: None,
+            classifier: None,
+            allow_remote: true,
+            send_config_to_remote: false,
+            agents_are_local: false,
+        }
     }
 }
 
 impl ModelEndpoint {
     /// Whether prompts leave the operator's network. Unless the operator says, only a self-hosted kind of server at
-    /// a loopback or private address is local. Ollama passes its cloud models through its local port.
+    /// a loopback or private address can be local. Ollama passes its cloud models through its local port.
     pub fn is_remote(&self) -> bool {
         let private = match self.url.host() {
             Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_private(),

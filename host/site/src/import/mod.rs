@@ -19,12 +19,16 @@ use crate::inventory::address::{self, SSH_PORT};
 use crate::inventory::{checked_name, split_tags};
 use crate::{PlatformIndex, SiteError, text};
 
+const BY_TELNET: &str = "the source reaches it by Telnet, and Linesman by SSH; if it has SSH too, add it by hand";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Ansible,
     Nornir,
     Oxidized,
     Containerlab,
+    /// NetBox's export, or any other table with the headings of an inventory.
+    Csv,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -92,6 +96,7 @@ pub fn read(path: &Path, options: &Options, platforms: &PlatformIndex) -> Result
         Format::Nornir => nornir::read(path)?,
         Format::Oxidized => oxidized::read(path, &options.columns)?,
         Format::Containerlab => containerlab::read(path)?,
+        Format::Csv => return Ok(from_list(crate::inventory::read_listed(path)?, options, platforms)),
     };
     Ok(checked(found, options, platforms))
 }
@@ -111,7 +116,8 @@ pub struct Listed {
 /// Takes those that are active and have an address.
 pub fn from_list(list: Vec<Listed>, options: &Options, platforms: &PlatformIndex) -> Import {
     let row = |Listed { name, address, platform, site, role, tags, status }| {
-        let inactive = status.filter(|status| status != "active").map(|it| format!("its status is {it:?}"));
+        let inactive =
+            status.filter(|status| !status.eq_ignore_ascii_case("active")).map(|it| format!("its status is {it:?}"));
         let problem = inactive.or(address.is_none().then(|| "it has no primary address".to_owned()));
         Row { name, host: address, platforms: Vec::from_iter(platform), site, role, tags, problem, ..Row::default() }
     };
@@ -146,7 +152,7 @@ fn checked(Found { rows, mut notes }: Found, options: &Options, platforms: &Plat
 fn detect(path: &Path) -> Result<Format, SiteError> {
     if path.is_dir() {
         return Ok(match nornir::hosts_file(path) {
-            _ if path.join(containerlab::ANSIBLE_INVENTORY).exists() => Format::Containerlab,
+            _ if containerlab::file_in(path).is_some() && !path.join("ansible.cfg").exists() => Format::Containerlab,
             _ if path.join("router.db").exists() => Format::Oxidized,
             Some(hosts) => detect(&hosts)?,
             None => Format::Ansible,
@@ -157,13 +163,18 @@ fn detect(path: &Path) -> Result<Format, SiteError> {
         return Ok(Format::Oxidized);
     }
     if extension == "csv" || extension == "tsv" {
-        return Err(SiteError::new(path, "CSV needs no import; name the file in `inventory` in site.toml"));
+        return Ok(Format::Csv);
     }
     let text = text::read_site_file(path)?;
     let document = if yaml::is_yaml(path, &text) { yaml::parse(path, &text)? } else { return Ok(Format::Ansible) };
     Ok(match () {
         () if containerlab::recognises(path, &document) => Format::Containerlab,
         () if oxidized::recognises(&document) => Format::Oxidized,
+        () if nornir::hosts_file_beside(path)
+            .is_some_and(|it| yaml::read(&it).is_ok_and(|it| nornir::recognises(&it))) =>
+        {
+            Format::Nornir
+        }
         () if nornir::recognises(&document) => Format::Nornir,
         () => Format::Ansible,
     })

@@ -4,14 +4,26 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Found, Row, yaml};
+use super::{BY_TELNET, Found, Row, yaml};
 use crate::SiteError;
 
 /// Plugins whose host and port are those of the SSH command line. NAPALM's may be those of an HTTP API.
 const SSH_PLUGINS: [&str; 3] = ["netmiko", "scrapli", "paramiko"];
 
 pub(super) fn hosts_file(dir: &Path) -> Option<PathBuf> {
-    named(dir, "hosts")
+    let configured = || named(dir, "config").and_then(|config| configured(&config, "host_file"));
+    configured().or_else(|| named(dir, "hosts")).or_else(|| named(&dir.join("inventory"), "hosts"))
+}
+
+/// The hosts file of the project that a file of settings, groups or defaults belongs to.
+pub(super) fn hosts_file_beside(file: &Path) -> Option<PathBuf> {
+    let is_a_part = file.file_stem().is_some_and(|stem| stem == "groups" || stem == "defaults");
+    configured(file, "host_file").or_else(|| hosts_file(file.parent()?).filter(|_| is_a_part))
+}
+
+fn configured(config: &Path, option: &str) -> Option<PathBuf> {
+    let name = yaml::scalar(&yaml::read(config).ok()?["inventory"]["options"][option])?;
+    Some(config.parent()?.join(name))
 }
 
 fn named(dir: &Path, stem: &str) -> Option<PathBuf> {
@@ -24,10 +36,15 @@ pub(super) fn recognises(document: &Value) -> bool {
 }
 
 pub(super) fn read(path: &Path) -> Result<Found, SiteError> {
-    let file = if path.is_dir() { hosts_file(path) } else { Some(path.to_owned()) };
+    let file = if path.is_dir() { hosts_file(path) } else { hosts_file_beside(path).or(Some(path.to_owned())) };
     let file = file.ok_or_else(|| SiteError::new(path, "there is no hosts.yaml here; name the hosts file"))?;
-    let beside = |stem| named(file.parent().unwrap_or(path), stem).map_or(Ok(Value::Null), |file| yaml::read(&file));
-    let (hosts, groups, defaults) = (yaml::read(&file)?, beside("groups")?, beside("defaults")?);
+    let config = if path.is_dir() { named(path, "config") } else { Some(path.to_owned()) };
+    let beside = |stem, option| {
+        let found = config.as_ref().and_then(|config| configured(config, option)).filter(|file| file.is_file());
+        found.or_else(|| named(file.parent().unwrap_or(path), stem)).map_or(Ok(Value::Null), |file| yaml::read(&file))
+    };
+    let (hosts, groups, defaults) =
+        (yaml::read(&file)?, beside("groups", "group_file")?, beside("defaults", "defaults_file")?);
     let rows = yaml::members(&hosts).map(|(name, host)| row(name, host, &groups, &defaults)).collect();
     Ok(Found { rows, notes: Vec::new() })
 }
@@ -45,12 +62,18 @@ fn row(name: &str, host: &Value, groups: &Value, defaults: &Value) -> Row {
     let napalm_platform = inherited("/connection_options/napalm/platform").and_then(yaml::scalar);
     // A group that is missing could have set the address or the port. With no groups file, groups are only labels.
     let missing = names.iter().find(|name| !groups.is_null() && groups.get(name).is_none());
+    let ways = ["netmiko/extras/device_type", "scrapli/extras/transport", "napalm/extras/optional_args/transport"];
+    let ways = ways.iter().filter_map(|way| yaml::scalar(inherited(&format!("/connection_options/{way}"))?));
+    let by_telnet = ways.chain(values("platform")).any(|way| way.ends_with("telnet"))
+        || values("port").first().is_some_and(|port| port == "23");
     let row = Row {
         name: name.to_owned(),
         host: values("hostname").into_iter().next(),
         port: values("port").into_iter().next(),
         platforms: values("platform").into_iter().chain(napalm_platform).collect(),
-        problem: missing.map(|name| format!("its group {name:?} is not in groups.yaml")),
+        problem: missing
+            .map(|name| format!("its group {name:?} is not in groups.yaml"))
+            .or(by_telnet.then(|| BY_TELNET.to_owned())),
         tags: names.clone(),
         ..Row::default()
     };

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use linesman_core::Device;
+use linesman_core::text::{counted, shorten};
 
 use super::address::{self, SSH_PORT};
+use super::netbox;
 use super::table::{Column, Record, Table, survives_a_cell};
 use crate::config::{Config, unknown_name};
 use crate::{PlatformIndex, SiteError};
@@ -52,7 +54,17 @@ pub(crate) fn read_devices(
     let table = Table::parse(file, text, COLUMNS)?;
     warnings.extend(table.warnings(file));
     let (mut devices, mut mistakes, mut lines) = (Vec::new(), Vec::new(), HashMap::new());
-    for row in &table.rows {
+    let (others, rows): (Vec<_>, Vec<_>) =
+        table.rows.iter().partition(|row| netbox::is_passed_over(&table, row, platforms));
+    if let Some(first) = others.first() {
+        let names =
+            others.iter().filter_map(|row| table.cell(row, "name")).take(MISTAKES_SHOWN).collect::<Vec<_>>().join(", ");
+        let (count, names) = (counted(others.len(), "row"), shorten(&names, 200));
+        let message =
+            format!("passed over {count} with no address, no known platform or a status other than active: {names}");
+        warnings.push(SiteError::at(file, first.line, message));
+    }
+    for row in rows {
         match read_row(&table, row, config, platforms) {
             Ok(device) => match lines.insert(device.name.to_lowercase(), row.line) {
                 None => devices.push(device),

@@ -5,9 +5,11 @@ mod devices;
 mod intent;
 mod links;
 mod merge;
+mod netbox;
 mod table;
 
 pub(crate) use devices::{checked_name, read_devices, split_tags};
 pub use intent::{IntendedInterface, read_intent};
 pub(crate) use links::read_links;
 pub use merge::{Change, Merge};
+pub(crate) use netbox::read_listed;

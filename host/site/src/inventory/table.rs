@@ -9,6 +9,8 @@ use crate::text::{folded, line_at};
 
 /// Title rows may push the header down, but not further than this.
 const HEADER_SEARCH_ROWS: usize = 200;
+/// A cell takes far more memory than the comma that makes it.
+const MOST_CELLS: usize = 2_000_000;
 
 pub(crate) struct Column {
     pub name: &'static str,
@@ -64,6 +66,12 @@ impl<'a> Table<'a> {
             [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, ..] => Some(*delimiter),
             _ => None,
         });
+        if text.bytes().filter(|byte| b",;\t|\n".contains(byte) || declared == Some(*byte)).count() > MOST_CELLS {
+            return Err(SiteError::new(
+                file,
+                format!("it has over {MOST_CELLS} cells; remove the columns that are not needed"),
+            ));
+        }
         let candidates = declared.into_iter().chain(*b",;\t|").flat_map(|delimiter| {
             records(text, delimiter).take(HEADER_SEARCH_ROWS).map(move |header| {
                 let positions = positions(&header.cells, columns);

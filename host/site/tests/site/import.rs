@@ -252,3 +252,61 @@ fn merging_keeps_the_operators_file_and_writes_no_formula() {
     assert_eq!([file("inventory.csv"), file("inventory.csv.bak")], [new, old]);
     assert_eq!(Site::load(dir.path(), &platforms()).unwrap().inventory.get("r3"), offered.last());
 }
+
+#[test]
+fn any_part_of_an_ansible_project_gives_the_variables_beside_its_playbooks() {
+    let files = [
+        ("p/ansible.cfg", "[defaults]\ninventory = ./net\n"),
+        ("p/deploy.yml", "- {hosts: all, tasks: []}"),
+        ("p/net/hosts", "[edge]\ne1\n[edge:vars]\nansible_network_os=ios\n"),
+        ("p/net/group_vars/edge.yml", "{ansible_port: 1022, role: edge}"),
+        ("p/group_vars/all.yml", "role: any"),
+        ("p/group_vars/edge.yml", "ansible_port: 2022"),
+        ("p/host_vars/e1.yml", "{ansible_host: 192.0.2.5, ansible_password: hunter2}"),
+    ];
+    let parts = ["p", "p/net"].into_iter().chain(files.iter().map(|(name, _)| *name));
+    for (path, files) in parts.map(|path| (path, &files[..])).chain([("p/net/hosts", &files[1..])]) {
+        let import = read(path, files, &Options::default()).unwrap();
+        assert_eq!(devices(&import), ["e1 192.0.2.5 2022 cisco_ios [edge] edge"], "{path}");
+    }
+    let environments = [("i/live/host_vars/a", ""), ("i/test/host_vars/a", "")];
+    assert!(read("i", &environments, &Options::default()).unwrap_err().contains("several inventories"));
+}
+
+#[test]
+fn any_part_of_a_nornir_project_is_read_and_telnet_is_not_taken_for_ssh() {
+    let files = [
+        ("p/config.yaml", "inventory: {options: {host_file: inv/hosts.yaml}}"),
+        ("p/inv/hosts.yaml", "{a: {hostname: 192.0.2.1, groups: [old]}, b: {hostname: 192.0.2.2, platform: ios}}"),
+        ("p/inv/groups.yaml", "old: {platform: ios, connection_options: {scrapli: {extras: {transport: telnet}}}}"),
+    ];
+    for path in ["p", "p/inv", files[0].0, files[1].0, files[2].0] {
+        let import = read(path, &files, &Options::default()).unwrap();
+        assert_eq!(devices(&import), ["b 192.0.2.2 22 cisco_ios []"], "{path}");
+        assert_skipped(&import, &[("a", "Telnet")]);
+    }
+}
+
+#[test]
+fn a_topology_gives_the_addresses_that_it_fixes() {
+    let topology = "{name: l, topology: {defaults: {kind: ceos}, nodes: {a: {mgmt-ipv4: 192.0.2.1}, b: {}}}}";
+    let import = read("", &[("l.clab.yml", topology)], &Options::default()).unwrap();
+    assert_eq!(devices(&import), ["clab-l-a 192.0.2.1 22 arista_eos [ceos]"]);
+    assert_skipped(&import, &[("clab-l-b", "deploy the lab")]);
+}
+
+#[test]
+fn netboxs_export_is_imported_or_is_itself_the_inventory() {
+    let export = "Name,Status,Manufacturer,Type,IP Address,Platform\n\
+        s1,Active,Cisco,C9300,192.0.2.1/24,Cisco IOS\np1,Active,Generic,Panel,,\n\
+        u1,Active,Generic,UPS,192.0.2.2/24,\ns2,Planned,Cisco,C9300,192.0.2.3/24,Cisco IOS\n";
+    let import = imported(&[("netbox_devices.csv", export)]);
+    assert_eq!(devices(&import), ["s1 192.0.2.1 22 cisco_ios []"]);
+    assert_skipped(&import, &[("p1", "no primary address"), ("u1", "no platform"), ("s2", "Planned")]);
+
+    let dir = tempfile::tempdir().unwrap();
+    write(dir.path(), &[("site.toml", ""), ("inventory.csv", export)]);
+    let site = Site::load(dir.path(), &platforms()).unwrap();
+    assert_eq!(site.inventory.devices().len(), 1);
+    assert!(site.warnings.iter().any(|warning| warning.to_string().contains("p1, u1, s2")));
+}

@@ -93,7 +93,10 @@ impl Scripted {
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let router = Router::new().route("/v1/chat/completions", post(answer));
+        // It is llama.cpp, and under /gateway a server that says nothing of itself.
+        let chat = Router::new().route("/v1/chat/completions", post(answer));
+        let properties = axum::routing::get(async || Json(json!({"default_generation_settings": {}})));
+        let router = chat.clone().nest("/gateway", chat).route("/props", properties);
         let server = tokio::spawn(async { axum::serve(listener, router).await.unwrap() });
         Self { url, asked, _server: AbortOnDropHandle::new(server) }
     }

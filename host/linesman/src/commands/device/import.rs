@@ -51,7 +51,7 @@ enum Tool {
     Nornir,
     Oxidized,
     Containerlab,
-    /// The one in site.toml, with no PATH
+    /// Its CSV export, or with no PATH the one in site.toml
     Netbox,
 }
 
@@ -79,12 +79,12 @@ impl Import {
         for name in self.map.iter().map(|(_, ours)| ours).chain(&self.platform) {
             platforms.require(name).map_err(usage)?;
         }
-        let format = self.from.and_then(|tool| match tool {
-            Tool::Ansible => Some(Format::Ansible),
-            Tool::Nornir => Some(Format::Nornir),
-            Tool::Oxidized => Some(Format::Oxidized),
-            Tool::Containerlab => Some(Format::Containerlab),
-            Tool::Netbox => None,
+        let format = self.from.map(|tool| match tool {
+            Tool::Ansible => Format::Ansible,
+            Tool::Nornir => Format::Nornir,
+            Tool::Oxidized => Format::Oxidized,
+            Tool::Containerlab => Format::Containerlab,
+            Tool::Netbox => Format::Csv,
         });
         let options = Options { format, platform: self.platform, platform_map: self.map, columns: self.columns };
         let found = match (&self.path, self.from) {
@@ -92,9 +92,6 @@ impl Import {
                 let Items { items } =
                     context.with_client(async |client| Ok(client.post(NETBOX_DEVICES, &()).await?)).await?;
                 import::from_list(items, &options, &platforms)
-            }
-            (_, Some(Tool::Netbox)) => {
-                return Err(usage("--from netbox takes no PATH; it asks [sources.netbox] of site.toml"));
             }
             (Some(path), _) => import::read(path, &options, &platforms)?,
             (None, _) => return Err(usage("name the other tool's inventory: a file or its folder")),

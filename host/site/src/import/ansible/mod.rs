@@ -2,6 +2,7 @@
 
 mod ini;
 mod pattern;
+mod project;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -10,7 +11,7 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
-use super::{Found, Row, yaml};
+use super::{BY_TELNET, Found, Row, yaml};
 use crate::{SiteError, text};
 
 type Variables = Map<String, Value>;
@@ -42,19 +43,23 @@ struct Host {
 }
 
 pub(super) fn read(path: &Path) -> Result<Found, SiteError> {
-    let mut inventory = Inventory::default();
-    if path.is_dir() {
-        for file in files_in(path)?.iter().filter(|file| is_source(file)) {
-            if let Some(why) = inventory.add_file(file)? {
-                inventory.notes.push(format!("{} was not read: {why}", file.display()));
+    let (project, mut inventory, mut dirs) = (project::around(path)?, Inventory::default(), Vec::new());
+    for source in &project.inventories {
+        if source.is_dir() {
+            for file in files_in(source)?.iter().filter(|file| is_source(file)) {
+                if let Some(why) = inventory.add_file(file)? {
+                    inventory.notes.push(format!("{} was not read: {why}", file.display()));
+                }
             }
+            dirs.push(source.as_path());
+        } else if let Some(why) = inventory.add_file(source)? {
+            return Err(SiteError::new(source, why));
+        } else {
+            dirs.push(source.parent().unwrap_or(Path::new(".")));
         }
-        inventory.rows(path)
-    } else if let Some(why) = inventory.add_file(path)? {
-        Err(SiteError::new(path, why))
-    } else {
-        inventory.rows(path.parent().unwrap_or(Path::new(".")))
     }
+    dirs.extend(project.playbook_dirs.iter().map(PathBuf::as_path));
+    inventory.rows(&dirs)
 }
 
 impl Inventory {
@@ -105,26 +110,35 @@ impl Inventory {
         Ok(())
     }
 
-    fn rows(mut self, dir: &Path) -> Result<Found, SiteError> {
+    /// `dirs` may hold folders of variables. A later one overrides an earlier.
+    fn rows(mut self, dirs: &[&Path]) -> Result<Found, SiteError> {
         self.group("all");
         let order = self.merge_order();
+        let mut in_each = |folder: &str, name: &str| -> Result<Vec<Variables>, SiteError> {
+            dirs.iter().map(|dir| variables_in(&dir.join(folder), name, &mut self.notes)).collect()
+        };
         let mut from_files = HashMap::new();
         for name in self.groups.keys() {
-            from_files.insert(name, variables_in(&dir.join("group_vars"), name, &mut self.notes)?);
+            from_files.insert(name.as_str(), in_each("group_vars", name)?);
         }
         let mut rows = Vec::new();
         for host in &self.hosts {
             let ancestors = with_ancestors(&self.groups, host);
             let groups: Vec<&String> = order.iter().filter(|name| ancestors.contains(name.as_str())).collect();
-            let own_files = variables_in(&dir.join("host_vars"), &host.name, &mut self.notes)?;
+            let own_files = in_each("host_vars", &host.name)?;
             // Ansible's precedence, weakest first.
             let in_groups = groups.iter().map(|&name| &self.groups[name].variables);
-            let own = host.variables.iter().map(Rc::as_ref).chain([&own_files]);
-            let layers = in_groups.chain(groups.iter().map(|name| &from_files[name])).chain(own);
+            let own = host.variables.iter().map(Rc::as_ref).chain(&own_files);
+            let others: Vec<_> =
+                groups.iter().filter(|name| **name != "all").map(|name| &from_files[name.as_str()]).collect();
+            let by_dir = (0..dirs.len()).flat_map(|dir| others.iter().map(move |files| &files[dir]));
+            let layers = in_groups.chain(&from_files["all"]).chain(by_dir).chain(own);
             let tags = groups.iter().filter(|name| !["all", "ungrouped"].contains(&name.as_str()));
             rows.push(row(&host.name, &layers.collect::<Vec<_>>(), tags.map(|&name| name.clone()).collect()));
         }
         rows.append(&mut self.broken);
+        self.notes.sort();
+        self.notes.dedup();
         Ok(Found { rows, notes: self.notes })
     }
 
@@ -161,7 +175,7 @@ fn row(name: &str, layers: &[&Variables], tags: Vec<String>) -> Row {
     let variable = |name: &str| layers.iter().rev().find_map(|layer| layer.get(name));
     let first = |names: &[&str]| names.iter().find_map(|name| yaml::scalar(variable(name)?));
     let connection = first(&["ansible_connection"]).unwrap_or_default();
-    let port_is_for_ssh = !["httpapi", "netconf", "grpc", "telnet"].iter().any(|other| connection.ends_with(other));
+    let port_is_for_ssh = !["httpapi", "netconf", "grpc"].iter().any(|other| connection.ends_with(other));
     let ssh_options = ["ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_paramiko_proxy_command"];
     let is_proxy = |options: String| ["proxy", "-j ", "-w "].iter().any(|word| options.to_lowercase().contains(word));
     let row = Row {
@@ -170,6 +184,7 @@ fn row(name: &str, layers: &[&Variables], tags: Vec<String>) -> Row {
         port: first(&["ansible_port", "ansible_ssh_port"]).filter(|_| port_is_for_ssh),
         platforms: first(&["ansible_network_os", "platform", "device_type", "os"]).into_iter().collect(),
         tags,
+        problem: connection.ends_with("telnet").then(|| BY_TELNET.to_owned()),
         through_proxy: ssh_options.iter().filter_map(|name| first(&[name])).any(is_proxy),
         ..Row::default()
     };
