@@ -138,11 +138,13 @@ class Routers:
 
 
 @contextmanager
-def simulated(count: int, round_trip_ms: int = 0, sessions: int = 500) -> Iterator[tuple[Target, Routers]]:
+def simulated(
+    count: int, round_trip_ms: int = 0, sessions: int = 500, limits: str = LIMITS
+) -> Iterator[tuple[Target, Routers]]:
     routers = Routers(count, round_trip_ms)
     try:
         with folder() as site:
-            routers.make_site(site, LIMITS.format(sessions=sessions))
+            routers.make_site(site, limits.format(sessions=sessions))
             # Compiles the plugins and proves the password, as a site in use has done.
             linesman(site, "run", "r0", "show ip route 1")
             yield Target(site, "r*", Job(ports=routers.ports, commands=[], username="noc", password=PASSWORD)), routers

@@ -79,6 +79,11 @@ def fleet() -> Iterator[Figure]:
         f"scrapli {describe(*scrapli)}; asyncssh {describe(*floor)}",
         ours[0].seconds < scrapli[0].seconds and ours[0].megabytes <= 100,
     )
+    with simulated(500, round_trip_ms=50, limits="") as (target, routers):
+        routers.seen()
+        usual = routes(target, "linesman", ROUTES_IN_2_KB, 10)
+        described = describe(usual, routers.seen()["peak"])
+        yield Figure("The same with the default limits", "what they allow", described, "", True)
     ((larger, peak),) = visit(5000, ["linesman"])
     met = larger.seconds <= 11 * ours[0].seconds and larger.megabytes <= 2 * ours[0].megabytes
     yield Figure(

@@ -122,7 +122,8 @@ async fn no_planted_secret_reaches_the_model_server() {
         "site.toml",
         format!(
             "[credentials.default]\nusername = 'noc'\npassword = {{ env = 'NOC_PASSWORD' }}\n\
-        [credentials.other]\nusername = 'x'\npassword = {{ env = 'OTHER' }}\n{settings}"
+        [credentials.other]\nusername = 'x'\npassword = {{ env = 'OTHER' }}\n{settings}\n\
+        [model_policy]\nsend_config_to_remote = true"
         ),
     );
     let ran = Ran::of(site.command(&["investigate", question]).env("OTHER", "planted-login")).await.expect(0);

@@ -80,6 +80,9 @@ async fn what_a_device_said_is_erased_with_all_that_repeats_it() {
         erase_without_trace(site, marker).await;
     }
 
+    site.run(&["run", name, "show version | include zq-filter"]).await;
+    erase_without_trace(site, "zq-filter").await;
+
     let id = bench.approved(&[]).await;
     answer("no shutdown", "% Invalid input detected: zq-change");
     assert!(bench.change("apply", &id).await.stdout.contains("zq-change"));

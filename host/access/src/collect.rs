@@ -98,8 +98,10 @@ impl Parsing<'_> {
             return Vec::new();
         }
         let rows = match platform.parse(operation, command, output, release).await {
-            Ok(parsed) if parsed.rows.is_empty() && *outcome == Outcome::Data && !is_listing(output) => {
-                tally.shortfalls.push(format!("the reply to `{command}` is no listing, and may be a refusal"));
+            Ok(parsed) if parsed.rows.is_empty() && *outcome == Outcome::Data && !is_listing(command, output) => {
+                tally
+                    .shortfalls
+                    .push(format!("the reply to `{command}` is not recognisably its listing, and may be a refusal"));
                 Vec::new()
             }
             Ok(parsed) => {

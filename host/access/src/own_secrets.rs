@@ -3,10 +3,10 @@
 use linesman_platforms::redact::MARKER;
 
 /// Words that devices print all the time. Hiding one everywhere would damage evidence, and so give the word away.
-const DEVICES_WORDS: [&str; 26] = [
-    "admin", "arista", "aruba", "cisco", "cumulus", "default", "enable", "fortinet", "frr", "huawei", "juniper", "lab",
-    "linux", "login", "manager", "mikrotik", "network", "nokia", "operator", "password", "private", "public", "root",
-    "router", "secret", "switch",
+const DEVICES_WORDS: [&str; 28] = [
+    "active", "admin", "arista", "aruba", "cisco", "cumulus", "default", "down", "enable", "full", "huawei", "idle",
+    "juniper", "local", "login", "manager", "mikrotik", "network", "nokia", "operator", "password", "private",
+    "public", "root", "router", "secret", "static", "switch",
 ];
 /// What stands just before or after a word that someone typed, in logs and error messages.
 const BEFORE_TYPED: [&str; 8] = ["user", "username", "for", "by", "login", "command", "translating", "from"];

@@ -7,9 +7,14 @@ use crate::incoming::Labels;
 use crate::question::in_words;
 
 /// The polled device, by Grafana Alloy, Telegraf, MKTXP and the SNMP exporter.
-const POLLED: &str = "snmp_target agent_host routerboard_name routerboard_address sysname device_name";
+const POLLED: &str =
+    "snmp_target agent_host routerboard_name routerboard_address sysname device_name exported_instance";
 /// The same by gNMIc, Telegraf and the Junos exporter, unless they are the ends of a probe.
 const POLLED_OR_ENDS: &str = "target source";
+/// Words of the jobs of those collectors.
+const POLLING: [&str; 4] = ["snmp", "gnmi", "junos", "telemetry"];
+/// Elsewhere these name a disk or an interface, so they count only if they name a device.
+const POLLED_IF_KNOWN: &str = "device hostname";
 /// Beside one of those, these name the collector.
 const OF_THE_COLLECTOR: [&str; 4] = ["instance", "host", "hostname", "node"];
 pub(crate) const TARGETS: &str = "target destination dst to";
@@ -37,11 +42,14 @@ pub(crate) fn device_names<'a>(
     device_labels: &[String],
     atlas: &Atlas,
 ) -> Vec<&'a str> {
+    let is_polling = values(labels, "job").any(|job| POLLING.iter().any(|word| job.to_lowercase().contains(word)));
+    let is_known = |name: &&str| atlas.place(&[name]).is_some();
     let lone_end = match values(labels, POLLED_OR_ENDS).collect::<Vec<_>>()[..] {
-        [end] if !is_probe(name, labels) && atlas.place(&[end]).is_some() => Some(end),
+        [end] if !is_probe(name, labels) && (is_polling || is_known(&end)) => Some(end),
         _ => None,
     };
-    let polled: Vec<&str> = values(labels, POLLED).chain(lone_end).collect();
+    let polled: Vec<&str> =
+        values(labels, POLLED).chain(lone_end).chain(values(labels, POLLED_IF_KNOWN).filter(is_known)).collect();
     let is_the_collectors = |label: &&String| !polled.is_empty() && OF_THE_COLLECTOR.contains(&label.as_str());
     let labelled = device_labels.iter().filter(|label| !is_the_collectors(label)).filter_map(|label| labels.get(label));
     labelled.map(String::as_str).chain(polled.iter().copied()).collect()

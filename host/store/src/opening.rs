@@ -85,7 +85,7 @@ fn format_at(path: &Path) -> Result<Option<u32>, StoreError> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Ok(file) if file.len() == 0 => return Ok(None),
-        found => drop(found.map_err(StoreError::at(path))?),
+        found => _ = found.map_err(StoreError::at(path))?,
     }
     // Opening it to write would change the file, so that is only for one that needs repair.
     match Database::builder().set_cache_size(CACHE_BYTES).open_read_only(path) {

@@ -82,8 +82,9 @@ impl Store {
                 && is_visible(&header);
             if let Some(term) = term.as_ref().filter(|_| is_wanted) {
                 let holds = |text: &String| text.to_lowercase().contains(term);
-                is_wanted = header.command.as_ref().is_some_and(holds)
-                    || snapshot.body(id, &head, self.keys())?.is_some_and(|body| holds(&body.text));
+                let body = snapshot.body(id, &head, self.keys())?;
+                body.iter().flat_map(|body| &body.remarks).try_for_each(|remarks| remarks.restore(&mut header))?;
+                is_wanted = header.command.as_ref().is_some_and(holds) || body.is_some_and(|body| holds(&body.text));
             }
             if is_wanted {
                 let remarks = snapshot.unlock(id, &head, self.keys(), |unlocked| Ok(unlocked.remarks))?;

@@ -75,6 +75,9 @@ struct Signed {
 #[derive(Serialize, Deserialize)]
 struct FreeText {
     reason: String,
+    /// As it was asked, if it holds words that were never sent, such as a filter's or a search's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     detail: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -98,7 +101,8 @@ impl Remarks {
     }
 
     pub fn restore(&self, header: &mut Header) -> Result<(), StoreError> {
-        let FreeText { reason, detail, notes } = serde_json::from_str(&self.json).map_err(|_| damaged())?;
+        let FreeText { reason, command, detail, notes } = serde_json::from_str(&self.json).map_err(|_| damaged())?;
+        header.command = command.or(header.command.take());
         (header.reason, header.detail, header.notes) = (reason, detail, notes);
         Ok(())
     }
@@ -126,8 +130,16 @@ impl Packed {
         let drawn = random::<{ 4 * size_of::<Salt>() }>()?;
         let &[salt, raw_salt, text_salt, remarks_salt] = drawn.as_chunks().0 else { unreachable!("four were drawn") };
         let (mut bare, failed) = (header.clone(), |error: serde_json::Error| StoreError::Database(error.to_string()));
-        let free_text =
-            FreeText { reason: take(&mut bare.reason), detail: bare.detail.take(), notes: take(&mut bare.notes) };
+        let command = bare.command.take_if(|asked| bare.sent.is_none() || asked.contains('|'));
+        if let Some(asked) = &command {
+            bare.command = bare.sent.clone().or(asked.split(' ').next().map(str::to_owned));
+        }
+        let free_text = FreeText {
+            reason: take(&mut bare.reason),
+            command,
+            detail: bare.detail.take(),
+            notes: take(&mut bare.notes),
+        };
         let remarks = serde_json::to_vec(&free_text).map_err(failed)?;
         let signed = Signed { header: bare, remarks_commitment: commit(&remarks_salt, &remarks) };
         let (json, remarks) = (serde_json::to_string(&signed).map_err(failed)?, [&remarks_salt[..], &remarks].concat());

@@ -155,7 +155,7 @@ async fn a_write_that_succeeds_with_remarks_is_not_a_refusal() {
         bench.state().trap = Some((Trigger::Line(line), true, answer));
         let ran = bench.change("apply", &id).await.expect(0);
         assert!(bench.state().trap.is_none() && ran.column("status") == ["applied"], "{:?}", bench.writes());
-        assert_eq!(ran.json()[0]["progress"]["saved"], true, "{}", ran.stdout);
+        assert!(ran.column("detail")[0].contains("It is saved."), "{}", ran.stdout);
     }
 }
 

@@ -69,7 +69,7 @@ async fn snmp_answers_by_both_versions_and_stands_in_for_ssh_with_a_label() {
     let relay = late_once(agent.port).await;
     slow.write("site.toml", settings.replace(&format!("port = {}", agent.port), &format!("port = {relay}")));
     expect(read(&slow, "facts").await, "data", &["hostname=agent-one"]);
-    expect(read(&with(v2, "wrong"), "facts").await, "timeout", &["wrong community"]);
+    expect(read(&with(v2, "c0mmunity-2"), "facts").await, "timeout", &["wrong community"]);
     expect(read(&with(v3, "wrong-phrase-1"), "facts").await, "auth-failed", &[]);
 
     let site = with(v2, "c0mmunity-1");

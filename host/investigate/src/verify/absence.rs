@@ -35,8 +35,8 @@ pub(crate) fn absent(subject: &str, sources: &[Source], extent: &Extent) -> Resu
             let why = format!("{subject:?} is in {evidence}");
             return Err(Doubt { why, nearest: Some(shorten(line.trim(), 200).into_owned()) });
         }
-        if source.outcome == Outcome::Data && !is_listing(source.text) {
-            return Err(format!("{evidence} is no listing, and may be a refusal, so it shows no absence").into());
+        if source.outcome == Outcome::Data && !is_listing(source.command, source.text) {
+            return Err(format!("{evidence} is not recognisably the listing of its command, and may be a refusal, so it shows no absence").into());
         }
     }
     for device in &extent.devices {

@@ -26,3 +26,8 @@ pub fn find(text: &str, find: impl Fn(&str) -> Spans) -> Spans {
     }
     spans
 }
+
+/// Whether a line ends here in a backslash, which is then no part of a value.
+pub fn ends_at(text: &str, at: usize) -> bool {
+    matches!(text.as_bytes().get(at.saturating_sub(1)..), Some([b'\\', b'\r' | b'\n', ..]))
+}

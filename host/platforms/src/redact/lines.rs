@@ -144,7 +144,10 @@ impl<'a> Line<'a> {
             "key" if at == 0 && self.is_named_key() => None,
             "key" if self.word(at + 1) == "eigrp" => self.value(at + 1, false),
             "key" if as_typed && before != "public" && (first || self.about_keys || self.word(at + 1) == "7") => {
-                self.value(at, false).filter(|span| !is_small_number(&self.text[span.clone()]))
+                // An AAA server's key runs to the end of its line.
+                let is_last = at == 0 || matches!(before, "tacacs-server" | "radius-server");
+                self.value(at, is_last && self.is_configuration())
+                    .filter(|span| !is_small_number(&self.text[span.clone()]))
             }
             "key" | "token" if self.is_quoted(at + 1) && self.about_keys => self.value(at, false),
             "token" if as_typed && self.is_configuration() && self.word(at + 1).len() >= 16 => self.value(at, false),
@@ -253,6 +256,8 @@ impl<'a> Line<'a> {
         if key_follows {
             return None;
         }
+        let bare = bare || self.word(at - 1) == "md5" && self.word(keyword) == "message-digest-key";
+        let may_hold_spaces = may_hold_spaces || self.word(keyword) == "message-digest-key";
         let spaced = !value.quoted && (means_clear_text(self.word(at - 1)) || bare && may_hold_spaces && !in_sentence);
         let ends = |word: &&Word| is_trailer(&word.lower) || word.lower.starts_with(['#', '{', '|', '\'']);
         let more = self.words[at + 1..].iter().take(if spaced { REACH } else { 0 }).take_while(|word| !ends(word));

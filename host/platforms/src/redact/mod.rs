@@ -71,6 +71,9 @@ impl Redactor {
 
     fn find_in_text(&self, text: &str) -> Spans {
         let mut spans = self.find_in_lines(text);
+        for span in spans.iter_mut().filter(|span| continued::ends_at(text, span.end)) {
+            span.end -= 1;
+        }
         spans.extend(continued::find(text, |joined| self.find_in_lines(joined)));
         spans
     }

@@ -59,7 +59,7 @@ pub fn names_secret(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '-' || c == '_')
         && !name.contains(['/', '"'])
         && !matches!(letters, "nopassword" | "nopasswd")
-        && SECRET_ENDINGS.iter().any(|ending| letters.ends_with(ending))
+        && (name.ends_with("_pass") || SECRET_ENDINGS.iter().any(|ending| letters.ends_with(ending)))
 }
 
 /// An algorithm that its key follows with no keyword, as in `authentication-mode md5 1 KEY`.

@@ -11,14 +11,29 @@ use crate::SiteError;
 const SSH_PLUGINS: [&str; 3] = ["netmiko", "scrapli", "paramiko"];
 
 pub(super) fn hosts_file(dir: &Path) -> Option<PathBuf> {
-    let configured = || named(dir, "config").and_then(|config| configured(&config, "host_file"));
-    configured().or_else(|| named(dir, "hosts")).or_else(|| named(&dir.join("inventory"), "hosts"))
+    let configured = config_of(dir).and_then(|config| configured(&config, "host_file"));
+    configured.or_else(|| named(dir, "hosts")).or_else(|| named(&dir.join("inventory"), "hosts"))
 }
 
 /// The hosts file of the project that a file of settings, groups or defaults belongs to.
 pub(super) fn hosts_file_beside(file: &Path) -> Option<PathBuf> {
     let is_a_part = file.file_stem().is_some_and(|stem| stem == "groups" || stem == "defaults");
-    configured(file, "host_file").or_else(|| hosts_file(file.parent()?).filter(|_| is_a_part))
+    config_of(file)
+        .and_then(|config| configured(&config, "host_file"))
+        .or_else(|| hosts_file(file.parent()?).filter(|_| is_a_part))
+}
+
+/// The settings that are this file, lie in this folder, or name this file or one in this folder.
+fn config_of(path: &Path) -> Option<PathBuf> {
+    let whole = path.canonicalize().ok()?;
+    let is_its = |config: &PathBuf| {
+        let files = ["host_file", "group_file", "defaults_file"].into_iter();
+        let mut files = files.filter_map(|option| configured(config, option)?.canonicalize().ok()).peekable();
+        files.peek().is_some()
+            && files.chain([config.clone()]).any(|file| file == whole || file.parent() == Some(&whole))
+    };
+    let above = whole.ancestors().take(3).filter_map(|dir| named(dir, "config"));
+    Some(whole.clone()).filter(|it| it.is_file()).into_iter().chain(above).find(is_its)
 }
 
 fn configured(config: &Path, option: &str) -> Option<PathBuf> {
@@ -38,7 +53,7 @@ pub(super) fn recognises(document: &Value) -> bool {
 pub(super) fn read(path: &Path) -> Result<Found, SiteError> {
     let file = if path.is_dir() { hosts_file(path) } else { hosts_file_beside(path).or(Some(path.to_owned())) };
     let file = file.ok_or_else(|| SiteError::new(path, "there is no hosts.yaml here; name the hosts file"))?;
-    let config = if path.is_dir() { named(path, "config") } else { Some(path.to_owned()) };
+    let config = config_of(path);
     let beside = |stem, option| {
         let found = config.as_ref().and_then(|config| configured(config, option)).filter(|file| file.is_file());
         found.or_else(|| named(file.parent().unwrap_or(path), stem)).map_or(Ok(Value::Null), |file| yaml::read(&file))

@@ -269,6 +269,8 @@ fn any_part_of_an_ansible_project_gives_the_variables_beside_its_playbooks() {
         let import = read(path, files, &Options::default()).unwrap();
         assert_eq!(devices(&import), ["e1 192.0.2.5 2022 cisco_ios [edge] edge"], "{path}");
     }
+    let settings = [("ansible.cfg", "[defaults]\nremote_port = 830"), ("hosts", "a ansible_network_os=ios")];
+    assert_eq!(devices(&read("hosts", &settings, &Options::default()).unwrap()), ["a a 830 cisco_ios []"]);
     let environments = [("i/live/host_vars/a", ""), ("i/test/host_vars/a", "")];
     assert!(read("i", &environments, &Options::default()).unwrap_err().contains("several inventories"));
 }
@@ -276,9 +278,9 @@ fn any_part_of_an_ansible_project_gives_the_variables_beside_its_playbooks() {
 #[test]
 fn any_part_of_a_nornir_project_is_read_and_telnet_is_not_taken_for_ssh() {
     let files = [
-        ("p/config.yaml", "inventory: {options: {host_file: inv/hosts.yaml}}"),
-        ("p/inv/hosts.yaml", "{a: {hostname: 192.0.2.1, groups: [old]}, b: {hostname: 192.0.2.2, platform: ios}}"),
-        ("p/inv/groups.yaml", "old: {platform: ios, connection_options: {scrapli: {extras: {transport: telnet}}}}"),
+        ("p/config.yaml", "inventory: {options: {host_file: inv/own.yaml, group_file: inv/kinds.yaml}}"),
+        ("p/inv/own.yaml", "{a: {hostname: 192.0.2.1, groups: [old]}, b: {hostname: 192.0.2.2, platform: ios}}"),
+        ("p/inv/kinds.yaml", "old: {platform: ios, connection_options: {scrapli: {extras: {transport: telnet}}}}"),
     ];
     for path in ["p", "p/inv", files[0].0, files[1].0, files[2].0] {
         let import = read(path, &files, &Options::default()).unwrap();

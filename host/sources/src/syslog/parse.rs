@@ -120,11 +120,11 @@ fn traditional<'a>(text: &'a str, received_at: Timestamp, zones: &BTreeMap<Strin
 fn fields(text: &str) -> Option<(&str, Option<&str>)> {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
         let field = r#"(?:[a-z_]+=(?:"[^"]*"|[^ ,"]*)[ ,])"#;
-        let pattern = format!(r#"^{field}*?(?:(date=[0-9-]+[ ,]time=[0-9:]+)[ ,]{field}*?)?devname="?([^ ,"]+)"#);
-        Regex::new(&pattern).expect("the pattern is a valid constant")
+        Regex::new(&format!(r#"^{field}*?devname="?([^ ,"]+)"#)).expect("the pattern is a valid constant")
     });
-    let found = FORM.captures(text)?;
-    Some((found.get(2)?.as_str(), found.get(1).map(|time| time.as_str())))
+    static TIME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\bdate=[0-9-]+[ ,]time=[0-9:]+").expect("the pattern is a valid constant"));
+    Some((FORM.captures(text)?.get(1)?.as_str(), TIME.find(text).map(|time| time.as_str())))
 }
 
 fn clock<'a>(
@@ -228,6 +228,10 @@ mod tests {
                 "4|f1|date=2026-12-05 time=09:41:09||date=2026-12-05 time=09:41:09 devname=\"f1\" msg=\"x\"",
             ),
             ("<188>Dec  5 12:00:00 192.0.2.1 logver=7 devname=f1 x", "4|f1|Dec  5 12:00:00||logver=7 devname=f1 x"),
+            (
+                "<188>devname=f1 date=2026-12-05 time=09:41:09",
+                "4|f1|date=2026-12-05 time=09:41:09||devname=f1 date=2026-12-05 time=09:41:09",
+            ),
             ("<188>msg=\"a devname=f1\"", "4||||msg=\"a devname=f1\""),
             ("<187>52: 192.0.2.1: Dec  5 12:00:00: %A-3-B: x", "3|192.0.2.1|Dec  5 12:00:00||%A-3-B: x"),
             ("<187>52: 3f-sw1: 000049: Dec  5 12:00:00: %A-3-B: x", "3|3f-sw1|Dec  5 12:00:00||%A-3-B: x"),

@@ -59,7 +59,9 @@ pub(super) fn read(path: &Path) -> Result<Found, SiteError> {
         }
     }
     dirs.extend(project.playbook_dirs.iter().map(PathBuf::as_path));
-    inventory.rows(&dirs)
+    let mut found = inventory.rows(&dirs)?;
+    found.rows.iter_mut().filter(|row| row.port.is_none()).for_each(|row| row.port.clone_from(&project.port));
+    Ok(found)
 }
 
 impl Inventory {

@@ -15,6 +15,8 @@ pub(super) struct Project {
     pub inventories: Vec<PathBuf>,
     /// Their variables override those beside the inventories.
     pub playbook_dirs: Vec<PathBuf>,
+    /// For hosts whose variables give none.
+    pub port: Option<String>,
 }
 
 pub(super) fn around(path: &Path) -> Result<Project, SiteError> {
@@ -22,7 +24,7 @@ pub(super) fn around(path: &Path) -> Result<Project, SiteError> {
     let folders = whole.ancestors().skip(usize::from(!path.is_dir())).take(LEVELS_ABOVE);
     let with_settings = folders.clone().find(|dir| dir.join(SETTINGS).is_file());
     let Some(root) = with_settings.or_else(|| folders.clone().find(|dir| has_playbooks(dir))) else {
-        return Ok(Project { inventories: vec![one_environment(path)?], playbook_dirs: Vec::new() });
+        return Ok(Project { inventories: vec![one_environment(path)?], playbook_dirs: Vec::new(), port: None });
     };
     let is_named =
         |part: &Path, names: &[&str]| part.file_name().is_some_and(|it| names.iter().any(|name| it == *name));
@@ -38,10 +40,11 @@ pub(super) fn around(path: &Path) -> Result<Project, SiteError> {
     Ok(Project {
         inventories: inventories.iter().map(|it| one_environment(it)).collect::<Result<_, _>>()?,
         playbook_dirs,
+        port: setting(root, "remote_port")?,
     })
 }
 
-fn inventories_of(root: &Path) -> Result<Vec<PathBuf>, SiteError> {
+fn setting(root: &Path, key: &str) -> Result<Option<String>, SiteError> {
     let settings = root.join(SETTINGS);
     let settings = if settings.is_file() { text::read_site_file(&settings)? } else { String::new() };
     let mut of_defaults = settings
@@ -50,8 +53,12 @@ fn inventories_of(root: &Path) -> Result<Vec<PathBuf>, SiteError> {
         .skip_while(|line| *line != "[defaults]")
         .skip(1)
         .take_while(|line| !line.starts_with('['));
-    let named = of_defaults.find_map(|line| line.strip_prefix("inventory")?.trim_start().strip_prefix(['=', ':']));
-    let found: Vec<PathBuf> = match named.and_then(|list| list.split(" ;").next()) {
+    let named = of_defaults.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix(['=', ':']));
+    Ok(named.and_then(|value| value.split(" ;").next()).map(|value| value.trim().to_owned()))
+}
+
+fn inventories_of(root: &Path) -> Result<Vec<PathBuf>, SiteError> {
+    let found: Vec<PathBuf> = match setting(root, "inventory")? {
         Some(list) => list.split(',').map(|name| root.join(name.trim())).collect(),
         None => entries(root)
             .filter(|it| it.file_stem().is_some_and(|stem| USUAL_INVENTORIES.iter().any(|name| stem == *name)))
