@@ -240,9 +240,9 @@ fn parse_grep(
     let text = if flags.contains('F') {
         regex::escape(text)
     } else if is_extended || flags.contains('E') {
-        pattern::with_underscores(&pattern::valid(text), dialect)?
+        pattern::translated(text, dialect)?
     } else {
-        pattern::with_underscores(&pattern::valid(&pattern::of_basic(text)), dialect)?
+        pattern::translated(&pattern::of_basic(text), dialect)?
     };
     let text = if flags.contains('w') { format!(r"\b(?:{text})\b") } else { text };
     stages.push(Stage::Lines {

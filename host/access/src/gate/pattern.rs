@@ -13,10 +13,12 @@ const OPTIONS: [&str; 8] =
 const COUNTED_OPTIONS: [&str; 5] = ["next", "prev", "context", "before", "after"];
 
 pub fn read(text: &str, dialect: FilterDialect) -> Result<Regex, String> {
-    compile(&with_underscores(&valid(pattern_text(text)?), dialect)?, dialect.ignore_case)
+    compile(&translated(pattern_text(text)?, dialect)?, dialect.ignore_case)
 }
 
-pub fn with_underscores(text: &str, dialect: FilterDialect) -> Result<String, String> {
+/// A valid expression that means what the text means on the platform.
+pub fn translated(text: &str, dialect: FilterDialect) -> Result<String, String> {
+    let text = valid(text);
     let (mut read, mut in_class, mut characters) = (String::new(), false, text.chars().peekable());
     while let Some(character) = characters.next() {
         match character {
@@ -101,7 +103,7 @@ pub fn pattern_text(text: &str) -> Result<&str, String> {
 }
 
 /// People filter for `*>` or `(config`, which are no regular expressions; those are taken letter for letter.
-pub fn valid(text: &str) -> String {
+fn valid(text: &str) -> String {
     match Regex::new(text) {
         Err(regex::Error::Syntax(_)) => text.split('|').map(regex::escape).collect::<Vec<_>>().join("|"),
         _ => text.to_owned(),

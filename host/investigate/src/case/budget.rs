@@ -54,6 +54,10 @@ impl Today {
     }
 }
 
+fn tokens(usage: &Usage) -> u64 {
+    usage.input_tokens.saturating_add(usage.output_tokens)
+}
+
 fn utc_date() -> Date {
     TimeZone::UTC.to_datetime(Timestamp::now()).date()
 }
@@ -87,7 +91,7 @@ impl Resource {
         match self {
             Self::Time => usage.time_ms as f64 / 1000.0,
             Self::Steps => usage.model_calls as f64,
-            Self::Tokens => usage.input_tokens.saturating_add(usage.output_tokens) as f64,
+            Self::Tokens => tokens(usage) as f64,
             Self::Money => usage.cost,
             Self::Commands => usage.commands as f64,
             Self::Devices => usage.devices as f64,
@@ -163,7 +167,6 @@ impl Case {
         change(&mut self.state().work.usage);
         let is_unattended = self.is_unattended();
         self.shared.today.update(|spent| {
-            let tokens = |usage: &Usage| usage.input_tokens.saturating_add(usage.output_tokens);
             let before = tokens(&spent.all);
             change(&mut spent.all);
             if is_unattended {

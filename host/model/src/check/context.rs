@@ -1,9 +1,6 @@
 //! Whether the server really holds `context_tokens`, and says so when a prompt is too long.
 
 use linesman_site::config::Provider;
-use reqwest::Method;
-use serde_json::Value;
-use url::Url;
 
 use super::{CheckStatus, Verdict};
 use crate::wire::{ollama, openai_url, under};
@@ -79,18 +76,14 @@ async fn send_lines(model: &Model, lines: usize) -> Result<ChatReply, ModelError
 }
 
 async fn stated_context(model: &Model) -> Option<usize> {
-    let endpoint = model.endpoint();
-    let get = async |url: Url| {
-        let raw = model.http.exchange(Method::GET, url, None).await.unwrap_or_default();
-        serde_json::from_str::<Value>(&raw).unwrap_or_default()
-    };
+    let (endpoint, http) = (model.endpoint(), &model.http);
     let tokens = match endpoint.provider {
         Provider::OpenaiCompatible => {
-            let properties = get(under(&endpoint.url, &["/chat/completions", "/v1"], "/props")).await;
+            let properties = http.page(under(&endpoint.url, &["/chat/completions", "/v1"], "/props")).await;
             match properties["default_generation_settings"]["n_ctx"].as_u64() {
                 Some(tokens) => tokens,
                 None => {
-                    let list = get(openai_url(&endpoint.url, "/models")).await;
+                    let list = http.page(openai_url(&endpoint.url, "/models")).await;
                     let entry = list["data"].as_array()?.iter().find(|entry| entry["id"] == endpoint.name)?;
                     entry["max_model_len"].as_u64().or(entry["context_length"].as_u64())?
                 }
@@ -99,14 +92,14 @@ async fn stated_context(model: &Model) -> Option<usize> {
         // What is loaded, since Ollama lowers a request that the model was not trained for.
         Provider::Ollama => {
             let names = [endpoint.name.clone(), format!("{}:latest", endpoint.name)];
-            let loaded = get(ollama::url(endpoint, "ps")).await;
+            let loaded = http.page(ollama::url(endpoint, "ps")).await;
             let entry =
                 loaded["models"].as_array()?.iter().find(|entry| names.iter().any(|name| entry["name"] == *name))?;
             entry["context_length"].as_u64()?
         }
         Provider::Anthropic => {
             let url = under(&endpoint.url, &["/messages", "/v1"], &format!("/v1/models/{}", endpoint.name));
-            get(url).await["max_input_tokens"].as_u64()?
+            http.page(url).await["max_input_tokens"].as_u64()?
         }
         Provider::Openai | Provider::OpenaiChat | Provider::Azure => return None,
     };

@@ -41,7 +41,12 @@ impl Http {
         self.exchange(Method::POST, url, Some(body)).await
     }
 
-    pub(crate) async fn exchange(&self, method: Method, url: Url, body: Option<String>) -> Result<String, Failure> {
+    /// What a server says of itself there, or null if it says nothing.
+    pub(crate) async fn page(&self, url: Url) -> serde_json::Value {
+        serde_json::from_str(&self.exchange(Method::GET, url, None).await.unwrap_or_default()).unwrap_or_default()
+    }
+
+    async fn exchange(&self, method: Method, url: Url, body: Option<String>) -> Result<String, Failure> {
         let ready = self.ready().await?;
         let mut request = ready.client.request(method, url.clone());
         if let Some(body) = body {

@@ -28,12 +28,13 @@ pub(super) fn around(path: &Path) -> Result<Project, SiteError> {
     };
     let is_named =
         |part: &Path, names: &[&str]| part.file_name().is_some_and(|it| names.iter().any(|name| it == *name));
+    let names_a_playbook = is_playbook(path);
     let stands_for_the_project = whole == root
         || is_named(&whole, &[SETTINGS, "playbooks"])
-        || is_playbook(path)
+        || names_a_playbook
         || whole.ancestors().take_while(|dir| *dir != root).any(|dir| is_named(dir, &OF_VARIABLES));
     let inventories = if stands_for_the_project { inventories_of(root)? } else { vec![path.to_owned()] };
-    let playbook_dirs = match is_playbook(path) {
+    let playbook_dirs = match names_a_playbook {
         true => Vec::from_iter(whole.parent().map(Path::to_owned)),
         false => vec![root.to_owned(), root.join("playbooks")],
     };
