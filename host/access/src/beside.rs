@@ -1,15 +1,10 @@
 //! What other ways to a device share with SSH: its limits, the stop switch, and its secret patterns.
 
-use std::sync::Arc;
-
-use linesman_core::Device;
+use linesman_core::{Device, Redact};
 use linesman_platforms::Redactor;
 
 use crate::Reader;
 use crate::limits::spend;
-
-/// Takes the secrets out of a text.
-pub type Redact = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
 impl Reader {
     /// With the patterns of the device's platform, or with only the host's and the site's if there is none to load.
@@ -21,7 +16,7 @@ impl Reader {
         // The site's patterns were checked when it was loaded.
         let general = || Redactor::new(&[], &self.shared.site.config.policy.secrets).unwrap_or_default();
         let (redactor, shared) = (rules.map_or_else(general, |rules| rules.redactor.clone()), self.shared.clone());
-        Arc::new(move |text| shared.credentials.hide(redactor.redact(text)))
+        Redact::new(move |text| shared.credentials.hide(redactor.redact(text)))
     }
 
     /// Sends one request in a command's turn. The error says why traffic is halted.

@@ -29,7 +29,6 @@ mod trust;
 mod writer;
 
 pub use access::Access;
-pub use beside::Redact;
 pub use breaker::{CredentialState, Standing};
 pub use checkup::{Checkup, Step, StepStatus};
 pub use credentials::{CredentialStatus, Credentials};

@@ -9,7 +9,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{
     Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PASSED_OVER, PlatformFacts,
-    Request,
+    Redacted, Request,
 };
 use linesman_platforms::{Catalog, Sign};
 use linesman_store::{Entry, Header, RecordKind, StoreError};
@@ -185,7 +185,12 @@ impl Reader {
         }
         let device = device.map(|device| device.name.clone());
         let header = Header { device, ..Header::now(RecordKind::Intent, "host", request) };
-        self.shared.store.append_one(Entry::of_text(header, plan)).await.map(Some).map_err(log_failed)
+        self.shared
+            .store
+            .append_one(Entry::of_text(header, Redacted::composed(plan)))
+            .await
+            .map(Some)
+            .map_err(log_failed)
     }
 
     /// The work has a task of its own, so that a caller who leaves cannot leave a sent command unrecorded.
@@ -233,9 +238,10 @@ impl Reader {
         let command = decision.as_deref().ok();
         let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
         let (outcome, detail, raw, text) = match answer {
-            Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), String::new()),
+            Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), Redacted::default()),
             Ok(mut reply) => {
-                let text = self.shared.credentials.hide(rules.redactor.redact_owned(std::mem::take(&mut reply.text)));
+                let hide = |text| self.shared.credentials.hide(rules.redactor.redact_owned(text));
+                let text = Redacted::by(hide, std::mem::take(&mut reply.text));
                 notes.extend(reply.unsolicited.iter().map(|line| format!("the device also printed: {}", redact(line))));
                 notes.extend(reply.new_prompt.iter().map(|prompt| format!("the prompt changed to {}", redact(prompt))));
                 let (outcome, detail) = match Failure::of_reply(&reply, &self.shared) {
@@ -276,7 +282,7 @@ impl Reader {
             ..Header::now(RecordKind::Check, "ssh", request)
         };
         let evidence = self.shared.store.append_reply(&header, raw, &text).await.map_err(log_failed)?;
-        let (Header { sent, detail, notes, collected_at, .. }, output) = (header, filtered.unwrap_or(text));
+        let (Header { sent, detail, notes, collected_at, .. }, output) = (header, filtered.unwrap_or(text.into()));
         let (device, elapsed_ms) = (target.device.name.clone(), elapsed.as_millis() as u64);
         tracing::info!(device, %evidence, %outcome, elapsed_ms, "checked");
         Ok(Check { device, command: asked, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms })

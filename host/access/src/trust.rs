@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::stream::{BoxStream, FuturesUnordered, StreamExt};
-use linesman_core::{Device, Halt, Outcome, Request};
+use linesman_core::{Device, Halt, Outcome, Redacted, Request};
 use linesman_store::{Entry, Header, RecordKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -104,7 +104,7 @@ impl Reader {
                 &format!("Pin {} for {host} at {}, {how}\n", key.fingerprint(), known_hosts::name(&address, port));
             pins.push(Pin { host: address, port, key });
         }
-        let event = Entry::of_text(Header::now(RecordKind::Event, "host", request), account);
+        let event = Entry::of_text(Header::now(RecordKind::Event, "host", request), Redacted::composed(account));
         self.shared.store.append_one(event).await.map_err(log_failed)?;
         Ok(self.shared.pins.add(&pins, replace))
     }

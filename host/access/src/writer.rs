@@ -1,7 +1,7 @@
 //! The way of a write: gate, intent, a session of its own, and a record of each line before the next is sent.
 
 use linesman_core::change::{Approval, Edit, Plan, Script, Stage};
-use linesman_core::{ChangeId, Device, Digest, EvidenceId, Halt, Network, Outcome, Request};
+use linesman_core::{ChangeId, Device, Digest, EvidenceId, Halt, Network, Outcome, Redacted, Request};
 use linesman_store::{Entry, Header, RecordKind, Table};
 use regex::Regex;
 
@@ -216,7 +216,7 @@ impl Sending<'_> {
     async fn line(&mut self, open: &mut Open, write: &AuthorizedWrite) -> Result<Ending, Halt> {
         let (Exchange { reader, rules, .. }, line) = (self.exchange, write.line());
         let reply = self.exchange.write(open, write).await.unwrap_or_else(|_| Reply::unsent(End::Cancelled));
-        let text = reader.redact(rules, &reply.text);
+        let text = Redacted::by(|text| reader.redact(rules, text), &reply.text);
         let (outcome, ending) = match (Failure::of_reply(&reply, &reader.shared), self.gate.objection(&text)) {
             (Some(Failure { outcome, detail, .. }), _) => {
                 (outcome, Ending::Lost(format!("at `{line}`, {}", reader.redact(rules, &detail))))
@@ -242,8 +242,11 @@ impl Sending<'_> {
     async fn unsent(&mut self, failure: Failure) -> Result<Ending, Halt> {
         let Exchange { reader, rules, .. } = self.exchange;
         let why = reader.redact(rules, &failure.detail);
-        self.record(Entry::of_text(Header { detail: Some(why.clone()), ..self.header(rules, failure.outcome) }, ""))
-            .await?;
+        self.record(Entry::of_text(
+            Header { detail: Some(why.clone()), ..self.header(rules, failure.outcome) },
+            "".into(),
+        ))
+        .await?;
         Ok(Ending::Unsent(why))
     }
 

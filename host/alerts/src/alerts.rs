@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use linesman_core::{AlertId, CaseId};
+use linesman_core::{AlertId, CaseId, Redact};
 use linesman_investigate::{Cases, maps};
 use linesman_site::Site;
 use linesman_store::{Store, number_key};
@@ -27,7 +27,7 @@ pub struct Setup {
     /// Where people reach the console, for links in messages.
     pub console: Option<Url>,
     /// Takes the secrets out of outside text.
-    pub redact: Arc<dyn Fn(&str) -> String + Send + Sync>,
+    pub redact: Redact,
 }
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub(crate) struct Shared {
     pub store: Store,
     pub cases: Cases,
     pub outbox: Outbox,
-    pub redact: Arc<dyn Fn(&str) -> String + Send + Sync>,
+    pub redact: Redact,
     atlas: Mutex<Option<(Instant, Arc<Atlas>)>>,
 }
 

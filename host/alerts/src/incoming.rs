@@ -94,7 +94,7 @@ impl Posting {
         Ok(Self { source, alerts, left_out: body["truncatedAlerts"].as_u64().unwrap_or(0), raw: raw.to_vec() })
     }
 
-    pub fn of_syslog(alerts: Vec<Incoming>) -> Self {
+    pub(crate) fn of_syslog(alerts: Vec<Incoming>) -> Self {
         Self { source: Source::Syslog, alerts, left_out: 0, raw: Vec::new() }
     }
 }
@@ -145,7 +145,7 @@ fn generic(item: &Value) -> Result<Incoming, String> {
 }
 
 /// What the first rule that matches makes of a device's log line.
-pub fn from_syslog(rules: &[SyslogRule], inventory: &Inventory, node: &str, line: &str) -> Option<Incoming> {
+pub(crate) fn from_syslog(rules: &[SyslogRule], inventory: &Inventory, node: &str, line: &str) -> Option<Incoming> {
     rules.iter().find_map(|rule| {
         let cleared = rule.clear.as_ref().and_then(|clear| clear.captures(line));
         let (captures, status) = match cleared {

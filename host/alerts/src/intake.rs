@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use linesman_core::text::{counted, shorten};
-use linesman_core::{AlertId, EvidenceId, Inventory, Request, StateKind};
+use linesman_core::{AlertId, EvidenceId, Inventory, Redacted, Request, StateKind};
 use linesman_site::config::{Priority, Unmatched};
 use linesman_store::{Entry, Header, Origin, RecordKind};
 use schemars::JsonSchema;
@@ -228,7 +228,7 @@ impl Shared {
     }
 
     fn cleaned(&self, text: &str, most_chars: usize) -> String {
-        shorten(&(self.redact)(&shorten(text, 8 * VALUE_CHARS)), most_chars).into_owned()
+        shorten(&self.redact.part(&shorten(text, 8 * VALUE_CHARS)), most_chars).into_owned()
     }
 
     fn cleaned_labels(&self, labels: &BTreeMap<String, String>) -> BTreeMap<String, String> {
@@ -268,7 +268,10 @@ impl Shared {
                 "resolved_at": resolved_at, "labels": labels, "annotations": annotations});
             format!("{said}\n")
         };
-        Ok(self.store.append_one(Entry { header, raw, text: news.iter().map(line).collect() }).await?)
+        Ok(self
+            .store
+            .append_one(Entry { header, raw, text: Redacted::composed(news.iter().map(line).collect()) })
+            .await?)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use linesman_core::report::{CaseStatus, Finding};
 use linesman_core::text::counted;
-use linesman_core::{Report, Verdict};
+use linesman_core::{Redacted, Report, Verdict};
 use linesman_site::config::Event;
 
 use crate::group::Group;
@@ -52,8 +52,12 @@ pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice
     Notice {
         key: format!("{id}/report/{}", group.round),
         event: Event::Report,
-        title: format!("{id}{}: {}", if group.round > 1 { ", updated" } else { "" }, headline(report, alerts)),
-        lines,
+        title: Redacted::composed(format!(
+            "{id}{}: {}",
+            if group.round > 1 { ", updated" } else { "" },
+            headline(report, alerts)
+        )),
+        lines: lines.into_iter().map(Redacted::composed).collect(),
         case: Some(id),
         devices: devices.into_iter().collect(),
         priority: group.priority,
@@ -93,10 +97,10 @@ pub(crate) fn resolved(group: &Group, alerts: &[Alert]) -> Option<Notice> {
     Some(Notice {
         key: format!("{case}/resolved/{}", group.round),
         event: Event::Resolved,
-        title: format!("{case}: {} resolved", extent(&alerts)),
+        title: Redacted::composed(format!("{case}: {} resolved", extent(&alerts))),
         lines: vec![
-            format!("Resolved by {last}: {}.", names_of(&alerts, str::to_owned)),
-            "That is what monitoring says. Linesman has not looked again.".to_owned(),
+            Redacted::composed(format!("Resolved by {last}: {}.", names_of(&alerts, str::to_owned))),
+            "That is what monitoring says. Linesman has not looked again.".into(),
         ],
         case: Some(case),
         devices: group.nodes.iter().cloned().collect(),
@@ -110,10 +114,10 @@ pub(crate) fn unmatched(alert: &Alert) -> Notice {
     Notice {
         key: format!("unmatched/{}", alert.received_at.strftime("%Y-%m-%dT%H")),
         event: Event::Unmatched,
-        title: format!("{} names no known device, so it has no case", alert.id),
+        title: Redacted::composed(format!("{} names no known device, so it has no case", alert.id)),
         lines: vec![
-            format!("{}: {}.", alert.name, alert.note.as_deref().unwrap_or_default()),
-            "Others in this hour get no message. See them all: linesman alert list --state unmatched".to_owned(),
+            Redacted::composed(format!("{}: {}.", alert.name, alert.note.as_deref().unwrap_or_default())),
+            "Others in this hour get no message. See them all: linesman alert list --state unmatched".into(),
         ],
         priority: alert.priority,
         records: alert.evidence.into_iter().collect(),

@@ -1,7 +1,7 @@
 //! Changes in the store. Each step of one is a record in the evidence log first.
 
 use jiff::Timestamp;
-use linesman_core::{ChangeId, EvidenceId, Request};
+use linesman_core::{ChangeId, EvidenceId, Redacted, Request};
 use linesman_store::{Entry, Header, Origin, RecordKind, Sealed, Store, Table, number_key};
 
 use crate::change::FORMAT;
@@ -55,7 +55,7 @@ impl Archive {
         let body = serde_json::json!({
             "change": change.id, "status": change.status, "step": text, "evidence": evidence, "document": document,
         });
-        let record = self.0.append_one(Entry::of_text(header, format!("{body:#}"))).await?;
+        let record = self.0.append_one(Entry::of_text(header, Redacted::composed(format!("{body:#}")))).await?;
         change.history.push(Step { at: Timestamp::now(), by: by.to_owned(), text, record, evidence });
         let steps: Vec<Origin> = change.history.iter().map(|step| step.record.into()).collect();
         Ok(self.0.seal(CHANGES, &number_key(change.id.0), change, &steps).await?)

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use linesman_access::Access;
 use linesman_core::change::{ChangeStatus, Kind, Proposal, ProposedChange, Proposer};
-use linesman_core::{ChangeId, Request};
+use linesman_core::{ChangeId, Redact, Request};
 use linesman_site::Site;
 use linesman_store::Store;
 
@@ -26,7 +26,7 @@ pub struct Setup {
     pub store: Store,
     pub access: Access,
     /// Takes the secrets out of what a person typed.
-    pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
+    pub redact: Redact,
     /// Is told of each change that comes to wait for an approver, and of how each attempt to apply one ends.
     pub announce: Box<dyn Fn(Change) -> BoxFuture<'static, ()> + Send + Sync>,
 }
@@ -38,7 +38,7 @@ pub(crate) struct Shared {
     pub site: Arc<Site>,
     pub archive: Archive,
     pub access: Access,
-    redact: Box<dyn Fn(&str) -> String + Send + Sync>,
+    redact: Redact,
     pub announce: Box<dyn Fn(Change) -> BoxFuture<'static, ()> + Send + Sync>,
     /// Held from loading a change that nobody is applying to saving it.
     pub desk: tokio::sync::Mutex<()>,
@@ -96,7 +96,7 @@ impl Changes {
     pub(crate) fn typed_reason(&self, reason: &str) -> Result<String, ChangeError> {
         match reason.trim().chars().count() {
             0 => Err(ChangeError::Invalid("the reason is empty; say why, for whoever reads this later".into())),
-            1..=REASON_CHARS => Ok((self.0.redact)(reason.trim())),
+            1..=REASON_CHARS => Ok(self.0.redact.part(reason.trim())),
             _ => Err(ChangeError::Invalid(format!("the reason may have {REASON_CHARS} characters at most"))),
         }
     }

@@ -12,7 +12,7 @@ use linesman_core::change::Proposer;
 use linesman_core::report::{CaseStatus, Cause, Exchange, Joined};
 use linesman_core::symptom::Symptom;
 use linesman_core::text::{counted, did_you_mean};
-use linesman_core::{CaseId, Digest, FlowFields, Network, Report, Verdict, Window};
+use linesman_core::{CaseId, Digest, FlowFields, Network, Redact, Report, Verdict, Window};
 use linesman_model::{Models, Role};
 use linesman_playbooks::plain::Plain;
 use linesman_site::Config;
@@ -49,7 +49,7 @@ pub struct Setup<'a> {
     /// Called once for each stretch of work on a case.
     pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
     /// Takes the secrets out of what an operator typed.
-    pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
+    pub redact: Redact,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -153,7 +153,7 @@ pub(crate) struct Shared {
     pub playbooks_propose: bool,
     pub today: Arc<Today>,
     pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
-    pub redact: Box<dyn Fn(&str) -> String + Send + Sync>,
+    pub redact: Redact,
     pub desks: Mutex<HashMap<CaseId, Weak<Desk>>>,
 }
 
@@ -519,7 +519,7 @@ impl Cases {
             length if length > QUESTION_CHARS => {
                 Err(CaseError::Invalid(format!("the {what} has {length} characters; shorten it to {QUESTION_CHARS}")))
             }
-            _ => Ok((self.0.redact)(text.trim())),
+            _ => Ok(self.0.redact.part(text.trim())),
         }
     }
 

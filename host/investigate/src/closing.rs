@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use linesman_core::source::{CLOSURES, Closure};
-use linesman_core::{CaseId, FaultKind, Request};
+use linesman_core::{CaseId, FaultKind, Redacted, Request};
 use linesman_store::{Entry, Header, RecordKind, Table, number_key};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,12 @@ impl Cases {
         };
         let request = Request { requester: requester.to_owned(), ..case.request("to record the true cause") };
         let (store, text) = (&self.0.archive.0, serde_json::to_string(&closure)?);
-        let evidence = store.append_one(Entry::of_text(Header::now(RecordKind::Event, HOST, &request), &text)).await?;
+        let evidence = store
+            .append_one(Entry::of_text(
+                Header::now(RecordKind::Event, HOST, &request),
+                Redacted::composed(text.clone()),
+            ))
+            .await?;
         store.seal(Table::new(CLOSURES, Closure::FORMAT as u8), &number_key(id.0), &closure, &[id.into()]).await?;
         let text = format!("{requester} closed the case ({evidence}). The true cause: {}", closure.cause);
         case.trace(HOST, Event::Note { text }).await?;

@@ -1,6 +1,6 @@
 //! A conversation, in a form that no provider owns.
 
-use linesman_core::Digest;
+use linesman_core::{Digest, Redacted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -25,7 +25,7 @@ pub struct ChatRequest {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    User(String),
+    User(Redacted),
     /// Made by [`crate::ChatReply::message`].
     Assistant(Turn),
     /// Answers to the calls of the turn before. A call left without one is reported to the model as not run.
@@ -69,7 +69,7 @@ pub struct ToolCall {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolResult {
     pub call_id: String,
-    pub content: String,
+    pub content: Redacted,
     pub is_error: bool,
 }
 

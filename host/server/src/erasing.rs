@@ -69,8 +69,10 @@ impl Owner {
     fn log_records(&self, origins: impl Iterator<Item = Origin>) -> Result<Vec<Record>, Problem> {
         let mut records = Vec::new();
         for origin in origins {
-            if let Origin::Record(id) = origin {
-                records.extend(Some(self.store.get(id)?).filter(|record| record.header.source == "syslog"));
+            if let Origin::Record(id) = origin
+                && self.store.header(id)?.source == "syslog"
+            {
+                records.push(self.store.get(id)?);
             }
         }
         Ok(records)

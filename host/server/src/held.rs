@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use linesman_access::Access;
+use linesman_core::Redacted;
 use linesman_platforms::Platforms;
 use linesman_site::Site;
 use linesman_store::{Entry, Header, PublicKey, RecordKind, Store, StoreError};
@@ -54,7 +55,7 @@ impl Held {
         let Self { owner, _lock } = self;
         let (dir, old) = (owner.site.dir.clone(), owner.store.public_key().clone());
         let header = Header::now(RecordKind::Event, "host", &crate::Caller::this_user().request("rotate the key"));
-        owner.store.append_one(Entry::of_text(header, format!("Retiring the key {old}\n"))).await?;
+        owner.store.append_one(Entry::of_text(header, Redacted::composed(format!("Retiring the key {old}\n")))).await?;
         owner.close().await;
         Store::rotate_key(&dir)
     }

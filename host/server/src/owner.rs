@@ -6,6 +6,7 @@ use futures::FutureExt;
 use linesman_access::Access;
 use linesman_alerts::{AlertError, Alerts, Notice, Outbox};
 use linesman_change::{Change, Changes};
+use linesman_core::{Redact, Redacted};
 use linesman_fleet::hub::Hub;
 use linesman_fleet::link::Link;
 use linesman_investigate::{CaseError, Cases, Setup};
@@ -37,7 +38,7 @@ pub struct Owner {
     pub(crate) hub: Option<Arc<Hub>>,
     pub(crate) link: Option<Link>,
     /// Takes the secrets out of what a person typed.
-    pub(crate) redact: Arc<dyn Fn(&str) -> String + Send + Sync>,
+    pub(crate) redact: Redact,
     /// Present under `serve`.
     pub(crate) service: Option<Arc<Service>>,
     pub(crate) presence: Presence,
@@ -78,18 +79,14 @@ impl Owner {
         let wrong = |error: &dyn std::error::Error| AttachError::Configuration(error.to_string());
         let redactor = TypedRedactor::new(&site.config.policy.secrets).map_err(|error| wrong(&error))?;
         let for_secrets = access.clone();
-        let redact = Arc::new(move |text: &str| redactor.redact(&for_secrets.credentials().hide(text.to_owned())));
-        let boxed_redact = || {
-            let redact = redact.clone();
-            Box::new(move |text: &str| redact(text))
-        };
+        let redact = Redact::new(move |text: &str| redactor.redact(&for_secrets.credentials().hide(text.to_owned())));
         let unusable = |error: AlertError| wrong(&error);
         let outbox = Outbox::new(site.clone(), store.clone(), site.config.service.url.clone()).map_err(unusable)?;
         let changes = Changes::new(linesman_change::Setup {
             site: site.clone(),
             store: store.clone(),
             access: access.clone(),
-            redact: boxed_redact(),
+            redact: redact.clone(),
             announce: Box::new(move |change| announce(outbox.clone(), change).boxed()),
         });
         let sources = Sources::new(site.clone(), store.clone(), access.clone());
@@ -99,7 +96,7 @@ impl Owner {
             store: store.clone(),
             models: Models::new(&site.config),
             network: Box::new(move || for_network.network()),
-            redact: boxed_redact(),
+            redact: redact.clone(),
         };
         let cases = Cases::proposing(setup, Some(Arc::new(changes.clone()))).map_err(|error| match error {
             CaseError::Invalid(mistake) => AttachError::Configuration(mistake),
@@ -167,11 +164,11 @@ async fn announce(outbox: Outbox, change: Change) {
     let notice = Notice {
         key: format!("{id}/{}", history.len()),
         event: Event::Change,
-        title: format!("{id} on {}, {status}: {}", proposal.device, proposal.operation),
+        title: Redacted::composed(format!("{id} on {}, {status}: {}", proposal.device, proposal.operation)),
         lines: vec![
-            detail,
-            format!("{proposer} proposed it: {}", proposal.reason),
-            format!("In full: linesman change show {id}"),
+            Redacted::composed(detail),
+            Redacted::composed(format!("{proposer} proposed it: {}", proposal.reason)),
+            Redacted::composed(format!("In full: linesman change show {id}")),
         ],
         case,
         devices: vec![proposal.device],

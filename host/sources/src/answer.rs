@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use jiff::Timestamp;
-use linesman_access::Redact;
 use linesman_core::text::{one_line, printable, shorten};
-use linesman_core::{Outcome, Row, StateKind, Value};
+use linesman_core::{Outcome, Redact, Row, StateKind, Value};
 use linesman_store::{Origin, StoreError};
 
 const FIELD_CHARS: usize = 300;
@@ -89,7 +88,7 @@ impl Sheet {
 
     pub fn add(&mut self, line: Line) {
         let Line { kind, text, mut values, derived } = line;
-        let text = (self.redact)(text.trim_start());
+        let text = self.redact.part(text.trim_start());
         // What redaction took from the line must not live on in its row.
         values.retain(|_, value| text.contains(&value.to_string()));
         values.extend(derived);
@@ -102,7 +101,7 @@ impl Sheet {
     /// Text with a form of its own.
     pub fn add_text(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.text += printable((self.redact)(text).trim_end()).as_ref();
+            self.text += printable(self.redact.part(text).trim_end()).as_ref();
             self.text.push('\n');
         }
     }

@@ -45,7 +45,7 @@ impl Sources {
         let (names, tests): (Vec<_>, Vec<_>) = tests.into_iter().unzip();
         let checked = |(source, result): (String, Result<String, Failure>)| {
             let ok = result.is_ok();
-            let detail = one_line(&(asked.redact)(&result.unwrap_or_else(|failure| failure.detail))).into_owned();
+            let detail = one_line(&asked.redact.part(&result.unwrap_or_else(|failure| failure.detail))).into_owned();
             SourceCheck { source, ok, detail }
         };
         Ok(names.into_iter().zip(join_all(tests).await).map(checked).collect())

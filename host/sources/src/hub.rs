@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::SignedDuration;
-use linesman_access::{Access, Reader, Redact};
+use linesman_access::{Access, Reader};
 use linesman_core::source::DEVICE;
 use linesman_core::text::{one_line, shorten};
 use linesman_core::{
     Check, CitedRow, Collection, Coverage, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome,
-    PlatformFacts, Query, Request, Route, Row, StateKind, Topic, Window,
+    PlatformFacts, Query, Redact, Redacted, Request, Route, Row, StateKind, Topic, Window,
 };
 use linesman_site::{SecretSource, Site, config};
 use linesman_store::{Entry, Header, RecordKind, Store};
@@ -147,7 +147,7 @@ impl<'a> Asked<'a> {
     pub async fn announce(&self, plan: &str) -> Result<(), Failure> {
         let device = self.device.map(|device| device.name.clone());
         let header = Header { device, ..Header::now(RecordKind::Intent, "host", self.request) };
-        self.hub.store.append_one(Entry::of_text(header, (self.redact)(plan))).await?;
+        self.hub.store.append_one(Entry::of_text(header, self.redact.apply(plan))).await?;
         Ok(())
     }
 
@@ -175,7 +175,7 @@ impl<'a> Asked<'a> {
         answer: Result<Sheet, Failure>,
         started: Instant,
     ) -> Result<Collection, Halt> {
-        let clean = |text: &str| one_line(&shorten(&(self.redact)(text), HEADER_CHARS)).into_owned();
+        let clean = |text: &str| one_line(&shorten(&self.redact.part(text), HEADER_CHARS)).into_owned();
         let (outcome, detail, sheet) = match answer {
             Ok(sheet) => {
                 let outcome = if sheet.text.is_empty() { Outcome::Empty } else { Outcome::Data };
@@ -202,7 +202,7 @@ impl<'a> Asked<'a> {
             ..now
         };
         let device = header.device.clone().unwrap_or_else(|| header.source.clone());
-        let entry = Entry { header, raw: sheet.raw, text: sheet.text.clone() };
+        let entry = Entry { header, raw: sheet.raw, text: Redacted::composed(sheet.text.clone()) };
         let evidence: EvidenceId =
             self.hub.store.append_one(entry).await.map_err(|error| Halt::Log(error.to_string()))?;
         let coverage = match detail.clone() {

@@ -49,7 +49,7 @@ pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     if result.is_error == Some(true) {
         return Err(Failure::new(
             Outcome::Rejected,
-            format!("the tool failed: {}", shorten(&(asked.redact)(&text), 300)),
+            format!("the tool failed: {}", shorten(&asked.redact.part(&text), 300)),
         ));
     }
     if text.len() > server.max_reply_size {
@@ -140,7 +140,7 @@ fn arguments(asked: &Asked<'_>, schema: Value) -> Result<JsonObject, Failure> {
     let properties = schema["properties"].as_object().cloned().unwrap_or_default();
     asked.only_arguments(&properties.keys().map(String::as_str).collect::<Vec<_>>())?;
     let typed = |(name, text): (&String, &String)| {
-        let (property, text) = (&properties[name], (asked.redact)(text));
+        let (property, text) = (&properties[name], asked.redact.part(text));
         let mut choices = [property].into_iter().chain(property["anyOf"].as_array().into_iter().flatten());
         let is_text = choices.any(|choice| choice["type"].to_string().contains("\"string\""));
         let parsed = serde_json::from_str(&text).ok().filter(|_| !is_text);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use linesman_core::text::shorten;
-use linesman_core::{CaseId, Request};
+use linesman_core::{CaseId, Redacted, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -57,5 +57,5 @@ impl Store {
 }
 
 pub(crate) fn event(request: &Request, text: String) -> Entry {
-    Entry::of_text(Header::now(RecordKind::Event, "host", request), text + "\n")
+    Entry::of_text(Header::now(RecordKind::Event, "host", request), Redacted::composed(text + "\n"))
 }

@@ -36,6 +36,11 @@ impl Store {
         })
     }
 
+    /// Without the parts that are erased with the body, so it also reads a record whose body is damaged.
+    pub fn header(&self, id: EvidenceId) -> Result<Header, StoreError> {
+        self.view(|snapshot| snapshot.header(id))
+    }
+
     /// The bytes as they arrived, with their secrets, unless they are erased.
     pub fn unredacted(&self, id: EvidenceId) -> Result<Option<Vec<u8>>, StoreError> {
         self.view(|snapshot| Ok(snapshot.body(id, &snapshot.head(id)?, self.keys())?.map(|body| body.raw)))

@@ -1,7 +1,7 @@
 //! Records, as callers write and read them.
 
 use jiff::Timestamp;
-use linesman_core::{CaseId, Digest, EvidenceId, Outcome, Request, StateKind};
+use linesman_core::{CaseId, Digest, EvidenceId, Outcome, Redacted, Request, StateKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,13 +14,13 @@ pub struct Entry {
     /// The bytes as they arrived, secrets included. Nothing but an audit reads them back.
     pub raw: Vec<u8>,
     /// The redacted text, which is all that parsers, planners and bundles get.
-    pub text: String,
+    pub text: Redacted,
 }
 
 impl Entry {
-    /// A record whose text the host wrote or has already redacted.
-    pub fn of_text(header: Header, text: impl Into<String>) -> Self {
-        Self { header, raw: Vec::new(), text: text.into() }
+    /// A record that has no other form than its text.
+    pub fn of_text(header: Header, text: Redacted) -> Self {
+        Self { header, raw: Vec::new(), text }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
-use linesman_core::{Digest, EvidenceId};
+use linesman_core::{Digest, EvidenceId, Redacted};
 use redb::ReadTransaction;
 use tokio::sync::oneshot;
 
@@ -90,7 +90,7 @@ impl Store {
     }
 
     /// Like [`Self::append_one`], for a reply whose text the caller goes on to use.
-    pub async fn append_reply(&self, header: &Header, raw: Vec<u8>, text: &str) -> Result<EvidenceId, StoreError> {
+    pub async fn append_reply(&self, header: &Header, raw: Vec<u8>, text: &Redacted) -> Result<EvidenceId, StoreError> {
         self.write(Change::Batch(Batch::of(vec![Packed::new(header, raw, text)?]))).await.map(EvidenceId)
     }
 

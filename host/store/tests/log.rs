@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use linesman_core::{CaseId, EvidenceId, Request};
+use linesman_core::{CaseId, EvidenceId, Redacted, Request};
 use linesman_store::{Entry, Filter, Header, RecordKind, Store, StoreError, Table, bundle};
 use redb::{Database, ReadableTable, TableDefinition};
 use tempfile::TempDir;
@@ -14,7 +14,11 @@ const BODIES: TableDefinition<u64, &[u8]> = TableDefinition::new("bodies");
 fn entry(number: u64) -> Entry {
     let request = Request { case: number.is_multiple_of(2).then_some(CaseId(1)), ..Request::default() };
     let header = Header { device: Some(format!("r{number}")), ..Header::now(RecordKind::Check, "ssh", &request) };
-    Entry { header, raw: format!("password hunter{number}\r\n").into(), text: format!("password <hidden> é{number}") }
+    Entry {
+        header,
+        raw: format!("password hunter{number}\r\n").into(),
+        text: Redacted::composed(format!("password <hidden> é{number}")),
+    }
 }
 
 async fn filled(records: u64) -> (TempDir, Store) {
@@ -54,7 +58,7 @@ async fn records_from_many_tasks_survive_reopening() {
 
     let store = Store::open(site.path()).unwrap();
     for (number, id) in written {
-        assert_eq!(store.get(id).unwrap().text, entry(number).text);
+        assert_eq!(store.get(id).unwrap().text, *entry(number).text);
         assert_eq!(store.unredacted(id).unwrap().unwrap(), entry(number).raw);
     }
     assert_eq!(store.append_one(entry(41)).await.unwrap(), EvidenceId(41));

@@ -1,6 +1,6 @@
 //! Files and pipes that are endless, deeply nested, or short and stand for much.
 
-use linesman_core::Request;
+use linesman_core::{Redacted, Request};
 use linesman_store::{Entry, Header, RecordKind, Store};
 
 use super::{capped, confined, refused, site};
@@ -69,7 +69,7 @@ async fn a_pipe_without_end_is_refused() {
 async fn a_bundle_may_hold_a_long_record_but_not_go_on_for_ever() {
     let site = site("");
     let text = format!("{}\n", "x".repeat(1 << 20)).repeat(65);
-    let entry = Entry::of_text(Header::now(RecordKind::Check, "ssh", &Request::default()), text);
+    let entry = Entry::of_text(Header::now(RecordKind::Check, "ssh", &Request::default()), Redacted::composed(text));
     let (store, mut bundle) = (Store::open(site.dir()).unwrap(), Vec::new());
     store.append_one(entry).await.unwrap();
     store.export(None, &mut bundle).unwrap();

@@ -273,3 +273,11 @@ mod tests {
         assert!(gate.check_line(Kind::InterfaceEnable, &operation, "set port e1 label \"to r2\" on e1.0").is_err());
     }
 }
+
+#[tokio::test]
+async fn a_note_on_a_line_that_was_applied_is_no_objection() {
+    let frr = linesman_platforms::Platforms::open(None, None).unwrap().catalog().load("frr").await.unwrap();
+    let gate = WriteGate::of(&frr).unwrap();
+    assert_eq!(gate.objection("% Configuration applied with notes\nThe route is not yet active"), None);
+    assert_eq!(gate.objection("% Unknown command: x"), Some("% Unknown command: x"));
+}

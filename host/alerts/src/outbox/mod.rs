@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use linesman_core::text::{did_you_mean, one_line, shorten};
-use linesman_core::{CaseId, Digest, EvidenceId, Report};
+use linesman_core::{CaseId, Digest, EvidenceId, Redacted, Report};
 use linesman_site::Site;
 use linesman_site::config::{Channel, ChannelKind, Event, Priority, picks};
 use linesman_store::{Batch, Origin, Sealed, Store, Table, number_key as key};
@@ -41,8 +41,8 @@ pub struct Notice {
     /// A notice whose key was posted before is dropped.
     pub key: String,
     pub event: Event,
-    pub title: String,
-    pub lines: Vec<String>,
+    pub title: Redacted,
+    pub lines: Vec<Redacted>,
     pub case: Option<CaseId>,
     /// Names of rows or nodes.
     pub devices: Vec<String>,
@@ -212,8 +212,8 @@ impl Outbox {
     /// Sends a test at once, whatever the channel's filters, and tries only once. It is not kept.
     pub async fn test(&self, name: &str, requester: &str) -> Result<Message, AlertError> {
         let notice = Notice {
-            title: format!("A test of the channel {name}"),
-            lines: vec![format!("{requester} asked for it. Reports on alerts will arrive here.")],
+            title: Redacted::composed(format!("A test of the channel {name}")),
+            lines: vec![Redacted::composed(format!("{requester} asked for it. Reports on alerts will arrive here."))],
             ..Notice::default()
         };
         let mut message = self.address(&notice, name, 0)?;

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use linesman_alerts::incoming::{Posting, from_syslog};
+use linesman_alerts::incoming::Posting;
 use linesman_alerts::{Sender, Source, State, Status};
 use linesman_core::{AlertId, Inventory};
 use linesman_site::config::Priority;
@@ -142,13 +142,26 @@ async fn a_syslog_rule_raises_and_clears_by_its_groups() {
          devices = 'r*'\n[[alerts.syslog]]\nname = 'Restart'\npattern = 'restarted'\npriority = 'high'",
     );
     let lines = ["e1 is down", "e1 is down", "e2 is down", "e1 is up", "e3 is up", "restarted", "hello"];
-    let raised = |node, line| from_syslog(&desk.site.config.alerts.syslog, &desk.site.inventory, node, line);
-    assert!(raised("s1", "e1 is down").is_none());
-    desk.take(Posting::of_syslog(lines.iter().filter_map(|line| raised("r1", line)).collect())).await;
+    let matches = linesman_alerts::Matches::default();
+    matches.offer(&desk.site, "s1", "e1 is down");
+    lines.iter().for_each(|line| matches.offer(&desk.site, "r1", line));
+    desk.take(matches.take().await).await;
     let all: Vec<_> = desk.all().into_iter().map(|it| (it.status, it.repeats, it.summary.unwrap())).collect();
     let expected =
         [(Status::Resolved, 1, "e1 is down"), (Status::Firing, 0, "e2 is down"), (Status::Event, 0, "restarted")];
     assert_eq!(all, expected.map(|(status, repeats, line)| (status, repeats, line.to_owned())));
+}
+
+#[tokio::test]
+async fn a_storm_of_lines_hides_no_match_and_ends_in_its_last_state() {
+    let desk =
+        Desk::new("[[alerts.syslog]]\nname = 'Down'\npattern = '(?<port>e\\d) down'\nclear = '(?<port>e\\d) up'");
+    let matches = linesman_alerts::Matches::default();
+    let storm = ["e1 up", "e1 down", "hello"].into_iter().cycle().take(30_000);
+    ["e2 down"].into_iter().chain(storm).chain(["e1 up"]).for_each(|line| matches.offer(&desk.site, "r1", line));
+    desk.take(matches.take().await).await;
+    let firing = desk.all().into_iter().filter(|alert| alert.status == Status::Firing);
+    assert_eq!(Vec::from_iter(firing.map(|alert| alert.labels["port"].clone())), ["e2"]);
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use linesman_alerts::{Delivery, Notice};
-use linesman_core::CaseId;
+use linesman_core::{CaseId, Redacted};
 use linesman_site::config::{Event, Priority};
 use ring::hmac;
 use serde_json::Value;
@@ -50,7 +50,7 @@ impl Receiver {
 }
 
 fn notice(key: &str, case: u64) -> Notice {
-    Notice { key: key.into(), title: key.into(), case: Some(CaseId(case)), ..Notice::default() }
+    Notice { key: key.into(), title: Redacted::composed(key.into()), case: Some(CaseId(case)), ..Notice::default() }
 }
 
 async fn deliver(desk: &Desk, seconds_ahead: u64) {
@@ -164,8 +164,16 @@ async fn outside_text_stays_text_in_chat_messages_and_fits_them() {
     ] {
         let receiver = Receiver::start(&[]).await;
         let desk = receiver.desk(kind, "");
-        let lines = [PLANTED.to_owned(), "&".repeat(9000)].into_iter().chain(vec!["é😀".repeat(400); 90]).collect();
-        desk.alerts.outbox().post(Notice { title: PLANTED.repeat(9), lines, ..notice("a", 1) }).await.unwrap();
+        let lines = [PLANTED.to_owned(), "&".repeat(9000)]
+            .into_iter()
+            .chain(vec!["é😀".repeat(400); 90])
+            .map(Redacted::composed)
+            .collect();
+        desk.alerts
+            .outbox()
+            .post(Notice { title: Redacted::composed(PLANTED.repeat(9)), lines, ..notice("a", 1) })
+            .await
+            .unwrap();
         deliver(&desk, 0).await;
         let (body, mut found) = (receiver.bodies().remove(0), Vec::new());
         texts(&body, &mut found);

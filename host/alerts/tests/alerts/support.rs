@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use linesman_alerts::incoming::Posting;
 use linesman_alerts::{Alert, AlertFilter, Alerts, Message, Receipt, Sender, Setup, Source};
-use linesman_core::{CaseId, Check, Collection, Halt, Inventory, Network, Operation, PlatformFacts, Request};
+use linesman_core::{CaseId, Check, Collection, Halt, Inventory, Network, Operation, PlatformFacts, Redact, Request};
 use linesman_investigate::Cases;
 use linesman_model::Models;
 use linesman_site::{PlatformName, Site};
@@ -74,7 +74,7 @@ impl Desk {
             store: store.clone(),
             models: Models::new(&site.config),
             network: Box::new(move || Arc::new(Mute(inventory.clone()))),
-            redact: Box::new(str::to_owned),
+            redact: Redact::new(str::to_owned),
         })
         .unwrap();
         let alerts = Alerts::new(Setup {
@@ -82,7 +82,7 @@ impl Desk {
             store: store.clone(),
             cases: cases.clone(),
             console: "https://linesman.example/".parse().ok(),
-            redact: Arc::new(|text| text.replace("hunter2", "<redacted>")),
+            redact: Redact::new(|text| text.replace("hunter2", "<redacted>")),
         });
         Self { alerts: alerts.unwrap(), cases, site, store, now, dir }
     }

@@ -60,7 +60,7 @@ pub enum Underscore {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Withheld {
-    /// Whole commands, as they are sent.
+    /// Commands as they are sent. One that ends in a space stands for all that begin so.
     pub commands: Vec<String>,
     /// The beginning of a line that such a reply has.
     pub with: String,
@@ -73,7 +73,8 @@ pub struct Withheld {
 impl Withheld {
     pub fn fits(&self, command: &str, reply: &str) -> bool {
         let has = |beginning: &str| reply.lines().any(|line| line.starts_with(beginning));
-        self.commands.iter().any(|whole| whole == command) && has(&self.with) && !has(&self.without)
+        let is_it = |own: &String| own == command || own.ends_with(' ') && command.starts_with(own);
+        self.commands.iter().any(is_it) && has(&self.with) && !has(&self.without)
     }
 }
 

@@ -120,3 +120,14 @@ impl Root {
         params
     }
 }
+
+#[test]
+fn a_clients_certificate_ends_within_its_days_and_is_renewed_for_the_same_key() {
+    let (authority, key) = (Authority::generate().unwrap(), KeyPair::generate_for(&PKCS_ECDSA_P384_SHA384).unwrap());
+    let last_day = || in_days(CLIENT_DAYS).strftime("%y%m%d000000Z").to_string();
+    let (before, renewed, after) = (last_day(), authority.renew("site-a", key.der_bytes()).unwrap(), last_day());
+    let body: String = renewed.lines().filter(|line| !line.starts_with('-')).collect();
+    let der = base64::Engine::decode(&base64::prelude::BASE64_STANDARD, body).unwrap();
+    let holds = |bytes: &[u8]| der.windows(bytes.len()).any(|window| window == bytes);
+    assert!(holds(key.der_bytes()) && (holds(before.as_bytes()) || holds(after.as_bytes())));
+}

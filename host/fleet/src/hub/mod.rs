@@ -15,6 +15,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use linesman_core::Redacted;
 use linesman_site::Site;
 use linesman_site::config::Hub as Settings;
 use linesman_store::{Batch, Entry, Header, RecordKind, Store};
@@ -102,5 +103,5 @@ impl Hub {
 /// A record for the hub's own evidence log.
 fn event(requester: &str, reason: &str, text: String) -> Entry {
     let request = linesman_core::Request { requester: requester.into(), reason: reason.into(), ..Default::default() };
-    Entry::of_text(Header::now(RecordKind::Event, "host", &request), text)
+    Entry::of_text(Header::now(RecordKind::Event, "host", &request), Redacted::composed(text))
 }

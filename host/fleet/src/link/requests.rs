@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use linesman_core::Redacted;
 use linesman_core::text::{one_line, shorten};
 use linesman_store::{Batch, Entry, Header, RecordKind, Store, Table};
 use serde::{Deserialize, Serialize};
@@ -82,7 +83,7 @@ impl Desk<'_> {
             reason: "a request from the hub".into(),
             ..Default::default()
         };
-        let entry = Entry::of_text(Header::now(RecordKind::Event, "host", &asked), text);
+        let entry = Entry::of_text(Header::now(RecordKind::Event, "host", &asked), Redacted::composed(text));
         // Durable before anything is done, so that a crash cannot make it run twice.
         self.store.commit(Batch::default().append(entry).put(TAKEN, &request.id, taken)).await?;
         Ok(match api {

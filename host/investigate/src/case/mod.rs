@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 use linesman_core::report::CaseStatus;
-use linesman_core::{CaseId, Inventory, Network, Probing, Report, Request};
+use linesman_core::{CaseId, Inventory, Network, Probing, Redacted, Report, Request};
 use linesman_playbooks::topology::Topology;
 use linesman_store::{Entry, Header, RecordKind};
 use tokio::time::Instant;
@@ -182,7 +182,7 @@ impl Case {
         let mut report = Report { status, ..self.report()? };
         let store = &self.shared.archive.0;
         let header = Header::now(RecordKind::Report, HOST, &self.request("the case ended"));
-        store.append_one(Entry::of_text(header, serde_json::to_string(&report)?)).await?;
+        store.append_one(Entry::of_text(header, Redacted::composed(serde_json::to_string(&report)?))).await?;
         report.checkpoint = store.checkpoint()?;
         self.state().work.round.report = Some(Box::new(report.clone()));
         self.set_status(status).await?;

@@ -1,8 +1,8 @@
 //! Two small jobs for the classifier model. It sees one reply and nothing else of the case, and decides nothing:
 //! its opinion changes no outcome, and its passages are kept only if the stored text holds them.
 
-use linesman_core::Check;
 use linesman_core::text::{one_line, shorten};
+use linesman_core::{Check, Redacted};
 use linesman_model::{ChatReply, ChatRequest, Message, Model, Role, Stop};
 use serde_json::{Value, json};
 
@@ -36,11 +36,11 @@ impl Aide {
         let (shown, _) = view::relevant(text, &[], (model.prompt_tokens() / 2).min(8000));
         ChatRequest {
             system: system.clone(),
-            messages: vec![Message::User(format!(
+            messages: vec![Message::User(Redacted::composed(format!(
                 "Command: {}\n{}",
                 one_line(&shorten(command, 200)),
                 untrusted(&shown)
-            ))],
+            )))],
             schema: Some(
                 json!({"type": "object", "properties": {field: schema}, "required": [field], "additionalProperties": false}),
             ),

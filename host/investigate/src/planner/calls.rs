@@ -1,5 +1,6 @@
 //! Calling a model within a case: paid for first, and recorded before its reply is used.
 
+use linesman_core::Redacted;
 use linesman_model::{ChatReply, ChatRequest, Model, ModelError, Priority};
 use linesman_store::{Entry, Header, RecordKind};
 use tokio::time::Instant;
@@ -61,7 +62,7 @@ pub(crate) async fn call(
         usage.cost += entry.cost;
     });
     let header = Header::now(RecordKind::ModelCall, "model", &case.request(&format!("a step of the {actor}")));
-    let record = Entry::of_text(header, serde_json::to_string(&entry)?);
+    let record = Entry::of_text(header, Redacted::composed(serde_json::to_string(&entry)?));
     entry.evidence = Some(case.shared.archive.0.append_one(record).await?);
     tokio::try_join!(case.save(), case.trace(actor, Event::Model(Box::new(entry))))?;
     Ok(Some(result))

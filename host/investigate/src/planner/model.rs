@@ -1,6 +1,7 @@
 //! The planner that is a model. It works in passes: within one the conversation only grows, so that prefix caches
 //! hold, and the next starts from the facts alone.
 
+use linesman_core::Redacted;
 use linesman_core::report::CaseStatus;
 use linesman_core::text::shorten;
 use linesman_model::{ChatReply, ChatRequest, ErrorKind, Message, Model, Role, Stop, ToolCall, ToolCalls, ToolResult};
@@ -130,7 +131,7 @@ impl<'a> Conversation<'a> {
         let facts = facts::assemble(case, seat, &self.latest);
         let reply_room = seat.window.context - seat.window.prompt;
         self.request = ChatRequest {
-            messages: vec![Message::User(facts.text)],
+            messages: vec![Message::User(Redacted::composed(facts.text))],
             max_tokens: (self.overflows > 0).then_some(reply_room.min(self.model.endpoint().output_tokens())),
             ..standing(case, seat, self.style)
         };
@@ -228,7 +229,7 @@ impl<'a> Conversation<'a> {
                     return Ok(Some(Next::End(End::Failed(why))));
                 }
                 // The trace keeps the reply. Shown again, it would only use up the context.
-                self.request.messages.push(Message::User(complaint));
+                self.request.messages.push(Message::User(Redacted::composed(complaint)));
             }
         }
         Ok(None)
@@ -249,9 +250,10 @@ impl<'a> Conversation<'a> {
             (true, false) => Some(self.use_schema_steps()),
             (false, _) => {
                 self.has_spoken = true;
-                self.request
-                    .messages
-                    .extend([reply.message(), Message::User(self.case.harness.prompts.no_call.clone())]);
+                self.request.messages.extend([
+                    reply.message(),
+                    Message::User(Redacted::composed(self.case.harness.prompts.no_call.clone())),
+                ]);
                 None
             }
         }
@@ -272,12 +274,12 @@ impl<'a> Conversation<'a> {
                 let reply = tools::call(self.case, self.seat, &call.name, &call.arguments, room).await?;
                 (reply.text, reply.failed)
             };
-            results.push(ToolResult { call_id: call.id.clone(), content, is_error });
+            results.push(ToolResult { call_id: call.id.clone(), content: Redacted::composed(content), is_error });
         }
-        self.latest = results.iter().map(|result| result.content.clone()).collect();
+        self.latest = results.iter().map(|result| result.content.to_string()).collect();
         Ok(match self.style {
             ToolCalls::Native => Message::ToolResults(results),
-            ToolCalls::Schema => Message::User(self.latest.join("\n")),
+            ToolCalls::Schema => Message::User(Redacted::composed(self.latest.join("\n"))),
         })
     }
 

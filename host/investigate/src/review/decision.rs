@@ -1,6 +1,6 @@
 //! One decision of a model, asked again.
 
-use linesman_core::CaseId;
+use linesman_core::{CaseId, Redacted};
 use linesman_model::{ChatRequest, Message, Role, ToolCall, ToolCalls};
 
 use super::{Course, Replay, call_line};
@@ -40,7 +40,7 @@ pub(super) async fn replay(
         };
     }
     if let (Some(title), Some(Message::User(document))) = (&changes.without, request.messages.first_mut()) {
-        *document = facts::without(document, title).map_err(invalid)?;
+        *document = Redacted::composed(facts::without(document, title).map_err(invalid)?);
     }
     request.holds_configuration = original.work.configuration_was_shown;
     let reply = calls::call(&case, actor, model, &request, 0).await?;

@@ -6,7 +6,7 @@ mod stats;
 
 use std::sync::Arc;
 
-use linesman_core::{CaseId, Network, Report, Request};
+use linesman_core::{CaseId, Network, Redact, Redacted, Report, Request};
 use linesman_model::{Models, ToolCall};
 use linesman_store::{Entry, Header, RecordKind, Store};
 use schemars::JsonSchema;
@@ -114,7 +114,7 @@ impl Cases {
             models,
             today: self.0.today.clone(),
             network: Box::new(move || network.clone() as Arc<dyn Network>),
-            redact: Box::new(str::to_owned),
+            redact: Redact::new(str::to_owned),
             desks: Default::default(),
         }))
     }
@@ -129,7 +129,10 @@ impl Cases {
                 self.0
                     .archive
                     .0
-                    .append_one(Entry::of_text(Header::now(RecordKind::ModelCall, "model", &request), text))
+                    .append_one(Entry::of_text(
+                        Header::now(RecordKind::ModelCall, "model", &request),
+                        Redacted::composed(text),
+                    ))
                     .await?;
             }
         }

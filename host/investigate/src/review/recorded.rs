@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use linesman_core::report::CheckSummary;
 use linesman_core::{
-    Check, Collection, Coverage, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PlatformFacts, Request,
+    Check, Collection, Coverage, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PlatformFacts, Redacted,
+    Request,
 };
 use linesman_store::{Entry, Header, RecordKind, Store};
 
@@ -75,7 +76,8 @@ impl Recorded {
 
     async fn record(&self, mut header: Header, output: String) -> Result<Check, CaseError> {
         let outcome = *header.outcome.get_or_insert(Outcome::Refused);
-        let evidence = self.store.append_one(Entry::of_text(header.clone(), &output)).await?;
+        let evidence =
+            self.store.append_one(Entry::of_text(header.clone(), Redacted::composed(output.clone()))).await?;
         let Header { device, command, sent, detail, notes, collected_at, .. } = header;
         let (device, command) = (device.unwrap_or_default(), command.unwrap_or_default());
         Ok(Check { device, command, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms: 0 })

@@ -1,6 +1,6 @@
 //! The plain loop: one tool that runs anything, whole output, no verifier. It reaches only a lab or a recording.
 
-use linesman_core::{Confidence, FaultKind, Outcome, Verdict};
+use linesman_core::{Confidence, FaultKind, Outcome, Redacted, Verdict};
 use linesman_model::{ChatReply, ChatRequest, Message, Priority, Role, ToolCalls, ToolResult, ToolSpec};
 use linesman_sim::replay::NOT_RECORDED;
 use serde::Deserialize;
@@ -42,7 +42,7 @@ pub(super) async fn run(evaluator: &Evaluator, stage: &Stage) -> Result<Trajecto
     let has_tools = model.tool_calls() == ToolCalls::Native;
     let mut request = ChatRequest {
         system: instructions(stage, has_tools),
-        messages: vec![Message::User(stage.question.clone())],
+        messages: vec![Message::User(Redacted::composed(stage.question.clone()))],
         tools: if has_tools { vec![tool()] } else { Vec::new() },
         ..ChatRequest::default()
     };
@@ -79,16 +79,20 @@ pub(super) async fn run(evaluator: &Evaluator, stage: &Stage) -> Result<Trajecto
             for call in &reply.calls {
                 let arguments = call.parsed_arguments().map(Value::Object).unwrap_or_default();
                 let content = execute(evaluator, stage, &arguments, &mut trajectory.steps).await?;
-                results.push(ToolResult { call_id: call.id.clone(), content, is_error: false });
+                results.push(ToolResult {
+                    call_id: call.id.clone(),
+                    content: Redacted::composed(content),
+                    is_error: false,
+                });
             }
             Message::ToolResults(results)
         } else if let Ok(answer) = Answer::deserialize(&said) {
             conclude(&mut trajectory, answer, stage);
             break;
         } else if said.get("command").is_some() {
-            Message::User(execute(evaluator, stage, &said, &mut trajectory.steps).await?)
+            Message::User(Redacted::composed(execute(evaluator, stage, &said, &mut trajectory.steps).await?))
         } else {
-            Message::User("Run a command, or answer with the JSON object alone.".to_owned())
+            Message::User("Run a command, or answer with the JSON object alone.".into())
         };
         request.messages.push(next);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use linesman_core::Redacted;
 use linesman_core::text::{one_line, shorten};
 use linesman_investigate::{Event, Harness, TraceEntry};
 use linesman_model::{ChatRequest, Message, Priority, Role, estimate_tokens};
@@ -61,7 +62,7 @@ impl Evaluator {
         let words = json!({"type": "string"});
         let request = ChatRequest {
             system: INSTRUCTIONS.to_owned(),
-            messages: vec![Message::User(format!("# The texts\n{listed}\n{cases}"))],
+            messages: vec![Message::User(Redacted::composed(format!("# The texts\n{listed}\n{cases}")))],
             schema: Some(json!({
                 "type": "object",
                 "properties": {

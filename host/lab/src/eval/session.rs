@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use linesman_access::Access;
-use linesman_core::Report;
 use linesman_core::report::{CaseStatus, CheckSummary};
+use linesman_core::{Redact, Report};
 use linesman_investigate::{Cases, Event, NewCase, Planner, Setup, TraceEntry};
 use linesman_site::Site;
 use linesman_site::config::Investigation;
@@ -45,7 +45,7 @@ impl Session {
             store: store.clone(),
             models: models.clone(),
             network: Box::new(move || reader.network()),
-            redact: Box::new(str::to_owned),
+            redact: Redact::new(str::to_owned),
         };
         Ok(Self { cases: Cases::new(setup).map_err(LabError::failed)?, store, access })
     }

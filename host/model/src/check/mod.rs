@@ -2,6 +2,7 @@
 
 mod context;
 
+use linesman_core::Redacted;
 use serde::Serialize;
 use serde_json::json;
 
@@ -47,7 +48,7 @@ impl Model {
     fn probe(&self, question: &str) -> ChatRequest {
         ChatRequest {
             system: "You help a network engineer. Be brief.".into(),
-            messages: vec![Message::User(question.into())],
+            messages: vec![Message::User(Redacted::composed(question.into()))],
             max_tokens: Some(self.endpoint().output_tokens().min(PROBE_TOKENS)),
             ..ChatRequest::default()
         }

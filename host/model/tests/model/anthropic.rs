@@ -57,7 +57,8 @@ async fn thinking_is_left_out_once_anything_before_it_has_changed() {
 async fn every_call_is_answered_in_one_message_before_any_text() {
     let mock = Mock::start(rules::anthropic, [two_calls("tool_use"), said("Done.")]).await;
     let (model, mut request) = (mock.model("anthropic", "", ""), with_tools());
-    let result = |id: &str, content: &str| ToolResult { call_id: id.into(), content: content.into(), is_error: false };
+    let result =
+        |id: &str, content: &'static str| ToolResult { call_id: id.into(), content: content.into(), is_error: false };
     let turn = ask(&model, &request).await.unwrap().message();
     let results = Message::ToolResults(vec![result("toolu_2", ""), result("stray", "Kept.")]);
     request.messages.extend([turn, Message::User("Finish.".into()), results]);

@@ -1,3 +1,4 @@
+use linesman_core::Redacted;
 use linesman_model::{ErrorKind, Message, Stop};
 use serde_json::{Value, json};
 
@@ -152,8 +153,10 @@ async fn errors_are_told_apart_and_lasting_ones_are_not_retried() {
 async fn a_prompt_that_does_not_fit_is_an_error_and_is_never_cut() {
     let mock = Mock::start(rules::self_hosted, [said("Yes.")]).await;
     let model = mock.model("vllm", "", SMALL);
-    let of_words =
-        |words| linesman_model::ChatRequest { messages: vec![Message::User("the ".repeat(words))], ..question() };
+    let of_words = |words| linesman_model::ChatRequest {
+        messages: vec![Message::User(Redacted::composed("the ".repeat(words)))],
+        ..question()
+    };
     ask(&model, &of_words(model.prompt_tokens() - 50)).await.unwrap();
     // It would fit alone, but not with the room for the reply.
     assert_eq!(ask(&model, &of_words(4000)).await.unwrap_err().kind, ErrorKind::ContextOverflow { limit: Some(4096) });

@@ -1,3 +1,4 @@
+use linesman_core::Redacted;
 use linesman_model::{ErrorKind, Message};
 use serde_json::{Value, json};
 
@@ -48,7 +49,7 @@ async fn overflow_missing_tools_and_an_error_under_200_are_errors() {
     let mock = local([no_tools, stream, Answer::ok(partial)]).await;
     let model = mock.model("ollama", "", "context_tokens = 2048\nretries = 0");
     let mut long = question();
-    long.messages.push(Message::User("the ".repeat(3000)));
+    long.messages.push(Message::User(Redacted::composed("the ".repeat(3000))));
     assert_eq!(ask(&model, &long).await.unwrap_err().kind, ErrorKind::ContextOverflow { limit: None });
     assert_eq!(ask(&model, &with_tools()).await.unwrap_err().kind, ErrorKind::ToolsUnsupported);
     assert!(ask(&model, &question()).await.unwrap_err().message.contains("the runner has stopped"));

@@ -1,3 +1,4 @@
+use linesman_core::Redacted;
 use linesman_model::{ChatRequest, ErrorKind, Message, Priority, Role};
 
 use crate::completions::said;
@@ -28,7 +29,8 @@ async fn models_on_one_local_server_share_one_place_and_a_person_goes_first() {
     mock.permits.forget_permits(usize::MAX);
     let models = mock.models(&format!("[model]\n{0}[models.small]\n{0}", mock.keys("vllm", "")));
     let call = async |model: usize, text: &str, priority| {
-        let request = ChatRequest { messages: vec![Message::User(text.into())], ..ChatRequest::default() };
+        let request =
+            ChatRequest { messages: vec![Message::User(Redacted::composed(text.into()))], ..ChatRequest::default() };
         models.all()[model].chat(&request, priority).await.unwrap()
     };
     let mut running = Box::pin(call(0, "cancelled", Priority::Alert));

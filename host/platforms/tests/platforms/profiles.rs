@@ -82,3 +82,20 @@ async fn a_profile_packs_the_same_however_it_was_saved() {
         assert_eq!(draft(folder.path()).await.unwrap().package.digest(), clean);
     }
 }
+
+#[tokio::test]
+async fn a_nexus_is_asked_for_one_address_without_detail() {
+    let nexus = linesman_platforms::Platforms::open(None, None).unwrap().catalog().load("cisco_nxos").await.unwrap();
+    let operation = linesman_core::Operation::new("arp").with("address", "192.0.2.9");
+    assert_eq!(nexus.render(&operation, None).await.unwrap(), ["show ip arp 192.0.2.9 vrf all | json"]);
+}
+
+#[tokio::test]
+async fn a_hollow_section_of_the_configuration_is_a_denial() {
+    let ios = linesman_platforms::Platforms::open(None, None).unwrap().catalog().load("cisco_ios").await.unwrap();
+    for (lines, outcome) in [("", "rejected"), ("interface Loopback0\n shutdown\n", "data")] {
+        let reply = format!("Building configuration...\n\nCurrent configuration : 5 bytes\n!\n{lines}end");
+        let classified = ios.classify("show running-config interface Loopback0", &reply, &[]).await;
+        assert_eq!(classified.outcome.to_string(), outcome);
+    }
+}

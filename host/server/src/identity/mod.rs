@@ -8,6 +8,7 @@ mod users;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use linesman_core::Redacted;
 use linesman_core::text::{did_you_mean, shorten};
 use linesman_site::Site;
 use linesman_store::{Entry, Header, RecordKind, Store};
@@ -70,7 +71,7 @@ impl Identities {
 
     async fn record(&self, by: &Caller, reason: &str, text: String) -> Result<(), Problem> {
         let header = Header::now(RecordKind::Event, "host", &by.request(reason));
-        Ok(self.store.append_one(Entry::of_text(header, text + "\n")).await.map(drop)?)
+        Ok(self.store.append_one(Entry::of_text(header, Redacted::composed(text + "\n"))).await.map(drop)?)
     }
 }
 

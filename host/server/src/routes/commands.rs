@@ -39,7 +39,7 @@ async fn run(State(owner): Site, caller: Caller, Json(run): Json<Run>) -> Result
     let inventory = caller.inventory(&owner.site);
     let devices = inventory.select(&run.devices)?;
     owner.access.credentials().require_any(&devices).await.map_err(Problem::bad_request)?;
-    let reason = linesman_core::text::shorten(&(owner.redact)(&run.reason), 500).into_owned();
+    let reason = linesman_core::text::shorten(&owner.redact.part(&run.reason), 500).into_owned();
     let checks = owner.access.reader().run_all(&devices, run.commands, caller.request(reason)).await?;
     Ok(lines::respond(checks.err_into()))
 }

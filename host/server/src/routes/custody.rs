@@ -56,7 +56,7 @@ pub(super) fn routes() -> Vec<Route> {
 fn reason(owner: &Owner, typed: &str) -> Result<String, Problem> {
     match typed.trim() {
         "" => Err(Problem::bad_request("the reason is empty; say why, for whoever reads this later")),
-        typed => Ok(one_line(&shorten(&(owner.redact)(typed), 500)).into_owned()),
+        typed => Ok(one_line(&shorten(&owner.redact.part(typed), 500)).into_owned()),
     }
 }
 

@@ -128,7 +128,7 @@ async fn accept(
     Path(name): Path<String>,
     Json(why): Json<Acceptance>,
 ) -> Answer<SiteStatus> {
-    Ok(Json(hub(&owner)?.accept(&name, &(owner.redact)(&why.reason), &caller.name).await?))
+    Ok(Json(hub(&owner)?.accept(&name, &owner.redact.part(&why.reason), &caller.name).await?))
 }
 
 async fn report(
@@ -149,7 +149,7 @@ async fn request(State(owner): Site, caller: Caller, Json(mut new): Json<NewRequ
     let hub = hub(&owner)?;
     owner.serving()?;
     if let Call::Ask { question, .. } = &mut new.call {
-        *question = (owner.redact)(question);
+        *question = owner.redact.part(question);
     }
     Ok(Json(hub.request(new, &caller.name).await?))
 }

@@ -10,8 +10,8 @@ use axum::response::IntoResponse;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use linesman_access::{LimitUse, StopSwitch};
-use linesman_core::Digest;
 use linesman_core::text::{one_line, shorten};
+use linesman_core::{Digest, Redacted};
 use linesman_investigate::BudgetUse;
 use linesman_platforms::Registry;
 use linesman_store::{Entry, Header, RecordKind};
@@ -171,7 +171,7 @@ async fn plugins(State(owner): Site, caller: Caller) -> Answer<Items<Plugin>> {
 /// The switch goes on before anything is written, so that it works on a full disk too.
 async fn stop(State(owner): Site, caller: Caller, Json(Stop { reason }): Json<Stop>) -> Answer<Status> {
     let why =
-        reason.map(|reason| format!(": {}", one_line(&shorten(&(owner.redact)(&reason), 300)))).unwrap_or_default();
+        reason.map(|reason| format!(": {}", one_line(&shorten(&owner.redact.part(&reason), 300)))).unwrap_or_default();
     let note = format!("stopped by {} at {:.0}{why}", caller.name, Timestamp::now());
     StopSwitch::of(&owner.site.dir).engage(&note).map_err(Problem::internal)?;
     if let Err(problem) = owner.record(&caller, "stop device traffic", &note).await {
@@ -198,6 +198,6 @@ impl Owner {
 
     pub(super) async fn record(&self, by: &Caller, reason: &str, text: &str) -> Result<(), Problem> {
         let header = Header::now(RecordKind::Event, "host", &by.request(reason));
-        Ok(self.store.append_one(Entry::of_text(header, format!("{text}\n"))).await.map(drop)?)
+        Ok(self.store.append_one(Entry::of_text(header, Redacted::composed(format!("{text}\n")))).await.map(drop)?)
     }
 }

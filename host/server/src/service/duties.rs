@@ -6,12 +6,9 @@ use std::time::Duration;
 use axum::Router;
 use futures::TryFutureExt;
 use jiff::{SignedDuration, Timestamp};
-use linesman_alerts::Sender;
-use linesman_alerts::incoming::{Posting, from_syslog};
+use linesman_alerts::{Matches, Sender};
 use linesman_core::report::CaseStatus;
 use linesman_investigate::{ALERTS, CaseSummary, Planner};
-use linesman_sources::LogLine;
-use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::{custody, fleet};
@@ -34,9 +31,9 @@ pub(super) async fn start(owner: &Arc<Owner>, router: &Router) -> Result<(), Str
         tokio::join!(its.alerts.run(work, its.stopping.clone()), its.alerts.outbox().run(its.stopping.clone()));
     });
     if !owner.site.config.alerts.syslog.is_empty() {
-        tasks.spawn(
-            stop.clone().run_until_cancelled_owned(match_lines(owner.clone(), owner.sources.syslog().subscribe())),
-        );
+        let (matches, site) = (Arc::new(Matches::default()), owner.site.clone());
+        tasks.spawn(stop.clone().run_until_cancelled_owned(raise_matches(owner.clone(), matches.clone())));
+        owner.sources.syslog().watch(move |line| matches.offer(&site, &line.device, &line.message));
     }
     custody::start(owner);
     fleet::start(owner, router);
@@ -83,24 +80,12 @@ async fn count_ended_cases(owner: Arc<Owner>) {
     }
 }
 
-async fn match_lines(owner: Arc<Owner>, mut lines: Receiver<Arc<LogLine>>) {
-    let (rules, inventory) = (&owner.site.config.alerts.syslog, &owner.site.inventory);
-    let (mut alerts, mut due) = (Vec::new(), tokio::time::Instant::now());
+async fn raise_matches(owner: Arc<Owner>, matches: Arc<Matches>) {
     loop {
-        tokio::select! {
-            biased;
-            () = tokio::time::sleep_until(due), if !alerts.is_empty() => {
-                let (posting, sender) = (Posting::of_syslog(std::mem::take(&mut alerts)), Sender { name: "syslog".into(), devices: None });
-                if let Err(error) = owner.alerts.receive(posting, sender, Timestamp::now()).await {
-                    tracing::error!("alerts from syslog are lost: {error}");
-                }
-                due = tokio::time::Instant::now() + LINES_GATHER;
-            }
-            line = lines.recv() => match line {
-                Ok(line) => alerts.extend(from_syslog(rules, inventory, &line.device, &line.message)),
-                Err(RecvError::Lagged(count)) => tracing::warn!("{count} log lines came too fast to be matched with the rules"),
-                Err(RecvError::Closed) => return,
-            },
+        let (posting, sender) = (matches.take().await, Sender { name: "syslog".into(), devices: None });
+        if let Err(error) = owner.alerts.receive(posting, sender, Timestamp::now()).await {
+            tracing::error!("alerts from syslog are lost: {error}");
         }
+        tokio::time::sleep(LINES_GATHER).await;
     }
 }

@@ -8,6 +8,7 @@ use axum::extract::ConnectInfo;
 use axum::http::{Request, header};
 use futures::FutureExt;
 use linesman_alerts::Notice;
+use linesman_core::Redacted;
 use linesman_fleet::{Call, Outcome};
 use linesman_site::config::{Event, Priority, RequestRole};
 use serde_json::{Value, json};
@@ -29,8 +30,8 @@ pub(super) fn start(owner: &Arc<Owner>, router: &Router) {
                 let notice = Notice {
                     key,
                     event: Event::Fleet,
-                    title,
-                    lines: vec![alarm.why],
+                    title: Redacted::composed(title),
+                    lines: vec![Redacted::composed(alarm.why)],
                     priority: Priority::High,
                     ..Notice::default()
                 };

@@ -230,7 +230,7 @@ impl Serving {
         result?;
         let header = Header::now(RecordKind::Event, "host", &by.request("reload the configuration"));
         old.store
-            .append_one(Entry::of_text(header, "Reloaded site.toml and the inventory\n"))
+            .append_one(Entry::of_text(header, "Reloaded site.toml and the inventory\n".into()))
             .await
             .map_err(|it| it.to_string())?;
         Ok(Reloaded { notes })

@@ -56,7 +56,7 @@ pub(super) async fn answer(asked: &Asked<'_>, source: &str) -> Result<Sheet, Fai
     }
     sheet.notes.extend(running.iter().map(|check| format!("compared with {}", check.evidence)));
     let running = running.iter().map(|check| check.output.as_str()).collect::<Vec<_>>().join("\n");
-    let differences = edits(&hub.ignored().strip(&(asked.redact)(&intended)), &hub.ignored().strip(&running));
+    let differences = edits(&hub.ignored().strip(&asked.redact.part(&intended)), &hub.ignored().strip(&running));
     sheet.add_edits(&differences, ["unintended", "missing"], || Line::new("drift").word("device", device.node()));
     Ok(sheet)
 }
@@ -79,7 +79,7 @@ pub(crate) async fn changes(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     }
     for (after, before) in pairs.into_iter().take(MOST_COMMITS).rev() {
         let (old, new) = (repository.text(&before.id, &file).await?, repository.text(&after.id, &file).await?);
-        let [old, new] = [old, new].map(|text| hub.ignored().strip(&(asked.redact)(&text)));
+        let [old, new] = [old, new].map(|text| hub.ignored().strip(&asked.redact.part(&text)));
         sheet.add_edits(&edits(&old, &new), ["added", "removed"], || {
             let line =
                 Line::new("change").time(after.at).word("device", device.node()).field("after", stamp(before.at));

@@ -110,7 +110,7 @@ async fn keep(
             if ids.is_empty() { "no interface of a device, or hides them from this token," } else { "several devices" };
         return Err(Failure::new(Outcome::Rejected, format!("NetBox lists {why} named {node}")));
     }
-    interfaces.iter_mut().for_each(|it| it.description = it.description.as_deref().map(&*asked.redact));
+    interfaces.iter_mut().for_each(|it| it.description = it.description.as_deref().map(|text| asked.redact.part(text)));
     let saved = Saved { at: Timestamp::now(), interfaces };
     asked.hub.store.seal(COPIES, node, &saved, &[Origin::Anything]).await?;
     Ok(saved.interfaces)
@@ -185,7 +185,7 @@ impl Sources {
     pub async fn netbox_devices(&self, request: &Request) -> Result<Result<Vec<Listed>, String>, Halt> {
         let (reach, query) = (self.reach(), Query::new(Topic::Intent, None));
         let asked = reach.asked(&query, request).await?;
-        Ok(devices(&asked).await.map_err(|failure| format!("NetBox: {}", (asked.redact)(&failure.detail))))
+        Ok(devices(&asked).await.map_err(|failure| format!("NetBox: {}", asked.redact.part(&failure.detail))))
     }
 }
 

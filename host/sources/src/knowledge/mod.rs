@@ -132,7 +132,7 @@ pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {
         let line = Line::new("guidance").field("name", &page.name).field("version", &page.version);
         let line = line.optional("author", page.author.as_ref()).optional("effective", page.effective);
         sheet.add(line.optional("expires", page.expires).optional("scope", Some(page.scope.join(","))));
-        let section = (asked.redact)(section.trim());
+        let section = asked.redact.part(section.trim());
         sheet.add_text(&shorten(&section, SECTION_CHARS).lines().map(|line| format!("  {line}\n")).collect::<String>());
     }
     for (page, _) in rank(&lapsed, &words).into_iter().take(PAGES_SHOWN) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use linesman_access::Redact;
+use linesman_core::Redact;
 use linesman_core::text::{did_you_mean, one_line};
 use linesman_site::config::Syslog;
 
@@ -71,7 +71,7 @@ impl Intake {
                 by_platform.insert(&row.platform, reader.redactor(Some(row)).await);
             }
             let (own, redact) = (redactors.entry(row.node().to_owned()).or_default(), &by_platform[&row.platform]);
-            own.extend((!own.iter().any(|known| Arc::ptr_eq(known, redact))).then(|| redact.clone()));
+            own.extend((!own.iter().any(|known| known.is(redact))).then(|| redact.clone()));
         }
         Ok(Self { settings: settings.clone(), by_address, by_name, redactors, writer, hub })
     }
@@ -92,8 +92,8 @@ impl Intake {
                 }
             }
         });
-        if self.hub.syslog.lines.receiver_count() > 0 {
-            lines.into_iter().for_each(|line| drop(self.hub.syslog.lines.send(Arc::new(line))));
+        if let Some(watcher) = self.hub.syslog.watcher.get() {
+            lines.iter().for_each(watcher);
         }
     }
 
@@ -136,7 +136,7 @@ impl Intake {
             flags.push("cut".to_owned());
         }
         // Before it is stored, or a search could be used to guess a secret letter by letter.
-        let message = self.redactors.get(node)?.iter().fold(message.into_owned(), |text, redact| redact(&text));
+        let message = self.redactors.get(node)?.iter().fold(message.into_owned(), |text, redact| redact.part(&text));
         let (message, device_time) = (one_line(&message).into_owned(), time.map(|time| one_line(time).into_owned()));
         Some(LogLine { received_at, device: node.to_owned(), severity, message, device_time, flags })
     }

@@ -10,12 +10,11 @@ mod receiver;
 mod search;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Outcome, StateKind};
-use tokio::sync::broadcast;
 
 pub use self::erasing::ShownLines;
 use self::ledger::Ledger;
@@ -44,21 +43,23 @@ pub struct LogLine {
     pub flags: Vec<String>,
 }
 
+type Watcher = Box<dyn Fn(&LogLine) + Send + Sync>;
+
 pub struct Syslog {
     dir: PathBuf,
-    lines: broadcast::Sender<Arc<LogLine>>,
+    watcher: OnceLock<Watcher>,
     /// Present while this process receives.
     live: Mutex<Option<Ledger>>,
 }
 
 impl Syslog {
     pub(crate) fn of(site: &Path) -> Self {
-        Self { dir: site.join("state/syslog"), lines: broadcast::channel(4096).0, live: Mutex::default() }
+        Self { dir: site.join("state/syslog"), watcher: OnceLock::new(), live: Mutex::default() }
     }
 
-    /// Each line once it is stored. A subscriber that falls behind in a storm misses some.
-    pub fn subscribe(&self) -> broadcast::Receiver<Arc<LogLine>> {
-        self.lines.subscribe()
+    /// Hands over each line as it is stored, so that no storm can outrun the watcher. Only the first watcher counts.
+    pub fn watch(&self, watcher: impl Fn(&LogLine) + Send + Sync + 'static) {
+        self.watcher.get_or_init(|| Box::new(watcher));
     }
 
     fn live(&self) -> MutexGuard<'_, Option<Ledger>> {
@@ -107,7 +108,7 @@ pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     sheet.observed_at = Some(found.groups.iter().map(|group| group.last.received_at).max().unwrap_or(until));
     for group in &found.groups {
         // Again, since a pattern may have been added to the site since the line was stored.
-        sheet.add(line_of(group, &(asked.redact)(&group.last.message)));
+        sheet.add(line_of(group, &asked.redact.part(&group.last.message)));
     }
     Ok(sheet)
 }

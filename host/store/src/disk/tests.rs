@@ -83,7 +83,10 @@ impl StorageBackend for Faulty {
 }
 
 async fn append(store: &Store, text: &str) -> Option<(EvidenceId, String)> {
-    let entry = Entry::of_text(Header::now(RecordKind::Event, "host", &Request::default()), text);
+    let entry = Entry::of_text(
+        Header::now(RecordKind::Event, "host", &Request::default()),
+        linesman_core::Redacted::composed(text.to_string()),
+    );
     store.append_one(entry).await.ok().map(|id| (id, text.to_owned()))
 }
 

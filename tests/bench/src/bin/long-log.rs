@@ -8,7 +8,7 @@ use std::error::Error;
 use std::path::Path;
 use std::time::Instant;
 
-use linesman_core::{EvidenceId, Outcome, Request};
+use linesman_core::{EvidenceId, Outcome, Redacted, Request};
 use linesman_store::{Entry, Header, RecordKind, Store};
 use serde_json::json;
 
@@ -68,7 +68,7 @@ fn reply(number: u64) -> Entry {
     };
     let line = |port| format!("Ethernet{port} is up, line protocol is up, {} packets input\n", number * port);
     let text: String = (1..=10).map(line).collect();
-    Entry { header, raw: text.replace('\n', "\r\n").into_bytes(), text }
+    Entry { header, raw: text.replace('\n', "\r\n").into_bytes(), text: Redacted::composed(text) }
 }
 
 fn median(mut seconds: Vec<f64>) -> Option<f64> {

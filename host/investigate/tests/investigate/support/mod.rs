@@ -61,7 +61,7 @@ impl Site {
 
 fn cases(settings: &str, dir: &TempDir, store: &Store, devices: &Arc<Devices>) -> Cases {
     let (config, devices) = (Config::parse(settings, dir.path()).unwrap(), devices.clone());
-    let (network, redact) = (Box::new(move || devices.clone() as _), Box::new(str::to_owned));
+    let (network, redact) = (Box::new(move || devices.clone() as _), linesman_core::Redact::new(str::to_owned));
     Cases::new(Setup { config: &config, store: store.clone(), models: Models::new(&config), network, redact }).unwrap()
 }
 

@@ -95,7 +95,8 @@ impl Network for Devices {
             ..Header::now(RecordKind::Check, "ssh", request)
         };
         let collected_at = header.collected_at;
-        let evidence = self.store.append_one(Entry::of_text(header, &output)).await;
+        let evidence =
+            self.store.append_one(Entry::of_text(header, linesman_core::Redacted::composed(output.to_string()))).await;
         let evidence = evidence.map_err(|error| Halt::Log(error.to_string()))?;
         Ok(Check {
             device,
