@@ -24,6 +24,7 @@ pub mod report;
 pub mod row_names;
 pub mod source;
 pub mod symptom;
+pub mod table;
 pub mod text;
 pub mod token;
 mod understood;

@@ -26,6 +26,9 @@ pub struct Report {
     pub verdict: Verdict,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    /// The rows that answer a question for facts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<AnswerTable>,
     pub causes: Vec<Cause>,
     pub findings: Vec<Finding>,
     pub hypotheses: Vec<Hypothesis>,
@@ -68,6 +71,16 @@ pub struct Report {
     /// The changes that the case proposed, as they stood then. A case applies none.
     #[serde(default)]
     pub changes: Vec<crate::change::ProposedChange>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AnswerTable {
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    /// How many further rows there are.
+    pub more: usize,
+    /// The command line that asks the same again.
+    pub command: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -38,6 +38,16 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect::<String>().into()
 }
 
+/// A line for the headings and for each row, with the cells escaped and in columns.
+pub fn aligned(headings: &[String], rows: &[Vec<String>]) -> Vec<String> {
+    let all = Vec::from_iter([headings].into_iter().chain(rows.iter().map(Vec::as_slice)));
+    let all = Vec::from_iter(all.into_iter().map(|row| Vec::from_iter(row.iter().map(|cell| one_line(cell)))));
+    let width = |column: usize| all.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..headings.len()).map(width));
+    let padded = |(cell, width): (&Cow<'_, str>, &usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()));
+    all.iter().map(|row| String::from_iter(row.iter().zip(&widths).map(padded)).trim_end().to_owned()).collect()
+}
+
 /// `1 device`, `2 devices`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -60,6 +70,21 @@ pub fn abbreviates(word: &str, name: &str) -> bool {
 /// Whether either name abbreviates the other.
 pub fn same_interface(first: &str, second: &str) -> bool {
     abbreviates(first, second) || abbreviates(second, first)
+}
+
+/// A MAC address as `aa:bb:cc:dd:ee:ff`, from groups of any size with any of the usual separators.
+pub fn parse_mac(text: &str) -> Option<String> {
+    let text = text.trim().to_ascii_lowercase();
+    let text = text.strip_prefix("0x").unwrap_or(&text);
+    let groups: Vec<&str> = text.split([':', '-', '.', ' ']).collect();
+    let width = [1, 2, 3, 6].contains(&groups.len()).then(|| 12 / groups.len())?;
+    // Some tools drop a byte's leading zero.
+    let fits = |group: &&str| group.len() == width || (width == 2 && group.len() == 1);
+    if !groups.iter().all(|group| fits(group) && group.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        return None;
+    }
+    let digits: String = groups.iter().map(|group| format!("{group:0>width$}")).collect();
+    Some((0..6).map(|byte| &digits[2 * byte..2 * byte + 2]).collect::<Vec<_>>().join(":"))
 }
 
 fn acts_on_terminal(c: char) -> bool {

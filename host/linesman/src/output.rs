@@ -99,16 +99,9 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
 
 /// Like [`table`], for columns that only the data decides. Each row has a cell for each heading.
 pub fn columns(headings: Vec<String>, rows: Vec<Vec<String>>) -> anyhow::Result<()> {
-    let escaped = |row: Vec<String>| row.iter().map(|cell| one_line(cell).into_owned()).collect::<Vec<_>>();
-    let (headings, rows) = (escaped(headings), rows.into_iter().map(escaped).collect::<Vec<_>>());
-    let width = |column: usize| rows.iter().chain([&headings]).map(|row| row[column].chars().count()).max();
-    let widths: Vec<usize> = (0..headings.len()).map(|column| width(column).unwrap_or(0)).collect();
-    let aligned = |row: &[String]| {
-        let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
-        row.iter().zip(widths.iter().copied()).map(padded).collect::<String>().trim_end().to_owned()
-    };
-    say!("{}", paint(STRONG, aligned(&headings)))?;
-    rows.iter().try_for_each(|row| say!("{}", aligned(row)))
+    let lines = linesman_core::text::aligned(&headings, &rows);
+    say!("{}", paint(STRONG, &lines[0]))?;
+    lines[1..].iter().try_for_each(|line| say!("{line}"))
 }
 
 /// Asks a yes-or-no question. With nobody at a terminal to answer, that is a usage error.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use linesman_core::table::Condition;
 use linesman_core::{Collection, Halt, Inventory, Operation, Query, Topic, Window};
 
 use crate::topology::Topology;
@@ -31,6 +32,16 @@ pub trait Bench: Send + Sync {
         reason: &str,
         freshness: Freshness,
     ) -> Result<Arc<Collection>, Halt>;
+
+    /// Like [`Self::collect`], and free to leave out rows that fail a condition.
+    async fn collect_where(
+        &self,
+        device: &str,
+        operation: &Operation,
+        _conditions: &[Condition],
+    ) -> Result<Arc<Collection>, Halt> {
+        self.collect(device, operation, "to collect it", Freshness::Reuse).await
+    }
 
     /// Told of each way that a procedure follows through the network.
     fn followed(&self, _path: Followed) {}

@@ -85,6 +85,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
         ledger.enter(scene.notes);
     }
     Diagnosis {
+        table: None,
         verdict,
         answer: None,
         observations: ledger.0,

@@ -17,6 +17,7 @@ pub struct Diagnosis {
     pub gaps: Vec<Gap>,
     pub examined: Vec<String>,
     pub next_step: Option<String>,
+    pub table: Option<linesman_core::report::AnswerTable>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -110,6 +110,8 @@ pub(crate) struct Round {
     pub probes: Tally,
     /// The question, if it asks for a fact that a procedure gives.
     pub plain: Option<Plain>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<linesman_core::report::AnswerTable>,
     /// The way of the traffic in question, if a procedure followed it.
     pub path: Option<Followed>,
     pub gaps: Vec<Gap>,

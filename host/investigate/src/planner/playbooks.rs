@@ -121,7 +121,8 @@ fn record(case: &Case, Observation { statement, claim }: Observation, attribute:
 }
 
 fn adopt(case: &Case, diagnosis: Diagnosis) {
-    let Diagnosis { verdict, answer, observations, symptom, suspects, theories, gaps, examined, next_step } = diagnosis;
+    let Diagnosis { verdict, answer, observations, symptom, suspects, theories, gaps, examined, next_step, table } = diagnosis;
+    case.state().work.round.table = table;
     let ids = record_all(case, observations);
     let named = |indexes: &[usize]| indexes.iter().filter_map(|&index| ids.get(index).cloned()).collect::<Vec<_>>();
     let causes = suspects.into_iter().map(|suspect| Cause {

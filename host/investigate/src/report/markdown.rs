@@ -13,6 +13,10 @@ pub fn markdown(report: &Report, detail: Detail) -> String {
         page += &format!("\n**{}: {}**\n", headline.label, escaped(&headline.title));
         headline.lines.iter().for_each(|line| page += &format!("\n{}\n", escaped(line)));
     }
+    if !outline.table.is_empty() {
+        // Indented, so that no cell can end the block.
+        page += &format!("\n    {}\n", outline.table.join("\n    "));
+    }
     outline.notes.iter().for_each(|note| page += &format!("\n> {}\n", escaped(note)));
     for section in &outline.sections {
         page += &format!("\n## {}\n\n", section.title);

@@ -41,6 +41,7 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         status: state.status,
         verdict: conclusion.verdict,
         answer: conclusion.answer,
+        table: work.round.table.clone(),
         causes: conclusion.causes,
         findings: work.findings.clone(),
         hypotheses: state.hypotheses().cloned().collect(),

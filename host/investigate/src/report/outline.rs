@@ -2,8 +2,8 @@
 
 use linesman_core::change::ProposedChange;
 use linesman_core::location::Direction;
-use linesman_core::report::{CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
-use linesman_core::text::{counted, shorten};
+use linesman_core::report::{AnswerTable, CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
+use linesman_core::text::{aligned, counted, shorten};
 use linesman_core::{Report, StateKind, Verdict};
 use serde::Serialize;
 
@@ -22,6 +22,8 @@ pub(super) struct Outline {
     pub understood: Option<String>,
     pub verdict: Verdict,
     pub headlines: Vec<Headline>,
+    /// The lines of a table, in columns.
+    pub table: Vec<String>,
     pub notes: Vec<String>,
     pub sections: Vec<Section>,
     pub account: String,
@@ -86,7 +88,7 @@ impl Outline {
         add(
             "Evidence",
             Some("quotes are checked against the signed log; sentences are the planner's"),
-            6,
+            if report.table.is_some() { 0 } else { 6 },
             findings(&key),
         );
         add("Timeline", None, 12, timeline(report, &key, detail));
@@ -104,6 +106,7 @@ impl Outline {
         add("The planner's account", Some("not verified"), 1, lines(report.explanation.as_slice()));
         add("Proposed changes", Some("this case sent no write"), 3, report.changes.iter().map(change_item).collect());
         add("Next step", None, 1, lines(report.next_step.as_slice()));
+        add("To ask again", None, 1, report.table.iter().map(|table| plain(table.command.clone())).collect());
         add("Supported", None, 0, hypotheses(&[HypothesisStatus::Supported]));
         add("Other findings", None, 0, findings(&other));
         add("Earlier in this case", None, 0, report.exchanges.iter().map(exchange_item).collect());
@@ -122,12 +125,19 @@ impl Outline {
             understood: report.understood_as.as_ref().map(|words| format!("Understood as: {words}")),
             verdict: report.verdict,
             headlines: headlines(report),
+            table: report.table.as_ref().filter(|it| !it.rows.is_empty()).map(table_lines).unwrap_or_default(),
             notes: report.notes.clone(),
             sections,
             account: account(report),
             checkpoint: report.checkpoint.clone(),
         }
     }
+}
+
+fn table_lines(table: &AnswerTable) -> Vec<String> {
+    let mut lines = aligned(&Vec::from_iter(table.headings.iter().map(|it| it.to_uppercase())), &table.rows);
+    lines.extend((table.more > 0).then(|| format!("and {} more", table.more)));
+    lines
 }
 
 fn plain(text: String) -> Item {
@@ -157,6 +167,7 @@ fn headlines(report: &Report) -> Vec<Headline> {
             report.causes.chunk_by(alike).map(headline).collect()
         }
         (Verdict::Healthy, _) => only("no fault in what was examined", Vec::new()),
+        (Verdict::Answered, _) if report.table.is_some() => only("from the tables", report.answer.iter().cloned().collect()),
         (Verdict::Answered, _) => only("in the planner's words", report.answer.iter().cloned().collect()),
         (Verdict::Unresolved, CaseStatus::AwaitingOperator) => {
             only("the planner has a question for you", report.awaiting.iter().cloned().collect())

@@ -27,6 +27,9 @@ pub fn text(report: &Report, detail: Detail) -> String {
         page.0 += &format!("\n{verdict}{}{verdict:#}  {BOLD}{}{BOLD:#}\n", headline.label, one_line(&headline.title));
         headline.lines.iter().for_each(|line| page.wrapped("  ", line, PLAIN));
     }
+    for (position, line) in outline.table.iter().enumerate() {
+        page.0 += &if position == 0 { format!("\n  {BOLD}{line}{BOLD:#}\n") } else { format!("  {line}\n") };
+    }
     for note in &outline.notes {
         page.0.push('\n');
         page.wrapped("Note: ", note, AnsiColor::Yellow.on_default());

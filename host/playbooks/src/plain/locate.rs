@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::edge::{Beyond, Edge, Likelihood, beyond, crowd, is_own};
 use super::reads::{DEFAULT_VRF, batches, by_vrf, in_vrf, is_silent, shortfall};
-use super::{Told, Unasked, parse_mac, some_of};
+use linesman_core::text::parse_mac;
+
+use super::{Told, Unasked, some_of};
 use crate::Observation;
 use crate::map::Side;
 use crate::reading::{Fact, Reading};
@@ -149,7 +151,7 @@ pub(super) async fn locate(scene: &mut Scene<'_>, target: &str, vrf: Option<&str
     let unasked = unasked.into_iter().map(|(device, why)| Unasked { device, why }).collect();
     let text = sentences.join(" ");
     let located = Located { locations, mac, trail, unasked, summary: text.clone() };
-    (Told { text, is_answer, observations: shown }, located)
+    (Told { text, is_answer, observations: shown, table: None }, located)
 }
 
 impl Search<'_, '_> {

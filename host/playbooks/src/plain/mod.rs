@@ -2,9 +2,11 @@
 
 mod collect;
 mod edge;
+pub(crate) mod gather;
 mod locate;
 mod path;
 mod placement;
+mod rates;
 pub(crate) mod reads;
 mod wording;
 
@@ -13,16 +15,18 @@ use std::net::IpAddr;
 
 use futures::future::BoxFuture;
 use linesman_core::flow_fields::{check_packet, family};
+use linesman_core::report::AnswerTable;
+use linesman_core::table::{self, Selection};
 use linesman_core::symptom::{Place, Protocol, Symptom};
-use linesman_core::text::shorten;
+use linesman_core::text::{parse_mac, shorten};
 use linesman_core::{Inventory, Operation, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::collect::{Table, TableRow};
+pub use self::collect::{Count, Table, TableRow, all_columns};
+pub use self::gather::with_rows;
 pub use self::locate::{Located, Location, Sighting};
 pub use self::path::{Direction, Ending, Hop, Outcome, Paths, Rewrite};
-pub use self::wording::parse_mac;
 use crate::conclusion::Ledger;
 
 use crate::scene::Scene;
@@ -46,7 +50,12 @@ pub enum Plain {
         size: Option<u32>,
     },
     /// `devices` are selectors.
-    Collect { operation: Operation, devices: Vec<String> },
+    Collect {
+        operation: Operation,
+        devices: Vec<String>,
+        #[serde(flatten)]
+        selection: Selection,
+    },
 }
 
 /// A plain question's answer as data.
@@ -71,6 +80,7 @@ struct Told {
     /// Whether the text answers the question, or says why it cannot be answered.
     is_answer: bool,
     observations: Vec<Observation>,
+    table: Option<AnswerTable>,
 }
 
 impl Plain {
@@ -94,7 +104,11 @@ impl Plain {
                     .map_err(|error| format!("each end of a path is an address or a device, and {error}"))
             }
             Self::Collect { devices, .. } if devices.is_empty() => Err("name at least one device".to_owned()),
-            Self::Collect { devices, .. } => inventory.select(devices).map(drop).map_err(|error| error.to_string()),
+            Self::Collect { operation, devices, selection } => {
+                table::check_arguments(operation)?;
+                selection.parse(&operation.name)?;
+                inventory.select(devices).map(drop).map_err(|error| error.to_string())
+            }
         }
     }
 
@@ -115,8 +129,8 @@ impl Plain {
                     path::paths(&mut scene, &path::Query { source, target, vrf, protocol, port, size }).await;
                 (told, Findings::Paths(paths))
             }
-            Self::Collect { operation, devices } => {
-                let (told, table) = collect::collect(bench, operation, devices).await;
+            Self::Collect { operation, devices, selection } => {
+                let (told, table) = collect::collect(bench, collect::Asked { operation, devices, selection }).await;
                 (told, Findings::Table(table))
             }
         };
@@ -135,6 +149,7 @@ impl Plain {
             next_step: scene.gaps.iter().find_map(|gap| gap.remedy.clone()),
             gaps: scene.gaps,
             examined: Vec::new(),
+            table: told.table,
         };
         (diagnosis, findings)
     }
@@ -152,15 +167,16 @@ impl fmt::Display for Plain {
                 packet.extend(size.map(|size| format!(" with packets of {size} bytes")));
                 write!(f, "What is the path from {source} to {destination}{packet}{}?", inside(vrf))
             }
-            Self::Collect { operation, devices } => {
-                write!(f, "Collect {operation} from {}.", shorten(&devices.join(", "), 500))
+            Self::Collect { operation, devices, selection } => {
+                let wanted = String::from_iter(selection.conditions.iter().map(|it| format!(", with {it}")));
+                write!(f, "Collect {operation} from {}{}.", shorten(&devices.join(", "), 500), shorten(&wanted, 500))
             }
         }
     }
 }
 
 /// `a, b and 7 more`.
-fn some_of(names: &[String]) -> String {
+pub(crate) fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 20;
     match names.len().checked_sub(SHOWN) {
         Some(more @ 1..) => format!("{} and {more} more", names[..SHOWN].join(", ")),

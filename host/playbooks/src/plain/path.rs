@@ -117,7 +117,7 @@ pub(super) async fn paths(scene: &mut Scene<'_>, query: &Query<'_>) -> (Told, Pa
     sentences.extend(scene.gaps.iter().map(|gap| gap.summary.clone()));
     let is_answer = paths.forward.is_some() && ends().all(|end| end.outcome != Outcome::Unknown);
     paths.summary = sentences.join(" ");
-    (Told { text: paths.summary.clone(), is_answer, observations }, paths)
+    (Told { text: paths.summary.clone(), is_answer, observations, table: None }, paths)
 }
 
 async fn both_ways(

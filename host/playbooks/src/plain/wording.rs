@@ -1,8 +1,9 @@
-//! Reading a MAC address in any notation, and telling a plain question from a complaint.
+//! Telling a plain question from a complaint.
 
 use std::net::IpAddr;
 
 use linesman_core::Inventory;
+use linesman_core::text::parse_mac;
 
 use super::Plain;
 use crate::scene::distinct;
@@ -14,21 +15,6 @@ const WAYS: &str = "path|paths|hops|way";
 const TROUBLE: &str = "why|cannot|can't|not|no|down|loss|lost|lose|loses|losing|lossy|slow|fail|fails|failing|failed|\
     broken|break|breaks|wrong|fault|faulty|problem|trouble|cause|drop|drops|dropped|dropping|unreachable|flap|flaps|\
     flapping|errors|blocked|blocking|filtered|missing|stop|stops|duplicate|healthy|mtu|was|yesterday";
-
-/// As `aa:bb:cc:dd:ee:ff`, from groups of any size with any of the usual separators.
-pub fn parse_mac(text: &str) -> Option<String> {
-    let text = text.trim().to_ascii_lowercase();
-    let text = text.strip_prefix("0x").unwrap_or(&text);
-    let groups: Vec<&str> = text.split([':', '-', '.', ' ']).collect();
-    let width = [1, 2, 3, 6].contains(&groups.len()).then(|| 12 / groups.len())?;
-    // Some tools drop a byte's leading zero.
-    let fits = |group: &&str| group.len() == width || (width == 2 && group.len() == 1);
-    if !groups.iter().all(|group| fits(group) && group.bytes().all(|byte| byte.is_ascii_hexdigit())) {
-        return None;
-    }
-    let digits: String = groups.iter().map(|group| format!("{group:0>width$}")).collect();
-    Some((0..6).map(|byte| &digits[2 * byte..2 * byte + 2]).collect::<Vec<_>>().join(":"))
-}
 
 impl Plain {
     /// The plain question that a sentence asks, if it asks nothing more.

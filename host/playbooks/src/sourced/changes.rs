@@ -121,6 +121,7 @@ pub async fn answer_what_changed(scene: &mut Scene<'_>, named: &[String]) -> Opt
         gaps: std::mem::take(&mut scene.gaps),
         examined: std::mem::take(&mut scene.examined),
         next_step: None,
+        table: None,
     })
 }
 
