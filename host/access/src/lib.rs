@@ -26,6 +26,7 @@ mod stop;
 pub mod terminal;
 mod transcribe;
 mod trust;
+mod withheld;
 mod writer;
 
 pub use access::Access;
@@ -37,4 +38,5 @@ pub use reader::{FILTERED, Reader};
 pub use stop::StopSwitch;
 pub use transcribe::{TranscribedReply, Transcript};
 pub use trust::{Host, KeyStatus, SeenKey, Sighting};
+pub use withheld::Settled;
 pub use writer::{Ending, TimerState, Written};

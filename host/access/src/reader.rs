@@ -24,6 +24,7 @@ use crate::gate::{AuthorizedCommand, Refusal};
 use crate::limits::Flow;
 use crate::replies::Replies;
 use crate::terminal::Reply;
+use crate::withheld::Withheld;
 
 /// How long a session is kept from others for a command that is known to follow, and for one that may.
 const RESERVED: Duration = Duration::from_secs(2);
@@ -45,6 +46,7 @@ pub struct Reader {
     pub(crate) flow: Flow,
     pub(crate) failed_logins: Arc<RecentFailures>,
     pub(crate) replies: Arc<Replies>,
+    pub(crate) withheld: Option<Arc<Withheld>>,
 }
 
 /// A command that has been before the gate.
@@ -65,6 +67,7 @@ impl Reader {
             flow: shared.new_flow(),
             failed_logins: Arc::default(),
             replies: Arc::default(),
+            withheld: None,
             shared,
         }
     }
@@ -121,7 +124,7 @@ impl Reader {
     ) -> Result<Vec<Check>, Halt> {
         let (started, orders) = (Instant::now(), self.orders(device, commands).await?);
         let device = self.shared.site.inventory.require(device)?;
-        let intent = self.announce(Some(device), planned(&device.name, &orders), request).await?;
+        let intent = self.intent_for(device, &orders, request).await?;
         let mut checks = Vec::new();
         for order in orders {
             let time_left = request.time_left.map(|whole| whole.saturating_sub(started.elapsed()));
@@ -141,7 +144,7 @@ impl Reader {
         request: &Request,
     ) -> Result<Check, Halt> {
         let order = Order { harmless, ..self.order(&device.name, command).await? };
-        let intent = self.announce(Some(device), planned(&device.name, std::slice::from_ref(&order)), request).await?;
+        let intent = self.intent_for(device, std::slice::from_ref(&order), request).await?;
         self.carry_out(order, intent, request, RESERVED_IN_CASE).await
     }
 
@@ -171,6 +174,19 @@ impl Reader {
             orders.push(self.order(device, command).await?);
         }
         Ok(orders)
+    }
+
+    async fn intent_for(
+        &self,
+        device: &Device,
+        orders: &[Order],
+        request: &Request,
+    ) -> Result<Option<EvidenceId>, Halt> {
+        let lines = orders.iter().filter_map(|order| Some(order.decision.as_ref().ok()?.line()));
+        match &self.withheld {
+            Some(withheld) if withheld.has_announced(lines) => Ok(withheld.intent),
+            _ => self.announce(Some(device), planned(&device.name, orders), request).await,
+        }
     }
 
     /// Makes the intent durable. An empty plan needs none.
@@ -237,10 +253,13 @@ impl Reader {
         let redact = |text: &str| self.redact(&rules, text);
         let command = decision.as_deref().ok();
         let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
+        let mut unredacted = None;
         let (outcome, detail, raw, text) = match answer {
             Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), Redacted::default()),
             Ok(mut reply) => {
                 let hide = |text| self.shared.credentials.hide(rules.redactor.redact_owned(text));
+                let is_marked = self.withheld.is_some() && command.is_some_and(AuthorizedCommand::shows_configuration);
+                unredacted = is_marked.then(|| reply.text.clone());
                 let text = Redacted::by(hide, std::mem::take(&mut reply.text));
                 notes.extend(reply.unsolicited.iter().map(|line| format!("the device also printed: {}", redact(line))));
                 notes.extend(reply.new_prompt.iter().map(|prompt| format!("the prompt changed to {}", redact(prompt))));
@@ -281,7 +300,13 @@ impl Reader {
             policy: Some(rules.gate.digest()),
             ..Header::now(RecordKind::Check, "ssh", request)
         };
-        let evidence = self.shared.store.append_reply(&header, raw, &text).await.map_err(log_failed)?;
+        let evidence = match &self.withheld {
+            Some(withheld) => {
+                let unredacted = unredacted.filter(|whole| *whole != *text);
+                withheld.hold(Entry { header: header.clone(), raw, text: text.clone() }, unredacted)
+            }
+            None => self.shared.store.append_reply(&header, raw, &text).await.map_err(log_failed)?,
+        };
         let (Header { sent, detail, notes, collected_at, .. }, output) = (header, filtered.unwrap_or(text.into()));
         let (device, elapsed_ms) = (target.device.name.clone(), elapsed.as_millis() as u64);
         tracing::info!(device, %evidence, %outcome, elapsed_ms, "checked");

@@ -34,6 +34,9 @@ pub struct Alert {
     pub repeats: u64,
     /// The record of the delivery that brought it.
     pub evidence: Option<EvidenceId>,
+    /// For a failed assertion, what its case starts from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symptom: Option<linesman_core::symptom::Symptom>,
 }
 
 impl Alert {
@@ -50,6 +53,8 @@ pub enum Source {
     Grafana,
     Generic,
     Syslog,
+    /// The service's own check of the site's assertions.
+    Assertion,
 }
 
 impl Source {
@@ -59,6 +64,7 @@ impl Source {
             Self::Grafana => "grafana",
             Self::Generic => "generic",
             Self::Syslog => "syslog",
+            Self::Assertion => "assertion",
         }
     }
 }

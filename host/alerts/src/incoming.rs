@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use linesman_core::assertion::{Judgement, Standing};
+use linesman_core::symptom::Symptom;
 use linesman_core::text::shorten;
 use linesman_core::{Digest, Inventory};
 use linesman_site::config::{Priority, SyslogRule, picks};
@@ -43,6 +45,7 @@ pub struct Incoming {
     pub(crate) annotations: Labels,
     pub(crate) starts_at: Option<Timestamp>,
     pub(crate) ends_at: Option<Timestamp>,
+    pub(crate) symptom: Option<Symptom>,
 }
 
 /// The body of the generic webhook: one of these, a list of them, or `{"alerts": [...]}`.
@@ -94,6 +97,37 @@ impl Posting {
         Ok(Self { source, alerts, left_out: body["truncatedAlerts"].as_u64().unwrap_or(0), raw: raw.to_vec() })
     }
 
+    /// Assertions that have begun to fail, or pass again, each with when its failure began.
+    pub fn of_assertions<'a>(judgements: impl Iterator<Item = (&'a Judgement, Timestamp)>) -> Self {
+        let alert = |(judgement, since): (&Judgement, Timestamp)| Incoming {
+            name: judgement.name.clone(),
+            status: if judgement.result == Standing::Fail { Status::Firing } else { Status::Resolved },
+            series: series_of(json!(["assertion", judgement.name])),
+            device: judgement.devices.first().cloned(),
+            priority: None,
+            severity: None,
+            labels: [("assertion".to_owned(), judgement.name.clone())].into(),
+            annotations: [
+                ("summary".to_owned(), judgement.summary.clone()),
+                (
+                    "evidence".to_owned(),
+                    Vec::from_iter(judgement.evidence.iter().take(20).map(ToString::to_string)).join(" "),
+                ),
+            ]
+            .into(),
+            starts_at: Some(since),
+            ends_at: None,
+            // What failed is no fault that a playbook knows, so none may call it healthy.
+            symptom: Some(judgement.symptom.clone().unwrap_or_else(|| Symptom {
+                subject: linesman_core::symptom::Subject::Device,
+                devices: judgement.devices.iter().take(8).cloned().collect(),
+                unplaced: vec![format!("the assertion {}", judgement.name)],
+                ..Symptom::default()
+            })),
+        };
+        Self { source: Source::Assertion, alerts: judgements.map(alert).collect(), left_out: 0, raw: Vec::new() }
+    }
+
     pub(crate) fn of_syslog(alerts: Vec<Incoming>) -> Self {
         Self { source: Source::Syslog, alerts, left_out: 0, raw: Vec::new() }
     }
@@ -115,6 +149,7 @@ fn grouped(item: &Value, body: &Value) -> Result<Incoming, String> {
         annotations,
         starts_at: time_in(&item["startsAt"]),
         ends_at: time_in(&item["endsAt"]),
+        symptom: None,
     })
 }
 
@@ -141,6 +176,7 @@ fn generic(item: &Value) -> Result<Incoming, String> {
         annotations: alert.summary.map(|summary| ("summary".to_owned(), summary)).into_iter().collect(),
         starts_at,
         ends_at: None,
+        symptom: None,
     })
 }
 
@@ -169,6 +205,7 @@ pub(crate) fn from_syslog(rules: &[SyslogRule], inventory: &Inventory, node: &st
             annotations: [("summary".to_owned(), line.to_owned())].into(),
             starts_at: None,
             ends_at: None,
+            symptom: None,
         })
     })
 }

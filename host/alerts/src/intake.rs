@@ -174,7 +174,8 @@ impl Shared {
                     Some(value) => format!("{:?} is no single device of {whose}", self.cleaned(value, NAME_CHARS)),
                     None => format!("it has none of the labels {}", settings.device_labels.join(", ")),
                 };
-                let is_followed = naming::probes_an_address(&incoming.name, &incoming.labels, value.copied());
+                let is_followed = incoming.symptom.is_some()
+                    || naming::probes_an_address(&incoming.name, &incoming.labels, value.copied());
                 let is_looked_into =
                     (is_followed || settings.unmatched == Unmatched::Investigate) && sender.devices.is_none();
                 (if is_looked_into { State::Grouped } else { State::Unmatched }, Some(why))
@@ -195,6 +196,7 @@ impl Shared {
             labels: self.cleaned_labels(&incoming.labels),
             annotations,
             starts_at: incoming.starts_at,
+            symptom: incoming.symptom.clone(),
             received_at: now,
             last_seen_at: now,
             resolved_at: (incoming.status == Status::Resolved).then(|| incoming.ends_at.unwrap_or(now).min(now)),

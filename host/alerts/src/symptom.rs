@@ -37,7 +37,9 @@ const ASPECTS: [(Aspect, &str); 8] = [
 
 /// `alerts` are in order of importance. `device_labels` are the labels that may name an alert's device.
 pub(crate) fn symptom(alerts: &[Alert], device_labels: &[String], atlas: &Atlas) -> Symptom {
-    let each: Vec<Symptom> = alerts.iter().map(|alert| Reading::of(alert, device_labels, atlas).symptom()).collect();
+    let read =
+        |alert: &Alert| alert.symptom.clone().unwrap_or_else(|| Reading::of(alert, device_labels, atlas).symptom());
+    let each: Vec<Symptom> = alerts.iter().map(read).collect();
     let mut whole = Symptom {
         subject: common_subject(&each),
         complaint: each.iter().map(|it| it.complaint).find(|it| *it != Complaint::None).unwrap_or_default(),

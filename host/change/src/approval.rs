@@ -1,6 +1,7 @@
 //! Approving and denying. The caller has established who the approver is.
 
 use jiff::Timestamp;
+use linesman_core::assertion::Prediction;
 use linesman_core::change::{Approval, ChangeStatus};
 use linesman_core::text::counted;
 use linesman_core::{ChangeId, Digest};
@@ -10,8 +11,15 @@ use crate::archive::Event;
 use crate::{Change, ChangeError, Changes, policy};
 
 impl Changes {
-    /// `shown` is the digest of the plan that the approver was shown, or how that begins.
-    pub async fn approve(&self, id: ChangeId, approver: &str, shown: Option<&str>) -> Result<Change, ChangeError> {
+    /// `shown` is the digest of the plan that the approver was shown, or how that begins. `acknowledged` are the
+    /// assertions that the approver agrees to see broken.
+    pub async fn approve(
+        &self,
+        id: ChangeId,
+        approver: &str,
+        shown: Option<&str>,
+        acknowledged: &[String],
+    ) -> Result<Change, ChangeError> {
         let _desk = self.0.desk.lock().await;
         let mut change = self.open_change(id, "approved")?;
         let (Some(plan), Some(decision)) = (&change.plan, &change.decision) else {
@@ -38,6 +46,17 @@ impl Changes {
                 given.approver, change.detail
             )));
         }
+        let broken = change.prediction.as_ref().map(Prediction::broken_assertions).unwrap_or_default();
+        let overlooked = Vec::from_iter(
+            broken.iter().copied().filter(|name| !acknowledged.iter().any(|it| it.eq_ignore_ascii_case(name))),
+        );
+        if !overlooked.is_empty() {
+            return Err(ChangeError::Conflict(format!(
+                "{id} would break {}. To approve it all the same, acknowledge each by name: --acknowledge {}",
+                counted(overlooked.len(), "assertion"),
+                overlooked.join(",")
+            )));
+        }
         let approved_at = Timestamp::now();
         let mut approval = Approval {
             change: id,
@@ -52,7 +71,8 @@ impl Changes {
             signature: String::new(),
         };
         approval.signature = self.0.archive.0.sign_statement(Approval::PURPOSE, &approval.statement());
-        let text = format!("Approved the plan {}, until {:.0}.", approval.plan.short(), approval.expires_at);
+        let mut text = format!("Approved the plan {}, until {:.0}.", approval.plan.short(), approval.expires_at);
+        text.extend((!broken.is_empty()).then(|| format!(" Acknowledged that it breaks {}.", broken.join(", "))));
         let document = serde_json::json!({ "approval": approval, "decision": decision });
         change.approvals.push(approval);
         self.review_at(&mut change, approved_at);

@@ -1,6 +1,7 @@
 //! A change, as it is stored and shown. Its JSON is public: fields are added, never removed or renamed.
 
 use jiff::Timestamp;
+use linesman_core::assertion::{Judgement, Prediction};
 use linesman_core::change::{Approval, ChangeStatus, Plan, Proposal, ProposedChange, Stage};
 use linesman_core::{CaseId, ChangeId, Digest, EvidenceId, Request};
 use schemars::JsonSchema;
@@ -34,6 +35,12 @@ pub struct Change {
     /// No other change is applied to the device meanwhile.
     pub locks_device: bool,
     pub history: Vec<Step>,
+    /// What the forwarding model said of it when it was proposed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prediction: Option<Prediction>,
+    /// The site's assertions, as they were checked once it was applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assertions: Vec<Judgement>,
 }
 
 /// What is known of an attempt to apply. The gate keeps its own marks of what it has issued.

@@ -15,7 +15,7 @@ use linesman_store::Store;
 use crate::archive::{Archive, Event};
 use crate::change::FORMAT;
 use crate::survey::{Obstacle, Survey};
-use crate::{Change, ChangeError, planning};
+use crate::{Change, ChangeError, Foresight, planning};
 
 const REASON_CHARS: usize = 2000;
 const MOST_CHECKS: usize = 10;
@@ -27,6 +27,7 @@ pub struct Setup {
     pub access: Access,
     /// Takes the secrets out of what a person typed.
     pub redact: Redact,
+    pub foresight: Box<dyn Foresight>,
     /// Is told of each change that comes to wait for an approver, and of how each attempt to apply one ends.
     pub announce: Box<dyn Fn(Change) -> BoxFuture<'static, ()> + Send + Sync>,
 }
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub archive: Archive,
     pub access: Access,
     redact: Redact,
+    pub foresight: Box<dyn Foresight>,
     pub announce: Box<dyn Fn(Change) -> BoxFuture<'static, ()> + Send + Sync>,
     /// Held from loading a change that nobody is applying to saving it.
     pub desk: tokio::sync::Mutex<()>,
@@ -49,9 +51,19 @@ pub(crate) struct Shared {
 }
 
 impl Changes {
-    pub fn new(Setup { site, store, access, redact, announce }: Setup) -> Self {
+    pub fn new(Setup { site, store, access, redact, foresight, announce }: Setup) -> Self {
         let (desk, planning, at_work) = Default::default();
-        Self(Arc::new(Shared { site, archive: Archive(store), access, redact, announce, desk, planning, at_work }))
+        Self(Arc::new(Shared {
+            site,
+            archive: Archive(store),
+            access,
+            redact,
+            foresight,
+            announce,
+            desk,
+            planning,
+            at_work,
+        }))
     }
 
     /// Reads the device, and sends no write. A proposal that cannot be planned is kept too, with the reason.
@@ -152,6 +164,8 @@ impl Changes {
             progress: None,
             locks_device: false,
             history: Vec::new(),
+            prediction: None,
+            assertions: Vec::new(),
         };
         let mut survey =
             Survey::new(self.0.access.reader(), Request { time_left: request.time_left, ..change.request(by) });
@@ -163,8 +177,14 @@ impl Changes {
             Err(Obstacle::Halt(halt)) => return Err(halt.into()),
         }
         self.review(&mut change);
-        let document =
-            serde_json::json!({ "proposal": change.proposal, "plan": change.plan, "decision": change.decision });
+        if change.status.is_open() {
+            change.prediction = Some(self.predict(&change, request).await?);
+        }
+        // The record is about one device, so it names no other.
+        let predicted = change.prediction.as_ref().map(|it| (it.in_brief(), it.broken_assertions()));
+        let document = serde_json::json!({
+            "proposal": change.proposal, "plan": change.plan, "decision": change.decision, "predicted": predicted,
+        });
         let event = Event { by, text: format!("Proposed. {}", change.detail), evidence: survey.evidence, document };
         self.0.archive.save(&mut change, event).await?;
         if change.status.is_open() {
@@ -180,7 +200,12 @@ impl Changes {
         let Some(same) = self.list()?.into_iter().rfind(is_same) else { return Ok(None) };
         let mut survey = Survey::new(self.0.access.reader(), same.request(&request.requester));
         let plan = planning::plan(&mut survey, &self.0.site, same.id, proposal).await;
-        Ok((plan.ok() == same.plan).then_some(same))
+        if plan.ok() != same.plan {
+            return Ok(None);
+        }
+        // Its approvers have not acknowledged an assertion that is new since.
+        let now = self.predict(&same, request).await?;
+        Ok((same.prediction.clone().unwrap_or_default().broken_assertions() == now.broken_assertions()).then_some(same))
     }
 }
 

@@ -34,6 +34,9 @@ pub const PASSED_OVER: &str = " (passed over: there is another way to ask, or no
 /// The note on a check that an operation took from another, and did not send.
 pub const REUSED: &str = "this reply was collected for another operation";
 
+/// How the classifier begins its reason for a command whose feature does not run.
+const FEATURE_OFF: &str = "not available";
+
 impl Check {
     pub fn is_passed_over(&self) -> bool {
         self.detail.as_deref().is_some_and(|detail| detail.ends_with(PASSED_OVER))
@@ -70,6 +73,29 @@ pub struct Collection {
 impl Collection {
     pub fn rows_of<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a CitedRow> {
         self.rows.iter().filter(move |cited| cited.row.kind == kind)
+    }
+
+    /// Whether the device said that the feature is off.
+    pub fn is_switched_off(&self) -> bool {
+        let says_so = |check: &Check| {
+            check.outcome == Outcome::Rejected
+                && check.detail.as_deref().is_some_and(|why| why.starts_with(FEATURE_OFF))
+        };
+        !self.checks.is_empty() && self.checks.iter().all(says_so)
+    }
+
+    /// Whether a row that is not here does not exist.
+    pub fn is_whole(&self) -> bool {
+        self.coverage == Coverage::Complete || self.is_switched_off()
+    }
+
+    /// No plugin parses a configuration, which is whole if each of its commands was answered.
+    pub fn coverage_as_text(&self) -> Coverage {
+        match self.checks.iter().find(|it| !it.outcome.succeeded() && !it.is_passed_over()) {
+            _ if matches!(self.coverage, Coverage::Failed(_) | Coverage::Unsupported(_)) => self.coverage.clone(),
+            Some(check) => Coverage::Partial(format!("`{}` ended as {}", check.command, check.outcome)),
+            None => Coverage::Complete,
+        }
     }
 
     pub fn check(&self, evidence: EvidenceId) -> Option<&Check> {

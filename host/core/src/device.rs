@@ -89,12 +89,18 @@ pub struct Inventory {
     devices: Vec<Device>,
     links: Vec<Link>,
     by_name: HashMap<String, usize>,
+    by_node: HashMap<String, Vec<usize>>,
 }
 
 impl Inventory {
     pub fn new(devices: Vec<Device>, links: Vec<Link>) -> Self {
         let by_name = devices.iter().enumerate().map(|(index, device)| (device.name.to_lowercase(), index)).collect();
-        Self { devices, links, by_name }
+        let mut by_node = HashMap::<_, Vec<usize>>::new();
+        devices
+            .iter()
+            .enumerate()
+            .for_each(|(index, it)| by_node.entry(it.node().to_ascii_lowercase()).or_default().push(index));
+        Self { devices, links, by_name, by_node }
     }
 
     pub fn devices(&self) -> &[Device] {
@@ -116,13 +122,13 @@ impl Inventory {
 
     /// A row by its own name, or else the first row of the node with that name.
     pub fn row_or_node(&self, name: &str) -> Result<&Device, UnknownDevice> {
-        let of_node = || self.devices.iter().find(|device| device.node().eq_ignore_ascii_case(name));
+        let of_node = || self.by_node.get(&name.to_ascii_lowercase()).map(|rows| &self.devices[rows[0]]);
         self.get(name).or_else(of_node).ok_or_else(|| self.unknown(name))
     }
 
     /// The rows that are ways in to one box.
     pub fn rows_of<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Device> {
-        self.devices.iter().filter(move |device| device.node().eq_ignore_ascii_case(node))
+        self.by_node.get(&node.to_ascii_lowercase()).into_iter().flatten().map(|&index| &self.devices[index])
     }
 
     /// The devices that any selector picks, each once, in the order asked. An exact name picks that row alone.

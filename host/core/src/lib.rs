@@ -2,6 +2,7 @@
 //!
 //! Internal to Linesman, with no stable API. The JSON form of these types is public, though: it only ever grows.
 
+pub mod assertion;
 pub mod change;
 pub mod check;
 pub mod clock;

@@ -30,6 +30,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<AnswerTable>,
     pub causes: Vec<Cause>,
+    /// What else the first cause affects, by the rows that show it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub affects: Vec<String>,
     pub findings: Vec<Finding>,
     pub hypotheses: Vec<Hypothesis>,
     pub gaps: Vec<Gap>,

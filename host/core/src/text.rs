@@ -44,7 +44,8 @@ pub fn aligned(headings: &[String], rows: &[Vec<String>]) -> Vec<String> {
     let all = Vec::from_iter(all.into_iter().map(|row| Vec::from_iter(row.iter().map(|cell| one_line(cell)))));
     let width = |column: usize| all.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
     let widths = Vec::from_iter((0..headings.len()).map(width));
-    let padded = |(cell, width): (&Cow<'_, str>, &usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()));
+    let padded =
+        |(cell, width): (&Cow<'_, str>, &usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()));
     all.iter().map(|row| String::from_iter(row.iter().zip(&widths).map(padded)).trim_end().to_owned()).collect()
 }
 

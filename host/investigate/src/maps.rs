@@ -31,11 +31,20 @@ pub async fn discover(
     request: Request,
     progress: impl Fn(&MappedDevice),
 ) -> Result<Topology, CaseError> {
-    let inventory = network.inventory().clone();
-    let bench = SiteBench { network, request };
+    discover_on(store, &SiteBench { network, request }, selectors, progress).await
+}
+
+/// The same, from whatever the bench reads.
+pub async fn discover_on(
+    store: &Store,
+    bench: &dyn Bench,
+    selectors: &[String],
+    progress: impl Fn(&MappedDevice),
+) -> Result<Topology, CaseError> {
+    let inventory = bench.inventory();
     let mut before = by_name(load(store)?);
     let chosen = nodes_of(inventory.select_or_all(selectors)?);
-    let surveys: Vec<_> = chosen.iter().map(|node| topology::survey(&bench, node, before.remove(node))).collect();
+    let surveys: Vec<_> = chosen.iter().map(|node| topology::survey(bench, node, before.remove(node))).collect();
     let (mut surveys, mut read) = (stream::iter(surveys).buffer_unordered(AT_ONCE), Vec::new());
     while let Some(device) = surveys.next().await {
         progress(&device);
@@ -45,7 +54,7 @@ pub async fn discover(
     let mut known = by_name(load(store)?);
     known.extend(read.into_iter().map(|device| (device.name.clone(), device)));
     let devices = nodes_of(inventory.devices()).iter().filter_map(|node| known.remove(node)).collect();
-    let map = Topology::assemble(&inventory, devices);
+    let map = Topology::assemble(inventory, devices);
     // Host names and the reasons for gaps cite nothing.
     let origins = [Origin::cited_in(&serde_json::to_value(&map)?), vec![Origin::Anything]].concat();
     store.seal(TABLE, KEY, &map, &origins).await?;

@@ -58,7 +58,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
 
     let mut ledger = Ledger::default();
     let symptom = ledger.enter(trace.symptom);
-    let suspects = causes.into_iter().map(|cause| suspect(cause, &mut ledger)).collect();
+    let suspects: Vec<Suspect> = causes.into_iter().map(|cause| suspect(cause, &mut ledger)).collect();
     let mut theories: Vec<Theory> = Vec::new();
     for aside in asides.into_iter().take(MAX_THEORIES) {
         let supporting = ledger.enter(aside.evidence);
@@ -84,8 +84,11 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
     if verdict == Verdict::Unresolved {
         ledger.enter(scene.notes);
     }
+    let is_of_the_first = |(node, _): &(String, String)| suspects.first().is_some_and(|it| it.node == *node);
+    let affects = distinct(scene.affected.into_iter().filter(is_of_the_first).map(|(_, told)| told));
     Diagnosis {
         table: None,
+        affects,
         verdict,
         answer: None,
         observations: ledger.0,

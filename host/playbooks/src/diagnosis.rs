@@ -18,6 +18,8 @@ pub struct Diagnosis {
     pub examined: Vec<String>,
     pub next_step: Option<String>,
     pub table: Option<linesman_core::report::AnswerTable>,
+    /// What else the first suspect affects.
+    pub affects: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -2,6 +2,7 @@
 //!
 //! Internal to Linesman, with no stable API.
 
+pub mod assertions;
 mod audit;
 mod bench;
 mod cause;

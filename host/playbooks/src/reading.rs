@@ -6,15 +6,12 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use linesman_core::token::Term;
-use linesman_core::{Check, Claim, Collection, Coverage, Outcome, Quote, Row};
+use linesman_core::{Claim, Collection, Coverage, Quote, Row};
 
 use crate::Observation;
 
 /// A quote longer than this is cut down to the words around its value.
 const READABLE_BYTES: usize = 160;
-
-/// How the classifier begins its reason for a command whose feature does not run.
-const FEATURE_OFF: &str = "not available";
 
 /// One operation on one node. It holds nothing when the node could not be asked.
 #[derive(Debug, Clone)]
@@ -35,6 +32,10 @@ impl Reading {
         (0..collection.rows.len())
             .map(|index| Fact { node: self.node.clone(), collection: collection.clone(), index })
             .collect()
+    }
+
+    pub fn evidence(&self) -> Vec<linesman_core::EvidenceId> {
+        self.collection.iter().flat_map(|it| &it.checks).map(|check| check.evidence).collect()
     }
 
     pub fn find(&self, name: &str, text: &str) -> Option<Fact> {
@@ -62,13 +63,7 @@ impl Reading {
 
     /// Whether the device said that the feature is off.
     pub fn is_switched_off(&self) -> bool {
-        let says_so = |check: &Check| {
-            check.outcome == Outcome::Rejected
-                && check.detail.as_deref().is_some_and(|why| why.starts_with(FEATURE_OFF))
-        };
-        self.collection
-            .as_ref()
-            .is_some_and(|collection| !collection.checks.is_empty() && collection.checks.iter().all(says_so))
+        self.collection.as_deref().is_some_and(Collection::is_switched_off)
     }
 
     /// That the replies never mention `subject`, if they are whole and that is so.

@@ -84,6 +84,8 @@ pub struct Scene<'a> {
     /// Whether a gap stands in the way of calling the network healthy.
     pub in_doubt: bool,
     pub examined: Vec<String>,
+    /// Each node that drops the flow, and what else the same drop affects.
+    pub affected: Vec<(String, String)>,
     /// The causes found on each link, session and route so far. One that is being examined has none, which ends recursion.
     pub explained: HashMap<String, Vec<Cause>>,
     /// Nodes, and the operations that they could not answer.
@@ -113,6 +115,7 @@ impl<'a> Scene<'a> {
             gaps: Vec::new(),
             in_doubt: false,
             examined: Vec::new(),
+            affected: Vec::new(),
             explained: HashMap::new(),
             unread: BTreeSet::new(),
             tables: Tables::default(),

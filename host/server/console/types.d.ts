@@ -82,6 +82,8 @@ interface CaseReport {
   status: string;
   verdict: string;
   answer?: string;
+  table?: { headings: string[]; rows: string[][]; more: number; command: string };
+  affects?: string[];
   causes: Cause[];
   findings: Finding[];
   hypotheses: Hypothesis[];
@@ -238,7 +240,14 @@ interface Plan {
   edit: { timer_minutes: number | null };
   scripts: { stage: string; lines: string[] }[];
 }
+interface Prediction {
+  effects: { name: string; about: string; after: "pass" | "fail" | "unknown"; summary: string }[];
+  unchanged: number;
+  notes?: string[];
+}
+
 interface Change {
+  prediction?: Prediction;
   id: string;
   status: string;
   detail: string;

@@ -8,11 +8,13 @@
 mod attach;
 mod client;
 mod erasing;
+mod foreseen;
 mod guard;
 mod held;
 pub mod identity;
 mod lines;
 pub mod mcp;
+mod mcp_state;
 mod owner;
 mod presence;
 mod problem;

@@ -23,12 +23,15 @@ use serde_json::{Value, json};
 
 use crate::guard::proof_in;
 use crate::identity::Proof;
+use crate::mcp_state::STATE_TOOLS;
 use crate::routes::cases::{self, ToolCall};
 use crate::routes::{Items, Route};
 use crate::{Caller, Client, ClientError, Owner, Permission, Problem, locked};
 
 const INSTRUCTIONS: &str = "Investigates routers and switches, and changes none, with signed evidence. Begin with open_case, \
                             and follow the instructions that it returns.";
+
+const LARGEST_ANSWER: usize = 256 << 10;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the MCP session broke off: {0}")]
@@ -66,7 +69,9 @@ async fn serve_http(State(owner): State<Arc<Owner>>, caller: Caller, request: Re
 }
 
 fn all_tools(offered: Vec<OfferedTool>) -> Vec<Tool> {
-    case_tools().into_iter().chain(offered.into_iter().map(within_a_case)).collect()
+    let of_state =
+        STATE_TOOLS.iter().map(|it| described(it.name.into(), it.description.into(), (it.schema)(), it.risk));
+    case_tools().into_iter().chain(offered.into_iter().map(within_a_case)).chain(of_state).collect()
 }
 
 #[derive(Clone)]
@@ -129,6 +134,17 @@ impl Server {
         if tool == "open_case" {
             let opening = serde_json::from_value(arguments.into()).map_err(|error| error.to_string())?;
             return Ok(briefed(self.briefing(self.open(opening).await.map_err(text)?).await.map_err(text)?));
+        }
+        if let Some(of_state) = STATE_TOOLS.iter().find(|it| it.name == tool) {
+            let answer: Value =
+                self.client.post(&format!("{}?agent=true", of_state.path), &arguments).await.map_err(text)?;
+            let whole = answer.to_string();
+            return match whole.len() {
+                ..LARGEST_ANSWER => Ok(structured(whole, answer)),
+                bytes => {
+                    Err(format!("the answer has {bytes} bytes; ask about fewer devices, or add conditions or a limit"))
+                }
+            };
         }
         let id = match arguments.shift_remove("case").filter(|id| !id.is_null()) {
             Some(id) => serde_json::from_value(id).map_err(|error| error.to_string())?,
@@ -210,7 +226,7 @@ fn case_tools() -> [Tool; 3] {
     [
         tool(
             "open_case",
-            "Opens a case, and returns its id and instructions. Every other tool needs one. Give a question, a flow, or both.",
+            "Opens a case, and returns its id and instructions. Each tool that takes `case` needs one. Give a question, a flow, or both.",
             opening,
             &[],
             "changes-case",

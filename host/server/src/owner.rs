@@ -1,6 +1,6 @@
 //! Everything that the process holding a site's lock owns. A reload makes a new one on the same store.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use linesman_access::Access;
@@ -15,15 +15,17 @@ use linesman_platforms::Platforms;
 use linesman_site::Site;
 use linesman_site::config::{Event, Priority};
 use linesman_sources::Sources;
+use linesman_state::{Checked, State};
 use linesman_store::Store;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::AttachError;
+use crate::foreseen::Foreseen;
 use crate::identity::Identities;
 use crate::presence::Presence;
 use crate::service::{Runs, Service};
 use crate::typed::TypedRedactor;
+use crate::{AttachError, Problem};
 
 pub struct Owner {
     pub site: Arc<Site>,
@@ -31,6 +33,9 @@ pub struct Owner {
     pub platforms: Arc<Platforms>,
     pub access: Access,
     pub sources: Sources,
+    pub state: State,
+    /// What the schedule last found of the assertions, if there are any.
+    pub(crate) asserted: Mutex<Result<Option<Checked>, Problem>>,
     pub cases: Cases,
     pub changes: Changes,
     pub alerts: Alerts,
@@ -82,14 +87,16 @@ impl Owner {
         let redact = Redact::new(move |text: &str| redactor.redact(&for_secrets.credentials().hide(text.to_owned())));
         let unusable = |error: AlertError| wrong(&error);
         let outbox = Outbox::new(site.clone(), store.clone(), site.config.service.url.clone()).map_err(unusable)?;
+        let sources = Sources::new(site.clone(), store.clone(), access.clone());
+        let state = State::new(site.clone(), store.clone(), sources.clone());
         let changes = Changes::new(linesman_change::Setup {
             site: site.clone(),
             store: store.clone(),
             access: access.clone(),
             redact: redact.clone(),
+            foresight: Box::new(Foreseen(state.clone(), site.inventory.clone())),
             announce: Box::new(move |change| announce(outbox.clone(), change).boxed()),
         });
-        let sources = Sources::new(site.clone(), store.clone(), access.clone());
         let for_network = sources.clone();
         let setup = Setup {
             config: &site.config,
@@ -126,6 +133,8 @@ impl Owner {
             platforms,
             access,
             sources,
+            state,
+            asserted: Mutex::new(Ok(None)),
             cases,
             changes,
             alerts,
@@ -160,7 +169,7 @@ impl Owner {
 }
 
 async fn announce(outbox: Outbox, change: Change) {
-    let Change { id, status, detail, proposal, proposer, case, history, .. } = change;
+    let Change { id, status, detail, proposal, proposer, case, history, prediction, .. } = change;
     let notice = Notice {
         key: format!("{id}/{}", history.len()),
         event: Event::Change,
@@ -168,6 +177,7 @@ async fn announce(outbox: Outbox, change: Change) {
         lines: vec![
             Redacted::composed(detail),
             Redacted::composed(format!("{proposer} proposed it: {}", proposal.reason)),
+            Redacted::composed(prediction.map_or("Nothing is predicted.".to_owned(), |it| it.in_brief())),
             Redacted::composed(format!("In full: linesman change show {id}")),
         ],
         case,

@@ -27,19 +27,28 @@ impl Ignored {
         Self(RegexSet::new(site).unwrap_or_default())
     }
 
-    pub fn strip(&self, text: &str) -> String {
+    pub fn has(&self, line: &str) -> bool {
         static SHIPPED: LazyLock<RegexSet> = LazyLock::new(|| {
             let patterns = include_str!("volatile.txt").lines().filter(|line| !line.starts_with("# "));
             RegexSet::new(patterns).expect("the patterns are valid constants")
         });
-        let kept = text.lines().map(str::trim_end).filter(|line| !SHIPPED.is_match(line) && !self.0.is_match(line));
-        // Linux shows the state of a link among the settings of its interface and of its routes.
-        static LINK_STATE: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern =
-                r"(?-u)NO-CARRIER,|,LOWER_UP|,M-DOWN| state (?:UP|DOWN|LOWERLAYERDOWN)\b| (?:dead )?linkdown\b";
+        SHIPPED.is_match(line) || self.0.is_match(line)
+    }
+
+    /// Linux shows the state of a link, lifetimes and timers among the settings of its interfaces and routes.
+    pub fn steady(&self, line: &str) -> String {
+        static MOVING: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = concat!(
+                r"(?-u)NO-CARRIER,|,LOWER_UP|,M-DOWN| state (?:UP|DOWN|LOWERLAYERDOWN)\b| (?:dead )?linkdown\b",
+                r"|\b(?:valid_lft|preferred_lft|expires) -?[0-9][0-9a-z]*\b| [a-z_]+_timer +[0-9.]+"
+            );
             Regex::new(pattern).expect("the pattern is a valid constant")
         });
-        kept.flat_map(|line| [LINK_STATE.replace_all(line, ""), "\n".into()]).collect()
+        MOVING.replace_all(line, "").into_owned()
+    }
+
+    pub fn strip(&self, text: &str) -> String {
+        text.lines().map(str::trim_end).filter(|line| !self.has(line)).map(|line| self.steady(line) + "\n").collect()
     }
 }
 

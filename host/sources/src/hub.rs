@@ -17,6 +17,7 @@ use linesman_store::{Entry, Header, RecordKind, Store};
 use secrecy::SecretString;
 
 use crate::answer::{Failure, Sheet};
+use crate::diff::Ignored;
 use crate::{Syslog, intent, knowledge, mcp, metrics, snapshots, snmp, syslog};
 
 /// Each source has shorter deadlines of its own; this bounds one that pages on and on.
@@ -31,8 +32,8 @@ pub(crate) struct Hub {
     pub store: Store,
     pub access: Access,
     pub syslog: Syslog,
-    /// Held while a device's list of snapshots is changed.
-    pub snapshot_turn: tokio::sync::Mutex<()>,
+    pub turns: snapshots::Turns,
+    pub ignored: Ignored,
 }
 
 /// The devices and the sources, as one case or command uses them.
@@ -55,7 +56,8 @@ pub(crate) struct Asked<'a> {
 impl Sources {
     pub fn new(site: Arc<Site>, store: Store, access: Access) -> Self {
         let syslog = Syslog::of(&site.dir);
-        Self(Arc::new(Hub { site, store, access, syslog, snapshot_turn: tokio::sync::Mutex::default() }))
+        let ignored = Ignored::new(site.config.sources.snapshots.as_ref().map_or(&[], |settings| &settings.ignore));
+        Self(Arc::new(Hub { site, store, access, syslog, ignored, turns: snapshots::Turns::default() }))
     }
 
     pub fn network(&self) -> Arc<dyn Network> {

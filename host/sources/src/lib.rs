@@ -21,5 +21,8 @@ mod syslog;
 pub use checkup::SourceCheck;
 pub use hub::Sources;
 pub use metrics::{Series, series_in};
-pub use snapshots::Snapshot;
+pub use schedule::{Service, scheduled};
+pub use snapshots::{
+    BY_FAMILY, Baseline, Change, Comparison, Difference, Moment, NotCompared, Recalled, Snapshot, Taken,
+};
 pub use syslog::{LogLine, ShownLines, Syslog, syslog_message};

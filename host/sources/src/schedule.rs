@@ -10,14 +10,28 @@ use linesman_store::Table;
 use tokio_util::sync::CancellationToken;
 
 use crate::answer::Failure;
-use crate::{Sources, intent, syslog};
+use crate::{Sources, intent, snapshots, syslog};
 
 /// When each job last ended, so that a restart does not repeat it early.
 const RUNS: Table<Timestamp> = Table::new("source-runs", 1);
 
+/// The seconds that a snapshot waits for investigations before it reads the next device all the same.
+const GIVES_WAY_FOR: u32 = 60;
+
+/// What the scheduled snapshots need to know of the service, and tell it.
+#[async_trait::async_trait]
+pub trait Service: Send + Sync + 'static {
+    fn is_investigating(&self) -> bool;
+    async fn snapshots_taken(&self);
+}
+
 impl Sources {
     /// Binds the syslog ports, and returns the work, which ends soon after `stopping` is cancelled.
-    pub async fn start(&self, stopping: CancellationToken) -> Result<BoxFuture<'static, ()>, String> {
+    pub async fn start(
+        &self,
+        service: impl Service,
+        stopping: CancellationToken,
+    ) -> Result<BoxFuture<'static, ()>, String> {
         let receiver = match &self.0.settings().syslog {
             Some(settings) => Some(syslog::Receiver::bind(self.0.clone(), settings).await?),
             None => None,
@@ -26,8 +40,7 @@ impl Sources {
         let work = async move {
             let settings = sources.0.settings();
             let snapshots = sources.repeat("snapshots", settings.snapshots.as_ref().map(|it| it.every), || {
-                let devices = sources.0.site.inventory.devices().to_vec();
-                sources.snapshot(devices, scheduled("a scheduled snapshot")).for_each(async |_| ()).boxed()
+                sources.snapshot_gently(&service).boxed()
             });
             let copies = sources.repeat("netbox", settings.netbox.as_ref().map(|it| it.refresh), || {
                 sources
@@ -41,7 +54,28 @@ impl Sources {
         Ok(work.boxed())
     }
 
-    async fn repeat<'a>(&self, name: &str, every: Option<Duration>, job: impl Fn() -> BoxFuture<'a, ()>) {
+    async fn snapshot_gently(&self, service: &impl Service) {
+        let inventory = &self.0.site.inventory;
+        let nodes = inventory.devices().iter().filter(|row| inventory.rows_of(row.node()).next() == Some(row));
+        let take = async |device: linesman_core::Device| {
+            for _ in (0..GIVES_WAY_FOR).take_while(|_| service.is_investigating()) {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            let mut taken = self.snapshot(vec![device], scheduled("a scheduled snapshot"));
+            match taken.next().await {
+                Some(Ok(it)) if !it.failed.is_empty() => {
+                    tracing::warn!(it.device, "no whole snapshot: {}", it.failed.join("; "))
+                }
+                Some(Err(halt)) => tracing::warn!("no snapshot: {halt}"),
+                _ => {}
+            }
+        };
+        futures::stream::iter(Vec::from_iter(nodes.cloned())).for_each_concurrent(snapshots::AT_ONCE, take).await;
+        service.snapshots_taken().await;
+    }
+
+    /// Runs the job, and again each time that `every` has passed since it ended, also across restarts.
+    pub async fn repeat<'a>(&self, name: &str, every: Option<Duration>, job: impl Fn() -> BoxFuture<'a, ()>) {
         let Some(every) = every else { return };
         let last = self.0.store.load(RUNS, name).ok().flatten();
         let rested = last.map_or(every, |last| Timestamp::now().duration_since(last).unsigned_abs());
@@ -63,7 +97,7 @@ impl Sources {
 }
 
 /// Whatever a plugin makes of a read, work on a timer puts no traffic on the network.
-fn scheduled(reason: &str) -> Request {
+pub fn scheduled(reason: &str) -> Request {
     Request {
         requester: "schedule".to_owned(),
         reason: reason.to_owned(),

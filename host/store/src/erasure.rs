@@ -35,6 +35,33 @@ impl Store {
         })
     }
 
+    /// What the bodies of these records take.
+    pub fn bytes_of(&self, ids: &[EvidenceId]) -> Result<u64, StoreError> {
+        self.view(|snapshot| {
+            ids.iter().map(|id| Ok(snapshot.bodies.get(id.0)?.map_or(0, |body| body.value().len() as u64))).sum()
+        })
+    }
+
+    /// Erases the bodies of these records as age would, and commits the batch with that. What repeats them stays. If any
+    /// is under a hold, nothing is done and the answer is false.
+    pub async fn age_out(&self, ids: &[EvidenceId], mut batch: Batch, request: &Request) -> Result<bool, StoreError> {
+        let _turn = self.erasing().await;
+        let (holds, mut ids) = (self.holds()?, ids.to_vec());
+        for id in &ids {
+            let header = self.header(*id)?;
+            if holds.iter().any(|hold| hold.covers(header.case, header.device.as_deref())) {
+                return Ok(false);
+            }
+        }
+        ids.sort();
+        ids.dedup();
+        if !ids.is_empty() {
+            batch = batch.append(event(request, account_of(&ids)));
+            batch.edits.erased = ids.into_iter().map(Origin::Record).collect();
+        }
+        self.apply(batch).await.map(|()| true)
+    }
+
     /// These, and every record and case that was made from them.
     pub fn reach(&self, origins: &[Origin]) -> Result<BTreeSet<Origin>, StoreError> {
         self.view(|snapshot| {

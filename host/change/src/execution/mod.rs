@@ -63,7 +63,7 @@ impl Changes {
 
         let ended = Run::new(self, change, by, survey.reader)?.start().await;
         drop(claim);
-        self.ended(id, ended).await
+        self.ended(id, by, ended).await
     }
 
     /// Reads the device to learn what became of a change, and then finishes it or rolls it back.
@@ -81,7 +81,7 @@ impl Changes {
         };
         let ended = Run::new(self, change, by, self.0.access.reader())?.resume().await;
         drop(claim);
-        self.ended(id, ended).await
+        self.ended(id, by, ended).await
     }
 
     /// Those that a dead process left, and whose approvals have not run out since. Older ones wait for a person.
@@ -92,8 +92,9 @@ impl Changes {
         Ok(all.filter(|change| change.status == ChangeStatus::Applying && is_recent(change)).map(|it| it.id).collect())
     }
 
-    async fn ended(&self, id: ChangeId, ended: Result<(), ChangeError>) -> Result<Change, ChangeError> {
-        let change = self.get(id)?;
+    async fn ended(&self, id: ChangeId, by: &str, ended: Result<(), ChangeError>) -> Result<Change, ChangeError> {
+        let mut change = self.get(id)?;
+        self.check_assertions(&mut change, by).await?;
         if change.progress.is_some() {
             (self.0.announce)(change.clone()).await;
         }

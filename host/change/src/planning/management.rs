@@ -189,6 +189,12 @@ fn place(prefix: &IpNet) -> String {
     if prefix.prefix_len() == prefix.max_prefix_len() { prefix.addr().to_string() } else { prefix.to_string() }
 }
 
+/// An address for each place from which the device is managed.
+pub(crate) async fn managed_from(site: &Site, device: &Device) -> Vec<IpAddr> {
+    let own = resolve(&device.host, site.settings_for(device).jump.is_none()).await;
+    sources(site, device, own).await.iter().filter_map(|source| source.hosts().next_back()).collect()
+}
+
 /// As the site says, or else the last jump host, or else this box.
 async fn sources(site: &Site, device: &Device, own: Option<IpAddr>) -> Vec<IpNet> {
     let declared: Vec<IpNet> = site.config.changes.managed_from.iter().filter_map(|text| prefix_of(text)).collect();

@@ -2,7 +2,7 @@
 
 mod bgp;
 mod interface;
-mod management;
+pub(crate) mod management;
 mod prefix_list;
 mod route;
 mod sessions;

@@ -211,7 +211,8 @@ impl Wanted {
         if sign != Sign::Like && is_of_addresses && is_numeric && net(&text).is_none() {
             return wrong("an address or a prefix");
         }
-        if let Some(Column { words, is_open, .. }) = column.filter(|it| is_exact && !it.words.contains(&text.as_str())) {
+        if let Some(Column { words, is_open, .. }) = column.filter(|it| is_exact && !it.words.contains(&text.as_str()))
+        {
             let is_slip = nearest(&text, words.iter().copied())
                 .is_some_and(|word| word.len() > 4 && strsim::osa_distance(word, &text) < 3 && !text.contains(word));
             if !is_open || is_slip {

@@ -14,7 +14,13 @@ pub fn derive(kind: &str, values: &mut Values) {
     let share = |part: f64, whole: f64| (whole > 0.0).then(|| 100.0 * part / whole);
     let derived = match kind {
         "counter" => vec![
-            ("errors", combined(["rx_errors", "tx_errors"], |a, b| a + b).into_iter().chain(number("crc_errors")).reduce(f64::max)),
+            (
+                "errors",
+                combined(["rx_errors", "tx_errors"], |a, b| a + b)
+                    .into_iter()
+                    .chain(number("crc_errors"))
+                    .reduce(f64::max),
+            ),
             ("drops", combined(["rx_drops", "tx_drops"], |a, b| a + b)),
         ],
         "rate" => {
@@ -28,7 +34,8 @@ pub fn derive(kind: &str, values: &mut Values) {
         }
         _ => Vec::new(),
     };
-    for (name, number) in derived.into_iter().filter_map(|(name, number)| Some((name, (number? * 10.0).round() / 10.0))) {
+    for (name, number) in derived.into_iter().filter_map(|(name, number)| Some((name, (number? * 10.0).round() / 10.0)))
+    {
         let value = if number.fract() == 0.0 { Value::Integer(number as i64) } else { Value::Number(number) };
         values.entry(name.to_owned()).or_insert(value);
     }
@@ -55,6 +62,17 @@ pub fn config_lines(text: &str) -> Vec<Row> {
         rows.push(Row { kind, values, span, value_spans: Default::default() });
     }
     rows
+}
+
+/// Whether two lines' `secrets` are the same. Unknown where a salt differs.
+pub fn same_secret(first: &[String], second: &[String]) -> Option<bool> {
+    let salt = |mark: &str| Some(mark.strip_prefix("salted:")?.split(':').next()?.to_owned());
+    let each = first.iter().zip(second).map(|(a, b)| (a == b || salt(a) == salt(b)).then_some(a == b));
+    let each = Vec::from_iter(each);
+    if each.contains(&Some(false)) {
+        return Some(false);
+    }
+    (first.len() == second.len() && !each.contains(&None)).then_some(true)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 pub use self::condition::{Condition, Truth};
-pub use self::derived::{config_lines, derive};
+pub use self::derived::{config_lines, derive, same_secret};
 pub use self::narrowing::Narrowing;
 pub use self::selection::{Selection, natural_order};
 use crate::text::{nearest, shorten};

@@ -112,6 +112,8 @@ pub(crate) struct Round {
     pub plain: Option<Plain>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<linesman_core::report::AnswerTable>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub affects: Vec<String>,
     /// The way of the traffic in question, if a procedure followed it.
     pub path: Option<Followed>,
     pub gaps: Vec<Gap>,

@@ -92,7 +92,7 @@ impl Picture {
         let cable = |Link { a, b }: &Link| {
             let end =
                 |end: &LinkEnd| CableEnd { device: node_of(&end.device), interface: end.interface.clone(), lag: None };
-            Cable { a: end(a), b: end(b), evidence: Vec::new() }
+            Cable { a: end(a), b: end(b), evidence: Vec::new(), inferred_from: None }
         };
         let mapped = map.iter().flat_map(|map| map.links.clone()).collect();
         let sources =

@@ -79,6 +79,14 @@ fn plain_question(case: &Case) -> Option<Plain> {
     let mut state = case.state();
     if state.work.round.plain.is_none() && !state.work.round.understanding.is_given {
         state.work.round.plain = plain_in(state.goal(), case.inventory());
+        // The devices that came with a first question are those that it is about, unless it names its own.
+        let named = if state.questions() == 1 { state.devices.clone() } else { Vec::new() };
+        if let Some(Plain::Collect { devices, .. }) = &mut state.work.round.plain
+            && *devices == ["*"]
+            && !named.is_empty()
+        {
+            *devices = named;
+        }
     }
     state.work.round.plain.clone()
 }
@@ -121,7 +129,20 @@ fn record(case: &Case, Observation { statement, claim }: Observation, attribute:
 }
 
 fn adopt(case: &Case, diagnosis: Diagnosis) {
-    let Diagnosis { verdict, answer, observations, symptom, suspects, theories, gaps, examined, next_step, table } = diagnosis;
+    let Diagnosis {
+        verdict,
+        answer,
+        observations,
+        symptom,
+        suspects,
+        theories,
+        gaps,
+        examined,
+        next_step,
+        table,
+        affects,
+    } = diagnosis;
+    case.state().work.round.affects = affects;
     case.state().work.round.table = table;
     let ids = record_all(case, observations);
     let named = |indexes: &[usize]| indexes.iter().filter_map(|&index| ids.get(index).cloned()).collect::<Vec<_>>();

@@ -42,6 +42,7 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         verdict: conclusion.verdict,
         answer: conclusion.answer,
         table: work.round.table.clone(),
+        affects: if conclusion.verdict == Verdict::Fault { work.round.affects.clone() } else { Vec::new() },
         causes: conclusion.causes,
         findings: work.findings.clone(),
         hypotheses: state.hypotheses().cloned().collect(),

@@ -2,7 +2,9 @@
 
 use linesman_core::change::ProposedChange;
 use linesman_core::location::Direction;
-use linesman_core::report::{AnswerTable, CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment};
+use linesman_core::report::{
+    AnswerTable, CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment,
+};
 use linesman_core::text::{aligned, counted, shorten};
 use linesman_core::{Report, StateKind, Verdict};
 use serde::Serialize;
@@ -91,6 +93,7 @@ impl Outline {
             if report.table.is_some() { 0 } else { 6 },
             findings(&key),
         );
+        add("Also affected", Some("by the tables; not probed"), 3, lines(&report.affects));
         add("Timeline", None, 12, timeline(report, &key, detail));
         add("Claimed, but not verified", None, 4, findings(&unverified));
         add(
@@ -167,7 +170,9 @@ fn headlines(report: &Report) -> Vec<Headline> {
             report.causes.chunk_by(alike).map(headline).collect()
         }
         (Verdict::Healthy, _) => only("no fault in what was examined", Vec::new()),
-        (Verdict::Answered, _) if report.table.is_some() => only("from the tables", report.answer.iter().cloned().collect()),
+        (Verdict::Answered, _) if report.table.is_some() => {
+            only("from the tables", report.answer.iter().cloned().collect())
+        }
         (Verdict::Answered, _) => only("in the planner's words", report.answer.iter().cloned().collect()),
         (Verdict::Unresolved, CaseStatus::AwaitingOperator) => {
             only("the planner has a question for you", report.awaiting.iter().cloned().collect())

@@ -1,7 +1,9 @@
 //! The commands, a module for each.
 
 mod alert;
+mod assert;
 mod backup;
+mod baseline;
 mod case;
 mod case_review;
 mod case_save;
@@ -94,6 +96,13 @@ pub enum Command {
     /// Read one operation on many devices, as one table
     Collect(plain::Collect),
 
+    /// Store the network's state under a name, and compare it later
+    #[command(subcommand)]
+    Baseline(baseline::Baseline),
+
+    /// Check what must hold of the network, or audit it
+    Assert(assert::Assert),
+
     /// Map links, LAGs, peerings and addresses, and store the map
     Discover(discover::Discover),
 
@@ -173,6 +182,8 @@ impl Command {
             Self::Locate(command) => command.run(context).await,
             Self::Path(command) => command.run(context).await,
             Self::Collect(command) => command.run(context).await,
+            Self::Baseline(command) => command.run(context).await,
+            Self::Assert(command) => command.run(context).await,
             Self::Discover(command) => command.run(context).await,
             Self::Topology(command) => command.run(context).await,
             Self::Run(command) => command.run(context).await,

@@ -1,6 +1,7 @@
 //! The procedure for a flow: measure it, predict it, and explain the place where either says that it dies.
 
 mod account;
+mod affected;
 mod ends;
 mod families;
 mod identity;
@@ -136,6 +137,7 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
         || (scene.symptom.complaint != Complaint::None || flow.protocol != Some(Protocol::Icmp))
             && study.trial.large.as_ref().is_some_and(|it| it.delivery == Delivery::None)
         || study.trial.from_source && study.trial.own(flow).is_some_and(|it| !it.is_clean());
+    affected::note(scene, &study.journey, &causes);
     account::give(scene, &study, without_consequences(causes), failing).await
 }
 

@@ -5,9 +5,11 @@ mod inferred;
 mod search;
 mod survey;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fmt;
 use std::net::IpAddr;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use ipnet::IpNet;
 
@@ -59,9 +61,13 @@ impl Port {
 
     /// Whether either believes that the other is on its subnet.
     pub fn meets(&self, other: &Port) -> bool {
-        self.node != other.node
+        (self.net.contains(&other.address()) || other.net.contains(&self.address()))
+            && self.node != other.node
             && [self, other].iter().all(|port| port.is_routable() && !port.is_single())
-            && (self.net.contains(&other.address()) || other.net.contains(&self.address()))
+    }
+
+    pub fn evidence(&self) -> linesman_core::EvidenceId {
+        self.fact.evidence()
     }
 
     pub fn side(&self) -> Side {
@@ -132,6 +138,11 @@ pub struct Map {
     /// Those of the default VRF.
     pub ports: Vec<Port>,
     tenant_ports: Vec<Port>,
+    /// Where each node's are in those two.
+    places: HashMap<String, [Range<usize>; 2]>,
+    /// For each address, the nodes that have it.
+    holders: HashMap<IpAddr, Vec<String>>,
+    worked_out: Mutex<WorkedOut>,
     /// The address family of the traffic that is being examined.
     pub ipv6: bool,
     /// Links that addresses do not show, and that neighbours or descriptions do.
@@ -155,7 +166,45 @@ pub struct Map {
     switches: BTreeSet<String>,
 }
 
+/// Links by node, which hold until the map grows.
+#[derive(Debug, Default)]
+struct WorkedOut {
+    extent: ([usize; 4], bool),
+    links: HashMap<(String, bool), Vec<Link>>,
+}
+
 impl Map {
+    fn add_ports(&mut self, node: &str, ports: Vec<Port>) {
+        let starts = [self.ports.len(), self.tenant_ports.len()];
+        for port in ports {
+            let holders = self.holders.entry(port.address()).or_default();
+            holders.extend(holders.last().is_none_or(|last| last != node).then(|| node.to_owned()));
+            if port.vrf == "default" { &mut self.ports } else { &mut self.tenant_ports }.push(port);
+        }
+        self.places.insert(node.to_owned(), [starts[0]..self.ports.len(), starts[1]..self.tenant_ports.len()]);
+    }
+
+    /// Those of the default VRF, and the others.
+    fn own_ports(&self, node: &str) -> [&[Port]; 2] {
+        let [own, tenants] = self.places.get(node).cloned().unwrap_or_default();
+        [&self.ports[own], &self.tenant_ports[tenants]]
+    }
+
+    fn remembered(&self, node: &str, are_cables: bool, work_out: impl FnOnce() -> Vec<Link>) -> Vec<Link> {
+        let extent = ([self.ports.len(), self.cables.len(), self.inferred.len(), self.routers.len()], self.ipv6);
+        let (key, known) =
+            ((node.to_owned(), are_cables), || self.worked_out.lock().unwrap_or_else(PoisonError::into_inner));
+        if known().extent != extent {
+            *known() = WorkedOut { extent, links: HashMap::new() };
+        }
+        if let Some(links) = known().links.get(&key) {
+            return links.clone();
+        }
+        let links = work_out();
+        known().links.insert(key, links.clone());
+        links
+    }
+
     pub fn is_router(&self, node: &str) -> bool {
         self.routers.contains(node)
     }
@@ -176,11 +225,11 @@ impl Map {
     }
 
     pub fn ports_of<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Port> {
-        self.ports.iter().filter(move |port| port.node == node)
+        self.own_ports(node)[0].iter()
     }
 
     pub fn ports_in<'a>(&'a self, node: &'a str, vrf: &'a str) -> impl Iterator<Item = &'a Port> {
-        self.ports.iter().chain(&self.tenant_ports).filter(move |port| port.node == node && port.vrf == vrf)
+        self.own_ports(node).into_iter().flatten().filter(move |port| port.vrf == vrf)
     }
 
     pub fn every_port(&self) -> impl Iterator<Item = &Port> {
@@ -188,7 +237,9 @@ impl Map {
     }
 
     pub fn owners_in_any_vrf(&self, address: IpAddr) -> Vec<&Port> {
-        self.every_port().filter(|port| port.address() == address).collect()
+        let holders = || self.holders.get(&address).into_iter().flatten();
+        let ports = [0, 1].into_iter().flat_map(|kind| holders().flat_map(move |node| self.own_ports(node)[kind]));
+        ports.filter(|port| port.address() == address).collect()
     }
 
     pub fn has_sought(&self, address: IpAddr, node: &str) -> bool {
@@ -207,8 +258,9 @@ impl Map {
 
     /// The interface's routable address in the family that is being examined, by preference one that has neighbours.
     pub fn port_at(&self, side: &Side) -> Option<&Port> {
-        let there = |port: &&Port| port.node == side.node && port.interface == side.interface && port.is_routable();
-        let ports = self.ports.iter().filter(there).filter(|port| port.address().is_ipv6() == self.ipv6);
+        let there = |port: &&Port| port.interface == side.interface && port.is_routable();
+        let ports =
+            self.own_ports(&side.node)[0].iter().filter(there).filter(|port| port.address().is_ipv6() == self.ipv6);
         ports.min_by_key(|port| !self.ports.iter().any(|other| other.meets(port)))
     }
 
@@ -242,7 +294,7 @@ impl Map {
     }
 
     pub fn owners(&self, address: IpAddr) -> Vec<&Port> {
-        self.ports.iter().filter(|port| port.address() == address).collect()
+        self.owners_in_any_vrf(address).into_iter().filter(|port| port.vrf == "default").collect()
     }
 
     pub fn owns(&self, node: &str, address: IpAddr) -> bool {
@@ -264,14 +316,16 @@ impl Map {
     /// The routers that are attached to the subnet of an address.
     pub fn gateways(&self, address: IpAddr) -> Vec<&Port> {
         let attached =
-            |port: &&Port| port.is_routable() && port.net.contains(&address) && self.joins_subnets(&port.node);
+            |port: &&Port| port.net.contains(&address) && port.is_routable() && self.joins_subnets(&port.node);
         let longest = self.ports.iter().filter(attached).map(|port| port.net.prefix_len()).max();
         self.ports.iter().filter(attached).filter(|port| Some(port.net.prefix_len()) == longest).collect()
     }
 
     pub fn cables_of(&self, node: &str) -> Vec<Link> {
-        let both_ways = self.cables.iter().flat_map(|cable| [cable.clone(), cable.reversed()]);
-        both_ways.filter(|cable| cable.near.node == node).collect()
+        self.remembered(node, true, || {
+            let own = self.cables.iter().filter(|cable| cable.near.node == node || cable.far.node == node);
+            own.flat_map(|cable| [cable.clone(), cable.reversed()]).filter(|cable| cable.near.node == node).collect()
+        })
     }
 
     pub fn across(&self, side: &Side) -> Option<Side> {
@@ -280,6 +334,10 @@ impl Map {
 
     /// The node's neighbours at layer 3: by subnet, and by cable where addresses do not show it.
     pub fn links_of(&self, node: &str) -> Vec<Link> {
+        self.remembered(node, false, || self.find_links(node))
+    }
+
+    fn find_links(&self, node: &str) -> Vec<Link> {
         let by_subnet = self.ports_of(node).flat_map(|port| {
             self.members(port).into_iter().map(|member| Link { near: port.side(), far: member.side() })
         });

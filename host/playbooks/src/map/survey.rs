@@ -58,11 +58,11 @@ pub async fn learn_addresses(scene: &mut Scene<'_>, nodes: &[String]) {
             }
         }
         let ports: Vec<Port> = reading.rows().into_iter().filter_map(port_of).collect();
-        for port in &ports {
+        let placed = |port: &Port| {
             let dialled = inventory.rows_of(&node).any(|row| row.host.parse() == Ok(port.address()));
-            let port = Port { dialled, management: dialled && is_out_of_band(port, &ports, inventory), ..port.clone() };
-            if port.vrf == "default" { &mut scene.map.ports } else { &mut scene.map.tenant_ports }.push(port);
-        }
+            Port { dialled, management: dialled && is_out_of_band(port, &ports, inventory), ..port.clone() }
+        };
+        scene.map.add_ports(&node, ports.iter().map(placed).collect());
         scene.map.surveyed.push(node);
     }
     scene.map.is_surveyed = scene.map.surveyed.len() >= scene.all_nodes().len();

@@ -48,6 +48,8 @@ pub enum Mend {
     WithoutRoute(Route),
     /// The node gives what it forwards its own address.
     Masquerading(String),
+    /// Something listens on every port.
+    Listening,
 }
 
 /// Where a packet is about to be handled.
@@ -174,6 +176,30 @@ pub enum Why {
 }
 
 impl Why {
+    /// The replies that show it.
+    pub fn evidence(&self) -> Vec<linesman_core::EvidenceId> {
+        match self {
+            Self::NoRoute(reading) | Self::NoListener(reading) => reading.evidence(),
+            Self::Loop(_) | Self::Unresolved(_, None) => Vec::new(),
+            Self::OwnSource(port) => vec![port.evidence()],
+            Self::WrongMac(entry, port) => vec![entry.fact.evidence(), port.fact.evidence()],
+            Self::Rule(Rule { fact, .. }, _)
+            | Self::Discard(Route { fact, .. })
+            | Self::Policy(PolicyRule { fact, .. })
+            | Self::PortDown(Interface { fact, .. })
+            | Self::Unbridged(Interface { fact, .. })
+            | Self::Unresolved(_, Some(Neighbor { fact, .. }))
+            | Self::NotForwarding(fact)
+            | Self::SourceCheck(fact)
+            | Self::TtlSpent(fact)
+            | Self::TooBig(_, fact)
+            | Self::Oversize(_, fact)
+            | Self::Blocked(fact)
+            | Self::ShunsArp(fact)
+            | Self::IgnoresPing(fact) => vec![fact.evidence()],
+        }
+    }
+
     pub fn stage(&self) -> Stage {
         match self {
             Self::Rule(..) => Stage::Filter,

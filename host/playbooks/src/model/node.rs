@@ -203,7 +203,7 @@ impl<'a> Visit<'a> {
                     None => Ok(()),
                 }
             }
-            (Kind::Tcp | Kind::Udp, Turn::First, Some(port)) => {
+            (Kind::Tcp | Kind::Udp, Turn::First, Some(port)) if !matches!(self.model.mend, Some(Mend::Listening)) => {
                 let sockets = self.model.tables.sockets(&node)?;
                 let protocol = if packet.kind == Kind::Tcp { "tcp" } else { "udp" };
                 match sockets

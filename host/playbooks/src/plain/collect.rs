@@ -125,7 +125,8 @@ fn counts(rows: &[Entry], column: &str, selection: &Selection) -> Vec<Count> {
             count.evidence.push(entry.fact.evidence());
         }
     }
-    let (mut counts, (by, largest_first)) = (counts.into_values().collect(), selection.order().unwrap_or(("count", true)));
+    let (mut counts, (by, largest_first)) =
+        (counts.into_values().collect(), selection.order().unwrap_or(("count", true)));
     sort_by_value(&mut counts, largest_first, |it: &Count| {
         if by == "count" { Some(Value::Integer(it.count as i64)) } else { it.value.clone() }
     });
@@ -179,7 +180,8 @@ fn view(rows: &[Entry], operation: &Operation, selection: &Selection, conditions
 
 /// Each value that any row has.
 pub fn all_columns<'a>(rows: impl Iterator<Item = &'a Values>) -> Vec<&'a str> {
-    let mut names = Vec::from_iter(std::collections::BTreeSet::from_iter(rows.flat_map(Values::keys).map(String::as_str)));
+    let mut names =
+        Vec::from_iter(std::collections::BTreeSet::from_iter(rows.flat_map(Values::keys).map(String::as_str)));
     names.sort_by_key(|name| KEYS.iter().position(|key| key == name).unwrap_or(KEYS.len()));
     names
 }
@@ -230,15 +232,19 @@ fn tell(asked: &Asked<'_>, gathered: &Gathered, table: &Table, matched: usize) -
         text += &format!(" with `{}`", selection.conditions.join("` and `"));
     }
     text += &match &table.counts {
-        Some(counts) if !counts.is_empty() => {
-            let value = |it: &Count| it.value.as_ref().map_or("none".to_owned(), ToString::to_string);
-            let each = Vec::from_iter(counts.iter().map(|it| format!("{} for {}", it.count, value(it))));
-            format!(": by {}, {}.", counts[0].column, some_of(&each))
-        }
+        Some(counts) if !counts.is_empty() => format!(": by {}, {}.", counts[0].column, in_words(counts)),
         _ if (1..=SPELT_ROWS).contains(&gathered.rows.len()) => {
             format!(". {}.", Vec::from_iter(gathered.rows.iter().map(spelt)).join("; "))
         }
-        _ => ".".to_owned(),
+        _ => match ["state", "oper", "synchronized", "version"]
+            .into_iter()
+            .find(|name| table.view.iter().any(|it| it == name))
+        {
+            Some(column) => {
+                format!(": by {column}, {}.", in_words(&counts(&gathered.rows, column, &Selection::default())))
+            }
+            None => ".".to_owned(),
+        },
     };
     if operation.name == CONFIGURATION {
         text += " This searches the text, where a default setting does not appear.";
@@ -246,12 +252,15 @@ fn tell(asked: &Asked<'_>, gathered: &Gathered, table: &Table, matched: usize) -
     text.extend(table.notes.iter().map(|note| format!(" {note}")));
     if !table.incomplete.is_empty() {
         let names: Vec<String> = table.incomplete.iter().map(|it| it.device.clone()).collect();
-        text += &format!(" Rows may be missing for {}, which could not be asked or gave no whole answer.", some_of(&names));
+        text +=
+            &format!(" Rows may be missing for {}, which could not be asked or gave no whole answer.", some_of(&names));
     }
     if !table.lacking.is_empty() {
         text += &format!(" There is no such table on {}.", some_of(&table.lacking));
     }
-    let mut shown = Vec::from_iter(selection.conditions.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_').next()));
+    let mut shown = Vec::from_iter(
+        selection.conditions.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_').next()),
+    );
     shown.extend(["state", "oper", "version", "remote_name", "next_hop", "mac", "address", "line"]);
     let reported = gathered.rows.iter().take(REPORTED_ROWS);
     let mut observations = Vec::from_iter(reported.filter_map(|entry| entry.fact.shows(&shown, spelt(entry) + ".")));
@@ -263,10 +272,15 @@ fn tell(asked: &Asked<'_>, gathered: &Gathered, table: &Table, matched: usize) -
     let is_blind = matched == 0 && !table.notes.is_empty();
     Told {
         text,
-        is_answer: !observations.is_empty() && !is_blind,
+        is_answer: (read > 0 || !gathered.answered.is_empty()) && !is_blind,
         observations,
         table: Some(AnswerTable { headings, rows, more, command: asked.command() }),
     }
+}
+
+fn in_words(counts: &[Count]) -> String {
+    let value = |it: &Count| it.value.as_ref().map_or("none".to_owned(), ToString::to_string);
+    some_of(&Vec::from_iter(counts.iter().map(|it| format!("{} for {}", it.count, value(it)))))
 }
 
 /// What shows that each device was read.

@@ -8,8 +8,8 @@ use linesman_core::table::{self, CONFIGURATION, Condition, Narrowing, Values};
 use linesman_core::{CitedRow, Collection, Coverage, Device, EvidenceId, Operation, Value};
 
 use super::{Unasked, rates};
-use crate::reading::{Fact, Reading};
 use crate::Bench;
+use crate::reading::{Fact, Reading};
 
 /// Devices asked at a time.
 const BATCH: usize = 64;
@@ -61,8 +61,7 @@ impl Entry {
 
 impl Gathered {
     pub fn evidence(&self) -> Vec<EvidenceId> {
-        let collections = self.readings.iter().filter_map(|reading| reading.collection.as_deref());
-        collections.flat_map(|it| &it.checks).map(|check| check.evidence).collect()
+        self.readings.iter().flat_map(Reading::evidence).collect()
     }
 }
 
@@ -166,10 +165,9 @@ async fn is_host(bench: &dyn Bench, rows: &[&Device]) -> bool {
 }
 
 /// No plugin parses a configuration, whose rows are its lines.
-pub fn with_rows(collection: Arc<Collection>) -> Arc<Collection> {
-    let is_text = matches!(collection.coverage, Coverage::Unparsed(_) | Coverage::Partial(_) | Coverage::Complete);
+fn with_rows(collection: Arc<Collection>) -> Arc<Collection> {
     let has_lines = collection.rows_of("config_line").next().is_some();
-    if collection.operation.name != CONFIGURATION || !is_text || has_lines {
+    if collection.operation.name != CONFIGURATION || has_lines {
         return collection;
     }
     let mut collection = Arc::unwrap_or_clone(collection);
@@ -178,10 +176,7 @@ pub fn with_rows(collection: Arc<Collection>) -> Arc<Collection> {
         table::config_lines(&check.output).into_iter().map(|row| CitedRow { evidence: check.evidence, row })
     });
     collection.rows = lines.collect();
-    collection.coverage = match collection.checks.iter().find(|it| !it.outcome.succeeded() && !it.is_passed_over()) {
-        Some(check) => Coverage::Partial(format!("`{}` ended as {}", check.command, check.outcome)),
-        None => Coverage::Complete,
-    };
+    collection.coverage = collection.coverage_as_text();
     Arc::new(collection)
 }
 

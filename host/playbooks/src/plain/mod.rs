@@ -2,10 +2,11 @@
 
 mod collect;
 mod edge;
+mod facts;
 pub(crate) mod gather;
 mod locate;
 mod path;
-mod placement;
+pub(crate) mod placement;
 mod rates;
 pub(crate) mod reads;
 mod wording;
@@ -16,15 +17,14 @@ use std::net::IpAddr;
 use futures::future::BoxFuture;
 use linesman_core::flow_fields::{check_packet, family};
 use linesman_core::report::AnswerTable;
-use linesman_core::table::{self, Selection};
 use linesman_core::symptom::{Place, Protocol, Symptom};
+use linesman_core::table::{self, Selection};
 use linesman_core::text::{parse_mac, shorten};
 use linesman_core::{Inventory, Operation, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::collect::{Count, Table, TableRow, all_columns};
-pub use self::gather::with_rows;
 pub use self::locate::{Located, Location, Sighting};
 pub use self::path::{Direction, Ending, Hop, Outcome, Paths, Rewrite};
 use crate::conclusion::Ledger;
@@ -55,6 +55,9 @@ pub enum Plain {
         devices: Vec<String>,
         #[serde(flatten)]
         selection: Selection,
+        /// Tables to try in turn, with the same selection, while there are no rows.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        otherwise: Vec<Operation>,
     },
 }
 
@@ -104,9 +107,11 @@ impl Plain {
                     .map_err(|error| format!("each end of a path is an address or a device, and {error}"))
             }
             Self::Collect { devices, .. } if devices.is_empty() => Err("name at least one device".to_owned()),
-            Self::Collect { operation, devices, selection } => {
-                table::check_arguments(operation)?;
-                selection.parse(&operation.name)?;
+            Self::Collect { operation, devices, selection, otherwise } => {
+                for operation in [operation].into_iter().chain(otherwise) {
+                    table::check_arguments(operation)?;
+                    selection.parse(&operation.name)?;
+                }
                 inventory.select(devices).map(drop).map_err(|error| error.to_string())
             }
         }
@@ -129,8 +134,18 @@ impl Plain {
                     path::paths(&mut scene, &path::Query { source, target, vrf, protocol, port, size }).await;
                 (told, Findings::Paths(paths))
             }
-            Self::Collect { operation, devices, selection } => {
-                let (told, table) = collect::collect(bench, collect::Asked { operation, devices, selection }).await;
+            Self::Collect { operation, devices, selection, otherwise } => {
+                let ask = |operation| collect::collect(bench, collect::Asked { operation, devices, selection });
+                let (mut told, mut table) = ask(operation).await;
+                for operation in otherwise {
+                    if table.rows.is_empty() {
+                        let (next, rows) = ask(operation).await;
+                        told.text = format!("{} {}", told.text, next.text);
+                        if !rows.rows.is_empty() || !told.is_answer {
+                            (told, table) = (Told { text: told.text, ..next }, rows);
+                        }
+                    }
+                }
                 (told, Findings::Table(table))
             }
         };
@@ -150,6 +165,7 @@ impl Plain {
             gaps: scene.gaps,
             examined: Vec::new(),
             table: told.table,
+            affects: Vec::new(),
         };
         (diagnosis, findings)
     }
@@ -167,7 +183,7 @@ impl fmt::Display for Plain {
                 packet.extend(size.map(|size| format!(" with packets of {size} bytes")));
                 write!(f, "What is the path from {source} to {destination}{packet}{}?", inside(vrf))
             }
-            Self::Collect { operation, devices, selection } => {
+            Self::Collect { operation, devices, selection, .. } => {
                 let wanted = String::from_iter(selection.conditions.iter().map(|it| format!(", with {it}")));
                 write!(f, "Collect {operation} from {}{}.", shorten(&devices.join(", "), 500), shorten(&wanted, 500))
             }

@@ -10,7 +10,7 @@ use crate::model::Position;
 use crate::scene::{Scene, distinct};
 
 /// Where an end's packets start, and its address. `far` is the other end, which places one that is outside the inventory.
-pub(super) async fn place(
+pub(crate) async fn place(
     scene: &mut Scene<'_>,
     end: &str,
     vrf: Option<&str>,
@@ -85,6 +85,6 @@ async fn is_cabled_into(scene: &mut Scene<'_>, node: &str, vrf: &str) -> bool {
         .any(|cable| scene.map.ports_in(&cable.far.node, vrf).any(|port| port.side().is_at(&cable.far)))
 }
 
-pub(super) fn inside(vrf: &str) -> String {
+pub(crate) fn inside(vrf: &str) -> String {
     if vrf == DEFAULT_VRF { String::new() } else { format!(" in VRF {vrf}") }
 }

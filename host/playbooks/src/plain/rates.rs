@@ -46,8 +46,10 @@ pub(super) async fn sample(bench: &dyn Bench, rows: &[&Device], operation: &Oper
 fn rate(first: &Collection, second: &Collection, later: &CitedRow) -> Option<CitedRow> {
     let name = later.row.text("interface")?;
     let earlier = first.rows.iter().find(|it| it.row.text("interface") == Some(name))?;
-    let elapsed = second.check(later.evidence)?.collected_at.duration_since(first.check(earlier.evidence)?.collected_at);
-    let mut row = Row { kind: "rate".to_owned(), values: [("interface".to_owned(), name.into())].into(), ..later.row.clone() };
+    let elapsed =
+        second.check(later.evidence)?.collected_at.duration_since(first.check(earlier.evidence)?.collected_at);
+    let mut row =
+        Row { kind: "rate".to_owned(), values: [("interface".to_owned(), name.into())].into(), ..later.row.clone() };
     row.value_spans.retain(|name, _| name == "interface");
     for (counter, rate) in [("rx_bytes", "rx_bps"), ("tx_bytes", "tx_bps")] {
         // A counter that fell was cleared, and gives no rate.

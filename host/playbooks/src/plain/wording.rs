@@ -19,6 +19,10 @@ const TROUBLE: &str = "why|cannot|can't|not|no|down|loss|lost|lose|loses|losing|
 impl Plain {
     /// The plain question that a sentence asks, if it asks nothing more.
     pub fn recognise(text: &str, inventory: &Inventory) -> Option<Self> {
+        Self::place_or_path(text, inventory).or_else(|| super::facts::recognise(text, inventory))
+    }
+
+    fn place_or_path(text: &str, inventory: &Inventory) -> Option<Self> {
         let trimmed = text.split_whitespace().map(|word| word.trim_matches(|c| "?!.,;\"'`()".contains(c)));
         let tokens: Vec<&str> = trimmed.filter(|word| !word.is_empty()).collect();
         let has = |cues: &str| tokens.iter().any(|word| cues.split('|').any(|cue| word.eq_ignore_ascii_case(cue)));

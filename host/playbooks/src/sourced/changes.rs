@@ -122,6 +122,7 @@ pub async fn answer_what_changed(scene: &mut Scene<'_>, named: &[String]) -> Opt
         examined: std::mem::take(&mut scene.examined),
         next_step: None,
         table: None,
+        affects: Vec::new(),
     })
 }
 

@@ -30,7 +30,9 @@ pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>)
             continue;
         }
         if !scene.offers(node, operation).await {
-            device.unread.extend(is_needed.then(|| format!("{operation}: its platform gives no rows for it")));
+            device
+                .unread
+                .extend((operation == "addresses").then(|| format!("{operation}: its platform gives no rows for it")));
             continue;
         }
         let reading = scene.read_widening(node, &[Operation::new(operation)], REASON).await;
@@ -72,6 +74,10 @@ fn take_in(device: &mut MappedDevice, operation: &str, facts: &[(String, Fact)])
                     neighbor: text(fact, "neighbor").or_else(|| text(fact, "address"))?,
                     device: None,
                     state: text(fact, "state"),
+                    // An unnumbered session is named after its port.
+                    interface: text(fact, "interface")
+                        .or(text(fact, "neighbor").filter(|it| it.parse::<IpAddr>().is_err())),
+                    remote_name: text(fact, "remote_name"),
                     evidence: fact.evidence(),
                 })
             }));
@@ -117,8 +123,8 @@ impl Neighbor {
 
 impl Topology {
     pub fn assemble(inventory: &Inventory, mut devices: Vec<MappedDevice>) -> Self {
-        name_peers(&mut devices);
         let names = Names::new(inventory, &devices);
+        name_peers(&mut devices, &names);
         let by_name: HashMap<&str, &MappedDevice> = devices.iter().map(|it| (it.name.as_str(), it)).collect();
         let end = |device: &str, interface: Option<&String>| {
             let holds = |members: &[String]| members.iter().any(|it| interface.is_some_and(|port| same_port(it, port)));
@@ -137,10 +143,11 @@ impl Topology {
                     None => (&mut unknown_neighbors, end(&neighbor.label(), remote)),
                 };
                 if !by_name.get(b.device.as_str()).is_some_and(|far| contradicts(far, device, neighbor, &names)) {
-                    enter(cables, Cable { a, b, evidence: vec![neighbor.evidence] });
+                    enter(cables, Cable { a, b, evidence: vec![neighbor.evidence], inferred_from: None });
                 }
             }
         }
+        links.extend(super::inferred::links(inventory, &devices, &links));
         Self { format: FORMAT, discovered_at: Timestamp::now(), devices, links, unknown_neighbors }
     }
 }
@@ -177,7 +184,7 @@ fn enter(cables: &mut Vec<Cable>, new: Cable) {
     }
 }
 
-fn name_peers(devices: &mut [MappedDevice]) {
+fn name_peers(devices: &mut [MappedDevice], names: &Names) {
     let mut owners: HashMap<IpAddr, Vec<String>> = HashMap::new();
     for device in devices.iter() {
         for own in &device.addresses {
@@ -187,5 +194,7 @@ fn name_peers(devices: &mut [MappedDevice]) {
     for peering in devices.iter_mut().flat_map(|device| &mut device.peerings) {
         let owners = peering.neighbor.parse().ok().and_then(|address: IpAddr| owners.get(&address));
         peering.device = owners.filter(|all| all.iter().all(|it| *it == all[0])).map(|all| all[0].clone());
+        peering.device =
+            peering.device.take().or_else(|| Some(names.node(peering.remote_name.as_deref(), None)?.to_owned()));
     }
 }

@@ -3,6 +3,7 @@
 //! It says where to look. No finding rests on it. Its JSON is public and stored: fields are only ever added.
 
 mod discover;
+mod inferred;
 mod names;
 mod recheck;
 
@@ -85,6 +86,11 @@ pub struct Peering {
     /// The device that alone has the neighbour's address.
     pub device: Option<String>,
     pub state: Option<String>,
+    /// The port that it runs over, if the device says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote_name: Option<String>,
     pub evidence: EvidenceId,
 }
 
@@ -94,6 +100,16 @@ pub struct Cable {
     pub b: CableEnd,
     /// Each reply that lists it.
     pub evidence: Vec<EvidenceId>,
+    /// What shows it, where no discovery protocol does. There may then be switches between its ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inferred_from: Option<Inference>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Inference {
+    Subnet,
+    Peering,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -85,7 +85,11 @@ async fn recheck(scene: &mut Scene<'_>, topology: &Topology, leads: &mut Leads) 
             leads.upstream.contains(&near.device) && subnets(far) > subnets(near)
         }
     };
-    let links = leads.nodes.iter().flat_map(|node| topology.links_of(node));
+    // No neighbour table ever listed a link that was inferred.
+    let cables = topology.links.iter().filter(|cable| cable.inferred_from.is_none());
+    let both_ways = Vec::from_iter(cables.flat_map(|cable| [(&cable.a, &cable.b), (&cable.b, &cable.a)]));
+    let links =
+        leads.nodes.iter().flat_map(|node| both_ways.iter().copied().filter(move |(near, _)| near.device == *node));
     let links: Vec<_> = links.filter(|(near, far)| relied_on(near, far)).collect();
     let nodes = distinct(links.iter().map(|(near, _)| near.device.clone()));
     for reading in scene.read_all(&nodes, "neighbors", "to check the links of the stored map").await {

@@ -79,6 +79,16 @@ export function reportParts(report, isLocal) {
     { class: `conclusion ${TONES[report.verdict]}` },
     report.causes.map(causeCard),
     !report.causes.length && h("h2", null, report.answer ?? headline),
+    report.table && [
+      table(
+        report.table.headings.map((label, at) => ({ label, cell: (/** @type {string[]} */ row) => row[at] })),
+        report.table.rows,
+        "No rows.",
+      ),
+      report.table.more > 0 && remark(`There are ${report.table.more} more.`),
+      code(report.table.command),
+    ],
+    report.affects?.map((it) => h("p", null, h("strong", null, "Also affected: "), it)),
     report.explanation && h("p", null, report.explanation, remark("The planner's account, which nothing verifies.")),
     symptom.length > 0 && [
       h("h3", null, report.causes.length ? "The symptom" : "What shows it"),

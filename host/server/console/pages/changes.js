@@ -94,11 +94,15 @@ function actions(change, me, update) {
   const act = (/** @type {string} */ action, body = {}) =>
     post(`/changes/${change.id}/${action}`, body).finally(update);
   const lines = () => code(change.plan?.scripts.find((it) => it.stage === "apply")?.lines.join("\n"));
+  const broken = (change.prediction?.effects ?? [])
+    .filter((it) => it.about === "assertion" && it.after === "fail")
+    .map((it) => it.name);
+  const warning = broken.length ? ` They break: ${broken.join(", ")}.` : "";
   const agreed = (/** @type {string} */ verb, body = {}) =>
     button(
       verb,
       async () =>
-        (await confirmDialog(`${verb} these lines on ${change.device}?`, verb, lines())) &&
+        (await confirmDialog(`${verb} these lines on ${change.device}?${warning}`, verb, lines())) &&
         act(verb.toLowerCase(), body),
       { tone: "primary" },
     );
@@ -111,7 +115,7 @@ function actions(change, me, update) {
   const [{ status }, approves, operates] = [change, may(me, "approve"), may(me, "operate")];
   return [
     approves && ["proposed", "approved"].includes(status) && explained("Deny"),
-    approves && status === "proposed" && agreed("Approve", { digest: change.digest }),
+    approves && status === "proposed" && agreed("Approve", { digest: change.digest, acknowledge: broken }),
     operates && status === "approved" && agreed("Apply"),
     operates &&
       ["stale", "unplanned"].includes(status) &&
@@ -119,6 +123,23 @@ function actions(change, me, update) {
     status === "unknown" &&
       change.locks_device && [operates && button("Recover", () => act("recover")), approves && explained("Unlock")],
   ];
+}
+
+/** @param {Prediction} prediction */
+function predicted({ effects, unchanged, notes = [] }) {
+  const verbs = { fail: "Breaks", pass: "Mends", unknown: "Unknown" };
+  return section("What it would do", [
+    table(
+      [
+        { label: "Effect", cell: (it) => verbs[it.after] },
+        { label: "On", cell: (it) => [it.name, remark(it.about)] },
+        { label: "Why", cell: (it) => it.summary, class: "wide" },
+      ],
+      effects,
+      "It mends and breaks nothing that was followed.",
+    ),
+    remark([`${unchanged} flows and assertions stay as they are.`, ...notes].join(" ")),
+  ]);
 }
 
 /** @param {Change} change */
@@ -150,6 +171,7 @@ function details({ plan, decision, ...change }) {
   );
   return [
     about,
+    change.prediction && predicted(change.prediction),
     plan && [
       h(
         "div",

@@ -49,7 +49,7 @@ pub struct Planning {
 }
 
 impl Planning {
-    fn sees_configuration(&self, owner: &Owner) -> bool {
+    pub(super) fn sees_configuration(&self, owner: &Owner) -> bool {
         let policy = &owner.site.config.model_policy;
         !self.agent || policy.agents_are_local || policy.send_config_to_remote
     }

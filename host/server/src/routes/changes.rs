@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use linesman_change::{Change, ChangeError};
 use linesman_core::ChangeId;
+use linesman_core::assertion::{About, Standing};
 use linesman_core::change::Proposal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,9 @@ pub fn path(id: ChangeId, action: &str) -> String {
 pub struct Approve {
     /// Of the plan that the approver was shown.
     pub digest: Option<String>,
+    /// The names of the assertions that the change is predicted to break. It is not approved without them.
+    #[serde(default)]
+    pub acknowledge: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -60,26 +64,43 @@ fn visible(owner: &Owner, caller: &Caller, id: ChangeId) -> Result<Change, Probl
         .ok_or(ChangeError::Unknown(id))?)
 }
 
+/// Flows and assertions name devices of the whole site. Someone who sees a part learns only what must be acknowledged.
+fn as_seen(caller: &Caller, mut change: Change) -> Change {
+    if !caller.has_whole_site() {
+        change.assertions.clear();
+        change.prediction.iter_mut().for_each(|prediction| {
+            prediction.notes =
+                vec![prediction.in_brief(), "The details are for those who see the whole site.".to_owned()];
+            prediction.effects.retain(|it| it.about == About::Assertion && it.after == Standing::Fail);
+            prediction.effects.iter_mut().for_each(|it| (it.summary, it.evidence) = Default::default());
+        });
+    }
+    change
+}
+
 async fn list(State(owner): Site, caller: Caller, Query(paging): Query<Paging>) -> Answer<Page<Change>> {
     let before: Option<ChangeId> = paging.cursor()?;
     let is_wanted =
         |change: &Change| before.is_none_or(|before| change.id < before) && is_visible(&owner, &caller, change);
-    Ok(paging.page(owner.changes.list()?.into_iter().rev().filter(is_wanted), |change| change.id))
+    Ok(paging
+        .page(owner.changes.list()?.into_iter().rev().filter(is_wanted).map(|it| as_seen(&caller, it)), |change| {
+            change.id
+        }))
 }
 
 async fn show(State(owner): Site, caller: Caller, Path(id): Path<ChangeId>) -> Answer<Change> {
-    visible(&owner, &caller, id).map(Json)
+    Ok(Json(as_seen(&caller, visible(&owner, &caller, id)?)))
 }
 
 async fn propose(State(owner): Site, caller: Caller, Json(proposal): Json<Proposal>) -> Answer<Change> {
     let inventory = caller.inventory(&owner.site);
     devices_of(&proposal).try_for_each(|device| inventory.require(device).map(drop))?;
     owner.read_secrets().await;
-    Ok(Json(owner.changes.propose(proposal, &caller.request("propose a change")).await?))
+    Ok(Json(as_seen(&caller, owner.changes.propose(proposal, &caller.request("propose a change")).await?)))
 }
 
 async fn replan(State(owner): Site, caller: Caller, Path(id): Path<ChangeId>) -> Answer<Change> {
-    Ok(Json(owner.changes.replan(visible(&owner, &caller, id)?.id, &caller.name).await?))
+    Ok(Json(as_seen(&caller, owner.changes.replan(visible(&owner, &caller, id)?.id, &caller.name).await?)))
 }
 
 async fn approve(
@@ -88,7 +109,13 @@ async fn approve(
     Path(id): Path<ChangeId>,
     Json(shown): Json<Approve>,
 ) -> Answer<Change> {
-    Ok(Json(owner.changes.approve(visible(&owner, &caller, id)?.id, &caller.name, shown.digest.as_deref()).await?))
+    Ok(Json(as_seen(
+        &caller,
+        owner
+            .changes
+            .approve(visible(&owner, &caller, id)?.id, &caller.name, shown.digest.as_deref(), &shown.acknowledge)
+            .await?,
+    )))
 }
 
 async fn deny(
@@ -97,7 +124,7 @@ async fn deny(
     Path(id): Path<ChangeId>,
     Json(Reason { reason }): Json<Reason>,
 ) -> Answer<Change> {
-    Ok(Json(owner.changes.deny(visible(&owner, &caller, id)?.id, &caller.name, &reason).await?))
+    Ok(Json(as_seen(&caller, owner.changes.deny(visible(&owner, &caller, id)?.id, &caller.name, &reason).await?)))
 }
 
 async fn unlock(
@@ -106,7 +133,7 @@ async fn unlock(
     Path(id): Path<ChangeId>,
     Json(Reason { reason }): Json<Reason>,
 ) -> Answer<Change> {
-    Ok(Json(owner.changes.unlock(visible(&owner, &caller, id)?.id, &caller.name, &reason).await?))
+    Ok(Json(as_seen(&caller, owner.changes.unlock(visible(&owner, &caller, id)?.id, &caller.name, &reason).await?)))
 }
 
 /// It has a task of its own, so that a caller who leaves does not leave a change half made.
@@ -115,12 +142,14 @@ async fn apply(State(owner): Site, caller: Caller, Path(id): Path<ChangeId>) -> 
     if owner.changing.is_closed() {
         return Err(Problem::conflict(format!("{id} was not applied: the service is stopping or reloading")));
     }
-    Ok(Json(owner.changing.spawn(async move { changes.apply(id, &caller.name).await }).await??))
+    let by = caller.name.clone();
+    Ok(Json(as_seen(&caller, owner.changing.spawn(async move { changes.apply(id, &by).await }).await??)))
 }
 
 async fn recover(State(owner): Site, caller: Caller, Path(id): Path<ChangeId>) -> Answer<Change> {
     let (changes, id) = (owner.changes.clone(), visible(&owner, &caller, id)?.id);
-    Ok(Json(owner.changing.spawn(async move { changes.recover(id, &caller.name).await }).await??))
+    let by = caller.name.clone();
+    Ok(Json(as_seen(&caller, owner.changing.spawn(async move { changes.recover(id, &by).await }).await??)))
 }
 
 impl From<ChangeError> for Problem {

@@ -1,7 +1,7 @@
 //! The site's map.
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::response::Response;
 use futures::{FutureExt, StreamExt, stream};
 
@@ -29,16 +29,26 @@ pub enum Discovered {
     Map(Box<Topology>),
 }
 
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct When {
+    /// A baseline or a time, whose snapshots are mapped in place of the stored map.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
+}
+
 pub(super) fn routes() -> Vec<Route> {
     vec![
-        Route::get(MAP, Read, "The stored map", map).within_groups().answers::<Topology>(),
+        Route::get(MAP, Read, "The stored map", map).within_groups().query::<When>().answers::<Topology>(),
         Route::post(DISCOVER, Operate, "Map the network. Closing the stream keeps the old map", discover)
             .takes::<Selection>()
             .streams::<Discovered>(),
     ]
 }
 
-async fn map(State(owner): Site, caller: Caller) -> Result<Json<Topology>, Problem> {
+async fn map(State(owner): Site, caller: Caller, Query(When { at }): Query<When>) -> Result<Json<Topology>, Problem> {
+    if let Some(at) = at {
+        return Ok(Json(owner.state.map_at(&at, caller.inventory(&owner.site)).await?));
+    }
     let missing = || Problem::not_found("this site has no map yet; `linesman discover` makes one");
     let map = maps::load(&owner.store)?.ok_or_else(missing)?;
     Ok(Json(if caller.has_whole_site() { map } else { map.only(|node| caller.sees(&owner.site, node)) }))

@@ -14,6 +14,7 @@ pub mod map;
 mod progress;
 pub mod site;
 pub mod sources;
+pub mod state;
 mod table;
 
 use std::str::FromStr;
@@ -86,6 +87,7 @@ fn all() -> Vec<Route> {
         progress::routes(),
         map::routes(),
         sources::routes(),
+        state::routes(),
         evidence::routes(),
         custody::routes(),
         alerts::routes(),

@@ -11,7 +11,7 @@ use linesman_core::report::CaseStatus;
 use linesman_investigate::{ALERTS, CaseSummary, Planner};
 use tokio::sync::broadcast::error::RecvError;
 
-use super::{custody, fleet};
+use super::{assertions, custody, fleet};
 use crate::{Owner, Problem};
 
 /// A case that was parked longer ago would mix evidence of different days, so it waits for a person.
@@ -37,8 +37,26 @@ pub(super) async fn start(owner: &Arc<Owner>, router: &Router) -> Result<(), Str
     }
     custody::start(owner);
     fleet::start(owner, router);
-    tasks.spawn(owner.sources.start(stop.clone()).await?);
+    if owner.site.config.assertions.scheduled {
+        tasks.spawn(stop.clone().run_until_cancelled_owned(assertions::watch(owner.clone())));
+    }
+    tasks.spawn(owner.sources.start(Scheduled(owner.clone()), stop.clone()).await?);
     Ok(())
+}
+
+struct Scheduled(Arc<Owner>);
+
+#[async_trait::async_trait]
+impl linesman_sources::Service for Scheduled {
+    fn is_investigating(&self) -> bool {
+        self.0.runs.count() > 0
+    }
+
+    async fn snapshots_taken(&self) {
+        if let Err(error) = self.0.state.renew_map().await {
+            tracing::warn!("the map was not renewed: {error}");
+        }
+    }
 }
 
 fn resume(owner: &Arc<Owner>) -> Result<(), Problem> {

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use axum::http::Method;
+use linesman_core::assertion::Standing;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -58,6 +59,36 @@ impl Metrics {
             gauge.set(value);
             registry.register(name, help, gauge);
         }
+        let asserted = crate::locked(&owner.asserted).clone();
+        let (results, single) = (Family::<Labels, Gauge>::default(), |value: i64| {
+            let gauge = Gauge::<i64, AtomicI64>::default();
+            gauge.set(value);
+            gauge
+        });
+        registry.register(
+            "assertions_error",
+            "1 if the latest check could not be made",
+            single(asserted.is_err().into()),
+        );
+        for checked in asserted.iter().flatten() {
+            registry.register(
+                "assertions_checked_seconds",
+                "When they were last checked",
+                single(checked.checked_at.as_second()),
+            );
+            for (judgement, result) in checked
+                .items
+                .iter()
+                .flat_map(|it| [Standing::Pass, Standing::Fail, Standing::Unknown].map(|result| (it, result)))
+            {
+                // The encoder escapes nothing.
+                let name = judgement.name.replace('\\', "\\\\").replace('"', "\\\"");
+                results
+                    .get_or_create(&vec![("name", name), ("result", result.to_string())])
+                    .set((judgement.result == result).into());
+            }
+        }
+        registry.register("assertion", "1 for the result that each assertion has", results);
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Problem::internal)?;
         Ok(text)

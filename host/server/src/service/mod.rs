@@ -1,5 +1,6 @@
 //! `linesman serve`: the owner that stays, listens on the network, and works unasked.
 
+mod assertions;
 mod custody;
 mod duties;
 mod edits;

@@ -43,6 +43,7 @@ pub(super) struct Document<'a> {
     table: Spanned<DeTable<'a>>,
     /// Every key and array element: its path, and the bytes of its key and of its value.
     places: Vec<Place>,
+    names_words: bool,
 }
 
 struct Place {
@@ -60,7 +61,12 @@ impl<'a> Document<'a> {
         })?;
         let mut places = Vec::new();
         list_table(table.get_ref(), &[], &mut places);
-        Ok(Self { file, text, table, places })
+        Ok(Self { file, text, table, places, names_words: false })
+    }
+
+    /// For a file that holds no secret, whose unknown values can be repeated.
+    pub(super) fn naming_words(self) -> Self {
+        Self { names_words: true, ..self }
     }
 
     pub(super) fn integer(&self, key: &str) -> Option<u64> {
@@ -72,7 +78,7 @@ impl<'a> Document<'a> {
             let span = error.span().unwrap_or_default();
             let place = self.places.iter().rev().find(|place| place.key == span || place.value == span);
             let path = place.map_or(&[][..], |place| &place.path);
-            self.error(span.start, path, &reworded(error.message()))
+            self.error(span.start, path, &reworded(error.message(), self.names_words))
         })
     }
 
@@ -125,7 +131,7 @@ fn syntax_hint(line: &str, message: &str) -> &'static str {
 }
 
 /// Says what serde said, in site.toml's terms and without the value.
-fn reworded(message: &str) -> String {
+fn reworded(message: &str, names_words: bool) -> String {
     let (found, expected) = message.rsplit_once(", expected ").unwrap_or((message, ""));
     let quoted = |text| str::split(text, '`').skip(1).step_by(2).collect::<Vec<&str>>();
     let typed = quoted(found).first().copied().unwrap_or_default();
@@ -135,6 +141,8 @@ fn reworded(message: &str) -> String {
     };
     if found.starts_with("unknown field") {
         format!("unknown key; {}", advice("keys"))
+    } else if found.starts_with("unknown variant") && names_words {
+        format!("unknown value {typed:?}; {}", advice("values"))
     } else if found.starts_with("unknown variant") {
         format!("unknown value; {}", advice("values"))
     } else if found.starts_with("missing field") {

@@ -1,6 +1,7 @@
 //! site.toml: a module for each section. Every key is listed in docs/site.md.
 
 mod alerts;
+mod assertions;
 mod budgets;
 mod changes;
 mod channels;
@@ -30,6 +31,7 @@ use linesman_core::Policy;
 use serde::Deserialize;
 
 pub use self::alerts::{Alerts, Priority, SyslogRule, Unmatched};
+pub use self::assertions::{ASSERTIONS_FILE, Assertions, load_assertions, parse_assertions};
 pub use self::budgets::{Budgets, CaseBudget, DayBudget};
 pub use self::changes::{ChangeRule, Changes, Ruling};
 pub use self::channels::{Channel, ChannelKind, ChannelUrl, Event, MailTls};
@@ -86,6 +88,7 @@ pub struct Config {
     pub maintenance: Vec<Maintenance>,
     pub channels: BTreeMap<String, Channel>,
     pub sources: Sources,
+    pub assertions: Assertions,
     pub evidence: Evidence,
     /// Present on a site that reports to a hub.
     pub fleet: Option<Fleet>,
@@ -116,6 +119,7 @@ impl Default for Config {
             maintenance: Vec::new(),
             channels: BTreeMap::new(),
             sources: Sources::default(),
+            assertions: Assertions::default(),
             evidence: Evidence::default(),
             fleet: None,
             hub: None,

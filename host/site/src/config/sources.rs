@@ -96,6 +96,11 @@ pub struct Snapshots {
     pub every: Duration,
     #[serde(deserialize_with = "values::duration")]
     pub keep: Duration,
+    /// Of the stored tables and the replies behind them.
+    #[serde(deserialize_with = "values::large_size")]
+    pub max_size: u64,
+    /// A table with more rows is skipped.
+    pub max_rows: usize,
     /// Selectors. None: every device.
     #[serde(deserialize_with = "values::lines")]
     pub devices: Vec<String>,
@@ -107,7 +112,7 @@ pub struct Snapshots {
 impl Default for Snapshots {
     fn default() -> Self {
         let (every, keep) = (Duration::from_secs(3600), Duration::from_secs(30 * 86_400));
-        Self { every, keep, devices: Vec::new(), ignore: Vec::new() }
+        Self { every, keep, max_size: 1 << 30, max_rows: 20_000, devices: Vec::new(), ignore: Vec::new() }
     }
 }
 

@@ -6,15 +6,15 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use linesman_core::table::CONFIGURATION;
 use linesman_core::text::{counted, shorten};
-use linesman_core::{Device, Outcome, StateKind};
+use linesman_core::{Collection, Device, Network, Operation, Outcome, StateKind};
 use tokio::io::AsyncReadExt;
 
 use crate::answer::{Failure, Line, Sheet, stamp};
 use crate::diff::edits;
 use crate::files::below;
 use crate::hub::{Asked, Hub, configured};
-use crate::snapshots::{CONFIGURATION, read_part};
 
 const LARGEST_FILE: u64 = 32 << 20;
 const GIT_TIME: Duration = Duration::from_secs(60);
@@ -44,10 +44,7 @@ pub(super) async fn answer(asked: &Asked<'_>, source: &str) -> Result<Sheet, Fai
         sheet.add_text(&intended);
         return Ok(sheet);
     }
-    let rows: Vec<&Device> = hub.site.inventory.rows_of(device.node()).collect();
-    let running = read_part(asked.reader, &rows, CONFIGURATION, asked.request).await.map_err(Failure::refused)?;
-    let running =
-        running.ok_or_else(|| Failure::refused("its platform has no command that shows the configuration"))?.checks;
+    let running = running_configuration(asked, device).await?.checks;
     if let Some(failed) = running.iter().find(|check| !check.outcome.succeeded()) {
         return Err(Failure::new(
             failed.outcome,
@@ -56,9 +53,21 @@ pub(super) async fn answer(asked: &Asked<'_>, source: &str) -> Result<Sheet, Fai
     }
     sheet.notes.extend(running.iter().map(|check| format!("compared with {}", check.evidence)));
     let running = running.iter().map(|check| check.output.as_str()).collect::<Vec<_>>().join("\n");
-    let differences = edits(&hub.ignored().strip(&asked.redact.part(&intended)), &hub.ignored().strip(&running));
+    let differences = edits(&hub.ignored.strip(&asked.redact.part(&intended)), &hub.ignored.strip(&running));
     sheet.add_edits(&differences, ["unintended", "missing"], || Line::new("drift").word("device", device.node()));
     Ok(sheet)
+}
+
+/// From the first of the node's rows whose platform can give it.
+async fn running_configuration(asked: &Asked<'_>, device: &Device) -> Result<Collection, Failure> {
+    for row in asked.hub.site.inventory.rows_of(device.node()) {
+        let facts = asked.reader.platform(&row.name).await.map_err(Failure::refused)?;
+        if facts.operations.iter().any(|name| name == CONFIGURATION) {
+            let operation = Operation::new(CONFIGURATION);
+            return asked.reader.collect(&row.name, &operation, asked.request).await.map_err(Failure::refused);
+        }
+    }
+    Err(Failure::refused("its platform has no command that shows the configuration"))
 }
 
 pub(crate) async fn changes(asked: &Asked<'_>) -> Result<Sheet, Failure> {
@@ -79,7 +88,7 @@ pub(crate) async fn changes(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     }
     for (after, before) in pairs.into_iter().take(MOST_COMMITS).rev() {
         let (old, new) = (repository.text(&before.id, &file).await?, repository.text(&after.id, &file).await?);
-        let [old, new] = [old, new].map(|text| hub.ignored().strip(&asked.redact.part(&text)));
+        let [old, new] = [old, new].map(|text| hub.ignored.strip(&asked.redact.part(&text)));
         sheet.add_edits(&edits(&old, &new), ["added", "removed"], || {
             let line =
                 Line::new("change").time(after.at).word("device", device.node()).field("after", stamp(before.at));

@@ -36,6 +36,9 @@ pub enum Change {
         /// Approve only if the plan has this digest, as `change show` printed it
         #[arg(long)]
         digest: Option<String>,
+        /// The assertions that the change is predicted to break, by name
+        #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+        acknowledge: Vec<String>,
     },
     /// Deny a change, as the holder of LINESMAN_TOKEN
     Deny(Explained),
@@ -123,9 +126,11 @@ impl Change {
                 };
                 context.with_client(replan).await
             }
-            Self::Approve { change, yes, digest } => {
+            Self::Approve { change, yes, digest, acknowledge } => {
                 context
-                    .with_client(async |client| change.approve(&context.token_holder(client)?, yes, digest).await)
+                    .with_client(async |client| {
+                        change.approve(&context.token_holder(client)?, yes, Approve { digest, acknowledge }).await
+                    })
                     .await
             }
             Self::Deny(explained) => explained.post(context, "deny").await,
@@ -161,17 +166,25 @@ impl Propose {
 }
 
 impl Named {
-    async fn approve(&self, client: &Client, yes: bool, digest: Option<String>) -> Exit {
-        let mut digest = digest;
+    async fn approve(&self, client: &Client, yes: bool, mut approve: Approve) -> Exit {
         if !yes {
             let change: Record = client.get(&changes::path(self.id, "")).await?;
             note!("{}", view::whole(&change));
             if change.status.is_open() && !confirm("Approve this plan?")? {
                 bail!("nothing was approved");
             }
-            digest = digest.or(change.digest.map(|digest| digest.to_string()));
+            for name in
+                change.prediction.iter().flat_map(|it| it.broken_assertions()).filter(|_| change.status.is_open())
+            {
+                if !approve.acknowledge.iter().any(|it| it == name)
+                    && confirm(&format!("It breaks {name:?}. Accept that?"))?
+                {
+                    approve.acknowledge.push(name.to_owned());
+                }
+            }
+            approve.digest = approve.digest.or(change.digest.map(|digest| digest.to_string()));
         }
-        self.output.outcome(&client.post(&changes::path(self.id, "approve"), &Approve { digest }).await?).and(DONE)
+        self.output.outcome(&client.post(&changes::path(self.id, "approve"), &approve).await?).and(DONE)
     }
 
     /// Shows each step as it is taken.

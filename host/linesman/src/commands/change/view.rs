@@ -1,10 +1,13 @@
 //! A change, for people to read. The lines stand alone, so that they can be copied and applied by hand.
 
 use linesman_change::{Change, Step};
+use linesman_core::assertion::{About, Effect, Standing};
 use linesman_core::change::{ChangeStatus, Expectation, Management, Plan, Saving, Stage};
 use linesman_core::text::{counted, one_line};
 
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, paint};
+
+const SHOWN_EFFECTS: usize = 20;
 
 pub fn heading(change: &Change) -> String {
     let style = match change.status {
@@ -33,6 +36,10 @@ pub fn whole(change: &Change) -> String {
         page.fact("Scope", format!("{}. {}", plan.radius, plan.scope));
         let (Management::Clear(why) | Management::Cut(why) | Management::Unknown(why)) = &plan.management;
         page.fact("Management", why);
+        change
+            .prediction
+            .iter()
+            .for_each(|it| page.fact("Predicted", [vec![it.in_brief()], it.notes.clone()].concat().join(" ")));
         page.fact("Saving", saving(plan));
         page.fact("Rollback", rollback(plan));
         for decision in change.decision.iter().filter(|decision| decision.approvers > 0) {
@@ -40,6 +47,18 @@ pub fn whole(change: &Change) -> String {
             page.fact("Policy", format!("{approvers}. {} ({})", decision.reason, decision.policy.short()));
         }
         page.fact("Digest", plan.digest().short());
+        let effects = change.prediction.iter().flat_map(|it| &it.effects);
+        let effect = |it: &Effect| {
+            let what = match it.about {
+                About::Assertion => "the assertion ",
+                About::Flow | About::Management => "",
+            };
+            format!("{:<7} {what}{}: {}", it.verb(), it.name, it.summary)
+        };
+        let mut effects = Vec::from_iter(effects.map(effect));
+        let more = effects.split_off(effects.len().min(SHOWN_EFFECTS)).len();
+        effects.extend((more > 0).then(|| format!("and {more} more, which --json lists")));
+        page.section("What it would do", &effects);
         for script in &plan.scripts {
             let title = match script.stage {
                 Stage::Apply => "Lines to send",
@@ -57,6 +76,11 @@ pub fn whole(change: &Change) -> String {
         page.section("Post-checks", &plan.effect.iter().chain(&plan.post_checks).collect::<Vec<&Expectation>>());
         page.section("The symptom, which must then be gone", &plan.symptom);
     }
+    let doubtful = change.assertions.iter().filter(|it| it.result != Standing::Pass);
+    page.section(
+        "Assertions that did not pass afterwards",
+        &Vec::from_iter(doubtful.map(|it| format!("{:<7} {}: {}", it.result, it.name, it.summary))),
+    );
     page.0 += &format!("\n\n{}", paint(STRONG, "History (UTC)"));
     for it in &change.history {
         let evidence = if it.evidence.is_empty() { String::new() } else { format!("; {}", joined(&it.evidence)) };

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use linesman_core::text::{one_line, shorten};
 use linesman_core::table::{self, Selection};
+use linesman_core::text::{one_line, shorten};
 use linesman_core::{Operation, Value};
 use linesman_investigate::plain::{Plain, Table, all_columns};
 
-use super::ask;
+use super::At;
 use crate::commands::run::selectors;
 use crate::context::Context;
 use crate::exit::{Exit, done_if, usage};
@@ -49,6 +49,8 @@ pub struct Collect {
     /// The same as --format json: a line for each row
     #[arg(long, conflicts_with = "format")]
     json: bool,
+    #[command(flatten)]
+    at: At,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -62,8 +64,13 @@ impl Collect {
     pub async fn run(self, context: &Context) -> Exit {
         let (operation, selection) = (self.operation()?, self.selection());
         table::check_arguments(&operation).and_then(|()| selection.parse(&operation.name)).map_err(usage)?;
-        let plain = Plain::Collect { operation, devices: selectors(std::slice::from_ref(&self.devices)), selection };
-        let (report, table) = ask::<Table>(context, plain).await?;
+        let plain = Plain::Collect {
+            operation,
+            devices: selectors(std::slice::from_ref(&self.devices)),
+            selection,
+            otherwise: Vec::new(),
+        };
+        let (answered, table) = self.at.ask::<Table>(context, plain).await?;
         if !table.supported {
             let why = table.incomplete.first().map_or("a host has no such table", |it| it.why.as_str());
             return Err(usage(format!("none of these devices can do that: {why}; docs/rows.md lists the operations")));
@@ -76,7 +83,7 @@ impl Collect {
         for device in &table.incomplete {
             note!("{} {}: {}", paint(DOUBTFUL, "incomplete:"), one_line(&device.device), one_line(&device.why));
         }
-        note!("{}", paint(FAINT, format_args!("The findings: linesman case report {}", report.id)));
+        answered.point_to_case();
         done_if(table.incomplete.is_empty())
     }
 

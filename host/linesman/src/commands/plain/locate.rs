@@ -5,7 +5,7 @@ use linesman_core::text::one_line;
 use linesman_investigate::plain::{Located, Plain};
 use serde_json::json;
 
-use super::{ask, notes, print_notes};
+use super::At;
 use crate::context::Context;
 use crate::exit::{Exit, done_if};
 use crate::output::{STRONG, json_line, paint, table};
@@ -21,11 +21,14 @@ pub struct Locate {
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    at: At,
 }
 
 impl Locate {
     pub async fn run(self, context: &Context) -> Exit {
-        let (report, located) = ask::<Located>(context, Plain::Locate { target: self.target, vrf: self.vrf }).await?;
+        let (answered, located) =
+            self.at.ask::<Located>(context, Plain::Locate { target: self.target, vrf: self.vrf }).await?;
         let first = located.locations.first();
         if self.json {
             let port = first.map(|location| &location.port);
@@ -42,9 +45,9 @@ impl Locate {
                 "trail": located.trail,
                 "unasked": located.unasked,
                 "summary": located.summary,
-                "notes": notes(&report, &located.summary),
-                "case": report.id,
-                "verdict": report.verdict,
+                "notes": answered.notes(&located.summary),
+                "case": answered.case,
+                "verdict": answered.verdict,
             }))?;
             return done_if(first.is_some());
         }
@@ -66,7 +69,7 @@ impl Locate {
             say!()?;
             table(["NOT ASKED", "WHY"], located.unasked.iter().map(|it| [it.device.clone(), it.why.clone()]))?;
         }
-        print_notes(&report, &located.summary)?;
+        answered.print_notes(&located.summary)?;
         done_if(first.is_some())
     }
 }

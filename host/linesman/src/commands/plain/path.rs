@@ -7,7 +7,7 @@ use linesman_core::text::one_line;
 use linesman_investigate::plain::{Direction, Hop, Outcome, Paths, Plain};
 use serde_json::json;
 
-use super::{ask, notes, print_notes};
+use super::At;
 use crate::commands::flow::Packet;
 use crate::context::Context;
 use crate::exit::{Exit, done_if};
@@ -27,6 +27,8 @@ pub struct Path {
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    at: At,
 }
 
 impl Path {
@@ -34,26 +36,26 @@ impl Path {
         let Packet { protocol, port, size } = self.packet;
         let plain =
             Plain::Path { source: self.source, destination: self.destination, vrf: self.vrf, protocol, port, size };
-        let (report, Paths { forward, reverse, summary }) = ask(context, plain).await?;
+        let (answered, Paths { forward, reverse, summary }) = self.at.ask(context, plain).await?;
         if self.json {
             json_line(&json!({
                 "forward": forward,
                 "reverse": reverse,
                 "summary": summary,
-                "understood": report.understood,
-                "notes": notes(&report, &summary),
-                "case": report.id,
-                "verdict": report.verdict,
+                "understood": answered.understood,
+                "notes": answered.notes(&summary),
+                "case": answered.case,
+                "verdict": answered.verdict,
             }))?;
         } else {
             forward.iter().try_for_each(|way| print("To", way))?;
             reverse.iter().try_for_each(|way| print("Back to", way))?;
-            if reverse.is_none() || report.verdict != Verdict::Answered {
+            if reverse.is_none() || answered.verdict != Verdict::Answered {
                 say!("{}", one_line(&summary))?;
             }
-            print_notes(&report, &summary)?;
+            answered.print_notes(&summary)?;
         }
-        done_if(report.verdict == Verdict::Answered)
+        done_if(answered.verdict == Verdict::Answered)
     }
 }
 

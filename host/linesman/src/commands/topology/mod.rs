@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use linesman_investigate::picture;
-use linesman_investigate::topology::{Cable, CableEnd, Topology as Map};
+use linesman_investigate::topology::{Cable, CableEnd, Inference, Topology as Map};
 use linesman_server::routes::map;
 
 use crate::context::Context;
@@ -17,6 +17,9 @@ pub struct Topology {
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
+    /// Map the snapshots of that time or baseline
+    #[arg(long, value_name = "TIME|BASELINE")]
+    at: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -29,7 +32,9 @@ enum Format {
 
 impl Topology {
     pub async fn run(self, context: &Context) -> Exit {
-        let map: Map = context.with_client(async |client| Ok(client.get(map::MAP).await?)).await?;
+        let map: Map = context
+            .with_client(async |client| Ok(client.query(map::MAP, &map::When { at: self.at.clone() }).await?))
+            .await?;
         match if self.json { Format::Json } else { self.format } {
             Format::Table => print_tables(&map)?,
             Format::Json => json_line(&map)?,
@@ -42,7 +47,10 @@ impl Topology {
 
 fn print_tables(map: &Map) -> Result<()> {
     say!("{}", paint(STRONG, format_args!("This is {}.", map.title())))?;
-    section(["DEVICE", "PORT", "LAG", "NEIGHBOUR", "PORT", "LAG", "EVIDENCE"], map.links.iter().map(link_row))?;
+    section(
+        ["DEVICE", "PORT", "LAG", "NEIGHBOUR", "PORT", "LAG", "SHOWN BY", "EVIDENCE"],
+        map.links.iter().map(link_row),
+    )?;
     print_unknown(map)?;
     let peerings = map.devices.iter().flat_map(|device| device.peerings.iter().map(move |it| (&device.name, it)));
     let peerings = peerings.map(|(device, peering)| {
@@ -70,10 +78,15 @@ pub fn print_unknown(map: &Map) -> Result<()> {
     section(["NOT IN THE INVENTORY", "PORT", "SEEN BY", "PORT"], map.unknown_neighbors.iter().map(row))
 }
 
-fn link_row(Cable { a, b, evidence }: &Cable) -> [String; 7] {
+fn link_row(Cable { a, b, evidence, inferred_from }: &Cable) -> [String; 8] {
     let lag = |end: &CableEnd| end.lag.clone().unwrap_or_default();
+    let shown_by = match inferred_from {
+        None => "neighbours",
+        Some(Inference::Subnet) => "subnet",
+        Some(Inference::Peering) => "peering",
+    };
     let evidence = evidence.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
-    [a.device.clone(), port(a), lag(a), b.device.clone(), port(b), lag(b), evidence]
+    [a.device.clone(), port(a), lag(a), b.device.clone(), port(b), lag(b), shown_by.to_owned(), evidence]
 }
 
 fn port(end: &CableEnd) -> String {

@@ -1,0 +1,162 @@
+//! Drafts assertions from what works now, between the hosts and subnets that the devices show.
+
+use std::collections::VecDeque;
+
+use linesman_core::Operation;
+use linesman_core::assertion::{Assertion, Demand, Every, FlowDemand, Standing, Traffic};
+use linesman_core::symptom::{Place, Protocol};
+use linesman_core::table::Condition;
+
+use super::Judge;
+use crate::journey::fetch;
+use crate::map::Port;
+use crate::scene::{Scene, distinct};
+use crate::tables::{Action, Field, Span};
+
+const MOST_PAIRS: usize = 400;
+const MOST_SERVICES: usize = 8;
+const FIRST_EPHEMERAL_PORT: u16 = 32768;
+
+#[derive(Debug, Default)]
+pub struct Suggestions {
+    pub assertions: Vec<Assertion>,
+    /// Pairs of ends that there was no room for.
+    pub left_out: usize,
+    /// The nodes that did not give their addresses.
+    pub silent: Vec<String>,
+}
+
+#[derive(Clone, PartialEq)]
+struct End {
+    place: Place,
+    name: String,
+    vrf: String,
+    is_ipv6: bool,
+    services: Vec<(Protocol, u16)>,
+}
+
+/// Only what passes now is drafted, so what is blocked or broken is left for a person to tell apart.
+pub async fn suggest(judge: &mut Judge<'_>) -> Suggestions {
+    let (flows, left_out) = known_flows(judge).await;
+    let mut drafts = Vec::from_iter(flows.into_iter().filter(|(_, it)| *it == Standing::Pass).map(|(flow, _)| flow));
+    drafts.extend(ends(&mut judge.scene).await.iter().filter(|end| !end.is_ipv6).flat_map(listeners));
+    let mut names = std::collections::HashSet::new();
+    for draft in &mut drafts {
+        let stem = draft.name.clone();
+        let mut spare = (2..).map(|number| format!("{stem}-{number}"));
+        while !names.insert(draft.name.to_lowercase()) {
+            draft.name = spare.next().unwrap_or_default();
+        }
+    }
+    Suggestions { assertions: drafts, left_out, silent: judge.scene.map.silent.iter().cloned().collect() }
+}
+
+/// The flows between known ends whose fate can be told, and how many pairs there was no room for.
+pub(super) async fn known_flows(judge: &mut Judge<'_>) -> (Vec<(Assertion, Standing)>, usize) {
+    judge.map().await;
+    let (sources, published) = (ends(&mut judge.scene).await, published(&mut judge.scene).await);
+    let targets = Vec::from_iter(sources.iter().chain(&published));
+    // Each end is paired with its next, then with the one after that, so that a cut list still covers all of them.
+    let mut pairs = Vec::new();
+    for step in 1..targets.len() {
+        pairs.extend(sources.iter().enumerate().map(|(at, from)| (from, targets[(at + step) % targets.len()])));
+    }
+    pairs.retain(|(from, to)| (from.is_ipv6, &from.vrf) == (to.is_ipv6, &to.vrf) && from.name != to.name);
+    let (left_out, mut flows) = (pairs.split_off(pairs.len().min(MOST_PAIRS)).len(), Vec::new());
+    for (from, to) in pairs {
+        let vrf = Some(from.vrf.clone()).filter(|vrf| vrf != "default");
+        let ping =
+            Traffic { from: from.place.clone(), to: to.place.clone(), protocol: None, port: None, size: None, vrf };
+        let draft = |suffix: &str, demand, traffic| Assertion {
+            name: format!("{}-to-{}{}{suffix}", from.name, to.name, if to.is_ipv6 { "-ipv6" } else { "" }),
+            demand: Demand::Flow(demand, traffic),
+        };
+        let large = Traffic { size: Some(judge.scene.settings.full_size), ..ping.clone() };
+        let mut candidates =
+            vec![draft("", FlowDemand::Reaches, ping.clone()), draft("-full-size", FlowDemand::Reaches, large)];
+        for &(protocol, port) in &to.services {
+            let traffic = Traffic { protocol: Some(protocol), port: Some(port), ..ping.clone() };
+            candidates.push(draft(&format!("-{}-{port}", protocol.as_str()), FlowDemand::Reaches, traffic));
+        }
+        let (mut routed, mut candidates) =
+            (Some(draft("-routed", FlowDemand::Routed, ping)), VecDeque::from(candidates));
+        while let Some(candidate) = candidates.pop_front() {
+            match judge.judge(&candidate).await.result {
+                Standing::Unknown => candidates.extend(routed.take()),
+                result => flows.push((candidate, result)),
+            }
+        }
+    }
+    (flows, left_out)
+}
+
+/// A flow's assertion speaks for the network, so that a service runs is asserted by itself.
+fn listeners(end: &End) -> Vec<Assertion> {
+    let Some(node) = end.place.node() else { return Vec::new() };
+    let listens = |&(protocol, port): &(Protocol, u16)| {
+        let written =
+            [format!("protocol={}", protocol.as_str()), format!("port={port}"), "address!=127.0.0.1".to_owned()];
+        let among = written.iter().filter_map(|it| Condition::parse(it, "sockets").ok()).collect();
+        let every = Every {
+            table: Operation::new("sockets"),
+            devices: vec![node.to_owned()],
+            among,
+            holds: Vec::new(),
+            at_least: 1,
+        };
+        Assertion { name: format!("{node}-listens-on-{}-{port}", protocol.as_str()), demand: Demand::Every(every) }
+    };
+    end.services.iter().map(listens).collect()
+}
+
+/// Each host, and each subnet of a router that has room for hosts and none of the inventory.
+async fn ends(scene: &mut Scene<'_>) -> Vec<End> {
+    let map = &scene.map;
+    let lans = map.every_port().filter(|port| port.is_routable() && port.is_lan()).cloned();
+    let (gateways, hosts): (Vec<Port>, Vec<Port>) = lans.partition(|port| map.joins_subnets(&port.node));
+    let end = |port: &Port, place, name| End {
+        place,
+        name,
+        vrf: port.vrf.clone(),
+        is_ipv6: port.address().is_ipv6(),
+        services: Vec::new(),
+    };
+    let bare = gateways.iter().filter(|port| hosts.iter().all(|host| !port.net.contains(&host.address())));
+    let mut ends = distinct(bare.map(|port| end(port, Place::Prefix(port.subnet()), port.subnet().to_string())));
+    for host in &hosts {
+        let sockets = fetch(scene, "to see what it serves", |it| it.tables.sockets(&host.node)).await;
+        let served = sockets.iter().filter(|it| it.serves(host.address()) && it.port < FIRST_EPHEMERAL_PORT);
+        let served = served.map(|it| (if it.protocol == "tcp" { Protocol::Tcp } else { Protocol::Udp }, it.port));
+        let services = distinct(served).into_iter().take(MOST_SERVICES).collect();
+        ends.push(End { services, ..end(host, Place::NodeAt(host.node.clone(), host.address()), host.node.clone()) });
+    }
+    ends
+}
+
+/// The addresses and ports that a router translates to a host behind it.
+async fn published(scene: &mut Scene<'_>) -> Vec<End> {
+    let mut ends = Vec::new();
+    for node in scene.map.routers() {
+        let filters = fetch(scene, "to see what it publishes", |it| it.tables.filters(&node, false)).await;
+        for rule in filters.rules().filter(|rule| matches!(rule.action, Action::DestinationNat(..))) {
+            let items =
+                |field| rule.tests.iter().filter(move |it| it.field == field && !it.negated).flat_map(|it| &it.items);
+            let protocol = if items(Field::Protocol).any(|it| *it == Span::Word("udp".into())) {
+                Protocol::Udp
+            } else {
+                Protocol::Tcp
+            };
+            let port = |span: &Span| {
+                if let Span::Numbers(it) = span { Some((protocol, u16::try_from(*it.start()).ok()?)) } else { None }
+            };
+            let services = Vec::from_iter(items(Field::DestinationPort).filter_map(port).take(MOST_SERVICES));
+            for span in items(Field::Destination) {
+                let Span::Addresses(range) = span else { continue };
+                let (address, services) = (*range.start(), services.clone());
+                let (place, name) = (Place::Address(address), address.to_string());
+                ends.push(End { place, name, vrf: "default".to_owned(), is_ipv6: address.is_ipv6(), services });
+            }
+        }
+    }
+    distinct(ends)
+}
