@@ -8,6 +8,7 @@ import layout
 import service
 import soak
 import speed
+import state
 import storage
 import tokens
 from rig import Figure
@@ -21,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     "idle": service.idle,
     "syslog": service.syslog,
     "log": storage.long_log,
+    "state": state.snapshots,
     "tokens": tokens.model_input,
     "soak": soak.soak,
 }

@@ -102,10 +102,10 @@ class Target:
 
 
 class Routers:
-    """Simulated IOS routers in a process of their own."""
+    """Simulated routers in a process of their own."""
 
-    def __init__(self, count: int, round_trip_ms: int = 0) -> None:
-        command = [str(part) for part in (LINESMAN.with_name("simulated-routers"), count, round_trip_ms)]
+    def __init__(self, count: int, round_trip_ms: int = 0, program: str = "simulated-routers") -> None:
+        command = [str(part) for part in (LINESMAN.with_name(program), count, round_trip_ms)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout
         self.known_hosts = list(iter(self.process.stdout.readline, "\n"))
@@ -126,9 +126,9 @@ class Routers:
         self.process.kill()
         self.process.wait()
 
-    def make_site(self, site: Path, settings: str) -> None:
+    def make_site(self, site: Path, settings: str, platform: str = "cisco_ios") -> None:
         subprocess.run([LINESMAN, "init", site], check=True, capture_output=True)
-        rows = "".join(f"r{number},127.0.0.1,{port},cisco_ios\n" for number, port in enumerate(self.ports))
+        rows = "".join(f"r{number},127.0.0.1,{port},{platform}\n" for number, port in enumerate(self.ports))
         (site / "inventory.csv").write_text("name,host,port,platform\n" + rows)
         (site / "state/known_hosts").write_text("".join(self.known_hosts))
         (site / "password").touch(0o600)

@@ -77,6 +77,20 @@ async fn a_store_of_the_first_format_says_all_that_it_said() {
 }
 
 #[tokio::test]
+async fn the_snapshots_of_the_first_format_can_be_asked() {
+    let site = restored("store-1/site.tar.gz").await;
+    let ask = async |table| {
+        site.run(&["--site", "old", "collect", table, "*", "--at", "latest", "--json"]).await.expect(0).json()
+    };
+    let ports = ask("interfaces").await;
+    assert_eq!(
+        ports[1]["values"],
+        serde_json::json!({"name": "GigabitEthernet0/2", "admin": "down", "oper": "down", "mtu": 1500})
+    );
+    assert!(ask("configuration").await.iter().any(|row| row["values"]["line"] == "hostname core-a"));
+}
+
+#[tokio::test]
 async fn an_erasure_reaches_what_the_first_format_kept_in_the_clear() {
     let site = restored("store-1/site.tar.gz").await;
     let old = async |arguments: &[&str]| site.run(&[&["--site", "old"], arguments].concat()).await.expect(0);

@@ -33,6 +33,7 @@ mod run;
 mod service;
 mod site;
 mod sources;
+mod state;
 mod switching;
 mod symptoms;
 mod terminal;

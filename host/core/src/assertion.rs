@@ -27,7 +27,7 @@ pub enum Demand {
 pub enum FlowDemand {
     Reaches,
     Blocked,
-    /// By the routes alone, for devices whose filters cannot be read.
+    /// As `Reaches`, taking filters and policy rules that cannot be read to let it through.
     Routed,
     Redundant,
 }

@@ -147,8 +147,7 @@ impl State {
             // A snapshot does not hold a neighbour's passing state either.
             (names.any(is_moving) || every.table.name == "arp").then(|| every.table.name.clone())
         };
-        let follows_flows =
-            assertions.iter().any(|it| matches!(it.demand, Demand::Flow(demand, _) if demand != FlowDemand::Routed));
+        let follows_flows = assertions.iter().any(|it| matches!(it.demand, Demand::Flow(..)));
         let mut shelf = Shelf::open(&self.sources, visible, Moment::Latest).await?;
         shelf.topology = linesman_investigate::maps::load(&self.store).ok().flatten();
         let as_they_are = assertions.iter().filter_map(moving).collect();

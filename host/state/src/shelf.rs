@@ -102,7 +102,9 @@ impl Shelf {
             );
         }
         let (parts, mut why) = (parts_for(operation), format!("its platform gives no rows for {name}"));
-        for part in parts.iter().filter(|part| taken.as_ref().is_none_or(|taken| taken.has(part))) {
+        for (part, must_show_ipv6) in
+            parts.iter().filter(|(part, _)| taken.as_ref().is_none_or(|taken| taken.has(part)))
+        {
             match (&*self.recall(&row.name, part)?, how) {
                 // Too large to keep, and a part of it can still be asked for.
                 (Ok(table), Some(how))
@@ -110,7 +112,10 @@ impl Shelf {
                 {
                     return live(how).await;
                 }
-                (Ok(table), _) if part.contains("vrf=") || table.may_cover(operation) => {
+                (Ok(table), _)
+                    if (part.contains("vrf=") || table.may_cover(operation))
+                        && (!must_show_ipv6 || table.has_ipv6()) =>
+                {
                     return Ok(table.collection(operation, conditions));
                 }
                 (Ok(_), _) => why = format!("no snapshot holds its {operation}"),
@@ -131,20 +136,19 @@ impl Shelf {
     }
 }
 
-/// The parts of a snapshot that may hold an operation's rows, the narrowest first.
-fn parts_for(operation: &Operation) -> Vec<String> {
+/// The parts of a snapshot that may hold an operation's rows, the narrowest first. The flag marks one that covers
+/// the IPv6 that is asked for only if it has some.
+fn parts_for(operation: &Operation) -> Vec<(String, bool)> {
     let argument = |name: &str| operation.arguments.get(name).map(ToString::to_string);
     let is_ipv6 = argument("family").is_some_and(|it| it == "ipv6")
         || ["address", "prefix"].into_iter().filter_map(argument).any(|it| it.contains(':'));
-    let mut whole = Operation::new(&operation.name);
-    if is_ipv6 && linesman_sources::BY_FAMILY.contains(&operation.name.as_str()) {
-        whole = whole.with("family", "ipv6");
-    }
-    argument("vrf")
-        .map(|vrf| whole.clone().with("vrf", vrf))
-        .into_iter()
-        .chain([whole])
-        .map(|it| it.to_string())
+    let whole = Operation::new(&operation.name);
+    let is_by_family = is_ipv6 && linesman_sources::BY_FAMILY.contains(&operation.name.as_str());
+    let wholes = Vec::from_iter(is_by_family.then(|| whole.clone().with("family", "ipv6")).into_iter().chain([whole]));
+    let of_vrf = wholes.iter().filter_map(|whole| Some(whole.clone().with("vrf", argument("vrf")?)));
+    of_vrf
+        .chain(wholes.clone())
+        .map(|part| (part.to_string(), is_by_family && !part.arguments.contains_key("family")))
         .collect()
 }
 

@@ -18,6 +18,8 @@ impl Case {
         let shown = state.verified(&proposed.symptom).next().is_some();
         match proposed.verdict {
             Verdict::Unresolved => return Vec::new(),
+            // The host made the table of parsed rows, each with its record, and named the devices that it lacks.
+            Verdict::Answered if state.work.round.table.is_some() && state.planner.is_playbooks() => return Vec::new(),
             Verdict::Fault => {
                 require(!proposed.causes.is_empty(), "a cause");
                 let is_seen = |finding: &Finding| finding.source().is_some_and(|check| !is_intent(check));

@@ -51,6 +51,10 @@ impl Case {
         Recorded { finding, nearest, is_new: true }
     }
 
+    pub fn would_verify(&self, proposal: Proposal) -> bool {
+        self.weigh(proposal).0.is_verified()
+    }
+
     fn weigh(&self, proposal: Proposal) -> (Finding, Option<String>) {
         let Proposal { statement, claim, attribute, extent, tense } = proposal;
         let absent = |subject: &str| Quote {

@@ -28,7 +28,10 @@ pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
     let bench = CaseBench { case, actor: ACTOR, inventory: case.inventory(), replayed: Some(Mutex::default()) };
     let diagnosis = match plain_question(case) {
         Some(plain) => {
-            let (diagnosis, result) = plain.answer(&bench, &case.harness.playbooks).await;
+            let (mut diagnosis, result) = plain.answer(&bench, &case.harness.playbooks).await;
+            if diagnosis.table.is_some() {
+                keep_quotable(case, &mut diagnosis);
+            }
             case.shared.archive.save_result(case.id, &result).await?;
             diagnosis
         }
@@ -44,6 +47,17 @@ pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
     let fixes = diagnosis.suspects.iter().filter_map(|it| Some((it.node.clone(), it.kind, it.fix.clone()?))).collect();
     adopt(case, diagnosis);
     propose_fixes(case, fixes).await
+}
+
+/// A table's rows cite their records themselves. Of the quotes offered for a row, the first that verifies is its finding.
+fn keep_quotable(case: &Case, diagnosis: &mut Diagnosis) {
+    let mut quoted = std::collections::HashSet::new();
+    diagnosis.observations.retain(|it| {
+        !quoted.contains(&it.statement)
+            && case.would_verify(proposal(it.clone(), None))
+            && quoted.insert(it.statement.clone())
+    });
+    diagnosis.symptom = (0..diagnosis.observations.len()).collect();
 }
 
 /// Only for a cause that the verifier passed, and that is sure or has no rival.
@@ -124,8 +138,12 @@ pub(crate) fn record_all(case: &Case, observations: Vec<Observation>) -> Vec<Str
     observations.into_iter().map(|observation| record(case, observation, None)).collect()
 }
 
-fn record(case: &Case, Observation { statement, claim }: Observation, attribute: Option<String>) -> String {
-    case.record(Proposal { statement, claim: Ok(claim), attribute, extent: Extent::default(), tense: None }).finding.id
+fn record(case: &Case, observation: Observation, attribute: Option<String>) -> String {
+    case.record(proposal(observation, attribute)).finding.id
+}
+
+fn proposal(Observation { statement, claim }: Observation, attribute: Option<String>) -> Proposal {
+    Proposal { statement, claim: Ok(claim), attribute, extent: Extent::default(), tense: None }
 }
 
 fn adopt(case: &Case, diagnosis: Diagnosis) {

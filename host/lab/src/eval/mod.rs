@@ -9,6 +9,8 @@ mod record;
 mod roles;
 mod session;
 mod stage;
+#[cfg(feature = "live")]
+pub mod state;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -24,6 +24,8 @@ pub(super) struct Session {
     pub store: Store,
     pub access: Access,
     pub cases: Cases,
+    #[cfg(feature = "live")]
+    pub site: Arc<Site>,
 }
 
 impl Session {
@@ -47,7 +49,13 @@ impl Session {
             network: Box::new(move || reader.network()),
             redact: Redact::new(str::to_owned),
         };
-        Ok(Self { cases: Cases::new(setup).map_err(LabError::failed)?, store, access })
+        Ok(Self {
+            cases: Cases::new(setup).map_err(LabError::failed)?,
+            store,
+            access,
+            #[cfg(feature = "live")]
+            site,
+        })
     }
 
     pub async fn investigate(&self, stage: &Stage) -> Result<Trajectory, LabError> {

@@ -15,7 +15,7 @@ pub struct Flow {
     pub(crate) source: usize,
     pub(crate) destination: usize,
     /// The source's address, and what source NAT makes of it.
-    pub(super) from: IpAddr,
+    pub(crate) from: IpAddr,
     pub(super) seen_from: IpAddr,
     /// Where the source sends it, and what destination NAT makes of that.
     pub(crate) to: Target,

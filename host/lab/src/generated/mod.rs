@@ -1,11 +1,13 @@
 //! Networks drawn from a seed, and the mechanical changes that break them. Nothing here knows a kind of fault.
 
+#[cfg(feature = "live")]
+pub(crate) mod changes;
 mod filter;
 mod flows;
 mod frr;
 mod layout;
 pub(crate) mod mutation;
-mod network;
+pub(crate) mod network;
 pub(crate) mod packets;
 mod policies;
 pub(crate) mod question;

@@ -90,17 +90,10 @@ impl Baseline {
 
 fn taken(name: &str, snapshots: &[Snapshot], json: bool) -> Exit {
     let has_answered = |it: &Snapshot| it.failed.is_empty() && !it.read.is_empty();
-    let (read, tables) =
-        (snapshots.iter().filter(|it| !it.read.is_empty()), snapshots.iter().map(|it| it.read.len()).sum());
-    match (read.count(), json) {
+    match (snapshots.iter().filter(|it| !it.read.is_empty()).count(), json) {
         (_, true) => snapshots.iter().try_for_each(json_line)?,
         (0, _) => say!("No device gave a table, so nothing was stored.")?,
-        (devices, _) => say!(
-            "Stored the baseline {}: {} of {}.",
-            one_line(name),
-            counted(tables, "table"),
-            counted(devices, "device")
-        )?,
+        (devices, _) => say!("Stored the baseline {}, of {}.", one_line(name), counted(devices, "device"))?,
     }
     let failures = snapshots.iter().flat_map(|it| it.failed.iter().map(|why| (it.device.as_str(), why.clone())));
     by_reason("Did not answer", failures);

@@ -14,7 +14,7 @@ use crate::journey::{Branch, Course, Exchange, Journey, fetch, follow, travel};
 use crate::map::{Side, is_link_local};
 use crate::model::{Depth, Fate, Kind, Mend, Packet, Position, Unknown, Why};
 use crate::plain::placement::place;
-use crate::scene::{Scene, listed};
+use crate::scene::{Scene, distinct, listed};
 use crate::tables::Chance;
 
 /// Beyond so many, the rest of a prefix is unknown.
@@ -62,8 +62,7 @@ pub(super) async fn judge(scene: &mut Scene<'_>, demand: FlowDemand, traffic: &T
         let port = class.ports.as_ref().map(|ports| *ports.start() as u16);
         let packet = Packet::new(class.kind, from, to);
         let packet = Packet { destination_port: port, size: traffic.size.unwrap_or(packet.size), ..packet };
-        let depth = if demand == FlowDemand::Routed { Depth::Routes } else { Depth::All };
-        let course = match course_of(scene, traffic, packet, depth).await {
+        let course = match course_of(scene, traffic, packet, Depth::All).await {
             Ok(course) => course,
             Err(why) => {
                 tally.findings.push(Finding::new(Standing::Unknown, None, why));
@@ -158,8 +157,8 @@ async fn classes_of(scene: &mut Scene<'_>, demand: FlowDemand, traffic: &Traffic
     let [from, to] = ends_of(scene, traffic).await?;
     let kinds = match traffic.protocol {
         None if demand == FlowDemand::Blocked => vec![Kind::Udp, Kind::Tcp, Kind::Ping],
-        Some(Protocol::Tcp) if demand != FlowDemand::Routed => vec![Kind::Tcp],
-        Some(Protocol::Udp) if demand != FlowDemand::Routed => vec![Kind::Udp],
+        Some(Protocol::Tcp) => vec![Kind::Tcp],
+        Some(Protocol::Udp) => vec![Kind::Udp],
         _ => vec![Kind::Ping],
     };
     let ports = traffic.port.map_or(1..=65535, |port| port.into()..=port.into());
@@ -252,7 +251,7 @@ async fn verdict(
             (Fortune::Passes, _) => {}
         }
     }
-    if demand == FlowDemand::Reaches && packet.kind == Kind::Tcp && traffic.size.is_none() && doubt.is_none() {
+    if demand != FlowDemand::Blocked && packet.kind == Kind::Tcp && traffic.size.is_none() && doubt.is_none() {
         let causes = examine_large(scene, course, journey).await;
         if let Some(cause) = causes.first() {
             let why = format!("A connection opens, and its full-size packets are lost. {}", cause.summary);
@@ -268,6 +267,9 @@ async fn verdict(
         return Ok(why);
     }
     let mut said = format!("It gets there and back, through {}.", way(first));
+    let unread = journey.steps().flat_map(|step| &step.unknown).filter(|it| it.stage == Stage::Filter);
+    let unread = distinct(unread.map(|it| it.node.clone()));
+    said.extend((!unread.is_empty()).then(|| format!(" The filters of {} were not read.", listed(&unread))));
     let last = first.request.steps.last();
     match (&first.request.fate, last.and_then(|it| Some((it, it.left.destination_port?)))) {
         (Fate::Leaves, _) => said += " Beyond that it leaves the inventory.",
@@ -295,13 +297,15 @@ fn fortune(scene: &Scene<'_>, demand: FlowDemand, exchange: &Exchange) -> Fortun
         }
         let Some(last) = branch.steps.last() else { continue };
         let unknown = branch.steps.iter().flat_map(|step| &step.unknown);
-        unread.extend(unknown.filter(|it| it.stage != Stage::Delivery));
+        let is_let_off = |it: &Unknown| demand == FlowDemand::Routed && it.rule.is_none() && it.stage != Stage::Route;
+        unread.extend(unknown.filter(|it| it.stage != Stage::Delivery && !is_let_off(it)));
         let random = branch.steps.iter().flat_map(|step| &step.hazards).find(|it| it.rule.chance == Chance::Random);
         thinned = thinned.or(random.map(|it| (it.rule.fact.node.clone(), it.packet)));
         let (node, why) = match &branch.fate {
             Fate::Lost(why) => return Fortune::Unclear(last.at.node.clone(), why.clone()),
             Fate::Dropped(drop) => match &drop.why {
-                Why::Unresolved(_, Some(_)) => {
+                // A next hop is asked for all the time, and a host only when something is sent to it.
+                Why::Unresolved(next, Some(_)) if *next == drop.packet.destination => {
                     return Fortune::Unclear(drop.node.clone(), format!("{} That may have passed.", sentence(drop)));
                 }
                 Why::IgnoresPing(_) | Why::TooBig(..) | Why::Oversize(..) if is_blocked => break,

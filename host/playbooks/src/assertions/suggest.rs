@@ -1,7 +1,8 @@
 //! Drafts assertions from what works now, between the hosts and subnets that the devices show.
 
-use std::collections::VecDeque;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use ipnet::IpNet;
 use linesman_core::Operation;
 use linesman_core::assertion::{Assertion, Demand, Every, FlowDemand, Standing, Traffic};
 use linesman_core::symptom::{Place, Protocol};
@@ -9,11 +10,15 @@ use linesman_core::table::Condition;
 
 use super::Judge;
 use crate::journey::fetch;
-use crate::map::Port;
-use crate::scene::{Scene, distinct};
+use crate::map::{Port, is_link_local};
+use crate::scene::{Ask, Scene, distinct};
 use crate::tables::{Action, Field, Span};
 
 const MOST_PAIRS: usize = 400;
+const MOST_OUTSIDE: usize = 8;
+/// From the ranges for documentation, which no network routes for their own sake.
+const ANYWHERE: [IpAddr; 2] =
+    [IpAddr::V4(Ipv4Addr::new(192, 0, 2, 222)), IpAddr::V6(Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 1))];
 const MOST_SERVICES: usize = 8;
 const FIRST_EPHEMERAL_PORT: u16 = 32768;
 
@@ -54,7 +59,9 @@ pub async fn suggest(judge: &mut Judge<'_>) -> Suggestions {
 /// The flows between known ends whose fate can be told, and how many pairs there was no room for.
 pub(super) async fn known_flows(judge: &mut Judge<'_>) -> (Vec<(Assertion, Standing)>, usize) {
     judge.map().await;
-    let (sources, published) = (ends(&mut judge.scene).await, published(&mut judge.scene).await);
+    let (mut sources, published) = (ends(&mut judge.scene).await, published(&mut judge.scene).await);
+    let outside = outside(&mut judge.scene).await;
+    sources.extend(outside.clone());
     let targets = Vec::from_iter(sources.iter().chain(&published));
     // Each end is paired with its next, then with the one after that, so that a cut list still covers all of them.
     let mut pairs = Vec::new();
@@ -62,6 +69,7 @@ pub(super) async fn known_flows(judge: &mut Judge<'_>) -> (Vec<(Assertion, Stand
         pairs.extend(sources.iter().enumerate().map(|(at, from)| (from, targets[(at + step) % targets.len()])));
     }
     pairs.retain(|(from, to)| (from.is_ipv6, &from.vrf) == (to.is_ipv6, &to.vrf) && from.name != to.name);
+    pairs.retain(|(from, to)| !outside.contains(from) || !outside.contains(to));
     let (left_out, mut flows) = (pairs.split_off(pairs.len().min(MOST_PAIRS)).len(), Vec::new());
     for (from, to) in pairs {
         let vrf = Some(from.vrf.clone()).filter(|vrf| vrf != "default");
@@ -78,13 +86,13 @@ pub(super) async fn known_flows(judge: &mut Judge<'_>) -> (Vec<(Assertion, Stand
             let traffic = Traffic { protocol: Some(protocol), port: Some(port), ..ping.clone() };
             candidates.push(draft(&format!("-{}-{port}", protocol.as_str()), FlowDemand::Reaches, traffic));
         }
-        let (mut routed, mut candidates) =
-            (Some(draft("-routed", FlowDemand::Routed, ping)), VecDeque::from(candidates));
-        while let Some(candidate) = candidates.pop_front() {
-            match judge.judge(&candidate).await.result {
-                Standing::Unknown => candidates.extend(routed.take()),
-                result => flows.push((candidate, result)),
+        for mut candidate in candidates {
+            let mut result = judge.judge(&candidate).await.result;
+            if let (Standing::Unknown, Demand::Flow(demand, _)) = (result, &mut candidate.demand) {
+                *demand = FlowDemand::Routed;
+                result = judge.judge(&candidate).await.result;
             }
+            flows.extend((result != Standing::Unknown).then_some((candidate, result)));
         }
     }
     (flows, left_out)
@@ -131,6 +139,36 @@ async fn ends(scene: &mut Scene<'_>) -> Vec<End> {
         ends.push(End { services, ..end(host, Place::NodeAt(host.node.clone(), host.address()), host.node.clone()) });
     }
     ends
+}
+
+/// Prefixes that routers send to a neighbour outside the inventory, and an address that stands for the default route.
+async fn outside(scene: &mut Scene<'_>) -> Vec<End> {
+    let (mut places, mut asks) = (Vec::new(), Vec::new());
+    for node in scene.map.routers() {
+        asks.push(Ask::new(&node, Operation::new("routes")));
+        let has_ipv6 = scene.map.ports_of(&node).any(|port| port.address().is_ipv6() && port.is_routable());
+        asks.extend(has_ipv6.then(|| Ask::new(&node, Operation::new("routes").with("family", "ipv6"))));
+    }
+    for route in scene.ask_all(asks, "to see what lies outside").await.iter().flat_map(|reading| reading.facts()) {
+        let Some((prefix, hop)) = route.prefix("prefix").zip(route.address("next_hop")) else { continue };
+        let is_by_management = scene.map.ports_of(&route.node).any(|port| port.management && port.net.contains(&hop));
+        let leaves = scene.map.owners_in_any_vrf(hop).is_empty() && !is_link_local(hop) && !is_by_management;
+        match prefix.prefix_len() {
+            _ if !leaves || route.boolean("selected") == Some(false) => {}
+            0 => places.push((Place::Address(ANYWHERE[usize::from(prefix.addr().is_ipv6())]), prefix)),
+            _ if scene.map.every_port().all(|port| !prefix.contains(&port.address())) => {
+                places.push((Place::Prefix(prefix), prefix))
+            }
+            _ => {}
+        }
+    }
+    places.sort_by_key(|(_, prefix)| (prefix.prefix_len(), *prefix));
+    places.dedup();
+    let end = |(place, prefix): (Place, IpNet)| {
+        let name = if prefix.prefix_len() == 0 { "outside".to_owned() } else { prefix.to_string() };
+        End { place, name, vrf: "default".to_owned(), is_ipv6: prefix.addr().is_ipv6(), services: Vec::new() }
+    };
+    places.into_iter().take(MOST_OUTSIDE).map(end).collect()
 }
 
 /// The addresses and ports that a router translates to a host behind it.

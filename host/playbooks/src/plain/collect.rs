@@ -10,10 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::gather::{Entry, Gathered, gather};
 use super::{Told, Unasked, some_of};
+use crate::reading::{Fact, Reading};
 use crate::{Bench, Observation};
 
 /// Every row cites its evidence. Only this many are in the report, each with a finding.
 const REPORTED_ROWS: usize = 50;
+const QUOTES_TRIED: usize = 4;
 /// So few rows are also spelt out in the answer's sentence.
 const SPELT_ROWS: usize = 3;
 /// Values that say what a row of a plugin's own is about. They come first.
@@ -43,9 +45,9 @@ pub struct Table {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TableRow {
     pub device: String,
-    /// The box, where the inventory gives it another name.
+    /// The inventory row that answered, if that is not `device`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub node: Option<String>,
+    pub via: Option<String>,
     pub kind: String,
     pub values: Values,
     pub evidence: EvidenceId,
@@ -80,9 +82,12 @@ pub(super) async fn collect(bench: &dyn Bench, asked: Asked<'_>) -> (Told, Table
     }
     gathered.rows.truncate(selection.limit.filter(|_| counts.is_none()).unwrap_or(usize::MAX));
     let view = view(&gathered.rows, operation, selection, &conditions);
+    // A row that was asked for by its own name, without its box's first, keeps that name.
+    let is_named = |name: &str| asked.devices.iter().any(|it| it.eq_ignore_ascii_case(name));
+    let keeps_name = |fact: &Fact| is_named(fact.device()) && !is_named(&fact.node);
     let row = |Entry { fact, values, more_evidence }: &Entry| TableRow {
-        device: fact.device().to_owned(),
-        node: Some(fact.node.clone()).filter(|node| node != fact.device()),
+        device: if keeps_name(fact) { fact.device() } else { &fact.node }.to_owned(),
+        via: Some(fact.device().to_owned()).filter(|row| *row != fact.node && !keeps_name(fact)),
         kind: fact.kind.clone(),
         values: (values.iter())
             .filter(|(name, _)| selection.columns.is_empty() || selection.columns.contains(name))
@@ -227,10 +232,16 @@ fn tell(asked: &Asked<'_>, gathered: &Gathered, table: &Table, matched: usize) -
     };
     let read = crate::scene::distinct(gathered.readings.iter().filter(|it| it.has_answer()).map(|it| &it.node)).len();
     let rows = if matched == 0 { "no rows".to_owned() } else { counted(matched, "row") };
-    let mut text = format!("{} gave {rows} of `{operation}`", counted(read.max(gathered.answered.len()), "device"));
-    if !selection.conditions.is_empty() {
-        text += &format!(" with `{}`", selection.conditions.join("` and `"));
-    }
+    let wanted = if selection.conditions.is_empty() {
+        String::new()
+    } else {
+        format!(" with `{}`", selection.conditions.join("` and `"))
+    };
+    let mut text = match read.max(gathered.answered.len()) {
+        0 => format!("No device gave the table `{operation}`"),
+        1 => format!("On the 1 device that answered, `{operation}` has {rows}{wanted}"),
+        count => format!("On the {count} devices that answered, `{operation}` has {rows}{wanted}"),
+    };
     text += &match &table.counts {
         Some(counts) if !counts.is_empty() => format!(": by {}, {}.", counts[0].column, in_words(counts)),
         _ if (1..=SPELT_ROWS).contains(&gathered.rows.len()) => {
@@ -263,7 +274,7 @@ fn tell(asked: &Asked<'_>, gathered: &Gathered, table: &Table, matched: usize) -
     );
     shown.extend(["state", "oper", "version", "remote_name", "next_hop", "mac", "address", "line"]);
     let reported = gathered.rows.iter().take(REPORTED_ROWS);
-    let mut observations = Vec::from_iter(reported.filter_map(|entry| entry.fact.shows(&shown, spelt(entry) + ".")));
+    let mut observations = Vec::from_iter(reported.flat_map(|entry| quotes(&entry.fact, &shown, spelt(entry) + ".")));
     if observations.is_empty() {
         observations = none_matches(gathered, &shown);
     }
@@ -285,13 +296,22 @@ fn in_words(counts: &[Count]) -> String {
 
 /// What shows that each device was read.
 fn none_matches(gathered: &Gathered, shown: &[&str]) -> Vec<Observation> {
-    let shows = |reading: &crate::reading::Reading| {
+    let shows = |reading: &Reading| {
         let (node, rows) = (&reading.node, reading.rows());
         let Some(first) = rows.first() else {
-            let kind = table::schemas_of(&reading.collection.as_ref()?.operation.name).first()?.kind;
-            return reading.lacks(format!("{kind}s"), format!("{node} lists no rows."));
+            return Vec::from_iter(reading.lacks("rows", format!("{node} lists no rows.")));
         };
-        first.shows(shown, format!("{node} lists {}, this among them.", counted(rows.len(), "row")))
+        quotes(first, shown, format!("{node} lists {}, this among them.", counted(rows.len(), "row")))
     };
-    gathered.readings.iter().filter_map(shows).take(REPORTED_ROWS).collect()
+    gathered.readings.iter().take(REPORTED_ROWS).flat_map(shows).collect()
+}
+
+/// Ways to back one statement, by the values that were asked about and then by any.
+fn quotes(fact: &Fact, shown: &[&str], statement: String) -> Vec<Observation> {
+    let names = shown
+        .iter()
+        .copied()
+        .filter(|name| fact.values.contains_key(*name))
+        .chain(fact.values.keys().map(String::as_str));
+    names.take(QUOTES_TRIED).filter_map(|name| fact.shows(&[name], statement.clone())).collect()
 }

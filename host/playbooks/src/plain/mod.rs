@@ -2,7 +2,7 @@
 
 mod collect;
 mod edge;
-mod facts;
+pub(crate) mod facts;
 pub(crate) mod gather;
 mod locate;
 mod path;

@@ -1,5 +1,6 @@
 //! What changed: as a question of its own, and as the origin of a cause.
 
+use linesman_core::location::Stage;
 use linesman_core::symptom::{Aspect, Complaint};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Claim, FaultKind, Query, Topic, Verdict};
@@ -45,18 +46,22 @@ pub(super) async fn trace_to_changes(scene: &mut Scene<'_>, nodes: &[String], tr
     }
     for reading in read_changes(scene, &asked).await {
         let node = &reading.node;
-        let edits: Vec<Fact> = reading.rows().into_iter().filter(|row| row.is("part", "configuration")).collect();
+        let edits = reading.rows();
         let mut explained = false;
         for cause in trace.causes.iter_mut().filter(|cause| cause.node == *node) {
             let related = related(&edits, cause);
             let Some(first) = related.first() else { continue };
             let [after, time, action, line] = ["after", "time", "action", "line"].map(|name| first.word(name));
             let line = shorten(&line, 120);
-            cause.summary += &format!(" Its configuration changed between {after} and {time}: {action} `{line}`.");
+            cause.summary +=
+                &format!(" Its {} changed between {after} and {time}: {action} `{line}`.", first.word("part"));
+            let then = edits.iter().filter(|it| it.is("time", &time) && !it.is("part", &first.word("part")));
+            let others = distinct(then.map(|it| it.word("part")));
+            cause.summary.extend((!others.is_empty()).then(|| format!(" So did its {} then.", listed(&others))));
             cause.evidence.splice(0..0, related.iter().take(LINES_FOR_A_CAUSE).filter_map(|edit| changed(edit)));
             explained = true;
         }
-        if let Some(first) = edits.first().filter(|_| !explained) {
+        if let Some(first) = edits.first().filter(|it| !explained && it.is("part", "configuration")) {
             let summary = format!("The configuration of {node} changed after {}.", first.word("after"));
             let cause = Cause::new(node, FaultKind::Other, summary, format!("Read `linesman changes {node}`."));
             scene.asides.push(cause.shown_by(edits.iter().take(LINES_FOR_A_CAUSE).filter_map(changed)));
@@ -144,8 +149,14 @@ fn related<'a>(edits: &'a [Fact], cause: &Cause) -> Vec<&'a Fact> {
     };
     let named = names(&format!("{} {}", cause.summary, cause.interface.as_deref().unwrap_or_default()));
     let shared = |text: &str| names(text).iter().filter(|name| named.contains(name)).count();
-    let closeness = |edit: &Fact| 2 * shared(&edit.word("line")) + shared(edit.text("under").unwrap_or_default());
+    let is_of_its_table = |edit: &Fact| cause.stage == Some(Stage::Filter) && edit.is("part", "filters");
+    let closeness = |edit: &Fact| {
+        usize::from(is_of_its_table(edit))
+            + 2 * shared(&edit.word("line"))
+            + shared(edit.text("under").unwrap_or_default())
+    };
     let mut related: Vec<&Fact> = edits.iter().filter(|edit| closeness(edit) > 0).collect();
-    related.sort_by_key(|edit| std::cmp::Reverse(closeness(edit)));
+    // What a person wrote comes before the state that followed from it.
+    related.sort_by_key(|edit| (!edit.is("part", "configuration"), std::cmp::Reverse(closeness(edit))));
     related
 }

@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
-use linesman_core::{Inventory, Operation};
+use linesman_core::{Check, Inventory, Operation};
 
 use super::{Address, Cable, CableEnd, FORMAT, MappedDevice, Names, Neighbor, Peering, Topology, same_port};
 use crate::plain::reads::{by_vrf, is_silent, shortfall};
-use crate::reading::Fact;
+use crate::reading::{Fact, Reading};
 use crate::scene::Scene;
 use crate::{Bench, Settings};
 use linesman_core::symptom::Symptom;
@@ -42,7 +42,7 @@ pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>)
             break;
         }
         // A device rejects the commands of a feature that it does not run.
-        if is_needed && !reading.has_answer() {
+        if is_needed && !reading.has_answer() && !(operation == "neighbors" && is_not_run(&reading)) {
             device.unread.push(format!("{operation}: {}", shortfall(&reading)));
             continue;
         }
@@ -52,6 +52,13 @@ pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>)
         device.read_at = Some(Timestamp::now());
     }
     device
+}
+
+/// Whether the device does not know the command, or says that the feature is off. A refusal is something else.
+fn is_not_run(reading: &Reading) -> bool {
+    let is_unknown = |check: &Check| check.detail.as_deref().is_some_and(|why| why.starts_with("not accepted"));
+    reading.is_switched_off()
+        || reading.collection.as_ref().is_some_and(|it| !it.checks.is_empty() && it.checks.iter().all(is_unknown))
 }
 
 fn take_in(device: &mut MappedDevice, operation: &str, facts: &[(String, Fact)]) {

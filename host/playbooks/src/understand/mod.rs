@@ -81,6 +81,14 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
     {
         symptom.subject = Subject::Query;
     }
+    let is_open_ended = match symptom.flow() {
+        Some(flow) => flow.from.is_none() || flow.to.is_none(),
+        None => matches!(symptom.subject, Subject::Device | Subject::Audit),
+    };
+    if is_open_ended && !asks_of_health(&symptom, &all) && crate::plain::facts::asks_what_is_there(question, inventory)
+    {
+        return Err(declined::decline(&all, &symptom.unplaced, true, inventory));
+    }
     match is_usable(&symptom, &all, !unmatched.is_empty()) {
         true => Ok(symptom),
         false => Err(declined::decline(&all, &symptom.unplaced, symptom.subject == Subject::Query, inventory)),

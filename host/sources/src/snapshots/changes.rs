@@ -133,3 +133,25 @@ fn lines(difference: &Difference) -> Vec<(&'static str, String, Option<String>)>
     let action = if *change == Change::Removed { "removed" } else { "added" };
     before.iter().filter_map(|before| line("removed", before)).chain(line(action, values)).collect()
 }
+
+#[test]
+fn a_clock_that_was_wrong_at_one_snapshot_hides_no_change() {
+    let now = Timestamp::now();
+    let at = |minutes: i64| {
+        let (time, digest) = (now + jiff::SignedDuration::from_mins(minutes), linesman_core::Digest::of(""));
+        Version {
+            number: 0,
+            since: time,
+            until: time,
+            digest,
+            evidence: Vec::new(),
+            recorded_at: time,
+            bytes: 0,
+            is_whole: true,
+        }
+    };
+    let last_half_hour = Window::last(jiff::SignedDuration::from_mins(30));
+    for (before, after, is_listed) in [(60, -1, true), (-10, 60, true), (-10, -600, true), (-90, -40, false)] {
+        assert_eq!(is_within(last_half_hour, &at(before), &at(after)), is_listed, "{before} then {after}");
+    }
+}

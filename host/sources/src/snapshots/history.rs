@@ -113,6 +113,11 @@ impl Recalled {
         vrf.is_none_or(|vrf| (0..self.rows.count).any(|row| self.rows.value(row, "vrf") == Some(vrf)))
     }
 
+    pub fn has_ipv6(&self) -> bool {
+        (0..self.rows.count)
+            .any(|row| matches!(self.rows.value(row, "prefix"), Some(Value::Text(it)) if it.contains(':')))
+    }
+
     /// The rows that the operation's arguments pick, and that may meet the conditions.
     pub fn collection(&self, operation: &Operation, conditions: &[Condition]) -> Collection {
         let narrowing = Narrowing::of(operation);

@@ -49,6 +49,19 @@ impl GeneratedLab {
         network: Network,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Self, LabError> {
+        let mut lab = Self::unchanged(isolation, network, progress).await?;
+        progress("changing one thing, and waiting for traffic to settle");
+        lab.change(lab.mutation.clone()).await?;
+        progress("traffic has settled");
+        Ok(lab)
+    }
+
+    /// With every flow working, and its mutation drawn but not applied.
+    pub(crate) async fn unchanged(
+        isolation: Isolation,
+        network: Network,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Self, LabError> {
         require(PROGRAMS)?;
         progress(&format!("starting {} nodes", network.nodes.len()));
         let keeper = Keeper::start(isolation).await?;
@@ -58,15 +71,19 @@ impl GeneratedLab {
 
         progress("waiting for routing to converge");
         converge(&mut traffic, &network).await?;
-        progress("changing one thing, and waiting for traffic to settle");
-        let mutation = apply(spaces, mutation::draw(&network)).await?;
-        boot::forget(spaces, &network).await?;
-        let healths = settle(&mut traffic, &network).await?;
-        progress("traffic has settled");
-
+        let (mutation, healths) = (mutation::draw(&network), vec![Health::Works; network.flows.len()]);
         let listed = network.nodes.iter().filter(|node| network.inventory.holds(node));
         let doors = Doors::open(spaces, listed.map(|node| entrance(node, network.inventory)))?;
         Ok(Self { question: question::ask(&network, &healths), network, mutation, healths, traffic, doors, keeper })
+    }
+
+    /// Returns what became of each flow.
+    pub(crate) async fn change(&mut self, mutation: Mutation) -> Result<Vec<Health>, LabError> {
+        self.mutation = apply(&self.keeper.spaces, mutation).await?;
+        boot::forget(&self.keeper.spaces, &self.network).await?;
+        self.healths = settle(&mut self.traffic, &self.network).await?;
+        self.question = question::ask(&self.network, &self.healths);
+        Ok(self.healths.clone())
     }
 
     /// Whether the flow that was asked about has since broken, or mended.

@@ -25,6 +25,9 @@ pub struct Generated {
     /// Send this many random packets on each generated network that is with-hosts, and compare `path` with the kernel
     #[arg(long, value_name = "K", requires = "generated")]
     packets: Option<u16>,
+    /// Score this in place of the planner
+    #[arg(long, value_name = "WHAT", requires = "generated", conflicts_with_all = ["packets", "html"])]
+    score: Option<super::state::Scored>,
 }
 
 impl Generated {
@@ -35,6 +38,9 @@ impl Generated {
         let first = runs.first_seed();
         let seeds: Vec<u64> = (0..count.get()).map(|index| first.wrapping_add(index.into())).collect();
         note!("{} on generated networks, from seed {first}", counted(seeds.len(), "run"));
+        if let Some(scored) = self.score {
+            return scored.score(seeds, self.inventory, evaluator, runs).await;
+        }
         let packets = self.packets.unwrap_or(0).into();
         let run = async |seed| evaluator.generated(Network::draw(seed, self.inventory), packets).await;
         let show = |run: &Run| if runs.json { json_line(run) } else { say!("{}", describe(run)) };

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "lab")]
 mod generated;
+#[cfg(feature = "lab")]
+mod state;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};

@@ -10,16 +10,30 @@ use linesman_core::{Inventory, Operation};
 
 use self::query::Query;
 use self::tokens::{Kind, Token, tokens};
-use self::vocabulary::{Cue, TROUBLE, is_askable, singular};
+use self::vocabulary::{Cue, SETTINGS, TROUBLE, is_askable, singular};
 use super::Plain;
 use crate::scene::distinct;
 
 const ASKING: &str = "which what whats where wheres who whos whose show sh list display print dump give tell find any anything \
     anyone anybody get pull fetch search grep top how hows count";
 const YES_OR_NO: &str = "is are does do has have did";
+const NOT_DIAGNOSED: &str = "facts filters sockets ntp vrfs health rates optics";
 const MOST_WORDS: usize = 40;
 
-pub(super) fn recognise(question: &str, inventory: &Inventory) -> Option<Plain> {
+/// Whether the question asks what a table holds that no search for faults reads out, so that a verdict would not answer it.
+pub(crate) fn asks_what_is_there(question: &str, inventory: &Inventory) -> bool {
+    let names_a_table = |token: &Token| match token.kind {
+        Kind::Phrase(senses) => {
+            NOT_DIAGNOSED.split(' ').any(|table| senses[0].meaning(table).is_some_and(|it| it.weight > 6))
+        }
+        _ => false,
+    };
+    read(question, inventory)
+        .is_some_and(|(tokens, _)| tokens.iter().any(names_a_table) && !tokens.iter().any(|it| it.is(Cue::Down)))
+}
+
+/// The tokens of a question that has the form of one for facts, and whether it asks for yes or no.
+fn read(question: &str, inventory: &Inventory) -> Option<(Vec<Token>, bool)> {
     let words = question.split_whitespace().map(|word| word.to_lowercase().replace(|c: char| !c.is_alphanumeric(), ""));
     let words = Vec::from_iter(words.map(|word| singular(&word)));
     if words.len() > MOST_WORDS || words.iter().any(|word| TROUBLE.iter().any(|it| singular(it) == *word)) {
@@ -42,23 +56,30 @@ pub(super) fn recognise(question: &str, inventory: &Inventory) -> Option<Plain> 
         .iter()
         .enumerate()
         .any(|(at, it)| is_bad(it) && (Some(at) > last_noun || !names_a_list) || it.is_one_of("is are"));
-    if !is_asked && tells && !(names_a_list && tokens.iter().any(|it| it.is_one_of("with"))) {
+    if !is_asked && tells && !(names_a_list && tokens.iter().any(|it| it.is_one_of("with that"))) {
         return None;
     }
-    let devices = distinct(
-        tokens.iter().filter_map(|it| if let Kind::Devices(selector) = &it.kind { Some(selector) } else { None }),
-    );
-    // A node's name may be that of one of its rows, which alone it would pick.
-    let rows = |selector: &String| match Vec::from_iter(inventory.rows_of(selector).map(|row| row.name.clone())) {
-        rows if rows.is_empty() => vec![selector.clone()],
-        rows => rows,
-    };
-    let devices = if devices.is_empty() { vec!["*".to_owned()] } else { devices.into_iter().flat_map(rows).collect() };
+    Some((tokens, is_yes_or_no))
+}
+
+pub(super) fn recognise(question: &str, inventory: &Inventory) -> Option<Plain> {
+    let (tokens, is_yes_or_no) = read(question, inventory)?;
     let wants_all_shown = is_yes_or_no && !tokens.iter().any(|it| it.is_one_of("any anything anyone there"));
     let tables =
         distinct(table::schemas().iter().map(|schema| schema.operation)).into_iter().filter(|name| is_askable(name));
     let best =
         tables.filter_map(|table| Query::of(table, &tokens, wants_all_shown)).rev().max_by_key(|query| query.weight);
+    let named = |(at, token): (usize, &Token)| match &token.kind {
+        Kind::Devices(selector) if best.as_ref().is_none_or(|query| !query.is_far_end(at)) => Some(selector.clone()),
+        _ => None,
+    };
+    // A node's name may be that of one of its rows, which alone it would pick.
+    let rows = |selector: String| match Vec::from_iter(inventory.rows_of(&selector).map(|row| row.name.clone())) {
+        rows if rows.is_empty() => vec![selector],
+        rows => rows,
+    };
+    let devices = distinct(tokens.iter().enumerate().filter_map(named).flat_map(rows));
+    let devices = if devices.is_empty() { vec!["*".to_owned()] } else { devices };
     let (operation, selection, otherwise) = match best.filter(|_| !tokens.iter().any(|it| it.is(Cue::Configuration))) {
         Some(query) if !is_about_a_service(&tokens) => query.finish(),
         _ => (Operation::new(CONFIGURATION), search(&tokens)?, Vec::new()),
@@ -69,7 +90,9 @@ pub(super) fn recognise(question: &str, inventory: &Inventory) -> Option<Plain> 
 /// Whether a management service is on is a matter of configuration, on platforms that list no sockets too.
 fn is_about_a_service(tokens: &[Token]) -> bool {
     let phrases = Vec::from_iter(tokens.iter().filter(|it| matches!(it.kind, Kind::Phrase(_))));
-    matches!(phrases[..], [only] if only.is_one_of("telnet ssh"))
+    let is_setting = |token: &&Token| SETTINGS.has(&token.word);
+    tokens.iter().any(|it| is_setting(&it))
+        && (phrases.iter().all(is_setting) || tokens.iter().any(|it| it.word.starts_with("redistribut")))
 }
 
 /// A search of the configurations, for quoted text or for the one run of words that is left.
@@ -87,8 +110,68 @@ fn search(tokens: &[Token]) -> Option<Selection> {
     // Words that are not quoted may stand in the line in any order, and a plural may be the asker's.
     let conditions = match run {
         [Token { kind: Kind::Quoted, .. }] => vec![format!("line~{text}")],
-        _ => run.iter().map(|it| format!("line~{}", singular(&it.text.to_lowercase()))).collect(),
+        _ => run
+            .iter()
+            .map(|it| format!("line~{}", if it.word.starts_with("redistribut") { "redistribute" } else { &it.word }))
+            .collect(),
     };
     let is_search = is_named || is_about_a_feature || matches!(run[0].kind, Kind::Quoted);
     (is_search && is_text && !text.is_empty()).then(|| Selection { conditions, ..Selection::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use linesman_core::Device;
+
+    use super::*;
+
+    fn query(question: &str) -> Option<String> {
+        let devices = ["r1", "r2", "h1"].map(|name| Device { name: name.to_owned(), ..Device::default() });
+        let Plain::Collect { operation, devices, selection, .. } =
+            recognise(question, &Inventory::new(devices.into(), Vec::new()))?
+        else {
+            return None;
+        };
+        Some(format!("{operation} {} {}", devices.join(","), selection.options().join(" ")).trim().to_owned())
+    }
+
+    #[test]
+    fn a_question_for_facts_is_a_query() {
+        for (question, expected) in [
+            ("which bgp sessions are down", "bgp * --where state!=established"),
+            ("are all BGP sessions up?", "bgp *"),
+            ("what version is everything on", "facts *"),
+            ("who has 192.0.2.9", "addresses * --where address=192.0.2.9"),
+            ("whats plugged into r1 swp1", "neighbors r1 --where interface=swp1"),
+            ("which port on r1 goes to r2", "neighbors r1 --where remote_name~r2"),
+            ("which ports have errors", "counters * --where errors>0"),
+            ("any links over 80%", "rates * --where percent>80"),
+            ("is NTP in sync", "ntp *"),
+            ("is telnet enabled anywhere", "configuration * --where line~telnet"),
+            ("which interfaces aren't at 1500 mtu", "interfaces * --where mtu!=1500"),
+            ("how many routes does r2 have in vrf blue", "routes vrf=blue r2 --count device"),
+            (
+                "r1's next hop for 192.0.2.9",
+                "routes address=192.0.2.9 r1 --where prefix contains 192.0.2.9 --sort -prefix",
+            ),
+        ] {
+            assert_eq!(query(question).as_deref(), Some(expected), "{question}");
+        }
+    }
+
+    #[test]
+    fn a_symptom_or_a_word_with_no_place_makes_no_query() {
+        for question in [
+            "BGP is down on r1",
+            "why are the bgp sessions down",
+            "errors on r1 swp1",
+            "which bgp sessions use a password",
+            "show the routes of r9",
+            "what is the route to h1",
+            "which routers do not have ntp in the config",
+            "what was the cpu last night",
+        ] {
+            assert_eq!(query(question), None, "{question}");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use linesman_core::Operation;
 use linesman_core::table::{self, Condition, Form, Selection};
 
 use super::tokens::{Kind, Token};
-use super::vocabulary::{Cue, Meaning, state_condition};
+use super::vocabulary::{Cue, LIGHT, Meaning, state_condition};
 
 const TOP: usize = 5;
 /// Columns that count mishaps. To ask which rows have them is to ask which have any.
@@ -37,7 +37,12 @@ impl<'a> Query<'a> {
                 continue;
             };
             let own = senses.iter().filter_map(|sense| sense.meaning(table)).rev();
-            meanings.push(Some(own.max_by_key(|meaning| meaning.weight)?));
+            let is_light = LIGHT.has(&token.word);
+            let meaning = own.max_by_key(|meaning| meaning.weight).or(is_light.then(Meaning::default))?;
+            meanings.push(Some(Meaning {
+                weight: if is_light { meaning.weight.min(2) } else { meaning.weight },
+                ..meaning
+            }));
         }
         let mut query = Self {
             weight: meanings.iter().flatten().map(|meaning| meaning.weight).sum(),
@@ -123,6 +128,10 @@ impl<'a> Query<'a> {
                 let Meaning { column, condition, .. } = self.meanings[at].clone()?;
                 self.mentioned.extend(column.map(|column| (at, column)));
                 self.shown.extend(column);
+                let labels = token.is_one_of("labelled labeled described label") && column == Some("description");
+                if let Some(next) = next.filter(|it| labels && matches!(it.kind, Kind::Phrase(_) | Kind::Devices(_))) {
+                    return self.require(format!("description~{}", next.text)).map(|()| 2);
+                }
                 let is_a_state =
                     |it: &String| it.contains("state=") || it.starts_with("admin") || it.starts_with("oper");
                 match condition {
@@ -153,12 +162,12 @@ impl<'a> Query<'a> {
             Kind::Devices(_) if follows("to with toward towards between via") && self.table != "neighbors" => {
                 return None;
             }
+            Kind::Devices(name) if self.is_far_end(at) => self.require(format!("remote_name~{name}"))?,
             Kind::Devices(_) => {
                 let is_located = self.tokens.iter().any(|it| it.is_one_of("where wheres")) && self.table != "addresses";
-                let is_elsewhere = follows("is") && self.tokens.last().is_some_and(|it| it.is_one_of("on"));
-                let is_own = self.tokens[at..].iter().all(|it| !it.is_one_of("port interface"))
-                    && self.tokens[..at].iter().any(|it| it.is_one_of("port"));
-                if is_located || (is_elsewhere && is_own) || self.is_negated {
+                let is_elsewhere =
+                    follows("is") && next.is_some_and(|it| it.is_one_of("on")) && at + 2 == self.tokens.len();
+                if is_located || is_elsewhere || self.is_negated {
                     return None;
                 }
             }
@@ -172,7 +181,8 @@ impl<'a> Query<'a> {
                 self.require(format!("vlan={}", &token.word[4..]))?
             }
             Kind::Interface => {
-                self.weight += usize::from(self.table == "interfaces") * 3;
+                let is_bundle = ["bond", "po", "ae"].iter().any(|it| token.word.starts_with(it)) && follows("in of");
+                self.weight += usize::from(self.table == if is_bundle { "lag" } else { "interfaces" }) * 3;
                 let name = &token.text;
                 self.require(match self.table {
                     "interfaces" => format!("name={name}"),
@@ -184,6 +194,15 @@ impl<'a> Query<'a> {
             Kind::Number(number) => self.number(number, at)?,
         }
         Some(1)
+    }
+
+    /// "Which port of r1 goes to r3" is asked of r1 alone.
+    pub fn is_far_end(&self, at: usize) -> bool {
+        let is_device = |token: &Token| matches!(token.kind, Kind::Devices(_));
+        self.table == "neighbors"
+            && is_device(&self.tokens[at])
+            && self.tokens[..at].iter().any(is_device)
+            && self.tokens[at - 1].word.ends_with("to")
     }
 
     fn in_vrf(&mut self, name: &str) -> Option<()> {
@@ -231,6 +250,7 @@ impl<'a> Query<'a> {
         let is_via = self
             .before(at)
             .is_some_and(|it| self.tokens[it].is(Cue::Via) || self.mentioned.last() == Some(&(it, "next_hop")));
+        let is_via = is_via && !self.tokens[at - 1].is_one_of("for to toward");
         let sign = if is_prefix { " in " } else { "=" };
         let condition = match self.table {
             _ if is_via => format!("next_hop{sign}{value}"),
@@ -316,13 +336,14 @@ impl<'a> Query<'a> {
         );
         self.weight +=
             usize::from((self.table == "rates" && said("busiest")) || (self.table == "health" && said("hottest"))) * 3;
-        if has(Cue::Most) || has(Cue::Least) {
+        // Uptime is text, in each platform's own words, so all of them are shown.
+        if (has(Cue::Most) || has(Cue::Least)) && self.table != "facts" {
             let measure = measures.last().map(|it| it.1).or(self.usual_measure());
             let is_falling = has(Cue::Most) != (said("worst") && self.table == "optics");
             // Without a measure, it is the devices that have the most rows.
             self.selection.count =
                 measure.is_none().then(|| "device".to_owned()).filter(|_| said("most fewest least biggest largest"));
-            let by = measure.or(self.selection.count.as_ref().map(|_| "count")).filter(|_| self.table != "facts")?;
+            let by = measure.or(self.selection.count.as_ref().map(|_| "count"))?;
             self.selection.sort = Some(format!("{}{by}", if is_falling { "-" } else { "" }));
             self.selection.limit = self.selection.limit.or(Some(TOP));
             return Some(());
@@ -336,7 +357,11 @@ impl<'a> Query<'a> {
             || (said("counter counters")
                 || tokens.iter().any(|it| it.word.ends_with(" counter") || it.word.ends_with(" count")));
         let mishaps = Vec::from_iter(measures.iter().filter(|(_, name)| MISHAPS.iter().any(|it| name.ends_with(it))));
-        if !mishaps.is_empty() && !is_of_one && (!lists_all || said("any")) {
+        if self.table == "filters" && said("hit") && !self.is_negated && !lists_all {
+            self.require("packets>0".to_owned())?;
+        }
+        let is_bounded = self.selection.conditions.iter().any(|it| it.contains(['<', '>']));
+        if !mishaps.is_empty() && !is_of_one && !is_bounded && (!lists_all || said("any")) {
             self.is_alternative = false;
             self.require(Vec::from_iter(mishaps.iter().map(|(_, name)| format!("{name}>0"))).join(" or "))?;
         } else if self.is_negated {

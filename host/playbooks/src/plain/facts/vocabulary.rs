@@ -76,7 +76,7 @@ pub(super) const CUES: [(Cue, &str); 18] = [
     (Cue::Who, "who, whos, whose, own, owner, owned, belong, belongs to, live, hold"),
     (
         Cue::Filler,
-        "show me, right now, at the moment, how much, how long, how is, look like, looks like, looking like, tell me, give me, \
+        "show me, right now, at the moment, how much, how is, look like, looks like, looking like, tell me, give me, \
          pull up, bring up, look up, out there, what about, line, entry, table, level, reading, value, detail, info, summary",
     ),
 ];
@@ -89,7 +89,16 @@ pub(super) static FILLERS: Words = Words::of(
      current now today still across network fleet estate site device box boxe router switch node host machine kit gear
      run running exist present have look looking brief overview report information whole entire hey ok so thanks actually
      really one some also both if whether somewhere sitting showing reporting seeing taking out mention mentioning contain
-     containing reference referencing appear string word name named called id number much go goes going known ipv4 s",
+     containing reference referencing appear string word name named called id number much go goes going known ipv4 s same",
+);
+
+/// Verbs that say something of some tables, and nothing of the others.
+pub(super) static LIGHT: Words =
+    Words::of("get getting doing use using used seen carrying match receive received learn learned learning assigned");
+
+/// What only a configuration shows.
+pub(super) static SETTINGS: Words = Words::of(
+    "telnet ssh snmp tacacs radius aaa syslog logging banner netconf redistribute redistributing redistribution",
 );
 
 /// A question with one of these is about a fault, or about the past, and is investigated or declined.
