@@ -162,7 +162,7 @@ async fn a_killed_case_resumes_and_repeats_no_check() {
     .await;
     let device = router().await;
     let site = TestSite::of(&[("r1", "cisco_ios", &device)], &settings).await;
-    let mut child = site.command(&["investigate", "Is Gi0/2 up on r1?"]).spawn().unwrap();
+    let mut child = site.command(&["investigate", "Is Gi0/2 up on r1?", "--planner", "model"]).spawn().unwrap();
     tokio::select! {
         () = stalled.notified() => child.kill().await.unwrap(),
         status = child.wait() => panic!("it ended early: {status:?}"),

@@ -21,7 +21,7 @@ fn allowed(method: &str, path: &str) -> &'static [&'static str] {
         _ if holds(&["/tokens", "/users"]) => &["admin"],
         "get" if ends(&["/raw"]) => &["auditor"],
         "get" => &ROLES[..5],
-        _ if ends(&["/verify"]) => &ROLES[..5],
+        _ if ends(&["/verify", "/state/ask", "/state/compare", "/assertions/check"]) => &ROLES[..5],
         _ if holds(&["/alerts"]) => &["admin", "alerts"],
         _ if ends(&["/approve", "/deny", "/unlock"]) => &["approver"],
         _ if ends(&["/changes", "/replan"]) => &["operator", "approver", "admin"],

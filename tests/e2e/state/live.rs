@@ -71,11 +71,11 @@ async fn a_fault_that_nothing_reports_is_noticed_explained_and_delivered() {
     site.write("assertions.toml", site.run(&["assert", "suggest"]).await.expect(0).stdout);
     let (token, service) = (site.token("viewer").await, site.serve().await);
     eventually("the map is made from the first snapshots", async || {
-        (service.get("/map", &token).await.status == 200).then_some(())
+        (service.get("/api/v1/map", &token).await.status == 200).then_some(())
     })
     .await;
-    eventually("all is checked", async || (service.get("/assertions", &token).await.status == 200).then_some(())).await;
-    assert!(service.items("/alerts", &token).await.is_empty());
+    eventually("all is checked", async || (service.get("/api/v1/assertions", &token).await.status == 200).then_some(())).await;
+    assert!(service.items("/api/v1/alerts", &token).await.is_empty());
 
     lab.exec(core, &format!("ip route add blackhole {to}/32")).await.expect(0);
     let message =

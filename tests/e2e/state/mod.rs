@@ -70,7 +70,7 @@ async fn rows_are_filtered_sorted_and_counted_and_a_mistake_sends_nothing() {
         let ran = site.run(&[&["collect"], arguments].concat()).await.expect(2);
         assert!(ran.stderr.contains(told), "{}", ran.stderr);
     }
-    assert!(site.run(&["evidence", "list", "--kind", "check", "--json"]).await.expect(0).json().is_empty());
+    assert!(!site.run(&["evidence", "list", "--json"]).await.expect(0).column("kind").contains(&"check".to_owned()));
     let ask =
         async |more: &[&str]| site.run(&[&["collect", "arp", "*", "--json"], more].concat()).await.expect(0).json();
     let last =

@@ -70,7 +70,7 @@ async fn what_did_not_change_is_not_stored_again_and_stays_erasable() {
 
 #[tokio::test]
 async fn the_oldest_snapshots_make_room_and_a_baseline_does_not() {
-    let (site, [r1, _], _routers) = two_routers("[sources.snapshots]\nmax_size = '200 KiB'\n").await;
+    let (site, [r1, _], _routers) = two_routers("[sources.snapshots]\nmax_size = '400 KiB'\n").await;
     r1.configure(&long_configuration("zq-pinned"));
     site.run(&["baseline", "take", "kept"]).await.expect(0);
     for round in 0..8 {
@@ -101,15 +101,15 @@ async fn roles_and_groups_bound_what_is_asked_and_compared() {
         site.run(&["token", "create", "ana", "--role", "operator", "--group", "edge"]).await.expect(0).stdout;
     let (viewer, admin, service) = (site.token("viewer").await, site.token("admin").await, site.serve().await);
     let compare = async |query: &str, token: &str| {
-        service.post(&format!("/state/compare{query}"), token, json!({"name": "all"})).await
+        service.post(&format!("/api/v1/state/compare{query}"), token, json!({"name": "all"})).await
     };
     assert!(!compare("", confined.trim()).await.expect(200).text.contains("r2"));
     compare("", &viewer).await.expect(403);
     assert!(compare("", &admin).await.expect(200).text.contains("zq-other"));
     assert!(!compare("?agent=true", &admin).await.expect(200).text.contains("zq-other"));
-    service.post("/baselines", confined.trim(), json!({"name": "all", "replace": true})).await.expect(403);
+    service.post("/api/v1/baselines", confined.trim(), json!({"name": "all", "replace": true})).await.expect(403);
     let asking =
         |device| json!({"plain": {"kind": "collect", "operation": {"name": "arp"}, "devices": [device]}, "at": "all"});
-    service.post("/state/ask", &viewer, asking("r2")).await.expect(200);
-    service.post("/state/ask", confined.trim(), asking("r2")).await.expect(400);
+    service.post("/api/v1/state/ask", &viewer, asking("r2")).await.expect(200);
+    service.post("/api/v1/state/ask", confined.trim(), asking("r2")).await.expect(400);
 }

@@ -102,7 +102,7 @@ async fn the_answer_in_the_middle_of_five_megabytes_is_found() {
     let half = filler(44_000);
     assert!(half.len() > 2_500_000);
     site.devices.reply("r1", "show routes", format!("{half}{ANSWER}\n{half}"));
-    let report = site.investigate("What is r1's next hop for 203.0.113.0/24?").await;
+    let report = site.investigate("Why does r1 choose its next hop for 203.0.113.0/24?").await;
     assert_eq!((report.verdict, report.answer.as_deref()), (Verdict::Answered, Some("192.0.2.77")));
     let results = site.results(report.id);
     assert!(results.iter().all(|result| estimate_tokens(result) < 900));

@@ -147,6 +147,7 @@ mod tests {
             ("which ports have errors", "counters * --where errors>0"),
             ("any links over 80%", "rates * --where percent>80"),
             ("is NTP in sync", "ntp *"),
+            ("Is h1 listening on 443?", "sockets h1 --where state~listen or state~unconn --where port=443"),
             ("is telnet enabled anywhere", "configuration * --where line~telnet"),
             ("which interfaces aren't at 1500 mtu", "interfaces * --where mtu!=1500"),
             ("how many routes does r2 have in vrf blue", "routes vrf=blue r2 --count device"),
