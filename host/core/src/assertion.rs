@@ -144,6 +144,9 @@ pub struct Effect {
     pub about: About,
     pub before: Standing,
     pub after: Standing,
+    /// The flow would fail on only some of its equal-cost paths.
+    #[serde(default)]
+    pub in_part: bool,
     pub summary: String,
     pub evidence: Vec<EvidenceId>,
 }

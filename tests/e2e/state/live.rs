@@ -74,7 +74,10 @@ async fn a_fault_that_nothing_reports_is_noticed_explained_and_delivered() {
         (service.get("/api/v1/map", &token).await.status == 200).then_some(())
     })
     .await;
-    eventually("all is checked", async || (service.get("/api/v1/assertions", &token).await.status == 200).then_some(())).await;
+    eventually("all is checked", async || {
+        (service.get("/api/v1/assertions", &token).await.status == 200).then_some(())
+    })
+    .await;
     assert!(service.items("/api/v1/alerts", &token).await.is_empty());
 
     lab.exec(core, &format!("ip route add blackhole {to}/32")).await.expect(0);

@@ -169,7 +169,7 @@ impl Rig {
             let (said, summary) = effect.map_or((before.result, &before.summary), |it| (it.after, &it.summary));
             if said == Standing::Unknown {
                 unknown.push(summary.clone());
-            } else if (said == Standing::Fail) != health.is_broken() {
+            } else if (said == Standing::Fail) != health.is_broken() && !effect.is_some_and(|it| it.in_part) {
                 wrong.push(format!(
                     "{} {}, and was predicted as {said}: {summary}",
                     flow.describe(network),

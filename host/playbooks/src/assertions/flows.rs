@@ -86,7 +86,16 @@ pub(super) async fn judge(scene: &mut Scene<'_>, demand: FlowDemand, traffic: &T
         match verdict(scene, demand, traffic, &course, &journey).await {
             Ok(said) => passing = said,
             Err(finding) if finding.result == Standing::Fail => {
-                tally.findings.push(finding.about(symptom_of(demand, traffic, &course.packet)));
+                let (mut finding, mut symptom) = (*finding, symptom_of(demand, traffic, &course.packet));
+                let passes = |it: &Exchange| matches!(fortune(scene, demand, it), Fortune::Passes);
+                if demand != FlowDemand::Blocked
+                    && journey.exchanges.iter().any(passes)
+                    && !journey.exchanges.iter().all(passes)
+                {
+                    finding.summary += " Another equal-cost path works, so only some traffic is lost.";
+                    symptom.complaint = Complaint::Partial;
+                }
+                tally.findings.push(finding.about(symptom));
                 break;
             }
             Err(finding) => tally.findings.push(*finding),
@@ -209,6 +218,8 @@ pub(super) fn cite(scene: &Scene<'_>, course: &Course, journey: &Journey, tally:
         ]);
         footprint.addresses.extend(step.route.as_ref().and_then(|route| route.gateway));
         footprint.routes.extend(step.route.as_ref().map(|route| (step.at.node.clone(), route.protocol.clone())));
+        let of_a_router = step.route.as_ref().filter(|_| scene.map.joins_subnets(&step.at.node));
+        footprint.prefixes.extend(of_a_router.map(|route| route.prefix));
     }
     let ways = journey.exchanges.iter().filter(|it| it.request.gets_through()).map(|it| it.request.nodes());
     footprint.ends.extend(ways.filter_map(|nodes| Some((nodes.first()?.clone(), nodes.last()?.clone()))));

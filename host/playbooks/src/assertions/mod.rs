@@ -4,15 +4,19 @@ mod audit;
 mod classes;
 mod flows;
 mod links;
+mod peering;
 mod predict;
 mod redundancy;
+mod reroute;
 mod rows;
 mod suggest;
 mod supposed;
+mod unrest;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use linesman_core::EvidenceId;
 use linesman_core::assertion::{Assertion, Demand, FlowDemand, Judgement, Standing};
 use linesman_core::symptom::Symptom;
@@ -67,6 +71,8 @@ struct Footprint {
     addresses: BTreeSet<IpAddr>,
     /// Each node, with the protocol of the route that it uses.
     routes: BTreeSet<(String, String)>,
+    /// The prefixes of the routes that routers use.
+    prefixes: BTreeSet<IpNet>,
     /// The first and last node of each request.
     ends: BTreeSet<(String, String)>,
     is_stopped_by_routing: bool,

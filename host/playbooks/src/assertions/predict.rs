@@ -1,55 +1,23 @@
-//! What a change would do to flows and assertions. The model forwards, and does not route, so whatever a routing protocol
-//! might decide anew is unknown.
+//! What a change would do to flows and assertions.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use ipnet::IpNet;
-use linesman_core::assertion::{About, Assertion, Demand, Effect, FlowDemand, Judgement, Prediction, Standing};
+use linesman_core::assertion::{About, Assertion, Demand, Effect, Judgement, Prediction, Standing};
 use linesman_core::change::Kind;
+use linesman_core::symptom::Complaint;
 use linesman_core::{Operation, Row, Value};
 
 use super::suggest::known_flows;
 use super::supposed::{Edit, Supposed};
-use super::{Footprint, Judge};
-use crate::map::{Side, discover_around, infer_links};
+use super::unrest::{Parts, Unrest};
+use super::{Judge, peering, reroute};
+use crate::map::{Link, Side, discover_around, infer_links};
 use crate::plain::reads::{in_vrf, within};
 use crate::reading::{Fact, parse_prefix};
 use crate::scene::{Ask, Plane, Scene};
 
 const DYNAMIC: [&str; 3] = ["bgp", "ospf", "isis"];
-
-/// What routing may do about a change.
-enum Unrest {
-    None,
-    /// Traffic to these addresses may go another way. With BGP sessions among them, so may all that BGP routes.
-    Prefix {
-        prefix: IpNet,
-        why: String,
-        holds_peers: bool,
-    },
-    /// What crosses this port may go another way.
-    PortLost {
-        port: Side,
-        is_down: bool,
-        parts: Parts,
-        is_dynamic: bool,
-    },
-    /// Routes may appear, and draw traffic.
-    Gain {
-        why: String,
-        only_to: Option<Vec<IpNet>>,
-    },
-    /// BGP routes may come and go, for this prefix if there is one.
-    Bgp {
-        node: String,
-        prefix: Option<IpNet>,
-        is_loss: bool,
-    },
-}
-
-/// The nodes that stay joined to one end of a link without it, if the link is the only way between two parts.
-type Parts = Option<BTreeSet<String>>;
 
 /// `device` is a row of the inventory. Flows between known ends are followed besides those that are given.
 pub async fn predict(
@@ -80,86 +48,22 @@ pub async fn predict(
         if before.result == after.result && after.result != Standing::Unknown {
             prediction.unchanged += 1;
         } else {
-            let Judgement { name, result, summary, evidence, .. } = after;
-            prediction.effects.push(Effect { name, about, before: before.result, after: result, summary, evidence });
+            let Judgement { name, result, summary, evidence, symptom, .. } = after;
+            let in_part = result == Standing::Fail
+                && symptom.is_some_and(|it| it.flow().is_some() && it.complaint == Complaint::Partial);
+            prediction.effects.push(Effect {
+                name,
+                about,
+                before: before.result,
+                after: result,
+                in_part,
+                summary,
+                evidence,
+            });
         }
     }
     prediction.effects.sort_by_key(|it| (std::cmp::Reverse(it.after == Standing::Fail), it.about == About::Flow));
     prediction
-}
-
-impl Unrest {
-    fn of_flow(&self, demand: FlowDemand, before: &Judgement, was: &Footprint, will: &Footprint) -> Option<String> {
-        let addresses = || was.addresses.iter().chain(&will.addresses);
-        let uses_bgp = was.routes.iter().any(|(_, protocol)| protocol == "bgp");
-        let gets_through = (before.result == Standing::Pass) != (demand == FlowDemand::Blocked);
-        let anew = |what: &str| Some(format!("{what}, and how routing would settle cannot be told."));
-        match self {
-            Self::None => None,
-            _ if demand == FlowDemand::Redundant => anew("It may change which paths there are"),
-            Self::Prefix { prefix, why, holds_peers } => {
-                anew(why).filter(|_| addresses().any(|it| prefix.contains(it)) || (*holds_peers && uses_bgp))
-            }
-            Self::PortLost { port, is_down, parts, is_dynamic } => {
-                let crosses = was.ports.iter().any(|own| own.is_at(port));
-                let is_parted = |(first, last): &(String, String)| {
-                    parts.as_ref().is_some_and(|it| it.contains(first) != it.contains(last))
-                };
-                let is_cut_off =
-                    *is_down && gets_through && (was.ends.iter().any(is_parted) || (crosses && parts.is_some()));
-                match () {
-                    () if !is_dynamic || is_cut_off => None,
-                    () if crosses => anew(&format!("It crosses {port}")),
-                    // Its routes may be learned across the link, though its packets go another way.
-                    () if uses_bgp && parts.as_ref().is_some_and(|it| it.len() > 1) => {
-                        anew(&format!("BGP sessions may cross {port}"))
-                    }
-                    () => None,
-                }
-            }
-            Self::Gain { why, only_to: Some(subnets) } => {
-                anew(why).filter(|_| addresses().any(|it| subnets.iter().any(|subnet| subnet.contains(it))))
-            }
-            Self::Gain { why, only_to: None } => {
-                anew(why).filter(|_| was.routes.iter().any(|it| it.1 != "connected") || was.is_stopped_by_routing)
-            }
-            Self::Bgp { node, prefix, is_loss } => {
-                let is_covered = prefix.is_none_or(|prefix| addresses().any(|it| prefix.contains(it)));
-                let may_change = if *is_loss {
-                    uses_bgp
-                } else {
-                    was.is_stopped_by_routing || was.routes.iter().any(|it| it.1 != "connected")
-                };
-                anew(&format!("It changes what BGP on {node} exchanges")).filter(|_| is_covered && may_change)
-            }
-        }
-    }
-
-    fn of_table(
-        &self,
-        demand: &Demand,
-        change: &Operation,
-        node: &str,
-        inventory: &linesman_core::Inventory,
-    ) -> Option<String> {
-        let covers = |selectors: &[String]| {
-            inventory.select_or_all(selectors).unwrap_or_default().iter().any(|it| it.node() == node)
-        };
-        let is_calm = matches!(self, Self::None);
-        let is_foreseen = match demand {
-            Demand::Config(line) => !covers(&line.devices),
-            Demand::Every(every) => match every.table.name.as_str() {
-                "facts" | "health" | "ntp" | "addresses" | "filters" | "sockets" | "vlans" | "vrfs" | "interfaces" => {
-                    true
-                }
-                "static_routes" | "prefix_lists" | "routing_config" | "configuration" => !covers(&every.devices),
-                "bgp" if change.name == Kind::NeighborDisable.name() => every.devices.is_empty(),
-                _ => is_calm,
-            },
-            _ => is_calm,
-        };
-        (!is_foreseen).then(|| "What the change does to this is not modelled.".to_owned())
-    }
 }
 
 async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> (Vec<Edit>, Unrest) {
@@ -186,7 +90,13 @@ async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> 
                 far.iter().flat_map(|far| [set(far, vec![("oper", "down".into())]), Edit::Withdraw(far.clone())]),
             );
             let is_dynamic = parts.is_none() || is_any_dynamic(scene).await;
-            (edits, Unrest::PortLost { port, is_down: true, parts, is_dynamic })
+            let rerouted = match far.filter(|_| parts.is_none()) {
+                Some(far) => reroute::reroute(scene, &Link { near: port.clone(), far }).await,
+                None => None,
+            };
+            let (rerouting, unsettled) = rerouted.map(|it| (it.edits, it.unsettled)).unzip();
+            edits.extend(rerouting.into_iter().flatten());
+            (edits, Unrest::PortLost { port, is_down: true, parts, is_dynamic, unsettled })
         }
         Kind::InterfaceMtu => {
             let edits =
@@ -208,13 +118,14 @@ async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> 
             let is_too_small = ipv6.is_some() && word("mtu").parse().is_ok_and(|mtu: u32| mtu < 1280);
             let unrest = match () {
                 () if is_adjacent => {
-                    Unrest::PortLost { parts: beyond(scene, &port).await.1, port, is_down: false, is_dynamic: true }
+                    let parts = beyond(scene, &port).await.1;
+                    Unrest::PortLost { parts, port, is_down: false, is_dynamic: true, unsettled: None }
                 }
                 () if runs_igp && has_router_beside => {
                     Unrest::Gain { why: format!("An adjacency may come up on {port}"), only_to: None }
                 }
                 () if is_too_small => Unrest::Prefix {
-                    prefix: IpNet::V6(Default::default()),
+                    prefix: ipnet::IpNet::V6(Default::default()),
                     why: format!("{port} would lose IPv6"),
                     holds_peers: false,
                 },
@@ -237,16 +148,15 @@ async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> 
         }
         Kind::NeighborDisable => {
             let values = vec![("state", "idle".into()), ("shutdown", true.into())];
-            (
-                vec![Edit::Set {
-                    node: node.to_owned(),
-                    kind: "bgp_peer",
-                    column: "neighbor",
-                    key: word("neighbor"),
-                    values,
-                }],
-                bgp(None, true),
-            )
+            let (kind, column, key) = ("bgp_peer", "neighbor", word("neighbor"));
+            let mut edits = vec![Edit::Set { node: node.to_owned(), kind, column, key, values }];
+            let Ok(neighbor) = word("neighbor").parse() else { return (edits, bgp(None, true)) };
+            let Some(mut withdrawn) = peering::withdrawn(scene, node, neighbor).await else {
+                return (edits, bgp(None, true));
+            };
+            edits.append(&mut withdrawn.edits);
+            let is_only_way = beyond(scene, &withdrawn.port).await.1.is_some();
+            (edits, Unrest::SessionLost { withdrawn, is_only_way })
         }
         // An entry that is added matches only within its prefix. One that is removed may be the list's last.
         Kind::PrefixListAdd => {

@@ -1,4 +1,4 @@
-//! The network's tables as they would be after a change, before any routing protocol has reacted.
+//! The network's tables as they would be after a change.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +19,8 @@ pub(super) enum Edit {
     Set { node: String, kind: &'static str, column: &'static str, key: String, values: Vec<(&'static str, Value)> },
     /// The routes that leave by a port go with it.
     Withdraw(Side),
+    /// Those of BGP alone do, in one family.
+    Unlearn { port: Side, is_ipv6: bool },
     /// A prefix gets these next hops in place of those that it has.
     Routes { node: String, vrf: String, prefix: IpNet, hops: Vec<Row> },
 }
@@ -32,6 +34,7 @@ impl Edit {
     fn node(&self) -> &str {
         match self {
             Self::Set { node, .. } | Self::Routes { node, .. } | Self::Withdraw(Side { node, .. }) => node,
+            Self::Unlearn { port, .. } => &port.node,
         }
     }
 
@@ -52,6 +55,11 @@ impl Edit {
                     it.row.kind != "route" || it.row.text("interface").is_none_or(|own| !side.is_at_port(own))
                 });
             }
+            Self::Unlearn { port, is_ipv6 } => rows.retain(|CitedRow { row, .. }| {
+                row.text("protocol") != Some("bgp")
+                    || row.text("prefix").is_none_or(|prefix| prefix.contains(':') != *is_ipv6)
+                    || row.text("interface").is_none_or(|own| !port.is_at_port(own))
+            }),
             Self::Routes { vrf, prefix, hops, .. } if operation.name == "routes" => {
                 let is_replaced = |row: &Row| {
                     row.text("prefix").and_then(parse_prefix) == Some(*prefix)

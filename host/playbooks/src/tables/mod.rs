@@ -61,7 +61,7 @@ impl<T> Deref for Table<T> {
     }
 }
 
-trait FromRow: Sized + Send + Sync + 'static {
+pub(crate) trait FromRow: Sized + Send + Sync + 'static {
     fn from_row(fact: Fact) -> Option<Self>;
 }
 

@@ -79,7 +79,8 @@ sub turn {
     return 1;
 }
 
-# listen NODE ADDRESS PORT: echoes what it is sent.
+# listen NODE ADDRESS PORT: answers one byte with one, a second with a large message, and a large one with a byte.
+# The server's goes first, since a client that has learned of a narrow path asks for smaller packets from then on.
 sub listen_on {
     my ($node, $address, $port) = @_;
     my $listener = open_socket($node, domain($address), SOCK_STREAM, 0);
@@ -88,9 +89,12 @@ sub listen_on {
         while (accept my $client, $listener) {
             fcntl $client, F_SETFL, O_NONBLOCK;
             $accepted{ fileno $client } = $client;
+            my $received = 0;
             when_readable $client, sub {
-                my $data;
-                sysread($client, $data, 65535) ? syswrite $client, $data : discard $client;
+                my $count = sysread $client, my $data, 65535 or return discard $client;
+                $received += $count;
+                syswrite $client, 'x' if $received == 1 or $received == LARGE + 2;
+                syswrite $client, 'x' x LARGE if $received == 2;
             };
         }
     };
@@ -122,8 +126,9 @@ sub start_connection {
     my $read = sub {
         my $count = sysread $socket, my $data, 65535 or return $finish->();
         $received += $count;
-        if ($received == 1) { $passed->[0]++; syswrite $socket, 'x' x LARGE }
-        if ($received > LARGE) { $passed->[1]++; $finish->() }
+        if ($received == 1) { $passed->[0]++; syswrite $socket, 'x' }
+        syswrite $socket, 'x' x LARGE if $received == LARGE + 1;
+        if ($received == LARGE + 2) { $passed->[1]++; $finish->() }
     };
     $writers{ fileno $socket } = [$socket, sub { syswrite($socket, 'x') ? when_readable $socket, $read : $finish->() }];
 }
