@@ -144,7 +144,7 @@ pub struct Effect {
     pub about: About,
     pub before: Standing,
     pub after: Standing,
-    /// The flow would fail on only some of its equal-cost paths.
+    /// Only some of the flow would fail: one of its equal-cost paths, or the connections that have not learned of a narrow link.
     #[serde(default)]
     pub in_part: bool,
     pub summary: String,

@@ -14,7 +14,7 @@ use super::Evaluator;
 use super::session::{REQUESTER, Session};
 use crate::LabError;
 use crate::generated::packets::{Fate, Packet};
-use crate::generated::{InventoryStyle, Mutation, Network, changes};
+use crate::generated::{Health, InventoryStyle, Mutation, Network, changes};
 use crate::live::{GeneratedLab, Isolation};
 
 /// Long enough for timers and counters to move.
@@ -167,9 +167,12 @@ impl Rig {
         for ((flow, health), before) in network.flows.iter().zip(&healths).zip(&before) {
             let effect = prediction.effects.iter().find(|it| it.about == About::Assertion && it.name == before.name);
             let (said, summary) = effect.map_or((before.result, &before.summary), |it| (it.after, &it.summary));
-            if said == Standing::Unknown {
+            // The assertion for a ping is about a small one.
+            let is_broken = health.is_broken() && (flow.to.port.is_some() || *health != Health::LargePacketsLost);
+            // The lab's few tries may miss the part that fails, which neither confirms the prediction nor refutes it.
+            if said == Standing::Unknown || (!is_broken && effect.is_some_and(|it| it.in_part)) {
                 unknown.push(summary.clone());
-            } else if (said == Standing::Fail) != health.is_broken() && !effect.is_some_and(|it| it.in_part) {
+            } else if (said == Standing::Fail) != is_broken {
                 wrong.push(format!(
                     "{} {}, and was predicted as {said}: {summary}",
                     flow.describe(network),

@@ -34,6 +34,8 @@ pub(crate) fn draw(network: &Network) -> (Operation, Mutation) {
                 let mtu = *draw.pick(&[1300, 1400, 9000]);
                 Some((of_port(Change::InterfaceMtu).with("mtu", mtu), format!("ip link set {} mtu {mtu}", port.name)))
             }
+            // FRR refuses a discard beside a next hop.
+            3 | 4 if node.frr.lines.iter().any(|line| line.text.contains(&format!("route {prefix} "))) => None,
             3 => {
                 let change =
                     Change::StaticRouteAdd.operation().with("prefix", prefix.to_string()).with("discard", true);

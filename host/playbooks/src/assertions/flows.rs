@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use linesman_core::FaultKind;
 use linesman_core::assertion::{FlowDemand, Standing, Traffic};
 use linesman_core::location::{Direction, Stage};
 use linesman_core::symptom::{self, Complaint, Place, Protocol, Subject, Symptom};
@@ -86,7 +87,8 @@ pub(super) async fn judge(scene: &mut Scene<'_>, demand: FlowDemand, traffic: &T
         match verdict(scene, demand, traffic, &course, &journey).await {
             Ok(said) => passing = said,
             Err(finding) if finding.result == Standing::Fail => {
-                let (mut finding, mut symptom) = (*finding, symptom_of(demand, traffic, &course.packet));
+                let mut finding = *finding;
+                let mut symptom = finding.symptom.take().unwrap_or_else(|| symptom_of(demand, traffic, &course.packet));
                 let passes = |it: &Exchange| matches!(fortune(scene, demand, it), Fortune::Passes);
                 if demand != FlowDemand::Blocked
                     && journey.exchanges.iter().any(passes)
@@ -266,7 +268,12 @@ async fn verdict(
         let causes = examine_large(scene, course, journey).await;
         if let Some(cause) = causes.first() {
             let why = format!("A connection opens, and its full-size packets are lost. {}", cause.summary);
-            return Err(Finding::fail(&cause.node, why).into());
+            let mut symptom = symptom_of(demand, traffic, &packet);
+            // An end that has just been told of the narrow link asks for smaller packets for a while.
+            if cause.kind == FaultKind::MtuMismatch {
+                symptom.complaint = Complaint::Partial;
+            }
+            return Err(Finding::fail(&cause.node, why).about(symptom).into());
         }
     }
     let (None, Some(first)) = (&doubt, journey.exchanges.first()) else {

@@ -24,9 +24,27 @@ pub(super) struct Withdrawn {
     pub may_be_replaced: bool,
 }
 
+/// Whether a session that may carry routes for others, such as a route reflector's, has one end among these nodes and one not.
+pub(super) async fn is_relayed_across(scene: &mut Scene<'_>, nodes: &BTreeSet<String>) -> bool {
+    let routers = scene.map.routers();
+    let peers = scene.read_all(&routers, "bgp", WHY).await;
+    let is_parted = |peer: &Fact| {
+        let Some(address) = peer.address("neighbor") else { return !is_external(peer) };
+        let is_direct = is_external(peer) && scene.map.ports_of(&peer.node).any(|it| it.net.contains(&address));
+        let owners = scene.map.owners_in_any_vrf(address);
+        !is_direct
+            && (owners.is_empty() || owners.iter().any(|it| nodes.contains(&it.node) != nodes.contains(&peer.node)))
+    };
+    let is_unread = routers.iter().any(|node| scene.unread.contains(&(node.clone(), "bgp".to_owned())));
+    is_unread || peers.iter().flat_map(|it| it.rows()).any(|peer| is_parted(&peer))
+}
+
+fn is_external(peer: &Fact) -> bool {
+    peer.integer("local_as").zip(peer.integer("remote_as")).is_some_and(|(own, other)| own != other)
+}
+
 /// None for any other kind of session, or if one that spans several hops may rest on its routes.
 pub(super) async fn withdrawn(scene: &mut Scene<'_>, node: &str, neighbor: IpAddr) -> Option<Withdrawn> {
-    let is_external = |it: &Fact| it.integer("local_as").zip(it.integer("remote_as")).is_some_and(|(a, b)| a != b);
     let routers = scene.map.routers();
     let peers = Vec::from_iter(scene.read_all(&routers, "bgp", WHY).await.iter().flat_map(|it| it.facts()));
     let session = peers.iter().find(|it| it.node == node && it.address("neighbor") == Some(neighbor))?;

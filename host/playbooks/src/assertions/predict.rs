@@ -96,7 +96,8 @@ async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> 
             };
             let (rerouting, unsettled) = rerouted.map(|it| (it.edits, it.unsettled)).unzip();
             edits.extend(rerouting.into_iter().flatten());
-            (edits, Unrest::PortLost { port, is_down: true, parts, is_dynamic, unsettled })
+            let parts_sessions = parts_sessions(scene, &parts).await;
+            (edits, Unrest::PortLost { port, is_down: true, parts, is_dynamic, parts_sessions, unsettled })
         }
         Kind::InterfaceMtu => {
             let edits =
@@ -119,7 +120,8 @@ async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> 
             let unrest = match () {
                 () if is_adjacent => {
                     let parts = beyond(scene, &port).await.1;
-                    Unrest::PortLost { parts, port, is_down: false, is_dynamic: true, unsettled: None }
+                    let parts_sessions = parts_sessions(scene, &parts).await;
+                    Unrest::PortLost { parts, port, is_down: false, is_dynamic: true, parts_sessions, unsettled: None }
                 }
                 () if runs_igp && has_router_beside => {
                     Unrest::Gain { why: format!("An adjacency may come up on {port}"), only_to: None }
@@ -190,6 +192,13 @@ async fn beyond(scene: &mut Scene<'_>, port: &Side) -> (Option<Side>, Parts) {
     let cut_off = BTreeSet::from_iter(map.surveyed.iter().filter(|node| !reached.contains(*node)).cloned());
     let routes_beyond = cut_off.iter().any(|node| map.is_router(node));
     (far, is_only_way.then_some(if routes_beyond { reached } else { BTreeSet::new() }))
+}
+
+async fn parts_sessions(scene: &mut Scene<'_>, parts: &Parts) -> bool {
+    match parts.as_ref().filter(|nodes| nodes.len() > 1) {
+        Some(nodes) => peering::is_relayed_across(scene, nodes).await,
+        None => false,
+    }
 }
 
 async fn is_any_dynamic(scene: &mut Scene<'_>) -> bool {

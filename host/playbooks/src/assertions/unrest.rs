@@ -26,6 +26,7 @@ pub(super) enum Unrest {
         is_down: bool,
         parts: Parts,
         is_dynamic: bool,
+        parts_sessions: bool,
         /// Where the way round was worked out, the prefixes for which it was not.
         unsettled: Option<BTreeSet<IpNet>>,
     },
@@ -62,7 +63,7 @@ impl Unrest {
             Self::Prefix { prefix, why, holds_peers } => {
                 anew(why).filter(|_| addresses().any(|it| prefix.contains(it)) || (*holds_peers && uses_bgp))
             }
-            Self::PortLost { port, is_down, parts, is_dynamic, unsettled } => {
+            Self::PortLost { port, is_down, parts, is_dynamic, parts_sessions, unsettled } => {
                 let crosses = was.ports.iter().any(|own| own.is_at(port));
                 let is_parted = |(first, last): &(String, String)| {
                     parts.as_ref().is_some_and(|it| it.contains(first) != it.contains(last))
@@ -74,9 +75,7 @@ impl Unrest {
                     () if !is_dynamic || is_cut_off || is_settled => None,
                     () if crosses => anew(&format!("It crosses {port}")),
                     // Its routes may be learned across the link, though its packets go another way.
-                    () if uses_bgp && parts.as_ref().is_some_and(|it| it.len() > 1) => {
-                        anew(&format!("BGP sessions may cross {port}"))
-                    }
+                    () if uses_bgp && *parts_sessions => anew(&format!("BGP sessions may cross {port}")),
                     () => None,
                 }
             }

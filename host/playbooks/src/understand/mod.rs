@@ -81,11 +81,11 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
     {
         symptom.subject = Subject::Query;
     }
-    let is_open_ended = match symptom.flow() {
-        Some(flow) => flow.from.is_none() || flow.to.is_none(),
-        None => matches!(symptom.subject, Subject::Device | Subject::Audit),
-    };
-    if is_open_ended && !asks_of_health(&symptom, &all) && crate::plain::facts::asks_what_is_there(question, inventory)
+    let is_a_flow = symptom.flow().is_some_and(|flow| flow.from.is_some() && flow.to.is_some());
+    let may_mislead = !matches!(symptom.subject, Subject::Query | Subject::Session { peer: Some(_), .. });
+    if may_mislead
+        && !asks_of_health(&symptom, &all)
+        && crate::plain::facts::asks_what_is_there(question, inventory, is_a_flow)
     {
         return Err(declined::decline(&all, &symptom.unplaced, true, inventory));
     }

@@ -10,26 +10,33 @@ use linesman_core::{Inventory, Operation};
 
 use self::query::Query;
 use self::tokens::{Kind, Token, tokens};
-use self::vocabulary::{Cue, SETTINGS, TROUBLE, is_askable, singular};
+use self::vocabulary::{Cue, SETTINGS, Sense, TROUBLE, is_askable, singular};
 use super::Plain;
 use crate::scene::distinct;
 
 const ASKING: &str = "which what whats where wheres who whos whose show sh list display print dump give tell find any anything \
     anyone anybody get pull fetch search grep top how hows count";
 const YES_OR_NO: &str = "is are does do has have did";
-const NOT_DIAGNOSED: &str = "facts filters sockets ntp vrfs health rates optics";
+const NOT_DIAGNOSED: &str = "facts filters sockets ntp vrfs health rates optics neighbors";
 const MOST_WORDS: usize = 40;
 
-/// Whether the question asks what a table holds that no search for faults reads out, so that a verdict would not answer it.
-pub(crate) fn asks_what_is_there(question: &str, inventory: &Inventory) -> bool {
-    let names_a_table = |token: &Token| match token.kind {
-        Kind::Phrase(senses) => {
-            NOT_DIAGNOSED.split(' ').any(|table| senses[0].meaning(table).is_some_and(|it| it.weight > 6))
-        }
-        _ => false,
+/// Whether the question asks what a table holds, so that a verdict would not answer it. One about traffic between two ends
+/// names routes and ports only in passing.
+pub(crate) fn asks_what_is_there(question: &str, inventory: &Inventory, is_a_flow: bool) -> bool {
+    let Some((tokens, is_yes_or_no)) = read(question, inventory) else { return false };
+    let names = |table: &str| {
+        let points = |sense: &Sense| sense.meaning(table).is_some_and(|it| it.weight > 6);
+        tokens.iter().any(|token| matches!(token.kind, Kind::Phrase(senses) if points(&senses[0])))
     };
-    read(question, inventory)
-        .is_some_and(|(tokens, _)| tokens.iter().any(names_a_table) && !tokens.iter().any(|it| it.is(Cue::Down)))
+    let has = |cue| tokens.iter().any(|it| it.is(cue));
+    let is_asked = is_yes_or_no || tokens.first().is_some_and(|it| it.is_one_of(ASKING) || it.word.starts_with("how "));
+    let is_of_state = has(Cue::Not) || (is_yes_or_no && has(Cue::Up));
+    match () {
+        () if has(Cue::Down) => false,
+        () if is_a_flow => names("neighbors"),
+        () if NOT_DIAGNOSED.split(' ').any(names) => true,
+        () => is_asked && !is_of_state && table::schemas().iter().any(|it| names(it.operation)),
+    }
 }
 
 /// The tokens of a question that has the form of one for facts, and whether it asks for yes or no.
@@ -40,6 +47,11 @@ fn read(question: &str, inventory: &Inventory) -> Option<(Vec<Token>, bool)> {
         return None;
     }
     let tokens = tokens(question, inventory);
+    // "Can h1 connect to h2?" is about traffic, and not about a cable.
+    if matches!(&tokens[..], [can, Token { kind: Kind::Devices(_) | Kind::Address(_), .. }, ..] if can.is_one_of("can could"))
+    {
+        return None;
+    }
     let has = |list: &str, word: &String| list.split(' ').any(|it| singular(it) == *word);
     let is_yes_or_no = words.first().is_some_and(|first| has(YES_OR_NO, first));
     let is_asked = is_yes_or_no || words.iter().any(|word| has(ASKING, word));
@@ -100,11 +112,16 @@ fn search(tokens: &[Token]) -> Option<Selection> {
     let is_named = tokens.iter().any(|it| it.is(Cue::Configuration));
     let is_frame = |it: &Token| {
         matches!(it.kind, Kind::Devices(_) | Kind::Cue(Cue::Filler | Cue::Configuration | Cue::Enabled | Cue::Who))
+            || it.is_one_of("use using send sending sent")
     };
     let runs = Vec::from_iter(tokens.split(is_frame).filter(|run| !run.is_empty()));
+    if runs.is_empty() && is_named && tokens.iter().any(|it| matches!(it.kind, Kind::Devices(_))) {
+        return Some(Selection::default());
+    }
     let [run] = runs[..] else { return None };
-    let is_about_a_feature =
-        (tokens.iter().any(|it| it.is(Cue::Enabled)) || is_about_a_service(tokens)) && run.len() <= 2;
+    let is_about_a_feature = (tokens.iter().any(|it| it.is(Cue::Enabled)) || is_about_a_service(tokens))
+        && (run.len() == 1
+            || (run.len() == 2 && run.iter().all(|it| !matches!(it.kind, Kind::Unknown) || SETTINGS.has(&it.word))));
     let is_text = run.iter().all(|it| !matches!(it.kind, Kind::Cue(_)));
     let text = Vec::from_iter(run.iter().map(|it| it.text.as_str())).join(" ");
     // Words that are not quoted may stand in the line in any order, and a plural may be the asker's.
@@ -112,7 +129,11 @@ fn search(tokens: &[Token]) -> Option<Selection> {
         [Token { kind: Kind::Quoted, .. }] => vec![format!("line~{text}")],
         _ => run
             .iter()
-            .map(|it| format!("line~{}", if it.word.starts_with("redistribut") { "redistribute" } else { &it.word }))
+            .map(|it| match it.word.as_str() {
+                "syslog" | "logging" => "line~syslog or line~logging".to_owned(),
+                word if word.starts_with("redistribut") => "line~redistribute".to_owned(),
+                word => format!("line~{word}"),
+            })
             .collect(),
     };
     let is_search = is_named || is_about_a_feature || matches!(run[0].kind, Kind::Quoted);
@@ -147,6 +168,9 @@ mod tests {
             ("which ports have errors", "counters * --where errors>0"),
             ("any links over 80%", "rates * --where percent>80"),
             ("is NTP in sync", "ntp *"),
+            ("ospf-learned routes on r2", "routes r2 --where protocol=ospf"),
+            ("route count per router", "routes * --count device"),
+            ("where are we sending syslog", "configuration * --where line~syslog or line~logging"),
             ("Is h1 listening on 443?", "sockets h1 --where state~listen or state~unconn --where port=443"),
             ("is telnet enabled anywhere", "configuration * --where line~telnet"),
             ("which interfaces aren't at 1500 mtu", "interfaces * --where mtu!=1500"),
@@ -169,6 +193,8 @@ mod tests {
             "which bgp sessions use a password",
             "show the routes of r9",
             "what is the route to h1",
+            "can h1 connect to r2",
+            "which switchport is h1 learned on",
             "which routers do not have ntp in the config",
             "what was the cpu last night",
         ] {

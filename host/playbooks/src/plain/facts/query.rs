@@ -159,14 +159,17 @@ impl<'a> Query<'a> {
             }
             Kind::Cue(cue) => self.cue(*cue, at)?,
             // A device that something leads to is a value, which no table but that of neighbours holds by name.
-            Kind::Devices(_) if follows("to with toward towards between via") && self.table != "neighbors" => {
+            Kind::Devices(_) if follows("to with toward towards via") && self.table != "neighbors" => {
                 return None;
             }
             Kind::Devices(name) if self.is_far_end(at) => self.require(format!("remote_name~{name}"))?,
             Kind::Devices(_) => {
                 let is_located = self.tokens.iter().any(|it| it.is_one_of("where wheres")) && self.table != "addresses";
-                let is_elsewhere =
-                    follows("is") && next.is_some_and(|it| it.is_one_of("on")) && at + 2 == self.tokens.len();
+                // "Which port is h1 learned on" is about another device's table.
+                let is_elsewhere = follows("is")
+                    && self.tokens.last().is_some_and(|it| it.is_one_of("on"))
+                    && !matches!(self.table, "facts" | "sockets" | "neighbors")
+                    && !next.is_some_and(|it| matches!(it.kind, Kind::Interface));
                 if is_located || is_elsewhere || self.is_negated {
                     return None;
                 }
@@ -202,7 +205,7 @@ impl<'a> Query<'a> {
         self.table == "neighbors"
             && is_device(&self.tokens[at])
             && self.tokens[..at].iter().any(is_device)
-            && self.tokens[at - 1].word.ends_with("to")
+            && (self.tokens[at - 1].word.ends_with("to") || self.tokens[..at].iter().any(|it| it.word == "between"))
     }
 
     fn in_vrf(&mut self, name: &str) -> Option<()> {
@@ -241,6 +244,11 @@ impl<'a> Query<'a> {
             Cue::Ipv6 => self.require(format!("{} in ::/0", self.first_of("address neighbor")?))?,
             Cue::Compare(_) => self.tokens.get(at + 1).filter(|it| matches!(it.kind, Kind::Number(_))).map(drop)?,
             Cue::Configuration => return None,
+            Cue::Enabled
+                if self.table == "interfaces" && self.tokens[at].word == "enabled" && !self.wants_all_shown =>
+            {
+                self.require("admin=up".to_owned())?;
+            }
             Cue::Count | Cue::Per | Cue::Most | Cue::Least | Cue::Enabled | Cue::Who | Cue::Filler => {}
         }
         Some(())

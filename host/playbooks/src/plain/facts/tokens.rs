@@ -75,6 +75,12 @@ fn read_words(text: &str, inventory: &Inventory, tokens: &mut Vec<Token>) {
         true => Vec::from_iter(word.split('/').flat_map(|part| ["or", part]).skip(1)),
         false => vec![word],
     });
+    // "ospf-learned" and "r1-r2" are two words each, unless they are a name.
+    let is_known = |word: &str| inventory.row_or_node(word).is_ok() || known(&phrase(&word.to_lowercase())).is_some();
+    let words = words.flat_map(|word| match !is_known(word) && word.split('-').all(is_known) {
+        true => Vec::from_iter(word.split('-')),
+        false => vec![word],
+    });
     let words = Vec::from_iter(words.filter(|word| !word.is_empty() && *word != "-"));
     let mut at = 0;
     while at < words.len() {

@@ -77,7 +77,7 @@ pub(super) const CUES: [(Cue, &str); 18] = [
     (
         Cue::Filler,
         "show me, right now, at the moment, how much, how is, look like, looks like, looking like, tell me, give me, \
-         pull up, bring up, look up, out there, what about, line, entry, table, level, reading, value, detail, info, summary",
+         pull up, bring up, look up, come up at, came up at, these days, at present, by any chance, at all, kind of, sort of, out there, what about, line, entry, table, level, reading, value, detail, info, summary",
     ),
 ];
 
@@ -89,12 +89,17 @@ pub(super) static FILLERS: Words = Words::of(
      current now today still across network fleet estate site device box boxe router switch node host machine kit gear
      run running exist present have look looking brief overview report information whole entire hey ok so thanks actually
      really one some also both if whether somewhere sitting showing reporting seeing taking out mention mentioning contain
-     containing reference referencing appear string word name named called id number much go goes going known ipv4 s same",
+     containing reference referencing appear string word name named called id number much go goes going known ipv4 s same
+     sit left directly between already even either about around else only hi hello plz thx remind confirm verify
+     enumerate view read here somebody someone ours mine theirs available listed recorded found located
+     installed deployed various different individual respective respectively together along plus alongside including exactly
+     roughly overall lately presently atm rn should supposed think say will gimme lemme im ive weve",
 );
 
 /// Verbs that say something of some tables, and nothing of the others.
-pub(super) static LIGHT: Words =
-    Words::of("get getting doing use using used seen carrying match receive received learn learned learning assigned");
+pub(super) static LIGHT: Words = Words::of(
+    "get getting doing use using used seen carrying match receive received receiving learn learned learning learnt assigned",
+);
 
 /// What only a configuration shows.
 pub(super) static SETTINGS: Words = Words::of(
