@@ -40,7 +40,7 @@ impl Ignored {
         static MOVING: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = concat!(
                 r"(?-u)NO-CARRIER,|,LOWER_UP|,M-DOWN| state (?:UP|DOWN|LOWERLAYERDOWN)\b| (?:dead )?linkdown\b",
-                r"|\b(?:valid_lft|preferred_lft|expires) -?[0-9][0-9a-z]*\b| [a-z_]+_timer +[0-9.]+"
+                r"|\b(?:valid_lft|preferred_lft|expires) -?[0-9][0-9a-z]*\b| [a-z_]+_timer +[0-9.]+| nhid [0-9]+"
             );
             Regex::new(pattern).expect("the pattern is a valid constant")
         });

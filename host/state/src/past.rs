@@ -34,7 +34,10 @@ impl State {
             (Ok(baseline), _) => Moment::Baseline(baseline),
             _ if at.eq_ignore_ascii_case("now") || at.eq_ignore_ascii_case("latest") => Moment::Latest,
             (_, Ok(window)) => Moment::Time(window.since),
-            (Err(unknown), Err(why)) => return Err(StateError::Invalid(format!("{why}; and {unknown}"))),
+            (Err(unknown), Err(_)) => {
+                let forms = "such as 2h or 2026-03-01T09:00";
+                return Err(StateError::Invalid(format!("{at:?} is no time in the past, {forms}; and {unknown}")));
+            }
         };
         Ok(Shelf::open(&self.sources, visible, moment).await?)
     }

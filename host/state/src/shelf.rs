@@ -118,6 +118,12 @@ impl Shelf {
                 {
                     return Ok(table.collection(operation, conditions));
                 }
+                (Ok(_), Some(how))
+                    if parts.last().is_some_and(|(last, _)| last == part)
+                        && operation.arguments.contains_key("vrf") =>
+                {
+                    return live(how).await;
+                }
                 (Ok(_), _) => why = format!("no snapshot holds its {operation}"),
                 (Err(missing), _) => why.clone_from(missing),
             }

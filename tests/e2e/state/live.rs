@@ -41,6 +41,15 @@ async fn the_state_of_real_routers_is_compared_asserted_and_predicted() {
     assert!(site.run_as(&approver, &approve[..4]).await.expect(1).stderr.contains("--acknowledge open"));
     site.run_as(&approver, &approve).await.expect(0);
 
+    lab.exec(core, &format!("ip route add blackhole {to}/32")).await.expect(0);
+    assert!(site.run(&["assert", "audit-routing"]).await.expect(1).stdout.contains(&format!("discards {to}")));
+    lab.exec(core, &format!("ip route del blackhole {to}/32")).await.expect(0);
+    site.write(
+        "assertions.toml",
+        format!("{file}[[assert]]\nname = 'slip'\nconfig = {{ lacks = 'password', under = 'router bpg' }}\n"),
+    );
+    assert_eq!(site.run(&["assert", "slip", "--json"]).await.expect(1).column("result"), ["unknown"]);
+
     // One address of the prefix is let through.
     lab.exec(edge, &format!("{DROP} ip saddr != {network}.201 tcp dport 3389 drop'")).await.expect(0);
     let hole = site.run(&["assert", "shut", "--json"]).await.expect(1).column("summary").remove(0);

@@ -1,7 +1,9 @@
 //! Puts baselines, suggested assertions and predictions through a generated network, with its traffic as the judge.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use linesman_core::Request;
 use linesman_core::assertion::{About, Judgement, Standing};
 use linesman_core::symptom::{Place, Protocol};
@@ -14,7 +16,7 @@ use super::Evaluator;
 use super::session::{REQUESTER, Session};
 use crate::LabError;
 use crate::generated::packets::{Fate, Packet};
-use crate::generated::{Health, InventoryStyle, Mutation, Network, changes};
+use crate::generated::{Health, InventoryStyle, Kind, Mutation, Network, changes};
 use crate::live::{GeneratedLab, Isolation};
 
 /// Long enough for timers and counters to move.
@@ -198,6 +200,13 @@ impl Rig {
 fn packet_of(network: &Network, judgement: &Judgement) -> Option<Packet> {
     let flow = judgement.symptom.as_ref()?.flow()?;
     let [source, destination] = [&flow.from, &flow.to].map(|end| end.as_ref().and_then(Place::address));
+    // An assertion about a subnet fails on an address of it that no node need have.
+    let host_beside = |address: IpAddr| {
+        let hosts = network.nodes.iter().filter(|node| node.kind == Kind::Host).flat_map(|node| &node.ports);
+        let beside = hosts.flat_map(|port| &port.addresses).filter(|own| own.contains(&address)).map(IpNet::addr);
+        beside.min_by_key(|it| *it != address).unwrap_or(address)
+    };
+    let [source, destination] = [source, destination].map(|end| end.map(host_beside));
     let has_it = |port: &crate::generated::network::Port| port.addresses.iter().any(|own| Some(own.addr()) == source);
     let (sender, protocol) =
         (network.nodes.iter().position(|node| node.ports.iter().any(has_it))?, flow.protocol.unwrap_or(Protocol::Icmp));

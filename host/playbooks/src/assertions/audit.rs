@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use ipnet::IpNet;
 use linesman_core::Operation;
 use linesman_core::assertion::{Audit, Standing};
 use linesman_core::symptom::{Aspect, Complaint, Flow, Place, Subject, Symptom};
 use linesman_core::text::counted;
 
+use super::reroute::of_family;
 use super::rows::{read, subject, symptom_of};
 use super::{Finding, Tally, links};
 use crate::explain::sentence;
@@ -165,8 +167,23 @@ async fn errors(scene: &mut Scene<'_>, tally: &mut Tally) -> String {
 async fn routing(scene: &mut Scene<'_>, tally: &mut Tally) -> String {
     let mut lans = Vec::from_iter(scene.map.ports.iter().filter(|it| it.is_routable() && it.is_lan()).cloned());
     lans.retain(|port| scene.map.joins_subnets(&port.node));
-    let routers = distinct(lans.iter().map(|port| port.node.clone()));
-    let subnets = BTreeMap::from_iter(lans.iter().map(|port| (port.subnet(), port.address())));
+    let routers = Vec::from_iter(scene.map.routers().into_iter().filter(|node| scene.map.joins_subnets(node)));
+    let mut subnets = BTreeMap::from_iter(lans.iter().map(|port| (port.subnet(), port.address())));
+    let known = subnets.len();
+    // A route to a part of a subnet takes that part another way.
+    let families = distinct(subnets.keys().map(|subnet| subnet.addr().is_ipv6()));
+    let asks = routers.iter().flat_map(|node| families.iter().map(|it| Ask::new(node, of_family("routes", *it))));
+    for reading in scene.ask_all(asks.collect(), "to see whether a route divides a subnet").await {
+        if !reading.is_complete() {
+            let why = format!("The routes of {} could not be read whole.", reading.node);
+            tally.findings.push(Finding::unknown(&reading.node, why));
+        }
+        let routes = reading.rows().into_iter().filter(|it| !it.is("protocol", "local") && !it.is("table", "local"));
+        let is_a_part = |prefix: &IpNet| lans.iter().any(|lan| lan.subnet().contains(prefix));
+        for part in routes.filter_map(|it| it.prefix("prefix")).filter(is_a_part) {
+            subnets.entry(part).or_insert(part.addr());
+        }
+    }
     if routers.len() * subnets.len() > MOST_ROUTED_PAIRS {
         let why = format!(
             "Only {MOST_ROUTED_PAIRS} of {} pairs of a router and a subnet were followed.",
@@ -205,7 +222,7 @@ async fn routing(scene: &mut Scene<'_>, tally: &mut Tally) -> String {
     format!(
         "No route from {} to {} loops or ends in a black hole.",
         counted(routers.len(), "router"),
-        counted(subnets.len(), "subnet")
+        counted(known, "subnet")
     )
 }
 

@@ -12,7 +12,7 @@ use super::suggest::known_flows;
 use super::supposed::{Edit, Supposed};
 use super::unrest::{Parts, Unrest};
 use super::{Judge, peering, reroute};
-use crate::map::{Link, Side, discover_around, infer_links};
+use crate::map::{Link, Port, Side, discover_around, infer_links};
 use crate::plain::reads::{in_vrf, within};
 use crate::reading::{Fact, parse_prefix};
 use crate::scene::{Ask, Plane, Scene};
@@ -27,7 +27,8 @@ pub async fn predict(
     mut asked: Vec<(About, Assertion)>,
 ) -> Prediction {
     let (flows, left_out) = known_flows(judge).await;
-    asked.extend(flows.into_iter().map(|(flow, _)| (About::Flow, flow)));
+    let unasserted = flows.into_iter().filter(|(flow, _)| asked.iter().all(|(_, own)| own.demand != flow.demand));
+    asked.extend(Vec::from_iter(unasserted.map(|(flow, _)| (About::Flow, flow))));
     let (real, settings) = (judge.scene.bench, judge.scene.settings);
     let node = real.inventory().get(device).map_or(device, |row| row.node());
     let (edits, unrest) = consequences(&mut judge.scene, node, change).await;
@@ -152,7 +153,18 @@ async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> 
             let values = vec![("state", "idle".into()), ("shutdown", true.into())];
             let (kind, column, key) = ("bgp_peer", "neighbor", word("neighbor"));
             let mut edits = vec![Edit::Set { node: node.to_owned(), kind, column, key, values }];
-            let Ok(neighbor) = word("neighbor").parse() else { return (edits, bgp(None, true)) };
+            let Ok(neighbor) = word("neighbor").parse::<IpAddr>() else { return (edits, bgp(None, true)) };
+            for far in scene.map.owners_in_any_vrf(neighbor) {
+                // Its end of the session is on the same subnet, or else on a loopback.
+                let is_own = |port: &&Port| port.net.contains(&neighbor) || (port.is_single() && far.is_single());
+                edits.extend(scene.map.ports_of(node).filter(is_own).map(|port| Edit::Set {
+                    node: far.node.clone(),
+                    kind,
+                    column,
+                    key: port.address().to_string(),
+                    values: vec![("state", "active".into())],
+                }));
+            }
             let Some(mut withdrawn) = peering::withdrawn(scene, node, neighbor).await else {
                 return (edits, bgp(None, true));
             };

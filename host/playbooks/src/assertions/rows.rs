@@ -104,6 +104,14 @@ pub(super) async fn config(bench: &dyn Bench, wanted: &ConfigLine, tally: &mut T
         let known = best.entry(&fact.node).or_insert((Truth::No, line));
         *known = (*known).max((has_words(line, &wanted.words).min(is_there), line));
     }
+    let is_the_section = |words: &String, it: &Entry| {
+        ["line", "under"].iter().any(|name| has_words(it.fact.text(name).unwrap_or_default(), words) != Truth::No)
+    };
+    if let Some(words) = wanted.under.as_ref().filter(|words| !gathered.rows.iter().any(|it| is_the_section(words, it)))
+    {
+        let summary = format!("None of the devices has a section `{words}`; check its spelling.");
+        tally.findings.push(Finding::new(Standing::Unknown, None, summary));
+    }
     for node in &gathered.answered {
         tally.findings.extend(match (best.get(node.as_str()).copied().unwrap_or((Truth::No, "")), wanted.is_wanted) {
             ((Truth::Unknown, line), _) => {

@@ -10,7 +10,7 @@ use linesman_core::table::Condition;
 
 use super::Judge;
 use crate::journey::fetch;
-use crate::map::{Port, is_link_local};
+use crate::map::{Port, Side, is_link_local};
 use crate::scene::{Ask, Scene, distinct};
 use crate::tables::{Action, Field, Span};
 
@@ -82,6 +82,14 @@ pub(super) async fn known_flows(judge: &mut Judge<'_>) -> (Vec<(Assertion, Stand
         let large = Traffic { size: Some(judge.scene.settings.full_size), ..ping.clone() };
         let mut candidates =
             vec![draft("", FlowDemand::Reaches, ping.clone()), draft("-full-size", FlowDemand::Reaches, large)];
+        // What a subnet's hosts serve is not known, so every port stands for it.
+        if matches!(to.place, Place::Prefix(_)) {
+            candidates.push(draft(
+                "-tcp",
+                FlowDemand::Reaches,
+                Traffic { protocol: Some(Protocol::Tcp), ..ping.clone() },
+            ));
+        }
         for &(protocol, port) in &to.services {
             let traffic = Traffic { protocol: Some(protocol), port: Some(port), ..ping.clone() };
             candidates.push(draft(&format!("-{}-{port}", protocol.as_str()), FlowDemand::Reaches, traffic));
@@ -129,7 +137,13 @@ async fn ends(scene: &mut Scene<'_>) -> Vec<End> {
         is_ipv6: port.address().is_ipv6(),
         services: Vec::new(),
     };
-    let bare = gateways.iter().filter(|port| hosts.iter().all(|host| !port.net.contains(&host.address())));
+    // A link between routers has a /64 too, and its IPv4 address shows what it is.
+    let is_transit = |port: &Port| {
+        map.ports_of(&port.node).any(|it| it.side().is_at(&port.side()) && it.address().is_ipv4() && !it.is_lan())
+    };
+    let bare = gateways.iter().filter(|port| {
+        (port.address().is_ipv4() || !is_transit(port)) && hosts.iter().all(|host| !port.net.contains(&host.address()))
+    });
     let mut ends = distinct(bare.map(|port| end(port, Place::Prefix(port.subnet()), port.subnet().to_string())));
     for host in &hosts {
         let sockets = fetch(scene, "to see what it serves", |it| it.tables.sockets(&host.node)).await;
@@ -152,7 +166,13 @@ async fn outside(scene: &mut Scene<'_>) -> Vec<End> {
     for route in scene.ask_all(asks, "to see what lies outside").await.iter().flat_map(|reading| reading.facts()) {
         let Some((prefix, hop)) = route.prefix("prefix").zip(route.address("next_hop")) else { continue };
         let is_by_management = scene.map.ports_of(&route.node).any(|port| port.management && port.net.contains(&hop));
-        let leaves = scene.map.owners_in_any_vrf(hop).is_empty() && !is_link_local(hop) && !is_by_management;
+        let out = Side { node: route.node.clone(), interface: route.word("interface") };
+        let is_beside_a_router = scene
+            .map
+            .ports_of(&route.node)
+            .any(|it| it.side().is_at(&out) && it.is_routable() && !scene.map.routers_beside(it).is_empty());
+        let is_inside = !scene.map.owners_in_any_vrf(hop).is_empty() || (is_link_local(hop) && is_beside_a_router);
+        let leaves = !is_inside && !is_by_management;
         match prefix.prefix_len() {
             _ if !leaves || route.boolean("selected") == Some(false) => {}
             0 => places.push((Place::Address(ANYWHERE[usize::from(prefix.addr().is_ipv6())]), prefix)),

@@ -44,8 +44,8 @@ impl Edit {
         match self {
             Self::Set { node, kind, column, key, values } => {
                 let side = Side { node: node.clone(), interface: key.clone() };
-                let is_meant =
-                    |row: &Row| row.kind == *kind && row.text(column).is_some_and(|own| side.is_at_port(own));
+                let is_key = |own: &str| own == key || (*kind == "interface" && side.is_at_port(own));
+                let is_meant = |row: &Row| row.kind == *kind && row.text(column).is_some_and(is_key);
                 for CitedRow { row, .. } in rows.iter_mut().filter(|it| is_meant(&it.row)) {
                     row.values.extend(values.iter().map(|(name, value)| ((*name).to_owned(), value.clone())));
                 }

@@ -195,6 +195,7 @@ impl Line {
         let (words, is_wanted) = match (self.has, self.lacks) {
             (Some(words), None) if !words.trim().is_empty() => (words, true),
             (None, Some(words)) if !words.trim().is_empty() => (words, false),
+            (None, Some(_)) => return Err(("lacks", "give the words of a line".into())),
             _ => return Err(("has", "give the words of a line in either `has` or `lacks`".into())),
         };
         Ok(Demand::Config(ConfigLine {

@@ -53,8 +53,14 @@ fn read(question: &str, inventory: &Inventory) -> Option<(Vec<Token>, bool)> {
         return None;
     }
     let has = |list: &str, word: &String| list.split(' ').any(|it| singular(it) == *word);
-    let is_yes_or_no = words.first().is_some_and(|first| has(YES_OR_NO, first));
-    let is_asked = is_yes_or_no || words.iter().any(|word| has(ASKING, word));
+    let asks_for_rows = words.iter().any(|word| has(ASKING, word));
+    // "BFD all up?" leaves out its verb.
+    let is_clipped = !asks_for_rows
+        && tokens.iter().any(|it| it.is(Cue::Up))
+        && (question.trim_end().ends_with('?') || tokens.iter().any(|it| it.is_one_of("all both")))
+        && !tokens.iter().any(|it| it.is(Cue::Not) || it.is(Cue::Down) || it.is_one_of("that with"));
+    let is_yes_or_no = is_clipped || words.first().is_some_and(|first| has(YES_OR_NO, first));
+    let is_asked = is_yes_or_no || asks_for_rows;
     // "BGP is down on r1" and "errors on swp1" report a symptom. "Down interfaces" and "r1 routes" ask for a list.
     let is_bad = |token: &Token| {
         token.is(Cue::Down)
@@ -124,6 +130,9 @@ fn search(tokens: &[Token]) -> Option<Selection> {
             || (run.len() == 2 && run.iter().all(|it| !matches!(it.kind, Kind::Unknown) || SETTINGS.has(&it.word))));
     let is_text = run.iter().all(|it| !matches!(it.kind, Kind::Cue(_)));
     let text = Vec::from_iter(run.iter().map(|it| it.text.as_str())).join(" ");
+    let is_of_a_section = tokens
+        .iter()
+        .any(|it| it.is(Cue::Configuration) && (it.is_one_of("section stanza") || it.word.ends_with(" run")));
     // Words that are not quoted may stand in the line in any order, and a plural may be the asker's.
     let conditions = match run {
         [Token { kind: Kind::Quoted, .. }] => vec![format!("line~{text}")],
@@ -132,6 +141,7 @@ fn search(tokens: &[Token]) -> Option<Selection> {
             .map(|it| match it.word.as_str() {
                 "syslog" | "logging" => "line~syslog or line~logging".to_owned(),
                 word if word.starts_with("redistribut") => "line~redistribute".to_owned(),
+                word if is_of_a_section => format!("line~{word} or under~{word}"),
                 word => format!("line~{word}"),
             })
             .collect(),
@@ -168,6 +178,8 @@ mod tests {
             ("which ports have errors", "counters * --where errors>0"),
             ("any links over 80%", "rates * --where percent>80"),
             ("is NTP in sync", "ntp *"),
+            ("bfd all up?", "bfd *"),
+            ("show the bgp section of r1's config", "configuration r1 --where line~bgp or under~bgp"),
             ("ospf-learned routes on r2", "routes r2 --where protocol=ospf"),
             ("route count per router", "routes * --count device"),
             ("where are we sending syslog", "configuration * --where line~syslog or line~logging"),

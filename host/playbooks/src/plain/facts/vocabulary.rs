@@ -71,7 +71,10 @@ pub(super) const CUES: [(Cue, &str); 18] = [
     (Cue::Least, "least, lowest, fewest, smallest, weakest, shortest, min"),
     (Cue::Via, "via, through, pointing at, pointing to, point to, point at, points to, points at"),
     (Cue::Ipv6, "ipv6, v6"),
-    (Cue::Configuration, "config, configuration, running config, running-config, grep, cfg, conf"),
+    (
+        Cue::Configuration,
+        "config, configuration, running config, running-config, grep, cfg, conf, section, stanza, sh run, show run",
+    ),
     (Cue::Enabled, "enabled, configured, turned on, switched on, set up, defined, set"),
     (Cue::Who, "who, whos, whose, own, owner, owned, belong, belongs to, live, hold"),
     (
