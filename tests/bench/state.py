@@ -14,7 +14,7 @@ FLOWS = 1000
 def room(site: Path) -> int:
     """A backup holds the store and its keys, without the free pages of the database's file."""
     backup = site / "backup.tar"
-    linesman(site, "backup", backup)
+    linesman(site, "backup", "--out", backup)
     size = backup.stat().st_size
     backup.unlink()
     return size

@@ -211,7 +211,21 @@ impl Map {
 
     /// Whether it is there to pass traffic on, with or without a routing protocol.
     pub fn joins_subnets(&self, node: &str) -> bool {
-        self.is_router(node) || distinct(self.links_of(node).into_iter().map(|link| link.near)).len() > 1
+        if self.is_router(node) {
+            return true;
+        }
+        // A host sits on a LAN. What has a link of its own to another node, and a LAN besides, is that LAN's gateway.
+        let is_lan =
+            |side: &Side| self.ports_of(node).any(|it| it.is_routable() && it.is_lan() && it.side().is_at(side));
+        match &distinct(self.links_of(node).into_iter().map(|link| link.near))[..] {
+            [] => false,
+            [only] => {
+                self.is_addressed(only)
+                    && !is_lan(only)
+                    && self.ports_of(node).any(|it| it.is_routable() && it.is_lan() && !it.management)
+            }
+            _ => true,
+        }
     }
 
     pub fn routers(&self) -> Vec<String> {
