@@ -40,7 +40,9 @@ def snapshots() -> Iterator[Figure]:
                 sizes.append(room(site))
             linesman(site, "baseline", "diff", "first", "second")
             ask: list[str | Path] = [LINESMAN, "--site", site]
-            query = measure([*ask, "collect", "routes", "*", "--at", "first", "--where", "prefix=10.3.7.0/24", "--json"])
+            query = measure(
+                [*ask, "collect", "routes", "*", "--at", "first", "--where", "prefix=10.3.7.0/24", "--json"]
+            )
             (site / "assertions.toml").write_text(flows())
             asserted = measure([*ask, "assert", "--at", "first", "--json"])
     finally:
