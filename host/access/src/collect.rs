@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use linesman_core::listing::is_listing;
-use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Outcome, PASSED_OVER, Request};
+use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, PASSED_OVER, Request};
 use linesman_platforms::{CallError, Platform, Sign, Step};
 
 use crate::Reader;
@@ -97,33 +96,9 @@ impl Parsing<'_> {
             tally.shortfalls.push(format!("`{command}` has a filter, so its reply was not parsed"));
             return Vec::new();
         }
-        let rows = match platform.parse(operation, command, output, release).await {
-            Ok(parsed) if parsed.rows.is_empty() && *outcome == Outcome::Data && !is_listing(command, output) => {
-                tally
-                    .shortfalls
-                    .push(format!("the reply to `{command}` is not recognisably its listing, and may be a refusal"));
-                Vec::new()
-            }
-            Ok(parsed) => {
-                tally.any_read = true;
-                // The wording of "nothing to list" is not a row that the parser missed.
-                tally.shortfalls.extend(parsed.shortfall(output).filter(|_| *outcome == Outcome::Data));
-                parsed.rows
-            }
-            Err(CallError::Invalid(_)) if *outcome == Outcome::Empty => {
-                tally.any_read = true;
-                Vec::new()
-            }
-            Err(CallError::Unsupported(why)) => {
-                tally.shortfalls.push(why);
-                // A parser plugin's rows are not vendor-neutral, so they never make the operation count as parsed.
-                platform.parse_command(command, output, release).await.unwrap_or_default().rows
-            }
-            Err(error) => {
-                tally.shortfalls.push(error.to_string());
-                Vec::new()
-            }
-        };
-        rows.into_iter().map(|row| CitedRow { evidence: *evidence, row }).collect()
+        let reading = platform.read(operation, (command, output, *outcome), release).await;
+        tally.any_read |= reading.is_read;
+        tally.shortfalls.extend(reading.shortfall);
+        reading.rows.into_iter().map(|row| CitedRow { evidence: *evidence, row }).collect()
     }
 }

@@ -68,6 +68,20 @@ impl Arguments {
         self
     }
 
+    /// Without those that only narrow a read.
+    pub fn widened(&self) -> Self {
+        let is_ipv6 = ["address", "prefix"].iter().any(|name| self.get(name).is_some_and(|word| word.contains(':')));
+        let kept = self.0.iter().filter(|(name, _)| name == "vrf" || name == "family" && !is_ipv6).cloned();
+        Self(kept.chain(is_ipv6.then(|| ("family".into(), "ipv6".into()))).collect())
+    }
+
+    /// With the words of a command in place of those that were asked for.
+    pub fn as_typed(&self, typed: &[(String, String)]) -> Self {
+        let mut words: Vec<_> = self.0.iter().filter(|(name, _)| name == "family").cloned().collect();
+        words.extend(typed.iter().filter_map(|(name, text)| Some((name.clone(), word(name, text).ok()?))));
+        Self(words)
+    }
+
     /// `None` if the word cannot be written that way, such as the mask of an IPv6 prefix.
     pub fn write(&self, word: &str, notation: Notation) -> Option<String> {
         let mac_in_groups = |size: usize, separator: &str| {
@@ -94,10 +108,23 @@ impl Arguments {
     }
 }
 
+pub fn is_flag(name: &str) -> bool {
+    matches!(name, "dont_fragment" | "discard" | "slow")
+}
+
+/// Whether a word of a command can stand for this argument, in any notation.
+pub fn may_be_written(name: &str, text: &str) -> bool {
+    match name {
+        "vrf" if text == "*" => true,
+        "prefix" => text.starts_with(|c: char| c.is_ascii_digit()) || text.contains(':'),
+        _ => word(name, text).is_ok(),
+    }
+}
+
 /// The argument in its usual form, or what it should have been.
 fn word(name: &str, text: &str) -> Result<String, &'static str> {
     match name {
-        "dont_fragment" | "discard" | "slow" => (text == "true").then(String::new).ok_or("true or false"),
+        _ if is_flag(name) => (text == "true").then(String::new).ok_or("true or false"),
         "count" | "size" | "vlan" | "port" => text.parse::<u16>().map(|n| n.to_string()).or(Err("from 0 to 65535")),
         "description" => {
             let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" _-.:/@+,=()*[]".contains(&byte));

@@ -10,11 +10,13 @@ use serde_json::value::RawValue;
 use crate::values::{Found, Source};
 
 /// Far beyond any device's, and well within the stack.
-const DEEPEST: usize = 48;
+pub const DEEPEST: usize = 48;
 
 pub struct Node<'a> {
     pub span: Span,
     pub shape: Shape<'a>,
+    /// The text of an XML element that has attributes or children too.
+    pub text: Option<Found<'a>>,
 }
 
 pub enum Shape<'a> {
@@ -48,7 +50,7 @@ impl<'a> Node<'a> {
             }
             _ => Shape::Scalar(scalar(reply, raw)?),
         };
-        Some(Self { span, shape })
+        Some(Self { span, shape, text: None })
     }
 
     /// Visits this node, or if it is an array each of its items. Devices differ on whether one item makes an array.
@@ -70,8 +72,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn found(&self) -> Found<'a> {
-        match &self.shape {
-            Shape::Scalar(found) => found.clone(),
+        match (&self.shape, &self.text) {
+            (Shape::Scalar(found), _) | (_, Some(found)) => found.clone(),
             _ => Found { text: Cow::Borrowed("{}"), span: Some(self.span.clone()), kind: Source::Object },
         }
     }

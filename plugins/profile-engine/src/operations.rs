@@ -10,7 +10,7 @@ use crate::template::Template;
 use crate::ways::{self, Line, Way};
 
 /// Operations about particular packets. Leaving out any of their arguments would answer another question.
-const PROBES: [&str; 4] = ["ping", "traceroute", "connect", "route_lookup"];
+const PROBES: [&str; 5] = ["ping", "traceroute", "connect", "route_lookup", "policy_test"];
 
 /// Which arguments a form may leave out without saying so.
 #[derive(Clone, Copy)]
@@ -118,6 +118,24 @@ impl Form {
         document::list(json, |json| Self::read(json, &namesake, named))
     }
 
+    /// An entry of `[saved]`.
+    pub fn read_saved(operation: &str, json: &Json, named: Named<'_>) -> Read<Self> {
+        let namesake = Vec::from_iter(named.parsers.contains_key(operation).then(|| operation.to_owned()));
+        let form = match json.as_str() {
+            Some(_) => Self::read(json, &namesake, named)?,
+            None => {
+                let table = Table::new(json, &["command", "parser", "ignores"])?;
+                let template = table.need("command", |json| Template::read(document::text(json)?))?;
+                let commands = vec![Command::plain(template, parser_names(table, &namesake, named.parsers)?)];
+                Self { commands, ignores: table.list("ignores", document::owned_text)?, ..Self::default() }
+            }
+        };
+        match form.commands.iter().all(|command| command.parsers.is_empty()) {
+            true => Err(Problem::new("a saved reply needs a parser")),
+            false => Ok(form),
+        }
+    }
+
     fn read(json: &Json, namesake: &[String], named: Named<'_>) -> Read<Self> {
         if json.is_string() {
             return Ok(Self { commands: vec![Command::read(json, namesake, named)?], ..Self::default() });
@@ -144,7 +162,7 @@ impl Form {
             && self.conditions.as_ref().is_none_or(|conditions| conditions.hold(&look_up))
     }
 
-    fn fill(&self, arguments: &Arguments, leeway: Leeway) -> Result<Vec<Filled<'_>>, String> {
+    pub fn fill(&self, arguments: &Arguments, leeway: Leeway) -> Result<Vec<Filled<'_>>, String> {
         let ignored = || self.ignores.iter().map(String::as_str);
         let (mut honoured, mut commands) = (ignored().collect::<Vec<_>>(), Vec::new());
         for command in &self.commands {
@@ -193,9 +211,9 @@ impl Command {
         Ok(FurtherWay { command, after, ignores: table.list("ignores", document::owned_text)? })
     }
 
-    /// Those of its further ways too.
-    pub fn all_parsers(&self) -> impl Iterator<Item = &String> {
-        self.parsers.iter().chain(self.otherwise.iter().flat_map(|way| &way.command.parsers))
+    /// Itself, and then its further ways.
+    pub fn ways(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.otherwise.iter().map(|way| &way.command))
     }
 }
 

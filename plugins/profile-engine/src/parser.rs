@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use linesman_plugin::{Parsed, Problem, Reply, Row, Span};
+use linesman_plugin::{Parsed, Problem, Reply, Row, Span, Value};
 use serde_json::Value as Json;
 
 use crate::arguments::{Arguments, DEFAULT_VRF};
+use crate::braces::Flattened;
 use crate::clauses::Clauses;
 use crate::conditions::Conditions;
 use crate::document::{self, Read, Table};
 use crate::lines::{self, Rule};
-use crate::paths::{self, RowPath};
+use crate::paths::{self, RowPath, Syntax};
 use crate::pattern::Pattern;
 use crate::values::{Found, LookUp, Recipe, Unreadable};
 
@@ -34,11 +35,15 @@ pub struct Parser {
     kind: String,
     lines: Vec<Rule>,
     clauses: Option<Clauses>,
-    json: Vec<RowPath>,
+    braces: bool,
+    paths: Vec<RowPath>,
+    syntax: Syntax,
     ignore: Vec<Pattern>,
     values: Vec<(String, Recipe)>,
     require: Vec<String>,
     merge: Vec<String>,
+    each: Option<String>,
+    incomplete: Option<String>,
     conditions: Conditions,
     assumes_vrf: bool,
 }
@@ -54,7 +59,7 @@ pub struct Job<'a> {
 impl Parser {
     pub fn read(json: &Json, shared: Option<&Json>) -> Read<Self> {
         let known =
-            ["row", "lines", "clauses", "json", "ignore", "values", "require", "merge", "when", "unless", "assume_vrf"];
+            ["row", "lines", "clauses", "json", "ignore", "values", "require", "merge", "when", "unless", "assume_vrf", "xml", "braces", "each", "incomplete"];
         let table = Table::new(json, &known)?;
         let kind = table.need("row", document::owned_text)?;
         let mut parser = Self {
@@ -62,15 +67,19 @@ impl Parser {
             kind,
             lines: table.list("lines", Rule::read)?,
             clauses: table.get("clauses", Clauses::read)?,
-            json: table.list("json", RowPath::read)?,
+            braces: table.get("braces", document::flag)?.unwrap_or(false),
+            paths: table.list(if table.has("xml") { "xml" } else { "json" }, RowPath::read)?,
+            syntax: if table.has("xml") { Syntax::Xml } else { Syntax::Json },
+            each: table.get("each", document::owned_text)?,
+            incomplete: table.get("incomplete", document::owned_text)?,
             ignore: table.list("ignore", Pattern::read)?,
             values: Vec::new(),
             require: table.list("require", document::owned_text)?,
             merge: table.list("merge", document::owned_text)?,
             conditions: Conditions::read(table)?,
         };
-        if parser.lines.is_empty() == parser.json.is_empty() {
-            return Err(Problem::new("a parser has either \"lines\" or \"json\""));
+        if parser.lines.is_empty() == parser.paths.is_empty() || table.has("json") && table.has("xml") {
+            return Err(Problem::new("a parser has one of \"lines\", \"json\", \"xml\" and \"textfsm\""));
         }
         if parser.clauses.is_some() && parser.lines.is_empty() {
             return Err(Problem::new("only a parser with \"lines\" has clauses").under("clauses"));
@@ -98,15 +107,28 @@ impl Parser {
 
     pub fn parse(&self, reply: Reply<'_>, arguments: &Arguments) -> Parsed {
         let job = Job { parser: self, arguments, reply };
-        let parsed = if self.json.is_empty() {
-            lines::parse(&self.lines, self.clauses.as_ref(), job)
+        let mut parsed = if !self.paths.is_empty() {
+            paths::parse(self.syntax, &self.paths, job)
+        } else if self.braces {
+            let flat = Flattened::of(reply);
+            let job = Job { reply: Reply { text: &flat.text, ..reply }, ..job };
+            flat.restore(lines::parse(&self.lines, self.clauses.as_ref(), job))
         } else {
-            paths::parse(&self.json, job)
+            lines::parse(&self.lines, self.clauses.as_ref(), job)
         };
-        if self.merge.is_empty() { parsed } else { Parsed { rows: self.merged(parsed.rows), ..parsed } }
+        if !self.merge.is_empty() {
+            parsed.rows = self.merged(parsed.rows);
+            let lacking = parsed.rows.extract_if(.., |row| !self.has_required(row));
+            parsed.not_understood.extend(lacking.map(|row| row.span));
+        }
+        Parsed { incomplete: parsed.incomplete.or_else(|| self.incomplete.clone()), ..parsed }
     }
 
-    /// Makes one row of those that agree on the `merge` values. The earliest gives the span, and wins a tie.
+    fn has_required(&self, row: &Row) -> bool {
+        self.require.iter().all(|name| row.values.contains_key(name))
+    }
+
+    /// Makes one row of those that agree on the `merge` values. The earliest gives the span.
     fn merged(&self, rows: Vec<Row>) -> Vec<Row> {
         let (mut merged, mut positions) = (Vec::<Row>::new(), BTreeMap::new());
         for mut row in rows {
@@ -117,9 +139,19 @@ impl Parser {
                 continue;
             };
             for (name, value) in row.values {
-                if !first.values.contains_key(&name) {
-                    first.value_spans.extend(row.value_spans.remove_entry(&name));
-                    first.values.insert(name, value);
+                // A default has no span, and gives way to what the device wrote.
+                match (first.values.get_mut(&name), value, row.value_spans.remove(&name)) {
+                    (Some(_), _, None) => {}
+                    (Some(standing), value, _) if first.value_spans.contains_key(&name) => {
+                        if let (Value::List(items), Value::List(mut more)) = (standing, value) {
+                            more.retain(|item| !items.contains(item));
+                            items.extend(more);
+                        }
+                    }
+                    (_, value, span) => {
+                        first.value_spans.extend(span.map(|span| (name.clone(), span)));
+                        first.values.insert(name, value);
+                    }
                 }
             }
         }
@@ -128,12 +160,12 @@ impl Parser {
 
     fn captures(&self) -> impl Iterator<Item = &str> {
         let in_clauses = self.clauses.iter().flat_map(Clauses::captures);
-        self.lines.iter().flat_map(Rule::captures).chain(in_clauses).chain(self.json.iter().flat_map(RowPath::captures))
+        self.lines.iter().flat_map(Rule::captures).chain(in_clauses).chain(self.paths.iter().flat_map(RowPath::captures))
     }
 
     /// A misspelt name would otherwise be a value that is silently never there.
     fn check_names(&self) -> Read<()> {
-        for (key, names) in [("require", &self.require), ("merge", &self.merge)] {
+        for (key, names) in [("require", &self.require[..]), ("merge", &self.merge), ("each", self.each.as_slice())] {
             if let Some(name) = names.iter().find(|name| !self.values.iter().any(|(value, _)| value == *name)) {
                 return Err(Problem::new(format!("this parser has no value {name:?}")).under(key));
             }
@@ -165,26 +197,39 @@ impl Job<'_> {
 
     /// Adds the row of one record to `parsed`, or says there what could not be read.
     pub fn emit(self, span: Span, look_up: LookUp<'_, '_>, parsed: &mut Parsed) {
-        let Parser { kind, values, require, conditions, .. } = self.parser;
+        let Parser { kind, values, conditions, each, .. } = self.parser;
         if !self.holds(conditions, look_up) {
             return;
         }
-        let mut row = Row::new(kind, span.clone());
+        let look_up = |source: &str| self.look_up(source, look_up);
+        let (mut row, mut items) = (Row::new(kind, span.clone()), Vec::new());
         for (name, recipe) in values {
-            match recipe.evaluate(&|source| self.look_up(source, look_up)) {
+            if each.as_ref() == Some(name) {
+                items = recipe.evaluate_each(&look_up).unwrap_or_else(|Unreadable(at)| {
+                    parsed.not_understood.push(at.unwrap_or_else(|| span.clone()));
+                    Vec::new()
+                });
+            }
+            match recipe.evaluate(&look_up) {
                 Ok(Some((value, Some(at)))) => row = row.with_at(name, value, at),
                 Ok(Some((value, None))) => row = row.with(name, value),
                 Ok(None) => {}
                 Err(Unreadable(at)) => parsed.not_understood.push(at.unwrap_or_else(|| span.clone())),
             }
         }
-        if row.values.is_empty() || require.iter().any(|name| !row.values.contains_key(name)) {
+        if row.values.is_empty() || self.parser.merge.is_empty() && !self.parser.has_required(&row) {
             return parsed.not_understood.push(span);
         }
         if self.parser.assumes_vrf && !row.values.contains_key("vrf") {
             row = row.with("vrf", self.arguments.get("vrf").unwrap_or(DEFAULT_VRF));
         }
-        parsed.rows.push(row);
+        match each.as_ref().filter(|_| !items.is_empty()) {
+            None => parsed.rows.push(row),
+            Some(name) => parsed.rows.extend(items.into_iter().map(|(value, at)| match at {
+                Some(at) => row.clone().with_at(name, value, at),
+                None => row.clone().with(name, value),
+            })),
+        }
     }
 
     fn look_up<'a>(self, source: &str, in_reply: LookUp<'a, '_>) -> Vec<Found<'a>> {

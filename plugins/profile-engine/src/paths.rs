@@ -1,12 +1,19 @@
-//! Finds rows and values in JSON replies by paths such as `vrfs/{vrf}/routes/{prefix}/[vias]`.
+//! Finds rows and values in JSON and XML replies by paths such as `vrfs/{vrf}/routes/{prefix}/[vias]`.
 
-use linesman_plugin::{Parsed, Problem};
+use linesman_plugin::{Parsed, Problem, Reply};
 use serde_json::Value as Json;
 
 use crate::document::{self, Read};
 use crate::json::{Node, Shape};
 use crate::parser::Job;
 use crate::values::Found;
+use crate::xml;
+
+#[derive(Clone, Copy)]
+pub enum Syntax {
+    Json,
+    Xml,
+}
 
 /// The way from the top of a document to each object that is a row.
 pub struct RowPath(Vec<Step>);
@@ -37,15 +44,19 @@ struct Walk<'a, 'n> {
 }
 
 /// A reply may hold several documents, and lines of text between them.
-pub fn parse(paths: &[RowPath], job: Job<'_>) -> Parsed {
+pub fn parse<'a>(syntax: Syntax, paths: &[RowPath], job: Job<'a>) -> Parsed {
+    let (name, openers, read): (_, &[char], fn(Reply<'a>, usize) -> Option<Node<'a>>) = match syntax {
+        Syntax::Json => ("JSON", &['{', '['], Node::read),
+        Syntax::Xml => ("XML", &['<'], xml::read),
+    };
     let mut parsed = Parsed::default();
     let mut read_to = 0;
     for (span, _) in job.reply.lines() {
         while read_to < span.end {
             let start = span.start.max(read_to);
             let rest = &job.reply.text[start..span.end];
-            let may_be_json = rest.trim_start().starts_with(['{', '[']);
-            if let Some(document) = may_be_json.then(|| Node::read(job.reply, start)).flatten() {
+            let may_be_document = rest.trim_start().starts_with(openers);
+            if let Some(document) = may_be_document.then(|| read(job.reply, start)).flatten() {
                 let fit = best_fit(paths, job, &document);
                 parsed.rows.extend(fit.rows);
                 parsed.not_understood.extend(fit.not_understood);
@@ -57,9 +68,9 @@ pub fn parse(paths: &[RowPath], job: Job<'_>) -> Parsed {
                 continue;
             }
             parsed.not_understood.push(start..span.end);
-            if may_be_json {
+            if may_be_document {
                 // What follows is the inside of a broken document, where an object could be mistaken for the top.
-                parsed.incomplete = Some("the JSON is cut short or malformed".into());
+                parsed.incomplete = Some(format!("the {name} is cut short or malformed"));
                 return parsed;
             }
         }

@@ -2,24 +2,34 @@
 
 use linesman_plugin::Problem;
 
-use crate::arguments::{Arguments, DEFAULT_VRF, NOTATIONS, Notation};
+use crate::arguments::{self, Arguments, DEFAULT_VRF, NOTATIONS, Notation};
 use crate::document::{self, Read};
 
+#[derive(Clone)]
 pub struct Template {
     pub source: String,
     parts: Vec<Part>,
 }
 
+#[derive(Clone)]
 struct Part {
     optional: bool,
     pieces: Vec<Piece>,
 }
 
+#[derive(Clone)]
 enum Piece {
     Text(String),
     Argument(Placeholder),
 }
 
+/// One word of a template.
+pub enum Word {
+    Text(String),
+    Argument { before: String, name: String, after: String },
+}
+
+#[derive(Clone)]
 struct Placeholder {
     name: String,
     notation: Option<Notation>,
@@ -66,6 +76,15 @@ impl Template {
         self.parts.iter().flat_map(Part::placeholders).any(|placeholder| placeholder.name == name)
     }
 
+    pub fn default_of(&self, name: &str) -> Option<&str> {
+        self.parts.iter().flat_map(Part::placeholders).find(|placeholder| placeholder.name == name)?.default.as_deref()
+    }
+
+    /// The words of each part, and whether it may be left out.
+    pub fn words(&self) -> impl Iterator<Item = (bool, Vec<Word>)> {
+        self.parts.iter().map(|part| (part.optional, part.words()))
+    }
+
     /// The command, or why these arguments do not fit. Adds to `used` the arguments that it wrote.
     pub fn fill<'a>(&'a self, arguments: &Arguments, used: &mut Vec<&'a str>) -> Result<String, String> {
         let mut line = String::new();
@@ -90,6 +109,21 @@ impl Part {
             Some(Piece::Text(text)) => text.push(c),
             _ => self.pieces.push(Piece::Text(c.into())),
         }
+    }
+
+    fn words(&self) -> Vec<Word> {
+        // A template is printable, so this marks an argument's name.
+        const MARK: char = '\0';
+        let text = self.pieces.iter().map(|piece| match piece {
+            Piece::Text(text) => text.replace('|', " | "),
+            Piece::Argument(placeholder) if arguments::is_flag(&placeholder.name) => String::new(),
+            Piece::Argument(placeholder) => format!("{MARK}{}{MARK}", placeholder.name),
+        });
+        let word = |word: &str| match word.split(MARK).collect::<Vec<_>>()[..] {
+            [before, name, .., after] => Word::Argument { before: before.into(), name: name.into(), after: after.into() },
+            _ => Word::Text(word.into()),
+        };
+        text.collect::<String>().split_whitespace().map(word).collect()
     }
 
     fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {

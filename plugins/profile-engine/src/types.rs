@@ -4,6 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use linesman_plugin::Value;
 
+use crate::traffic;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type {
     Text,
@@ -19,6 +21,10 @@ pub enum Type {
     Asn,
     Seconds,
     Rate,
+    Hosts,
+    Wildcard,
+    Ports,
+    Service,
 }
 
 pub const TYPES: &[(&str, Type)] = &[
@@ -35,6 +41,10 @@ pub const TYPES: &[(&str, Type)] = &[
     ("asn", Type::Asn),
     ("seconds", Type::Seconds),
     ("rate", Type::Rate),
+    ("hosts", Type::Hosts),
+    ("wildcard", Type::Wildcard),
+    ("ports", Type::Ports),
+    ("service", Type::Service),
 ];
 
 impl Type {
@@ -48,10 +58,10 @@ impl Type {
             }
             "mtu" | "vlan" | "distance" | "metric" | "cost" | "sequence" | "ge" | "le" | "port" | "hop" | "drops"
             | "packets" | "overlimits" | "sent" | "received" | "multihop" | "prefix_limit" | "priority"
-            | "longer_than" | "vni" | "access_vlan" | "native_vlan" => Self::Integer,
+            | "longer_than" | "vni" | "access_vlan" | "native_vlan" | "index" | "remote_index" => Self::Integer,
             "discard" | "selected" | "installed" | "recursive" | "shutdown" | "valid" | "best" | "local"
             | "next_hop_reachable" | "passive" | "running" | "policy" | "enabled" | "hidden" | "error_disabled"
-            | "root" | "random" | "rate_limited" | "policy_missing_in" | "policy_missing_out" => Self::Boolean,
+            | "root" | "random" | "rate_limited" | "policy_missing_in" | "policy_missing_out" | "stateful" | "untranslated" | "transit_only" => Self::Boolean,
             "address" | "next_hop" | "local_address" | "error_from" => Self::Address,
             "mac" | "root_mac" => Self::Mac,
             "prefix" => Self::Prefix,
@@ -84,14 +94,18 @@ impl Type {
             Self::Asn => asn(text)?.into(),
             Self::Seconds => seconds(text)?.into(),
             Self::Rate => rate(text)?.into(),
+            Self::Hosts => traffic::hosts(text, false).into(),
+            Self::Wildcard => traffic::hosts(text, true).into(),
+            Self::Ports => traffic::ports(text).into(),
+            Self::Service => traffic::service(text).into(),
         })
     }
 }
 
 /// Whether docs/rows.md makes a value of this name a list.
 pub fn is_usually_a_list(name: &str) -> bool {
-    matches!(name, "families" | "communities" | "set_community" | "states" | "other")
-        || ["_other", "_vlans", "_targets"].iter().any(|ending| name.ends_with(ending))
+    matches!(name, "families" | "communities" | "set_community" | "states" | "other" | "services" | "match_prefixes" | "match_protocols")
+        || ["_other", "_vlans", "_targets", "_zones"].iter().any(|ending| name.ends_with(ending))
 }
 
 pub fn mac(text: &str) -> Option<String> {

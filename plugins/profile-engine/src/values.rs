@@ -131,9 +131,11 @@ impl Recipe {
                     return Ok(Some((value, found.span)));
                 }
                 first_span = first_span.or(found.span);
-                let item = value.to_string();
-                if !items.contains(&item) {
-                    items.push(item);
+                let (text, is_several) = (value.to_string(), matches!(self.kind, Type::Ports | Type::Service));
+                for item in text.split(|c| is_several && c == ',') {
+                    if !items.iter().any(|listed| listed == item) {
+                        items.push(item.to_owned());
+                    }
                 }
             }
         }
@@ -142,6 +144,12 @@ impl Recipe {
         }
         let default = self.default.clone();
         Ok(default.map(|value| (if self.list { Value::List(vec![value.to_string()]) } else { value }, None)))
+    }
+
+    /// Every value that it finds, each with its own place.
+    pub fn evaluate_each(&self, look_up: LookUp<'_, '_>) -> Result<Vec<(Value, Option<Span>)>, Unreadable> {
+        let found = self.from.iter().flat_map(|source| self.refine(find(source, look_up)));
+        found.map(|found| Ok((self.convert(&found).ok_or_else(|| Unreadable(found.span.clone()))?, found.span))).collect()
     }
 
     /// The span reaches from the first item to the last.

@@ -11,7 +11,7 @@ const PATTERNS: [&str; 4] = ["only_if", "absent", "needed_if", "preferred_if"];
 
 /// A further way, as the profile writes it.
 pub struct Way<'a> {
-    /// The pattern for the failure that calls for it.
+    /// The pattern for the failure that calls for it. An empty one is in every reply.
     pub after: String,
     pub line: Line<'a>,
     pub table: Table<'a>,
@@ -36,7 +36,7 @@ impl<'a> Way<'a> {
             (None, Some(template)) => Line::Template(template),
             _ => return Err(Problem::new("a way has either \"prefix\" or \"command\"")),
         };
-        Ok(Self { after: table.need("after", pattern)?, line, table })
+        Ok(Self { after: table.get("after", pattern)?.unwrap_or_default(), line, table })
     }
 }
 

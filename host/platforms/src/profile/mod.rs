@@ -19,7 +19,7 @@ const MAX_ANCESTORS: usize = 8;
 const IDENTITY: [&str; 3] = ["platform", "title", "version"];
 
 /// Two definitions of one operation or parser make no sense when mixed, so the later one stands alone.
-const REPLACED_WHOLE: [&str; 3] = ["operations", "ways", "parsers"];
+const REPLACED_WHOLE: [&str; 4] = ["operations", "ways", "saved", "parsers"];
 
 #[derive(Debug, Clone)]
 pub struct Profile {

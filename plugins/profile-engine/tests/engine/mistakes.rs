@@ -28,7 +28,7 @@ fn a_mistake_in_an_operation_names_its_key() {
 #[test]
 fn a_mistake_in_a_parser_names_its_key() {
     for (keys, path, message) in [
-        ("", "", "either"),
+        ("", "", "one of"),
         ("lines = [{ row = 'a' }, { row = '(' }]", ".lines.1.row", "not a valid pattern"),
         ("lines = [{ row = 'a', detail = 'b' }]", ".lines.0", "exactly one"),
         ("lines = [{ row = 'a', level = 1 }]", ".lines.0.level", "other rules have none"),

@@ -1,19 +1,23 @@
 //! `plugin classify`, `redact` and `parse`: what Linesman would make of a reply, with no device.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::{Entry, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use linesman_core::{Outcome, Policy};
+use clap::Args;
+use linesman_core::{Operation, Outcome, Policy, Value};
 use linesman_platforms::Catalog;
 use linesman_site::Config;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::Vetted;
 use super::rows::Rows;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::jsonl::answer_each;
+use crate::jsonl::{Jsonl, answer_each};
 
 #[derive(Deserialize)]
 struct Reply {
@@ -56,13 +60,43 @@ pub async fn redact(context: &Context) -> Exit {
     .await
 }
 
-pub async fn parse(context: &Context) -> Exit {
-    let (catalog, _) = rules(context)?;
-    answer_each(json!({ "rows": [], "coverage": "failed" }), async |reply: Reply| {
-        let parsed = catalog.load(&reply.platform).await?.parse_command(&reply.command, &reply.output, None).await;
-        Ok(serde_json::to_value(Rows::of(parsed, &reply.output))?)
-    })
-    .await
+#[derive(Args)]
+pub struct Parse {
+    #[command(flatten)]
+    _jsonl: Jsonl,
+    /// A profile's folder or a .wasm file, to use in place of the plugin of its name
+    #[arg(long, value_name = "PATH")]
+    plugin: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct ToParse {
+    #[serde(flatten)]
+    reply: Reply,
+    /// Without it, the site's parser plugins are asked.
+    operation: Option<String>,
+    #[serde(default)]
+    arguments: BTreeMap<String, Value>,
+}
+
+impl Parse {
+    pub async fn run(self, context: &Context) -> Exit {
+        let (mut catalog, policy) = rules(context)?;
+        if let Some(path) = &self.plugin {
+            let platforms = context.platforms()?;
+            catalog = platforms.with_draft(Vetted::at(path, &platforms).await?.draft)?.catalog();
+        }
+        answer_each(json!({ "rows": [], "coverage": "failed" }), async |ToParse { reply, operation, arguments }| {
+            let (platform, Reply { command, output, .. }) = (catalog.load(&reply.platform).await?, &reply);
+            let Some(name) = operation else {
+                return Ok(json!(Rows::of(platform.parse_command(command, output, None).await, output)));
+            };
+            let outcome = platform.classify(command, output, &policy.denied_replies).await.outcome;
+            let reading = platform.read(&Operation { name, arguments }, (command, output, outcome), None).await;
+            Ok(json!(Rows { coverage: reading.coverage(), rows: reading.rows }))
+        })
+        .await
+    }
 }
 
 fn rules(context: &Context) -> Result<(Arc<Catalog>, Policy)> {

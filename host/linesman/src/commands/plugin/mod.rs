@@ -57,8 +57,8 @@ pub enum Plugin {
     Classify(Jsonl),
     /// Read lines of platform and text, and write each text with its secrets hidden
     Redact(Jsonl),
-    /// Read lines of platform, command and output, and write the rows that the site's parser plugins find
-    Parse(Jsonl),
+    /// Read lines of platform, operation, command and output, and write the rows of each
+    Parse(lines::Parse),
 }
 
 impl Plugin {
@@ -79,7 +79,7 @@ impl Plugin {
             Self::Schema => say!("{:#}", schemars::schema_for!(Description).as_value()).and(DONE),
             Self::Classify(_) => lines::classify(context).await,
             Self::Redact(_) => lines::redact(context).await,
-            Self::Parse(_) => lines::parse(context).await,
+            Self::Parse(command) => command.run(context).await,
         }
     }
 }
