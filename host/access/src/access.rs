@@ -49,6 +49,7 @@ pub(crate) struct Target {
     /// The right to use one of its sessions.
     pub turns: Slots,
     pub pool: Pool,
+    pub capture: tokio::sync::OnceCell<Arc<linesman_site::captures::Capture>>,
     pub writing: tokio::sync::Mutex<()>,
     pub working_ways: crate::steps::WorkingWays,
 }
@@ -147,6 +148,7 @@ impl Shared {
                 limits,
                 turns,
                 pool: Pool::default(),
+                capture: Default::default(),
                 writing: Default::default(),
                 working_ways: Default::default(),
             })

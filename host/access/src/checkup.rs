@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use linesman_core::clock::{self, Offset};
 use linesman_core::{Check, Collection, Coverage, Halt, Network, Operation, Outcome, Request};
-use regex::RegexBuilder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +63,15 @@ impl Reader {
     pub async fn check_up(&self, device: &str, request: &Request) -> Result<Checkup, Halt> {
         let target = self.shared.target(device)?;
         let (device, rules) = (&target.device, self.rules_of(&target.device).await?);
+        if device.capture().is_some() {
+            let step = match self.capture_of(&target).await {
+                Ok(capture) => {
+                    Step::new("capture", StepStatus::Ok, capture.map(|it| it.describe()).unwrap_or_default())
+                }
+                Err(failure) => Step::new("capture", StepStatus::Failed, failure.detail),
+            };
+            return Ok(Checkup { device: device.name.clone(), ok: step.status == StepStatus::Ok, steps: vec![step] });
+        }
         let mut steps = match self.log_in(&target, &rules, request).await? {
             Err(failure) => failed_opening(&failure),
             Ok((prompt, landing)) => {
@@ -166,7 +174,7 @@ impl Reader {
                 format!("it answers, but the {name} plugin cannot recognise its devices"),
             );
         }
-        if identifies(identity, &text) {
+        if rules.platform.is_identified_by(&text) {
             let version = facts.rows.iter().find_map(|cited| cited.row.text("version"));
             return step(
                 StepStatus::Ok,
@@ -175,7 +183,7 @@ impl Reader {
         }
         let mut remedy = "correct its platform in the inventory".to_owned();
         for other in self.catalog.names().collect::<Vec<_>>() {
-            if self.catalog.load(other).await.is_ok_and(|other| identifies(&other.description().identity, &text)) {
+            if self.catalog.load(other).await.is_ok_and(|other| other.is_identified_by(&text)) {
                 remedy = format!("it looks like {other}; {remedy}");
                 break;
             }
@@ -234,13 +242,6 @@ fn clock_offset(clock: &Collection) -> Step {
         return Step::new("clock", StepStatus::Ok, detail);
     }
     Step::new("clock", StepStatus::Warning, detail).remedy("check NTP on the device and on this box")
-}
-
-fn identifies(patterns: &[String], text: &str) -> bool {
-    patterns
-        .iter()
-        .filter_map(|pattern| RegexBuilder::new(pattern).multi_line(true).build().ok())
-        .any(|it| it.is_match(text))
 }
 
 fn answered(collection: &Collection) -> impl Iterator<Item = &Check> {

@@ -40,6 +40,9 @@ struct Turn {
 
 impl Shared {
     pub fn endpoint_of_device(&self, Target { device, settings, .. }: &Target) -> Result<Endpoint, Failure> {
+        if device.capture().is_some() {
+            return Err(Failure::new(Outcome::Refused, "this device is a capture, which is never dialled"));
+        }
         Ok(Endpoint {
             old_algorithms: settings.old_algorithms,
             connect_timeout: settings.limits.connect_timeout,

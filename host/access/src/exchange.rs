@@ -1,9 +1,10 @@
-//! One command on one device: its turn, its session, its retries and its deadline.
+//! One command on one device's command line: its turn, its session, its retries and its deadline.
 
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use linesman_core::Outcome;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -16,6 +17,7 @@ use crate::limits::{Pass, Slot, spend};
 use crate::pool::{Open, SETTLE};
 use crate::ssh::Endpoint;
 use crate::terminal::{Caps, End, Reply};
+use crate::transport::{Answer, Transport};
 use crate::{Reader, contexts};
 
 /// The pause before each retry of a connection, which jitter moves by up to half either way.
@@ -29,9 +31,31 @@ pub(crate) struct Exchange<'a> {
     pub deadline: Option<Instant>,
 }
 
+#[async_trait]
+impl Transport for Exchange<'_> {
+    fn name(&self) -> &'static str {
+        "ssh"
+    }
+
+    async fn answer(
+        &self,
+        command: &AuthorizedCommand,
+        reserve: Duration,
+        cancel: CancellationToken,
+    ) -> Result<Answer, Failure> {
+        let reply = self.run(command, reserve, cancel).await?;
+        let redact = |text: &str| self.reader.redact(self.rules, text);
+        let unsolicited = reply.unsolicited.iter().map(|line| format!("the device also printed: {}", redact(line)));
+        let new_prompt = reply.new_prompt.iter().map(|prompt| format!("the prompt changed to {}", redact(prompt)));
+        let notes = unsolicited.chain(new_prompt).collect();
+        let cut_short = Failure::of_reply(&reply, &self.reader.shared);
+        Ok(Answer { raw: reply.raw, text: reply.text, notes, cut_short, said_at: None })
+    }
+}
+
 impl Exchange<'_> {
     /// A command that the device may have run is never sent again.
-    pub async fn run(
+    async fn run(
         &self,
         command: &AuthorizedCommand,
         reserve: Duration,

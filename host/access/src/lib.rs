@@ -5,6 +5,7 @@
 mod access;
 mod beside;
 mod breaker;
+mod captured;
 mod checkup;
 mod collect;
 mod contexts;
@@ -25,6 +26,7 @@ mod steps;
 mod stop;
 pub mod terminal;
 mod transcribe;
+mod transport;
 mod trust;
 mod withheld;
 mod writer;

@@ -9,7 +9,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{
     Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PASSED_OVER, PlatformFacts,
-    Redacted, Request,
+    Redacted, Request, StateKind,
 };
 use linesman_platforms::{Catalog, Sign};
 use linesman_store::{Entry, Header, RecordKind, StoreError};
@@ -18,12 +18,13 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::access::{Rules, Shared, Target};
+use crate::captured::Captured;
 use crate::exchange::Exchange;
 use crate::failure::{Failure, RecentFailures};
 use crate::gate::{AuthorizedCommand, Refusal};
 use crate::limits::Flow;
 use crate::replies::Replies;
-use crate::terminal::Reply;
+use crate::transport::{Answer, Transport};
 use crate::withheld::Withheld;
 
 /// How long a session is kept from others for a command that is known to follow, and for one that may.
@@ -82,7 +83,7 @@ impl Reader {
         // The gate answers alike for one platform, so one device of each stands for the rest.
         let mut by_platform: Vec<(&Device, Vec<&str>)> = Vec::new();
         for device in devices {
-            match by_platform.iter_mut().find(|(first, _)| first.platform == device.platform) {
+            match by_platform.iter_mut().find(|(first, _)| gated_as(first) == gated_as(device)) {
                 Some((_, names)) => names.push(&device.name),
                 None => by_platform.push((device, vec![&device.name])),
             }
@@ -91,7 +92,7 @@ impl Reader {
         for (first, names) in by_platform {
             let orders = self.orders(&first.name, &commands).await?;
             plan += &planned(&names.join(", "), &orders);
-            decided.insert(first.platform.clone(), orders);
+            decided.insert(gated_as(first), orders);
         }
         let only = if let [device] = devices { Some(*device) } else { None };
         let intent = self.announce(only, plan, &request).await?;
@@ -104,7 +105,7 @@ impl Reader {
                 let (job, target) = (job.clone(), job.0.shared.target(&name));
                 async move {
                     let ((reader, decided, request), target) = (&*job, target?);
-                    let order = decided[&target.device.platform][index].clone();
+                    let order = decided[&gated_as(&target.device)][index].clone();
                     let reserve = if index + 1 < count { RESERVED } else { Duration::ZERO };
                     reader.carry_out(Order { target, ..order }, intent, request, reserve).await
                 }
@@ -159,13 +160,10 @@ impl Reader {
     async fn order(&self, device: &str, command: &str) -> Result<Order, Halt> {
         let target = self.shared.target(device)?;
         let rules = self.rules_of(&target.device).await?;
-        Ok(Order {
-            decision: rules.gate.authorize(command).map(Arc::new),
-            asked: command.to_owned(),
-            target,
-            rules,
-            harmless: Vec::new(),
-        })
+        let capture = self.capture_of(&target).await.ok().flatten();
+        let is_saved = capture.is_some_and(|capture| capture.replies.iter().any(|reply| reply.command == command));
+        let decision = if is_saved { rules.gate.authorize_saved(command) } else { rules.gate.authorize(command) };
+        Ok(Order { decision: decision.map(Arc::new), asked: command.to_owned(), target, rules, harmless: Vec::new() })
     }
 
     async fn orders(&self, device: &str, commands: &[String]) -> Result<Vec<Order>, Halt> {
@@ -227,15 +225,17 @@ impl Reader {
         let _cancel_when_dropped = cancel.clone().drop_guard();
         let work = async move {
             let started = Instant::now();
+            let (reader, target, rules) = (&reader, &*order.target.clone(), &*order.rules.clone());
+            let deadline = request.time_left.and_then(|left| started.checked_add(left));
+            let transport: &dyn Transport = match target.device.capture() {
+                Some(_) => &Captured { reader, target, rules },
+                None => &Exchange { reader, target, rules, deadline },
+            };
             let answer = match &order.decision {
                 Err(refusal) => Err(Failure::new(Outcome::Refused, refusal)),
-                Ok(command) => {
-                    let deadline = request.time_left.and_then(|left| started.checked_add(left));
-                    let exchange = Exchange { reader: &reader, target: &order.target, rules: &order.rules, deadline };
-                    exchange.run(command, reserve, cancel).await
-                }
+                Ok(command) => transport.answer(command, reserve, cancel).await,
             };
-            reader.record(order, answer, intent, &request, started.elapsed()).await
+            reader.record(order, (transport.name(), answer), intent, &request, started.elapsed()).await
         };
         // Boxed first, or each layer of the task would copy its kilobytes of state.
         let work = self.shared.tasks.spawn(Box::pin(work).in_current_span());
@@ -245,7 +245,7 @@ impl Reader {
     async fn record(
         &self,
         Order { target, rules, asked, decision, harmless }: Order,
-        answer: Result<Reply, Failure>,
+        (source, answer): (&str, Result<Answer, Failure>),
         intent: Option<EvidenceId>,
         request: &Request,
         elapsed: Duration,
@@ -253,7 +253,7 @@ impl Reader {
         let redact = |text: &str| self.redact(&rules, text);
         let command = decision.as_deref().ok();
         let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
-        let mut unredacted = None;
+        let (mut unredacted, mut said_at) = (None, None);
         let (outcome, detail, raw, text) = match answer {
             Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), Redacted::default()),
             Ok(mut reply) => {
@@ -261,9 +261,9 @@ impl Reader {
                 let is_marked = self.withheld.is_some() && command.is_some_and(AuthorizedCommand::shows_configuration);
                 unredacted = is_marked.then(|| reply.text.clone());
                 let text = Redacted::by(hide, std::mem::take(&mut reply.text));
-                notes.extend(reply.unsolicited.iter().map(|line| format!("the device also printed: {}", redact(line))));
-                notes.extend(reply.new_prompt.iter().map(|prompt| format!("the prompt changed to {}", redact(prompt))));
-                let (outcome, detail) = match Failure::of_reply(&reply, &self.shared) {
+                notes.append(&mut reply.notes);
+                said_at = reply.said_at;
+                let (outcome, detail) = match reply.cut_short {
                     Some(Failure { outcome, detail, .. }) => (outcome, Some(detail)),
                     None => {
                         let line = command.map_or("", AuthorizedCommand::line);
@@ -287,10 +287,11 @@ impl Reader {
             let none = if filtered.as_ref().is_some_and(String::is_empty) { ", and none matched" } else { "" };
             notes.push(format!("{FILTERED}; the record holds all {whole}{none}"));
         }
+        let now = Header::now(RecordKind::Check, source, request);
         let header = Header {
             device: Some(target.device.name.clone()),
             command: Some(shorten(&redact(&asked), RECORDED_COMMAND_CHARS).into_owned()),
-            sent: command.map(|command| redact(command.line())),
+            sent: command.filter(|_| target.device.capture().is_none()).map(|command| redact(command.line())),
             outcome: Some(outcome),
             detail: detail.as_deref().map(redact),
             notes,
@@ -298,7 +299,9 @@ impl Reader {
             configuration: command.is_some_and(AuthorizedCommand::shows_configuration),
             plugin: Some(rules.platform.digest()),
             policy: Some(rules.gate.digest()),
-            ..Header::now(RecordKind::Check, "ssh", request)
+            observed_at: said_at.unwrap_or(now.observed_at),
+            state: if said_at.is_some() { StateKind::Historical } else { now.state },
+            ..now
         };
         let evidence = match &self.withheld {
             Some(withheld) => {
@@ -334,11 +337,17 @@ impl Network for Reader {
     }
 }
 
+/// Devices with the same value get the same answers from the gate.
+fn gated_as(device: &Device) -> (String, Option<String>) {
+    (device.platform.clone(), device.capture().map(str::to_owned))
+}
+
 /// What an intent says of devices that get the same lines. Empty if the gate let none through.
 fn planned(devices: &str, orders: &[Order]) -> String {
     let line =
         |order: &Order| Some(format!("  {}\n", order.rules.redactor.redact(order.decision.as_ref().ok()?.line())));
-    let lines: String = orders.iter().filter_map(line).collect();
+    let lines: String =
+        orders.iter().filter(|order| order.target.device.capture().is_none()).filter_map(line).collect();
     if lines.is_empty() { lines } else { format!("To {devices}, after the platform's login steps:\n{lines}") }
 }
 

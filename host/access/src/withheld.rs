@@ -75,7 +75,7 @@ impl Reader {
         request: &Request,
     ) -> Result<Self, Halt> {
         let (rules, mut announced) = (self.rules_of(device).await?, BTreeSet::new());
-        for operation in operations {
+        for operation in operations.iter().filter(|_| device.capture().is_none()) {
             let steps = rules.platform.steps(operation, device.version.as_deref()).await.unwrap_or_default();
             let allowed = steps.iter().flat_map(Step::commands).filter_map(|it| rules.gate.authorize(it).ok());
             announced.extend(allowed.map(|command| command.line().to_owned()));

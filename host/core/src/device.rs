@@ -38,7 +38,15 @@ pub struct Device {
     pub jump: Option<String>,
 }
 
+/// How the `host` of a device begins that is a file of saved replies.
+pub const CAPTURE_SCHEME: &str = "capture:";
+
 impl Device {
+    /// The name of the capture that stands in for it. Such a device is never dialled.
+    pub fn capture(&self) -> Option<&str> {
+        self.host.strip_prefix(CAPTURE_SCHEME)
+    }
+
     /// The box that this row belongs to, which is what a cause names.
     pub fn node(&self) -> &str {
         self.node.as_deref().unwrap_or(&self.name)

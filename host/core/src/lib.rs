@@ -3,6 +3,7 @@
 //! Internal to Linesman, with no stable API. The JSON form of these types is public, though: it only ever grows.
 
 pub mod assertion;
+pub mod capture;
 pub mod change;
 pub mod check;
 pub mod clock;
@@ -34,7 +35,7 @@ mod words;
 
 pub use check::{Check, CitedRow, Collection, Coverage, PASSED_OVER, REUSED, StateKind};
 pub use description::Description;
-pub use device::{Device, Inventory, Link, LinkEnd};
+pub use device::{CAPTURE_SCHEME, Device, Inventory, Link, LinkEnd};
 pub use digest::Digest;
 pub use fault::FaultKind;
 pub use finding::{Claim, Quote};

@@ -25,6 +25,22 @@ impl Operation {
         self.arguments.insert(argument.to_owned(), value.into());
         self
     }
+
+    /// The read of the whole table, if this one looks up a part of it.
+    pub fn widened(&self) -> Option<Self> {
+        let schema = *crate::table::schemas_of(&self.name).first()?;
+        if schema.arguments.contains(&"destination") || self.name == "bgp_advertised" {
+            return None;
+        }
+        let mut whole = self.clone();
+        whole.arguments.retain(|name, _| name == "vrf" || name == "family");
+        let is_ipv6 = |name: &&str| self.arguments.get(*name).is_some_and(|it| it.to_string().contains(':'));
+        let is_narrowed = whole != *self;
+        if ["address", "prefix", "neighbor"].iter().any(is_ipv6) {
+            whole = whole.with("family", "ipv6");
+        }
+        is_narrowed.then_some(whole)
+    }
 }
 
 impl fmt::Display for Operation {

@@ -244,12 +244,19 @@ pub struct CheckSummary {
     /// What answered, unless the device's command line did. Then `command` is the query.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    /// When a source's answer was true.
+    /// When a source's answer, or a captured reply, was true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_at: Option<Timestamp>,
     /// It shows a device's configuration, which a site may keep from remote models.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub configuration: bool,
+}
+
+impl CheckSummary {
+    /// When the reply was captured, unless the device gave it just then.
+    pub fn captured_at(&self) -> Option<Timestamp> {
+        self.observed_at.filter(|_| self.source.is_none())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

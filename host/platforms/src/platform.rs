@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use linesman_core::description::ChangeRules;
 use linesman_core::{Description, Digest, Operation, Outcome, PlatformFacts};
 use linesman_sandbox::{Context, Parsed, Sandbox, Verdict};
+use regex::RegexBuilder;
 
 use crate::catalog::Helper;
 use crate::redact::PatternError;
@@ -73,6 +74,12 @@ impl Platform {
         PlatformFacts { name, operations, parsed_operations, families, notes }
     }
 
+    /// Whether the text holds what only this platform says of itself.
+    pub fn is_identified_by(&self, text: &str) -> bool {
+        let patterns = self.description.identity.iter();
+        patterns.filter_map(|it| RegexBuilder::new(it).multi_line(true).build().ok()).any(|it| it.is_match(text))
+    }
+
     /// Compiles the patterns, so keep the result.
     pub fn redactor(&self, site_secrets: &[String]) -> Result<Redactor, PatternError> {
         Redactor::new(&self.description.secrets, site_secrets)
@@ -117,8 +124,18 @@ impl Platform {
 
     /// The same, with what to send when a command fails or a reply calls for more.
     pub async fn steps(&self, operation: &Operation, release: Option<&str>) -> Result<Vec<Step>, CallError> {
+        self.steps_among(operation, release, &[]).await
+    }
+
+    /// The same, where the replies to these commands were saved, and no other can be had.
+    pub async fn steps_among(
+        &self,
+        operation: &Operation,
+        release: Option<&str>,
+        saved: &[String],
+    ) -> Result<Vec<Step>, CallError> {
         self.require(&self.description.operations, "commands", operation)?;
-        let rendered = self.code.render(operation, Context { steps: true, ..self.context(release) }).await?;
+        let rendered = self.code.render(operation, Context { steps: true, saved, ..self.context(release) }).await?;
         let unreadable = |why| CallError::Failed(format!("plugin {} gave a step that is wrong: {why}", self.name()));
         rendered.into_iter().map(|step| Step::read(step).map_err(unreadable)).collect()
     }
@@ -170,7 +187,7 @@ impl Platform {
     }
 
     fn context<'a>(&'a self, release: Option<&'a str>) -> Context<'a> {
-        Context { platform: self.name(), aliases: &self.description.aliases, release, steps: false }
+        Context { platform: self.name(), aliases: &self.description.aliases, release, ..Context::default() }
     }
 
     fn rules(&self, site_denials: &[String]) -> Arc<Supervisor> {

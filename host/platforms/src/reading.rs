@@ -40,7 +40,9 @@ impl Platform {
         }
         match self.parse(operation, command, text, release).await {
             Ok(parsed) if parsed.rows.is_empty() && outcome == Outcome::Data && !is_listing(command, text) => {
-                Reading::unread(format!("the reply to `{command}` is not recognisably its listing, and may be a refusal"))
+                Reading::unread(format!(
+                    "the reply to `{command}` is not recognisably its listing, and may be a refusal"
+                ))
             }
             // The wording of "nothing to list" is not a row that the parser missed.
             Ok(parsed) => {
@@ -49,9 +51,10 @@ impl Platform {
             }
             Err(CallError::Invalid(_)) if outcome == Outcome::Empty => Reading { is_read: true, ..Reading::default() },
             // A parser plugin's rows are not vendor-neutral, so they never make the operation count as parsed.
-            Err(CallError::Unsupported(why)) => {
-                Reading { rows: self.parse_command(command, text, release).await.unwrap_or_default().rows, ..Reading::unread(why) }
-            }
+            Err(CallError::Unsupported(why)) => Reading {
+                rows: self.parse_command(command, text, release).await.unwrap_or_default().rows,
+                ..Reading::unread(why)
+            },
             Err(error) => Reading::unread(error.to_string()),
         }
     }

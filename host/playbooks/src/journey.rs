@@ -165,7 +165,7 @@ pub async fn fetch<T>(scene: &mut Scene<'_>, reason: &str, read: impl Fn(&Scene<
     loop {
         match read(scene) {
             Ok(value) => return value,
-            Err(Need::Table(ask)) => scene.ask_widening(ask, reason).await,
+            Err(Need::Table(ask)) => drop(scene.ask(ask, reason).await),
             Err(Need::Owner(address, node, interface)) => find_owner(scene, address, &node, interface.as_deref()).await,
         }
     }

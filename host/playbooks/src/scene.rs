@@ -156,20 +156,6 @@ impl<'a> Scene<'a> {
         asks.iter().filter_map(|ask| self.tables.reading(ask).cloned()).collect()
     }
 
-    /// For a device that rejects the look-up of one address, its whole table stands in.
-    pub async fn ask_widening(&mut self, ask: Ask, reason: &str) {
-        let narrow = self.ask(ask.clone(), reason).await;
-        let mut whole = ask.clone();
-        let is_useless = !narrow.is_complete() && narrow.rows().is_empty() && !crate::plain::reads::is_silent(&narrow);
-        if is_useless && whole.operation.arguments.remove("address").is_some() {
-            let whole = self.ask(whole, reason).await;
-            if whole.has_answer() {
-                self.unread.remove(&(ask.node.clone(), ask.operation.name.clone()));
-                self.tables.insert(&ask, whole);
-            }
-        }
-    }
-
     pub async fn interface(&mut self, side: &Side) -> Option<Fact> {
         self.read(&side.node, "interfaces", "to see the state of its links").await.find("name", &side.interface)
     }

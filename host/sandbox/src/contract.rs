@@ -40,6 +40,8 @@ pub struct Context<'a> {
     pub release: Option<&'a str>,
     /// Whether `render` may answer with steps in JSON, and not only with commands.
     pub steps: bool,
+    /// The commands of a capture, among which `render` may choose.
+    pub saved: &'a [String],
 }
 
 /// Every span lies within the text that was parsed, on character boundaries.
@@ -97,7 +99,9 @@ impl From<Context<'_>> for Vec<wit::Named> {
         let known =
             [named("platform", &context.platform.into()), named("aliases", &Value::List(context.aliases.into()))];
         let release = context.release.map(|release| named("release", &release.into()));
-        known.into_iter().chain(release).chain(context.steps.then(|| named("steps", &true.into()))).collect()
+        let steps = context.steps.then(|| named("steps", &true.into()));
+        let saved = (!context.saved.is_empty()).then(|| named("saved", &Value::List(context.saved.into())));
+        known.into_iter().chain(release).chain(steps).chain(saved).collect()
     }
 }
 

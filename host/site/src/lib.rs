@@ -1,5 +1,6 @@
 //! Reads site.toml, the inventory and secrets. Internal to Linesman, with no stable API.
 
+pub mod captures;
 pub mod config;
 mod edition;
 mod error;

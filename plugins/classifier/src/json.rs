@@ -112,7 +112,9 @@ impl<'a> Found<'a> {
         }
         // Deeper down, a field named `errors` is a counter or part of a record.
         let outermost = place == Place::Records && depth <= 1 && !value.is_number() && !value.is_boolean();
-        self.warned |= outermost && key.contains("warning");
+        let echoes = |item: &Value| item.as_str().is_some_and(|text| text.starts_with("Command: "));
+        let is_echo = value.as_array().is_some_and(|items| items.iter().all(echoes));
+        self.warned |= outermost && key.contains("warning") && !is_echo;
         let place = match outermost {
             true if ERROR_KEYS.contains(&key) && (depth == 0 || key.contains(['-', ':'])) => Place::Error,
             true if MESSAGE_KEYS.contains(&key) => Place::Message,

@@ -90,7 +90,9 @@ impl Flattened {
 
     fn exactly(&self, span: &Span) -> Span {
         match self.parts[..self.parts.partition_point(|(part, _)| part.start <= span.start)].last() {
-            Some((part, start)) if span.end <= part.end => start + span.start - part.start..start + span.end - part.start,
+            Some((part, start)) if span.end <= part.end => {
+                start + span.start - part.start..start + span.end - part.start
+            }
             _ => self.statements(span),
         }
     }

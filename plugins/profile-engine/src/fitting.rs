@@ -90,8 +90,11 @@ fn better(first: Fit, second: Fit) -> Fit {
 }
 
 fn words(command: &str) -> Vec<&str> {
-    command.split_inclusive('|').flat_map(|part| {
-        let before = part.trim_end_matches('|');
-        before.split_whitespace().chain((before.len() < part.len()).then_some("|"))
-    }).collect()
+    command
+        .split_inclusive('|')
+        .flat_map(|part| {
+            let before = part.trim_end_matches('|');
+            before.split_whitespace().chain((before.len() < part.len()).then_some("|"))
+        })
+        .collect()
 }

@@ -109,7 +109,8 @@ impl Plugin for Engine {
 impl Platform for Engine {
     fn describe(&self) -> String {
         let is_parsed = |forms: &[Form]| forms.iter().flat_map(|form| &form.commands).any(|c| !c.parsers.is_empty());
-        let parsed = self.operations.iter().filter(|(name, forms)| is_parsed(forms) || self.saved.entries.contains_key(*name));
+        let parsed =
+            self.operations.iter().filter(|(name, forms)| is_parsed(forms) || self.saved.entries.contains_key(*name));
         let parsed = parsed.map(|(name, _)| name.as_str());
         let mut description = self.description.clone();
         description.insert("operations".into(), self.operations.keys().map(String::as_str).collect());
@@ -149,8 +150,10 @@ impl Platform for Engine {
         }
         let results = nearest.iter().map(|(way, fit)| self.rows(way, reply, &arguments.as_typed(&fit.arguments)));
         // A parser for another command that finds nothing does not show that there is nothing.
-        let results = results.enumerate().filter(|(place, it)| *place == 0 || it.as_ref().is_ok_and(|it| !it.rows.is_empty()));
-        best(results.map(|(_, result)| result))?.ok_or_else(|| Failure::Unsupported(format!("the profile has no parser for {:?}", reply.command)))
+        let results =
+            results.enumerate().filter(|(place, it)| *place == 0 || it.as_ref().is_ok_and(|it| !it.rows.is_empty()));
+        best(results.map(|(_, result)| result))?
+            .ok_or_else(|| Failure::Unsupported(format!("the profile has no parser for {:?}", reply.command)))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::template::Template;
 use crate::ways::{self, Line, Way};
 
 /// Operations about particular packets. Leaving out any of their arguments would answer another question.
-const PROBES: [&str; 5] = ["ping", "traceroute", "connect", "route_lookup", "policy_test"];
+const PROBES: [&str; 4] = ["ping", "traceroute", "connect", "route_lookup"];
 
 /// Which arguments a form may leave out without saying so.
 #[derive(Clone, Copy)]
@@ -22,7 +22,12 @@ pub enum Leeway {
 
 impl Leeway {
     pub fn of_read(operation: &str) -> Self {
-        if PROBES.contains(&operation) { Self::Only(&[]) } else { Self::Narrowing }
+        match operation {
+            // A firewall knows where a packet comes in by its interface or by its zones.
+            "policy_test" => Self::Only(&["in_interface", "in_zone", "out_zone", "source_port"]),
+            _ if PROBES.contains(&operation) => Self::Only(&[]),
+            _ => Self::Narrowing,
+        }
     }
 
     /// Whether a command without this argument would answer another question.

@@ -58,8 +58,23 @@ pub struct Job<'a> {
 
 impl Parser {
     pub fn read(json: &Json, shared: Option<&Json>) -> Read<Self> {
-        let known =
-            ["row", "lines", "clauses", "json", "ignore", "values", "require", "merge", "when", "unless", "assume_vrf", "xml", "braces", "each", "incomplete"];
+        let known = [
+            "row",
+            "lines",
+            "clauses",
+            "json",
+            "ignore",
+            "values",
+            "require",
+            "merge",
+            "when",
+            "unless",
+            "assume_vrf",
+            "xml",
+            "braces",
+            "each",
+            "incomplete",
+        ];
         let table = Table::new(json, &known)?;
         let kind = table.need("row", document::owned_text)?;
         let mut parser = Self {
@@ -160,7 +175,11 @@ impl Parser {
 
     fn captures(&self) -> impl Iterator<Item = &str> {
         let in_clauses = self.clauses.iter().flat_map(Clauses::captures);
-        self.lines.iter().flat_map(Rule::captures).chain(in_clauses).chain(self.paths.iter().flat_map(RowPath::captures))
+        self.lines
+            .iter()
+            .flat_map(Rule::captures)
+            .chain(in_clauses)
+            .chain(self.paths.iter().flat_map(RowPath::captures))
     }
 
     /// A misspelt name would otherwise be a value that is silently never there.

@@ -117,9 +117,11 @@ impl<'a> Matcher<'a> {
 
     /// The operation's commands that have parsers, the nearest to this one first.
     pub fn nearest(&self, name: &str, forms: &'a [Form], command: &str) -> Vec<(&'a Command, Fit)> {
-        let (forms, command) = (forms.iter().chain(self.saved.entries.get(name).into_iter().flatten()), self.tidy(command));
+        let (forms, command) =
+            (forms.iter().chain(self.saved.entries.get(name).into_iter().flatten()), self.tidy(command));
         let ways = forms.flat_map(|form| &form.commands).flat_map(Command::ways).filter(|way| !way.parsers.is_empty());
-        let mut fits: Vec<_> = ways.map(|way| (way, self.speller.fit(&command, &self.tidy_template(&way.template)))).collect();
+        let mut fits: Vec<_> =
+            ways.map(|way| (way, self.speller.fit(&command, &self.tidy_template(&way.template)))).collect();
         for (way, fit) in &mut fits {
             let is_its_default = |name: &str, word: &str| way.template.default_of(name) == Some(word);
             fit.arguments.retain(|(name, word)| !is_its_default(name, word) || name != "vrf");

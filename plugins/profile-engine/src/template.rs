@@ -120,7 +120,9 @@ impl Part {
             Piece::Argument(placeholder) => format!("{MARK}{}{MARK}", placeholder.name),
         });
         let word = |word: &str| match word.split(MARK).collect::<Vec<_>>()[..] {
-            [before, name, .., after] => Word::Argument { before: before.into(), name: name.into(), after: after.into() },
+            [before, name, .., after] => {
+                Word::Argument { before: before.into(), name: name.into(), after: after.into() }
+            }
             _ => Word::Text(word.into()),
         };
         text.collect::<String>().split_whitespace().map(word).collect()

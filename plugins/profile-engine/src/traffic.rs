@@ -71,7 +71,7 @@ fn port(word: &str) -> Option<u16> {
 
 /// One item for each protocol and span of ports, with commas between them.
 pub fn service(text: &str) -> String {
-    if text.starts_with('@') {
+    if text.starts_with('@') || text.matches('/').count() > 2 {
         return text.into();
     }
     let mut parts = text.split('/').map(str::trim);

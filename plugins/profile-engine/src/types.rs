@@ -61,7 +61,8 @@ impl Type {
             | "longer_than" | "vni" | "access_vlan" | "native_vlan" | "index" | "remote_index" => Self::Integer,
             "discard" | "selected" | "installed" | "recursive" | "shutdown" | "valid" | "best" | "local"
             | "next_hop_reachable" | "passive" | "running" | "policy" | "enabled" | "hidden" | "error_disabled"
-            | "root" | "random" | "rate_limited" | "policy_missing_in" | "policy_missing_out" | "stateful" | "untranslated" | "transit_only" => Self::Boolean,
+            | "root" | "random" | "rate_limited" | "policy_missing_in" | "policy_missing_out" | "dynamic"
+            | "stateful" | "untranslated" | "transit_only" => Self::Boolean,
             "address" | "next_hop" | "local_address" | "error_from" => Self::Address,
             "mac" | "root_mac" => Self::Mac,
             "prefix" => Self::Prefix,
@@ -104,8 +105,19 @@ impl Type {
 
 /// Whether docs/rows.md makes a value of this name a list.
 pub fn is_usually_a_list(name: &str) -> bool {
-    matches!(name, "families" | "communities" | "set_community" | "states" | "other" | "services" | "match_prefixes" | "match_protocols")
-        || ["_other", "_vlans", "_targets", "_zones"].iter().any(|ending| name.ends_with(ending))
+    matches!(
+        name,
+        "families"
+            | "communities"
+            | "set_community"
+            | "states"
+            | "other"
+            | "members"
+            | "interfaces"
+            | "services"
+            | "match_prefixes"
+            | "match_protocols"
+    ) || ["_other", "_vlans", "_targets", "_zones"].iter().any(|ending| name.ends_with(ending))
 }
 
 pub fn mac(text: &str) -> Option<String> {

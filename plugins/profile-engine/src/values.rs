@@ -149,7 +149,9 @@ impl Recipe {
     /// Every value that it finds, each with its own place.
     pub fn evaluate_each(&self, look_up: LookUp<'_, '_>) -> Result<Vec<(Value, Option<Span>)>, Unreadable> {
         let found = self.from.iter().flat_map(|source| self.refine(find(source, look_up)));
-        found.map(|found| Ok((self.convert(&found).ok_or_else(|| Unreadable(found.span.clone()))?, found.span))).collect()
+        found
+            .map(|found| Ok((self.convert(&found).ok_or_else(|| Unreadable(found.span.clone()))?, found.span)))
+            .collect()
     }
 
     /// The span reaches from the first item to the last.

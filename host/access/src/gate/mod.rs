@@ -143,6 +143,23 @@ impl Gate {
         Ok(authorized)
     }
 
+    /// For reading a reply that someone saved, whose pipes the device has applied. Nothing is sent, so only what the
+    /// site denies is refused. A command that the platform does not know may show its configuration.
+    pub(crate) fn authorize_saved(&self, saved: &str) -> Result<AuthorizedCommand, Refusal> {
+        let bare = saved.split('|').next().unwrap_or_default();
+        let words = Vec::from_iter(bare.split([' ', '\'', '"']).map(|text| Word { text: text.into(), declared: true }));
+        let of_site = self.rules.exceptions.iter().filter(|exception| exception.from_site);
+        if let Some(reason) = { of_site }.find_map(|exception| exception.refuses(&words, true, &[])) {
+            return Err(Refusal::because(reason));
+        }
+        let known = self.authorize(saved).or_else(|_| self.authorize(bare)).ok();
+        let (text, pattern, beginnings, site_reason) = Default::default();
+        let rule = Rule { kind: RuleKind::Shape, text, pattern, beginnings, site_reason };
+        let shows_configuration = known.is_none_or(|known| known.shows_configuration);
+        let (rewrite, timeout, filter, probe) = Default::default();
+        Ok(AuthorizedCommand { line: saved.to_owned(), rule, rewrite, timeout, filter, shows_configuration, probe })
+    }
+
     pub fn login(&self) -> &AuthorizedLogin {
         &self.login
     }

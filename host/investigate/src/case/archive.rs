@@ -125,6 +125,7 @@ fn item_key(id: CaseId, n: u64) -> String {
 }
 
 fn summary(Record { id, header, .. }: Record) -> Option<CheckSummary> {
+    let is_captured = header.source == linesman_core::capture::SOURCE && header.state == StateKind::Historical;
     let source = match header.kind {
         RecordKind::Check => None,
         RecordKind::Query => Some(header.source),
@@ -146,7 +147,7 @@ fn summary(Record { id, header, .. }: Record) -> Option<CheckSummary> {
         state,
         collected_at: header.collected_at,
         detail: header.detail,
-        observed_at: source.as_ref().map(|_| header.observed_at),
+        observed_at: (source.is_some() || is_captured).then_some(header.observed_at),
         configuration: header.configuration || (source.is_none() && state == StateKind::Intended),
         source,
     })

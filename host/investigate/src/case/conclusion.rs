@@ -183,9 +183,11 @@ impl Case {
         cap(has_two_ends(cause.kind) && nodes.len() < 2, "only one end was seen");
         cap(has_two_ends(cause.kind) && shared, "nothing shows which end is wrong");
         cap(
-            sources
-                .iter()
-                .all(|check| is_intent(check) || matches!(check.state, StateKind::Historical | StateKind::Aggregated)),
+            sources.iter().all(|check| {
+                is_intent(check)
+                    || check.captured_at().is_some()
+                    || matches!(check.state, StateKind::Historical | StateKind::Aggregated)
+            }),
             "the findings show what was, not what is",
         );
         cap(state.verified(&cause.findings).count() < cause.findings.len(), "a finding that it cites is not verified");

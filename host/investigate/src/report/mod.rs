@@ -52,7 +52,7 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         checkpoint,
         symptom: conclusion.symptom,
         explanation: conclusion.explanation.or_else(|| work.round.remark.clone()),
-        notes: work.round.notes.clone(),
+        notes: work.round.notes.iter().cloned().chain(age_of_captures(&state.checks)).collect(),
         awaiting: work.awaiting.clone(),
         exchanges: work.exchanges.clone(),
         disagreements: state.disagreements(inventory),
@@ -64,6 +64,14 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         window: work.window,
         changes: work.round.changes.clone(),
     }
+}
+
+fn age_of_captures(checks: &[CheckSummary]) -> Option<String> {
+    let (at, read_at) = checks.iter().filter_map(|check| Some((check.captured_at()?, check.collected_at))).min()?;
+    let dated = linesman_core::capture::dated(at, read_at);
+    Some(format!(
+        "This rests on captures, the oldest dated {dated}. It says how those devices were, not how they are now."
+    ))
 }
 
 /// The checks that failed, then what the planner and the host could not examine.

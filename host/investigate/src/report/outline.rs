@@ -213,6 +213,7 @@ fn finding_item(finding: &Finding, detail: Detail) -> Item {
     let source = match finding.source() {
         Some(check) => {
             let tense = match (check.state, &check.source) {
+                _ if check.captured_at().is_some() => " (captured)".to_owned(),
                 (StateKind::Current, None) => String::new(),
                 (StateKind::Intended, None) => " (configured)".to_owned(),
                 (_, None) => " (past)".to_owned(),

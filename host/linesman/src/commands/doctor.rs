@@ -131,7 +131,7 @@ fn planner(site: &Site) -> Step {
 }
 
 fn missing_credentials(site: &Site) -> Option<Step> {
-    let devices = site.inventory.devices().iter();
+    let devices = site.inventory.devices().iter().filter(|device| device.capture().is_none());
     let missing =
         devices.map(|device| site.settings_for(device).credential).find_map(|name| site.credential(&name).err());
     missing.map(|error| Step::new("credential", Failed, error.to_string()))

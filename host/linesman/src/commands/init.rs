@@ -9,6 +9,7 @@ use linesman_core::text::one_line;
 use linesman_site::{SITE_FILE, Site};
 use linesman_store::Store;
 
+use super::captured_site::CapturedSite;
 use crate::context::Context;
 use crate::exit::{DONE, Exit, usage};
 
@@ -16,6 +17,12 @@ use crate::exit::{DONE, Exit, usage};
 pub struct Init {
     /// A new or empty folder [default: the one that --site names]
     dir: Option<PathBuf>,
+    /// Take the devices from saved replies: JSON lines, a folder for each device, support dumps or terminal logs
+    #[arg(long, value_name = "FILE|FOLDER")]
+    captures: Option<PathBuf>,
+    /// The platform of saved devices whose replies do not show it; DEVICE=PLATFORM for one of them
+    #[arg(long, value_name = "[DEVICE=]PLATFORM", requires = "captures")]
+    platform: Vec<String>,
 }
 
 /// Makes the folder if it is new, and fails unless it is then empty.
@@ -38,9 +45,13 @@ pub fn prepare_empty(dir: &Path) -> anyhow::Result<()> {
 }
 
 impl Init {
-    pub fn run(self, context: &Context) -> Exit {
+    pub async fn run(self, context: &Context) -> Exit {
         let dir = self.dir.as_deref().unwrap_or(context.site_dir());
         let name = dir.display();
+        let captured = match &self.captures {
+            Some(path) => Some(CapturedSite::read(path, &self.platform).await?),
+            None => None,
+        };
         prepare_empty(dir)?;
         Store::create(dir)?;
         Site::write_templates(dir).with_context(|| format!("cannot write in {name}"))?;
@@ -53,6 +64,12 @@ impl Init {
         )?;
         say!()?;
         say!("  1. export LINESMAN_SITE={}", one_line(&quoted))?;
+        if let Some(captured) = captured {
+            captured.write(dir).with_context(|| format!("cannot write in {name}"))?;
+            say!("  2. linesman discover")?;
+            say!("  3. Ask, as with `linesman path SOURCE DESTINATION` or `linesman collect routes`.")?;
+            return captured.print().and(DONE);
+        }
         say!("  2. List your devices in inventory.csv, or run `linesman device import FILE`.")?;
         say!("  3. Set [credentials.default] in site.toml.")?;
         say!("  4. linesman device trust --all")?;

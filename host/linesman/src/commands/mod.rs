@@ -4,6 +4,8 @@ mod alert;
 mod assert;
 mod backup;
 mod baseline;
+mod capture;
+mod captured_site;
 mod case;
 mod case_review;
 mod case_save;
@@ -109,6 +111,9 @@ pub enum Command {
     /// Print the stored map as a table, JSON, DOT or SVG
     Topology(topology::Topology),
 
+    /// Save devices' replies, redacted, for `init --captures`
+    Capture(capture::Capture),
+
     /// Run read commands on devices, and record the replies
     Run(run::Run),
 
@@ -174,7 +179,8 @@ impl Command {
     pub async fn run(self, context: &Context) -> Exit {
         match self {
             Self::Demo(command) => command.run().await,
-            Self::Init(command) => command.run(context),
+            Self::Init(command) => command.run(context).await,
+            Self::Capture(command) => command.run(context).await,
             Self::Investigate(command) => command.run(context).await,
             Self::Case(command) => command.run(context).await,
             Self::Change(command) => command.run(context).await,

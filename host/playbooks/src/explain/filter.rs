@@ -55,8 +55,16 @@ fn asymmetry(exchange: &Exchange, cause: Cause) -> Vec<Cause> {
 }
 
 pub(super) fn name_of(rule: &Fact) -> String {
-    let what = if rule.flag("policy") { "The default action of" } else { "A rule in" };
-    format!("{what} the chain {} on {}", rule.word("chain"), rule.node)
+    let (node, chain) = (&rule.node, rule.word("chain"));
+    let own = ["name", "sequence"].into_iter().find(|it| rule.values.contains_key(*it)).map(|it| rule.word(it));
+    match (rule.kind.as_str(), own) {
+        ("policy_verdict", Some(name)) => format!("By the policy test of {node}, its rule {name}"),
+        ("policy_verdict", None) => format!("By its own policy test, {node}"),
+        ("filter_binding", _) => format!("No rule of {chain} on {node} permits it, so the list's end"),
+        (_, Some(name)) => format!("Rule {name} of {chain} on {node}"),
+        _ if rule.flag("policy") => format!("The default action of the chain {chain} on {node}"),
+        _ => format!("A rule in the chain {chain} on {node}"),
+    }
 }
 
 pub fn rule_cause(rule: &Rule, packet: &Packet) -> Cause {
@@ -74,8 +82,9 @@ pub fn rule_cause(rule: &Rule, packet: &Packet) -> Cause {
         (_, Kind::Tcp | Kind::Udp) => FaultKind::FilterPort,
         (_, Kind::Ping) => FaultKind::FilterIcmp,
     };
-    let (node, chain) = (&rule.fact.node, rule.fact.word("chain"));
-    let next = format!("Review the chain {chain} on {node}, and let this traffic through if it should pass.");
+    let node = &rule.fact.node;
+    let chain = rule.fact.text("chain").map_or("the policy".to_owned(), |chain| format!("the chain {chain}"));
+    let next = format!("Review {chain} on {node}, and let this traffic through if it should pass.");
     Cause::new(node, kind, effect(rule, packet), next).at(Stage::Filter).shown_by(rule_shown(rule, packet))
 }
 
@@ -94,5 +103,6 @@ pub fn rule_shown(rule: &Rule, packet: &Packet) -> Option<Observation> {
         .integer("packets")
         .filter(|count| *count > 0)
         .map(|count| format!(" It has counted {count} packets."));
-    rule.fact.shows(&["action"], effect(rule, packet) + &counted.unwrap_or_default())
+    let shown = if rule.fact.kind == "filter_binding" { "chain" } else { "action" };
+    rule.fact.shows(&[shown], effect(rule, packet) + &counted.unwrap_or_default())
 }

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::packet::{Match, State, Transit, Turn};
 use super::{Act, Hazard, Mend};
 use crate::tables::{Action, Chain, Chance, Hook, Rule, Ruleset};
@@ -91,8 +93,34 @@ impl<'a> Passage<'a> {
         if is_undone || (rule.translates() && (is_spent || !is_first)) {
             Match::No
         } else {
-            transit.passes(&rule.tests)
+            self.holds(rule, transit, 0)
         }
+    }
+
+    fn holds(&self, rule: &Rule, transit: &Transit, depth: usize) -> Match {
+        let matched = match rule.fact.flag("untranslated") {
+            true => Transit { packet: transit.arrived, ..transit.clone() }.passes(&rule.tests),
+            false => transit.passes(&rule.tests),
+        };
+        match rule.fact.text("permitted_by").filter(|_| matched != Match::No) {
+            Some(list) => matched.min(self.is_permitted(list, transit, depth)),
+            None => matched,
+        }
+    }
+
+    /// Vendors differ on what a list that does not exist permits.
+    fn is_permitted(&self, list: &str, transit: &Transit, depth: usize) -> Match {
+        let Some(list) = self.rules.list(list, None).filter(|_| depth < MAX_JUMPS) else { return Match::Maybe };
+        let (mut may_permit, mut may_deny) = (false, false);
+        for rule in list.rules.iter().filter(|rule| rule.action != Action::Continue) {
+            let (matched, permits) = (self.holds(rule, transit, depth + 1), rule.action == Action::Accept);
+            may_permit |= matched != Match::No && permits;
+            may_deny |= matched != Match::No && !permits;
+            if matched == Match::Yes {
+                return if may_permit && may_deny { Match::Maybe } else { permits.into() };
+            }
+        }
+        if may_permit { Match::Maybe } else { Match::No }
     }
 
     fn chain(
@@ -110,7 +138,8 @@ impl<'a> Passage<'a> {
                 continue;
             }
             let is_sure = matched == Match::Yes && !at_times;
-            let changes = rule.translates() || rule.set_mark.is_some() || rule.action == Action::Untrack;
+            let changes =
+                rule.translates() || rule.set_mark.is_some() || matches!(rule.action, Action::Untrack | Action::Steer);
             if rule.alters || rule.action == Action::Unknown || (changes && !is_sure) {
                 self.found.doubts.push(rule.clone());
             } else if changes {
@@ -123,14 +152,25 @@ impl<'a> Passage<'a> {
                 Action::Accept if matched == Match::Yes && rule.chance != Chance::All => {
                     run.rationed = run.rationed.or((rule.chance != Chance::OverRate).then_some(rule));
                 }
-                Action::Accept | Action::Drop if is_sure => return Verdict::Decided(rule),
+                Action::Accept | Action::Drop | Action::Exempt | Action::Steer if is_sure => {
+                    return Verdict::Decided(rule);
+                }
+                // It may spare the packet a later rule's translation.
+                Action::Exempt => reached = Match::Maybe,
+                Action::Accept if rule.fact.values.contains_key("name") && chain.rules.iter().any(Rule::translates) => {
+                    reached = Match::Maybe;
+                }
                 Action::Accept | Action::Drop => run.earlier.push(rule),
                 _ if rule.translates() && is_sure => return Verdict::Decided(rule),
                 Action::Return if is_sure => break,
                 Action::Return => reached = Match::Maybe,
                 Action::Jump(name) | Action::Goto(name) => {
                     let entered = if is_sure { Match::Yes } else { Match::Maybe };
-                    let target = self.rules.beside(chain, name).filter(|_| depth < MAX_JUMPS);
+                    let target = match chain.family {
+                        Some(_) => self.rules.beside(chain, name),
+                        None => self.rules.list(name, rule.fact.text("table")),
+                    };
+                    let target = target.filter(|_| depth < MAX_JUMPS);
                     self.found.doubts.extend((depth == MAX_JUMPS).then(|| rule.clone()));
                     if let Some(Verdict::Decided(rule)) =
                         target.map(|it| self.chain(it, entered, depth + 1, transit, run))
@@ -158,13 +198,16 @@ impl<'a> Passage<'a> {
         let of_family = |address: Option<IpAddr>| address.filter(|it| it.is_ipv6() == before.is_ipv6());
         match rule.action {
             Action::Untrack => transit.state = State::Untracked,
+            Action::Steer => transit.steered_by = Some(rule.fact.clone()),
             Action::SourceNat(address) => {
+                let address = rule.onto.and_then(|prefix| moved(before.source, prefix)).or(address);
                 packet.source = of_family(address.or(self.own_address)).unwrap_or(packet.source);
                 transit.source_translated = true;
             }
             Action::DestinationNat(_, port) | Action::Redirect(port) => {
                 let address =
                     if let Action::DestinationNat(address, _) = rule.action { address } else { self.own_address };
+                let address = rule.onto.and_then(|prefix| moved(before.destination, prefix)).or(address);
                 packet.destination = of_family(address).unwrap_or(packet.destination);
                 packet.destination_port = packet.destination_port.map(|own| port.unwrap_or(own));
                 transit.destination_translated = true;
@@ -172,5 +215,14 @@ impl<'a> Passage<'a> {
             _ => {}
         }
         self.found.acts.push(Act::Rule { rule: rule.clone(), before, after: transit.packet });
+    }
+}
+
+/// The address with the same host part in another prefix.
+fn moved(address: IpAddr, onto: IpNet) -> Option<IpAddr> {
+    match (address, onto) {
+        (IpAddr::V4(address), IpNet::V4(onto)) => Some((onto.network() | address & onto.hostmask()).into()),
+        (IpAddr::V6(address), IpNet::V6(onto)) => Some((onto.network() | address & onto.hostmask()).into()),
+        _ => None,
     }
 }

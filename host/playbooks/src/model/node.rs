@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use linesman_core::Operation;
 use linesman_core::location::Stage;
 
 use super::filter::{Found, Passage};
@@ -9,11 +10,13 @@ use super::packet::{Kind, Packet, State, Transit, Turn};
 use super::{Act, Connection, Depth, Drop, Exit, Fate, Mend, Model, Next, Position, Step, Unknown, Why};
 use crate::map::is_link_local;
 use crate::reading::Fact;
-use crate::tables::{Hook, Need, PolicyAction, Route, SourceCheck};
+use crate::tables::{Action, Hook, Need, PolicyAction, Route, Rule, Ruleset, SourceCheck};
 
 /// The priorities at which a known connection has its destination, and its source, translated.
 const DESTINATION_NAT: i64 = -100;
 const SOURCE_NAT: i64 = 100;
+/// Stands for any client's port in a policy test.
+const CLIENT_PORT: u16 = 50_000;
 
 /// Why a packet's way through a node ends.
 pub(super) enum Stop {
@@ -105,7 +108,9 @@ impl<'a> Visit<'a> {
         if arrives {
             self.arrive_from_outside()?;
             self.hook(Hook::Ingress)?;
+            self.look_ahead()?;
             self.hook(Hook::Prerouting)?;
+            self.transit.out = None;
         }
         self.transit.is_for_node = self.owns(self.transit.packet.destination) || (arrives && self.model.link.is_some());
         if self.transit.is_for_node {
@@ -133,8 +138,31 @@ impl<'a> Visit<'a> {
         Ok(routes.into_iter().map(Some).collect())
     }
 
+    /// Some firewalls choose a translation by the way that the untranslated packet would leave.
+    fn look_ahead(&mut self) -> Result<(), Need> {
+        let (Position { node, vrf, .. }, model) = (&self.step.at, self.model);
+        if model.depth > Depth::Routes && model.tables.filters(node, self.transit.packet.is_ipv6())?.looks_ahead() {
+            let own = model.map.ports_in(node, vrf).find(|port| port.address() == self.transit.packet.destination);
+            self.transit.out = match (own, model.choose(node, vrf, &self.transit)?.routes.first()) {
+                (None, Some(route)) => model.exits(node, vrf, route)?.into_iter().find_map(|(_, interface)| interface),
+                (own, _) => own.map(|port| port.interface.clone()),
+            };
+        }
+        Ok(())
+    }
+
     fn route(&mut self) -> Result<Vec<Route>, Stop> {
-        let Position { node, vrf, .. } = self.step.at.clone();
+        let Position { node, mut vrf, .. } = self.step.at.clone();
+        if let Some(rule) = self.transit.steered_by.clone() {
+            let route = Route::by_policy(&rule, self.transit.packet.destination);
+            let is_attached = |next| self.model.map.ports_in(&node, &vrf).any(|port| port.net.contains(&next));
+            match rule.text("to_vrf") {
+                Some(other) if route.gateway.is_none() => vrf = other.to_owned(),
+                None if route.gateway.map_or(route.interface.is_some(), is_attached) => return Ok(vec![route]),
+                // Whether a far next hop is used, or passed over, differs by vendor.
+                _ => self.cannot_judge(&node, Stage::PolicyRule, Some(rule)),
+            }
+        }
         let choice = self.model.choose(&node, &vrf, &self.transit)?;
         if choice.rules_unread || choice.doubt.is_some() {
             self.cannot_judge(&node, Stage::PolicyRule, choice.doubt);
@@ -288,7 +316,8 @@ impl<'a> Visit<'a> {
         if !rules.is_whole() {
             self.cannot_judge(&node, Stage::Filter, None);
             translate_as_remembered(hook, self.remembered, &mut self.transit);
-            return Ok(());
+            let dropped = self.ask_firewall(hook, &rules)?.filter(|rule| rule.action == Action::Drop);
+            return dropped.map_or(Ok(()), |rule| Err(self.drop(Why::Rule(rule, self.transit.state))));
         }
         self.step.remembers |= rules.is_stateful();
         let (mut found, own_address) = (Found::default(), self.own_address());
@@ -300,6 +329,13 @@ impl<'a> Visit<'a> {
             translate_as_remembered(hook, self.remembered, &mut self.transit);
             dropped = passage.run(hook, |priority| priority >= translates_at, &mut self.transit);
         }
+        if dropped.is_none()
+            && !found.doubts.is_empty()
+            && let Some(verdict) = self.ask_firewall(hook, &rules)?
+        {
+            found.doubts.clear();
+            dropped = Some(verdict).filter(|rule| rule.action == Action::Drop);
+        }
         self.note(&node, found);
         let Some(rule) = dropped else { return Ok(()) };
         if matches!(hook, Hook::Postrouting | Hook::Egress) {
@@ -307,6 +343,29 @@ impl<'a> Visit<'a> {
             self.transit.into = None;
         }
         Err(self.drop(Why::Rule(rule, self.transit.state)))
+    }
+
+    /// The device's own policy test, for a first packet. Vendors differ on which translated address theirs takes.
+    fn ask_firewall(&self, hook: Hook, rules: &Ruleset) -> Result<Option<Rule>, Need> {
+        let Transit { packet, arrived, into, out, .. } = &self.transit;
+        let is_testable = hook == Hook::Forward && packet.turn == Turn::First && packet == arrived;
+        let (Some(port), Some(into)) = (packet.destination_port.filter(|_| is_testable), into) else { return Ok(None) };
+        if self.model.mend.is_some() || !rules.is_of_lists() {
+            return Ok(None);
+        }
+        let mut test = Operation::new("policy_test")
+            .with("source", packet.source.to_string())
+            .with("destination", packet.destination.to_string())
+            .with("protocol", if packet.kind == Kind::Tcp { "tcp" } else { "udp" })
+            .with("source_port", i64::from(packet.source_port.unwrap_or(CLIENT_PORT)))
+            .with("destination_port", i64::from(port))
+            .with("in_interface", into.as_str());
+        for (name, interface) in [("in_zone", Some(into)), ("out_zone", out.as_ref())] {
+            test.arguments.extend(interface.and_then(|it| rules.zone_of(it)).map(|zone| (name.into(), zone.into())));
+        }
+        let verdicts = self.model.tables.policy_test(&self.step.at.node, test)?;
+        let is_clear = |rule: &&Rule| verdicts.is_whole() && matches!(rule.action, Action::Accept | Action::Drop);
+        Ok(verdicts.first().filter(is_clear).cloned())
     }
 
     pub(super) fn note(&mut self, node: &str, found: Found) {

@@ -1,9 +1,12 @@
 //! A packet, and whether it passes a rule's tests.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 
+use linesman_core::text::same_interface;
+
+use crate::reading::Fact;
 use crate::tables::{Field, Span, Test};
 
 /// The ports that clients send from, unless they are told otherwise.
@@ -64,6 +67,10 @@ pub enum Match {
 #[derive(Debug, Clone)]
 pub struct Transit {
     pub packet: Packet,
+    /// Before this node translated it.
+    pub arrived: Packet,
+    /// The rule of policy routing that took it.
+    pub steered_by: Option<Fact>,
     pub into: Option<String>,
     pub out: Option<String>,
     pub state: State,
@@ -114,7 +121,7 @@ impl Packet {
             Kind::Udp => (17, &["udp"]),
             Kind::Ospf => (89, &["ospf", "ospfigp"]),
             _ if self.is_arp() => (0x806, &["arp"]),
-            _ if self.is_ipv6() => (58, &["icmpv6", "ipv6-icmp"]),
+            _ if self.is_ipv6() => (58, &["icmpv6", "icmp6", "ipv6-icmp"]),
             _ => (1, &["icmp"]),
         }
     }
@@ -174,7 +181,18 @@ impl Match {
 impl Transit {
     pub fn new(packet: Packet, into: Option<String>, state: State) -> Self {
         let (out, mark, is_for_node, source_translated, destination_translated) = Default::default();
-        Self { packet, into, out, state, mark, is_for_node, source_translated, destination_translated }
+        Self {
+            packet,
+            arrived: packet,
+            steered_by: None,
+            into,
+            out,
+            state,
+            mark,
+            is_for_node,
+            source_translated,
+            destination_translated,
+        }
     }
 
     pub fn passes(&self, tests: &[Test]) -> Match {
@@ -194,7 +212,9 @@ impl Transit {
         let of_other_family =
             |item: &Span| matches!(item, Span::Addresses(it) if it.start().is_ipv6() != packet.is_ipv6());
         match test.field {
-            Field::Source | Field::Destination => !packet.is_arp() && !test.items.iter().any(of_other_family),
+            Field::Source | Field::Destination => {
+                !packet.is_arp() && (test.items.is_empty() || !test.items.iter().all(of_other_family))
+            }
             Field::IpVersion => !packet.is_arp(),
             Field::SourcePort | Field::DestinationPort => matches!(packet.kind, Kind::Tcp | Kind::Udp),
             Field::IcmpType | Field::IcmpCode => packet.icmp_type().is_some(),
@@ -211,12 +231,20 @@ impl Transit {
             _ => Match::Maybe,
         };
         match (field, item) {
+            (_, Span::Any) => Match::Yes,
+            (_, Span::All(tests)) => self.passes(tests),
+            (Field::Source, Span::Masked(network, mask)) => is_masked(packet.source, *network, *mask),
+            (Field::Destination, Span::Masked(network, mask)) => is_masked(packet.destination, *network, *mask),
+            (Field::InInterface, Span::Port(name)) => port_is(name, self.into.as_deref()),
+            (Field::OutInterface, Span::Port(name)) => port_is(name, self.out.as_deref()),
             (Field::Opens, _) => (packet.turn == Turn::First).into(),
             (Field::Source, Span::Addresses(span)) => span.contains(&packet.source).into(),
             (Field::Destination, Span::Addresses(span)) => span.contains(&packet.destination).into(),
             (Field::SourcePort, Span::Numbers(span)) => port_match(span, packet.source_port),
             (Field::DestinationPort, Span::Numbers(span)) => port_match(span, packet.destination_port),
-            (Field::Protocol, Span::Word(word)) if word == "all" || word == "ip" => (!packet.is_arp()).into(),
+            (Field::Protocol, Span::Word(word)) if ["all", "any", "ip"].contains(&word.as_str()) => {
+                (!packet.is_arp()).into()
+            }
             (Field::Protocol, _) => is(packet.protocol()),
             (Field::IcmpType, _) => packet.icmp_type().map_or(Match::No, is),
             (Field::IcmpCode, _) if packet.kind == Kind::TooBig && !packet.is_ipv6() => is((4, &["frag-needed"])),
@@ -258,6 +286,14 @@ fn port_match(span: &RangeInclusive<u32>, port: Option<u16>) -> Match {
         None if span.end() < EPHEMERAL.start() || span.end().saturating_sub(*span.start()) < 100 => Match::No,
         None => Match::Maybe,
     }
+}
+
+fn is_masked(address: IpAddr, network: Ipv4Addr, mask: Ipv4Addr) -> Match {
+    matches!(address, IpAddr::V4(address) if address & mask == network & mask).into()
+}
+
+fn port_is(written: &str, interface: Option<&str>) -> Match {
+    interface.is_some_and(|name| name == written || same_interface(written, name)).into()
 }
 
 fn interface_match(written: &str, interface: Option<&str>) -> Match {

@@ -55,7 +55,9 @@ impl Model<'_> {
             return Ok(Choice { routes: look_up("main"), ..choice });
         }
         let rules = self.tables.policy_rules(node, destination.is_ipv6())?;
-        choice.rules_unread = !rules.is_whole();
+        // A platform without such rules has its policy routing among its filters.
+        choice.rules_unread = !rules.is_whole()
+            && (rules.reading.collection.is_some() || !self.tables.filters(node, destination.is_ipv6())?.is_whole());
         if rules.is_empty() {
             return Ok(Choice { routes: look_up("main"), ..choice });
         }

@@ -238,7 +238,7 @@ fn hop_of(number: usize, step: &Step) -> Option<Hop> {
         device: step.at.node.clone(),
         vrf: step.at.vrf.clone(),
         prefix: route.prefix.to_string(),
-        protocol: route.fact.text("protocol").map(str::to_owned),
+        protocol: Some(route.protocol.clone()).filter(|it| !it.is_empty()),
         interface: exit.interface.clone(),
         next_hop: exit.gateway,
         next_device: exit.to.as_ref().map(|to| to.node.clone()),
@@ -269,10 +269,12 @@ fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<En
     let (mut outcome, mut summary) = match &branch.fate {
         Fate::Delivered => (Outcome::Arrives, arrives()),
         Fate::Attached => (Outcome::Attached, format!("It reaches the subnet of {next} on {place}.")),
-        Fate::Leaves if scene.map.silent.is_empty() => {
+        Fate::Leaves
+            if scene.map.silent.is_empty() && scene.map.unparsed.is_empty() && !has_unread_addresses(scene) =>
+        {
             (Outcome::LeavesInventory, format!("It leaves the inventory at {place}, for {next}."))
         }
-        Fate::Leaves => (Outcome::Unknown, format!("No device that answered has {next}, the next hop of {node}.")),
+        Fate::Leaves => (Outcome::Unknown, format!("No device that could be read has {next}, the next hop of {node}.")),
         Fate::Lost(why) => (Outcome::Unknown, why.clone()),
         Fate::Dropped(drop) => {
             (device, stage) = (&drop.node, Some(drop.why.stage()));
@@ -314,6 +316,11 @@ fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<En
         (outcome, device, stage) = (Outcome::Unknown, &hazard.rule.fact.node, Some(Stage::Filter));
     }
     Some(Ending { outcome, device: device.clone(), vrf: last.at.vrf.clone(), summary, stage })
+}
+
+/// Whether some device may have an address that the map lacks.
+fn has_unread_addresses(scene: &Scene<'_>) -> bool {
+    scene.unread.iter().any(|(_, operation)| operation == "addresses")
 }
 
 impl Direction {

@@ -1,21 +1,29 @@
 //! Packet filters and address translation, as chains of typed rules.
 
 use std::net::IpAddr;
-use std::ops::RangeInclusive;
 
+use ipnet::IpNet;
+use linesman_core::text::same_interface;
+
+use super::FromRow;
+use super::bindings::{bind, version};
+use super::conditions::{Field, Span, Test};
+use super::objects::Objects;
 use super::routes::Mark;
 use crate::reading::{Fact, parse_prefix};
 
 #[derive(Debug, Default)]
 pub struct Ruleset {
     pub chains: Vec<Chain>,
+    /// Each zone's name and ports.
+    zones: Vec<(String, Vec<Span>)>,
 }
 
 #[derive(Debug)]
 pub struct Chain {
     pub family: Option<String>,
-    table: String,
-    name: String,
+    pub(super) table: String,
+    pub(super) name: String,
     /// Absent for a chain that is only jumped to.
     pub hook: Option<Hook>,
     pub priority: i64,
@@ -42,6 +50,8 @@ pub struct Rule {
     pub set_mark: Option<Mark>,
     /// It changes the packet in a way that is not modelled.
     pub alters: bool,
+    /// A translation keeps the host's part of the address within this prefix.
+    pub onto: Option<IpNet>,
     pub fact: Fact,
 }
 
@@ -57,6 +67,10 @@ pub enum Action {
     DestinationNat(Option<IpAddr>, Option<u16>),
     /// To the node itself.
     Redirect(Option<u16>),
+    /// A translation to the same address, which only keeps later rules from translating.
+    Exempt,
+    /// Policy routing.
+    Steer,
     Untrack,
     Continue,
     Unknown,
@@ -71,138 +85,66 @@ pub enum Chance {
     OverRate,
 }
 
-/// One field of a packet against a list, of which any item will do.
-#[derive(Debug, Clone)]
-pub struct Test {
-    pub field: Field,
-    pub items: Vec<Span>,
-    pub negated: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Field {
-    Source,
-    Destination,
-    SourcePort,
-    DestinationPort,
-    Protocol,
-    IcmpType,
-    IcmpCode,
-    InInterface,
-    OutInterface,
-    State,
-    Mark,
-    IpVersion,
-    Opens,
-    LongerThan,
-    DestinationType,
-    Unknown,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Span {
-    Addresses(RangeInclusive<IpAddr>),
-    Numbers(RangeInclusive<u32>),
-    Mark(Mark),
-    Word(String),
-    Unknown,
-}
-
-/// Each field, with the values of a row that test it and those that test its opposite.
-const FIELDS: &[(Field, &[&str], &str)] = &[
-    (Field::Source, &["source"], "not_source"),
-    (Field::Destination, &["destination"], "not_destination"),
-    (Field::SourcePort, &["source_port"], "not_source_port"),
-    (Field::DestinationPort, &["destination_port"], "not_destination_port"),
-    (Field::Protocol, &["protocols", "protocol"], "not_protocols"),
-    (Field::IcmpType, &["icmp_types", "icmp_type"], "not_icmp_types"),
-    (Field::IcmpCode, &["icmp_code"], ""),
-    (Field::InInterface, &["in_interfaces", "in_interface"], "not_in_interfaces"),
-    (Field::OutInterface, &["out_interfaces", "out_interface"], "not_out_interfaces"),
-    (Field::State, &["states"], "not_states"),
-    (Field::Mark, &["mark"], "not_mark"),
-    (Field::IpVersion, &["ip_version"], ""),
-    (Field::LongerThan, &["longer_than"], ""),
-    (Field::DestinationType, &["destination_type"], ""),
-];
-
-impl Test {
-    pub fn unknown() -> Self {
-        Self { field: Field::Unknown, items: vec![Span::Unknown], negated: false }
-    }
-}
-
-impl Field {
-    /// `members_of` gives those of a named set.
-    pub fn tests_in(fact: &Fact, members_of: &dyn Fn(&str) -> Option<Vec<String>>) -> Vec<Test> {
-        let mut tests = Vec::new();
-        for &(field, names, opposite) in FIELDS {
-            for (name, negated) in names.iter().map(|name| (*name, false)).chain([(opposite, true)]) {
-                let Some(written) = fact.values.get(name).map(ToString::to_string) else { continue };
-                let mut items = Vec::new();
-                for item in written.split(',').map(|item| item.trim_matches([' ', '"'])).filter(|it| !it.is_empty()) {
-                    match item.strip_prefix('@').map(members_of) {
-                        Some(Some(members)) => items.extend(members.iter().map(|member| field.span(member))),
-                        Some(None) => items.push(Span::Unknown),
-                        None => items.push(field.span(item)),
-                    }
-                }
-                tests.push(Test { field, items, negated });
-            }
-        }
-        for (name, negated) in [("syn", false), ("not_syn", true)] {
-            tests.extend(fact.flag(name).then(|| Test { field: Self::Opens, items: vec![Span::Unknown], negated }));
-        }
-        tests
-    }
-
-    fn span(self, text: &str) -> Span {
-        let text = text.trim_matches([' ', '"']);
-        let (low, high) = text.split_once('-').unwrap_or((text, text));
-        let numbers = || Some(Span::Numbers(low.parse().ok()?..=high.parse().ok()?));
-        let span = match self {
-            Self::Source | Self::Destination => match parse_prefix(text) {
-                Some(prefix) => Some(Span::Addresses(prefix.network()..=prefix.broadcast())),
-                None => low.parse().ok().zip(high.parse().ok()).map(|(low, high)| Span::Addresses(low..=high)),
-            },
-            Self::SourcePort | Self::DestinationPort | Self::IpVersion | Self::LongerThan => numbers(),
-            Self::Protocol | Self::IcmpType | Self::IcmpCode => numbers().or(Some(Span::Word(text.to_lowercase()))),
-            Self::Mark => Mark::parse(text).map(Span::Mark),
-            Self::InInterface | Self::OutInterface => Some(Span::Word(text.to_owned())),
-            _ => Some(Span::Word(text.to_lowercase())),
-        };
-        span.unwrap_or(Span::Unknown)
-    }
-}
-
 impl Ruleset {
     pub fn parse(rows: &[Fact]) -> Self {
         let mut chains: Vec<Chain> = Vec::new();
-        let (sets, rules): (Vec<&Fact>, Vec<&Fact>) = rows.iter().partition(|row| row.kind == "filter_set");
-        for fact in rules.into_iter().filter(|rule| !rule.flag("dormant")) {
-            let (family, table, name) =
-                (fact.text("family").map(str::to_owned), fact.word("table"), fact.word("chain"));
-            let members_of = |name: &str| {
-                let is_meant = |set: &&&Fact| {
-                    set.is("name", name) && set.word("table") == table && set.text("family") == fact.text("family")
-                };
-                sets.iter().find(is_meant).filter(|set| !set.flag("dynamic")).map(|set| set.list("members").to_vec())
-            };
-            let rule = Rule::parse(fact, &members_of);
-            let known = chains.iter().rposition(|it| (&it.family, &it.table, &it.name) == (&family, &table, &name));
+        let objects = Objects::of(rows);
+        // An access list or a policy is one list, whichever families its rules are for.
+        let is_of_lists = rows.iter().any(|row| {
+            ["filter_binding", "filter_zone"].contains(&row.kind.as_str())
+                || row.kind == "filter_rule" && ["name", "sequence"].iter().any(|it| row.values.contains_key(*it))
+        });
+        for fact in rows.iter().filter(|rule| rule.kind == "filter_rule" && !rule.flag("dormant")) {
+            let family = fact.text("family").filter(|_| !is_of_lists).map(str::to_owned);
+            let (table, name, hook) = (fact.word("table"), fact.word("chain"), fact.text("hook").and_then(Hook::named));
+            let mut rule = Rule::parse(fact, &objects);
+            rule.tests.extend(version(fact).filter(|_| is_of_lists));
+            let is_same = |it: &Chain| (&it.family, &it.table, &it.name) == (&family, &table, &name);
+            let known = chains.iter().rposition(|it| is_same(it) && (!is_of_lists || it.hook == hook));
             let index = known.unwrap_or(chains.len());
             if known.is_none() {
                 let priority = ["priority", "priority_offset"].iter().filter_map(|name| fact.integer(name)).sum();
-                let hook = fact.text("hook").and_then(Hook::named);
-                chains.push(Chain { family, table, name, hook, priority, rules: Vec::new(), policy: None });
+                chains.push(Chain { family, table, name, priority, ..Chain::new(hook) });
             }
             match fact.flag("policy") {
+                // A firewall may have several default rules, each for some traffic.
+                true if is_of_lists => {
+                    let earlier = chains[index].policy.replace(rule);
+                    chains[index].rules.extend(earlier);
+                }
                 true => chains[index].policy = Some(rule),
                 false => chains[index].rules.push(rule),
             }
         }
+        for Chain { rules, .. } in &mut chains {
+            let is_numbered = rules.iter().all(|it| it.fact.flag("policy") || it.fact.integer("sequence").is_some());
+            rules.sort_by_key(|it| (it.fact.flag("policy"), it.fact.integer("sequence").filter(|_| is_numbered)));
+        }
+        bind(&mut chains, rows.iter().filter(|row| row.kind == "filter_binding").collect());
         chains.sort_by_key(|chain| chain.priority);
-        Self { chains }
+        Self { chains, zones: objects.zones.iter().map(|zone| (zone.name.clone(), zone.ports().collect())).collect() }
+    }
+
+    /// Whether it is of access lists and policies, and not of a kernel's tables.
+    pub fn is_of_lists(&self) -> bool {
+        self.chains.iter().all(|chain| chain.family.is_none())
+    }
+
+    pub fn zone_of(&self, interface: &str) -> Option<&str> {
+        let has =
+            |ports: &[Span]| ports.iter().any(|it| matches!(it, Span::Port(own) if same_interface(own, interface)));
+        self.zones.iter().find(|(_, ports)| has(ports)).map(|(name, _)| name.as_str())
+    }
+
+    /// The list that a rule jumps to, or asks.
+    pub fn list(&self, name: &str, table: Option<&str>) -> Option<&Chain> {
+        self.chains.iter().find(|chain| chain.is_list(name, table))
+    }
+
+    /// Whether a rule that comes before the choice of route asks which way the packet would leave.
+    pub fn looks_ahead(&self) -> bool {
+        let early = self.chains.iter().filter(|chain| chain.hook == Some(Hook::Prerouting) && chain.family.is_none());
+        early.flat_map(|chain| &chain.rules).any(|rule| rule.tests(Field::OutInterface) || rule.tests(Field::Crossing))
     }
 
     /// The chain of that name in the same table. One with no rules has no rows.
@@ -228,9 +170,55 @@ impl Ruleset {
     }
 }
 
+impl Chain {
+    pub(super) fn new(hook: Option<Hook>) -> Self {
+        let (family, table, name, priority, rules, policy) = Default::default();
+        Self { family, table, name, hook, priority, rules, policy }
+    }
+
+    pub(super) fn is_list(&self, name: &str, table: Option<&str>) -> bool {
+        self.hook.is_none() && self.name == name && table.is_none_or(|table| self.table == table)
+    }
+}
+
+impl FromRow for Rule {
+    fn from_row(fact: Fact) -> Option<Self> {
+        Some(Self::parse(&fact, &Objects::default()))
+    }
+}
+
 impl Rule {
-    fn parse(fact: &Fact, members_of: &dyn Fn(&str) -> Option<Vec<String>>) -> Self {
-        let (address, port) = (fact.address("to_address"), fact.word("to_port").parse().ok());
+    pub(super) fn plain(fact: &Fact, tests: Vec<Test>, action: Action) -> Self {
+        Self { tests, action, chance: Chance::All, set_mark: None, alters: false, onto: None, fact: fact.clone() }
+    }
+
+    fn parse(fact: &Fact, objects: &Objects) -> Self {
+        let written_out = |name: &str| {
+            let items = fact.list(name).iter().flat_map(|item| item.split(','));
+            items
+                .flat_map(|item| objects.expand(fact, item))
+                .map(|it| it.map(str::to_owned))
+                .collect::<Option<Vec<_>>>()
+        };
+        let (to, tested) =
+            (written_out("to_address"), written_out(if fact.is("action", "snat") { "source" } else { "destination" }));
+        let only_prefix =
+            |items: &Option<Vec<String>>| parse_prefix(items.as_ref().filter(|it| it.len() == 1)?.first()?);
+        let is_wide = |prefix: &IpNet| prefix.prefix_len() < prefix.max_prefix_len();
+        let is_as_long = |to: &IpNet| only_prefix(&tested).is_some_and(|it| it.prefix_len() == to.prefix_len());
+        let onto = only_prefix(&to).filter(|to| is_wide(to) && is_as_long(to));
+        let address = onto.or(only_prefix(&to).filter(|to| !is_wide(to))).map(|prefix| prefix.addr());
+        let port = fact
+            .integer("to_port")
+            .and_then(|it| it.try_into().ok())
+            .or_else(|| written_out("to_port").filter(|it| it.len() == 1)?.first()?.rsplit('/').next()?.parse().ok());
+        let is_identity = fact.values.get("to_address").is_some_and(|written| {
+            to.is_some() && to == tested
+                || ["source", "destination"]
+                    .iter()
+                    .zip(["snat", "dnat"])
+                    .any(|(name, action)| fact.is("action", action) && fact.word(name) == written.to_string())
+        });
         let is_plain = |name: &str, read: bool| read || !fact.values.contains_key(name);
         let action = match fact.text("action") {
             None => Action::Continue,
@@ -239,10 +227,12 @@ impl Rule {
             Some("return") => Action::Return,
             Some("jump") if fact.flag("goto") => Action::Goto(fact.word("target")),
             Some("jump") => Action::Jump(fact.word("target")),
+            Some("steer") => Action::Steer,
+            Some("snat" | "dnat") if is_identity && !fact.values.contains_key("to_port") => Action::Exempt,
             Some("notrack") => Action::Untrack,
             Some("masquerade") => Action::SourceNat(None),
             // Any address of a pool is as good a guess as another.
-            Some("snat") => match fact.word("to_address").split(['-', '/']).next().and_then(|it| it.parse().ok()) {
+            Some("snat") => match to.iter().flatten().next().and_then(|it| it.split(['-', '/']).next()?.parse().ok()) {
                 Some(first) => Action::SourceNat(Some(first)),
                 None => Action::Unknown,
             },
@@ -257,11 +247,11 @@ impl Rule {
             () if fact.flag("rate_limited") => Chance::UnderRate,
             () => Chance::All,
         };
-        let mut tests = Field::tests_in(fact, members_of);
+        let mut tests = Field::tests_in(fact, objects);
         tests.extend((!fact.list("other").is_empty()).then(Test::unknown));
         let set_mark = Mark::parse(&fact.word("set_mark"));
         let alters = !fact.list("other_actions").is_empty() || !is_plain("set_mark", set_mark.is_some());
-        Self { tests, action, chance, set_mark, alters, fact: fact.clone() }
+        Self { tests, action, chance, set_mark, alters, onto, fact: fact.clone() }
     }
 
     pub fn tests(&self, field: Field) -> bool {
@@ -276,14 +266,18 @@ impl Rule {
     pub fn is_aimed(&self) -> bool {
         let picks = |test: &Test| {
             !test.negated
-                && !matches!(test.field, Field::State | Field::IpVersion | Field::InInterface | Field::OutInterface)
+                && !matches!(
+                    test.field,
+                    Field::State | Field::IpVersion | Field::InInterface | Field::OutInterface | Field::Crossing
+                )
+                && test.items != [Span::Any]
         };
         !self.fact.flag("policy") && self.tests.iter().any(picks)
     }
 }
 
 impl Hook {
-    fn named(name: &str) -> Option<Self> {
+    pub(super) fn named(name: &str) -> Option<Self> {
         Some(match name {
             "ingress" => Self::Ingress,
             "prerouting" => Self::Prerouting,

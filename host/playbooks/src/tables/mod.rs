@@ -1,6 +1,9 @@
 //! What the nodes have answered so far, parsed once into types that keep their citations.
 
+mod bindings;
+mod conditions;
 mod filters;
+mod objects;
 mod ports;
 mod routes;
 
@@ -12,7 +15,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use linesman_core::Operation;
 
-pub use self::filters::{Action, Chain, Chance, Field, Hook, Rule, Ruleset, Span, Test};
+pub use self::conditions::{Field, Span, Test};
+pub use self::filters::{Action, Chain, Chance, Hook, Rule, Ruleset};
 pub use self::ports::{
     BridgePort, Forwarding, GatewayGroup, Interface, Neighbor, Socket, SourceCheck, StackSetting, Station,
 };
@@ -95,6 +99,11 @@ impl Tables {
 
     pub fn filters(&self, node: &str, ipv6: bool) -> Result<Arc<Table<Ruleset>>, Need> {
         self.table(Ask::new(node, of_family("filters", ipv6)), |reading| Ruleset::parse(&reading.rows()))
+    }
+
+    /// The firewall's own judgement, as a rule that takes every packet.
+    pub fn policy_test(&self, node: &str, test: Operation) -> Rows<Rule> {
+        self.rows(node, test)
     }
 
     pub fn interfaces(&self, node: &str) -> Rows<Interface> {

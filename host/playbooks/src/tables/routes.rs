@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::FromRow;
-use super::filters::{Field, Test};
+use super::conditions::{Field, Test};
+use super::objects::Objects;
 use crate::reading::Fact;
 
 /// One next hop of one prefix.
@@ -30,9 +31,30 @@ pub struct Route {
 }
 
 impl Route {
+    /// The way that a rule of policy routing gives a packet for this address.
+    pub fn by_policy(rule: &Fact, destination: IpAddr) -> Self {
+        let (source, mtu, discards, throws, distance, metric) = Default::default();
+        Self {
+            prefix: destination.into(),
+            protocol: "policy".into(),
+            table: "main".into(),
+            gateway: rule.address("next_hop"),
+            interface: rule.text("to_interface").map(str::to_owned),
+            selected: true,
+            usable: true,
+            fact: rule.clone(),
+            source,
+            mtu,
+            discards,
+            throws,
+            distance,
+            metric,
+        }
+    }
+
     /// Whether a person wrote it, and no protocol learned it.
     pub fn is_by_hand(&self) -> bool {
-        matches!(self.protocol.as_str(), "static" | "kernel")
+        matches!(self.protocol.as_str(), "static" | "kernel" | "policy")
     }
 
     pub fn is_learned(&self) -> bool {
@@ -116,7 +138,7 @@ impl FromRow for PolicyRule {
             _ => PolicyAction::Nothing,
         };
         let inverted = fact.flag("inverted");
-        let mut tests = Field::tests_in(&fact, &|_| None);
+        let mut tests = Field::tests_in(&fact, &Objects::default());
         tests.extend(fact.list("other").iter().any(|word| !(inverted && word == "not")).then(Test::unknown));
         let (priority, suppress_length) = (fact.integer("priority")?, fact.number("suppress_length"));
         Some(Self { priority, tests, inverted, action, suppress_length, fact })

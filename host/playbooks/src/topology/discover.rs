@@ -22,7 +22,10 @@ pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>)
     let mut scene = Scene::new(bench, &settings, Symptom::default());
     let mut device = MappedDevice { name: node.to_owned(), unread: Vec::new(), ..before.unwrap_or_default() };
     let mut is_whole = true;
-    for operation in ["neighbors", "addresses", "lag", "facts", "bgp", "ospf"] {
+    for operation in ["neighbors", "interfaces", "addresses", "lag", "facts", "bgp", "ospf"] {
+        if operation == "interfaces" && device.neighbors.iter().all(|neighbor| neighbor.remote_index.is_none()) {
+            continue;
+        }
         let is_needed = matches!(operation, "neighbors" | "addresses");
         let cannot_peer = matches!(operation, "bgp" | "ospf") && device.subnets() == 0 && device.addresses.len() < 2;
         if cannot_peer {
@@ -65,6 +68,10 @@ fn take_in(device: &mut MappedDevice, operation: &str, facts: &[(String, Fact)])
     match operation {
         "neighbors" => device.neighbors = facts.iter().filter_map(|(_, fact)| neighbor_in(fact)).collect(),
         "addresses" => device.addresses = facts.iter().filter_map(|(vrf, fact)| address_in(vrf, fact)).collect(),
+        "interfaces" => {
+            let numbered = |(_, fact): &(String, Fact)| Some((fact.integer("index")?.to_string(), text(fact, "name")?));
+            device.ports_by_index = facts.iter().filter_map(numbered).collect();
+        }
         "facts" => device.hostname = facts.iter().find_map(|(_, fact)| text(fact, "hostname")),
         "lag" => {
             device.lags.clear();
@@ -97,10 +104,14 @@ fn text(fact: &Fact, name: &str) -> Option<String> {
 }
 
 pub(crate) fn neighbor_in(fact: &Fact) -> Option<Neighbor> {
+    // No platform that routes names its ports by numbers this high, so such a one is an ifIndex.
+    let port = text(fact, "remote_interface");
+    let index = fact.integer("remote_index").or(port.as_ref().and_then(|it| it.parse().ok()).filter(|it| *it >= 500));
     Some(Neighbor {
         interface: text(fact, "interface")?,
         remote_name: text(fact, "remote_name"),
-        remote_interface: text(fact, "remote_interface"),
+        remote_interface: port.filter(|port| index.is_none_or(|index| *port != index.to_string())),
+        remote_index: index.map(|index| index.to_string()),
         remote_address: fact.address("remote_address"),
         protocol: text(fact, "protocol"),
         evidence: fact.evidence(),
@@ -132,6 +143,7 @@ impl Topology {
     pub fn assemble(inventory: &Inventory, mut devices: Vec<MappedDevice>) -> Self {
         let names = Names::new(inventory, &devices);
         name_peers(&mut devices, &names);
+        name_ports(&mut devices, &names);
         let by_name: HashMap<&str, &MappedDevice> = devices.iter().map(|it| (it.name.as_str(), it)).collect();
         let end = |device: &str, interface: Option<&String>| {
             let holds = |members: &[String]| members.iter().any(|it| interface.is_some_and(|port| same_port(it, port)));
@@ -178,7 +190,17 @@ fn enter(cables: &mut Vec<Cable>, new: Cable) {
                 && known.b.device == new.a.device
                 && (is(&known.b, &new.a) || is(&known.a, &new.b)))
     };
-    match cables.iter_mut().find(same) {
+    // Where neither end can name the other's port, the second end lists the first one's cables again.
+    let is_mirror = |known: &Cable| {
+        (&known.a.device, &known.b.device) == (&new.b.device, &new.a.device)
+            && known.b.interface.is_none()
+            && new.b.interface.is_none()
+    };
+    let mirrors = cables.iter().filter(|known| is_mirror(known)).count();
+    if mirrors > 1 {
+        return;
+    }
+    match cables.iter_mut().find(|known| same(known) || is_mirror(known)) {
         Some(known) => {
             if known.a.device != new.a.device {
                 // A device knows its own port's name best.
@@ -188,6 +210,15 @@ fn enter(cables: &mut Vec<Cable>, new: Cable) {
             known.evidence.dedup();
         }
         None => cables.push(new),
+    }
+}
+
+fn name_ports(devices: &mut [MappedDevice], names: &Names) {
+    let ports: HashMap<_, _> = devices.iter().map(|it| (it.name.clone(), it.ports_by_index.clone())).collect();
+    for neighbor in devices.iter_mut().flat_map(|device| &mut device.neighbors) {
+        let named = neighbor.node(names).zip(neighbor.remote_index.as_ref());
+        let named = named.and_then(|(node, index)| ports.get(node)?.get(index));
+        neighbor.remote_interface = named.cloned().or(neighbor.remote_interface.take());
     }
 }
 

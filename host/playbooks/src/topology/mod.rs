@@ -53,6 +53,9 @@ pub struct MappedDevice {
     pub neighbors: Vec<Neighbor>,
     /// The members of each LAG.
     pub lags: BTreeMap<String, Vec<String>>,
+    /// Its ports by their ifIndex, if it meets neighbours that give only that.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub ports_by_index: BTreeMap<String, String>,
     pub addresses: Vec<Address>,
     pub peerings: Vec<Peering>,
 }
@@ -62,6 +65,9 @@ pub struct Neighbor {
     pub interface: String,
     pub remote_name: Option<String>,
     pub remote_interface: Option<String>,
+    /// The ifIndex of its port, if it gives that in place of a name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote_index: Option<String>,
     pub remote_address: Option<IpAddr>,
     pub protocol: Option<String>,
     pub evidence: EvidenceId,

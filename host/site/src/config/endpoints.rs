@@ -59,7 +59,8 @@ impl Site {
     /// Where there is a proxy or a jump host, only that is dialled. It reads the channels' URLs that are secrets.
     pub fn endpoints(&self) -> Result<Vec<Endpoint>, SecretError> {
         let (config, sources, mut all) = (&self.config, &self.config.sources, Vec::new());
-        for device in self.inventory.devices().iter().filter(|device| self.settings_for(device).jump.is_none()) {
+        let dialled = self.inventory.devices().iter().filter(|device| device.capture().is_none());
+        for device in dialled.filter(|device| self.settings_for(device).jump.is_none()) {
             all.push(Endpoint::dial(format!("device {}", device.name), &device.host, device.port));
             let agent = sources.snmp.iter().rfind(|agent| Sources::holds(&agent.devices, device));
             all.extend(

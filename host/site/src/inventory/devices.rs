@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use linesman_core::Device;
 use linesman_core::text::{counted, shorten};
+use linesman_core::{CAPTURE_SCHEME, Device};
 
 use super::address::{self, SSH_PORT};
 use super::netbox;
@@ -92,7 +92,12 @@ fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIn
     };
     let label = |column: &str| optional(column).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
     let name = checked_name(required("name")?)?;
-    let (host, port) = address::parse(required("host")?, optional("port").map(address::parse_port).transpose()?)?;
+    let host = required("host")?;
+    let (host, port) = match host.strip_prefix(CAPTURE_SCHEME) {
+        Some(capture) if crate::captures::is_name(capture) => (host.to_owned(), None),
+        Some(_) => return Err("a capture's name has only letters, digits, dots, hyphens and underscores".into()),
+        None => address::parse(host, optional("port").map(address::parse_port).transpose()?)?,
+    };
     Ok(Device {
         name,
         host,

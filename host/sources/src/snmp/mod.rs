@@ -29,7 +29,7 @@ const LLDP_REMOTES: &[u64] = &[1, 0, 8802, 1, 1, 2, 1, 4, 1, 1];
 const PORT_ID_IS_MAC: i128 = 3;
 
 pub(crate) fn agent_of<'a>(settings: &'a Sources, device: &Device) -> Option<&'a Snmp> {
-    settings.snmp.iter().rfind(|agent| Sources::holds(&agent.devices, device))
+    settings.snmp.iter().rfind(|agent| device.capture().is_none() && Sources::holds(&agent.devices, device))
 }
 
 pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {

@@ -97,6 +97,13 @@ impl Bench<'_> {
         if let Some(operation) = &operation {
             let steps = self.platform.steps(operation, release).await.map_err(|error| error.to_string())?;
             let commands: Vec<String> = steps.iter().flat_map(Step::commands).cloned().collect();
+            let saved = self.platform.steps_among(operation, release, std::slice::from_ref(&case.command)).await;
+            if !commands.contains(&case.command)
+                && saved.is_ok_and(|it| it.iter().any(|step| step.command == case.command))
+            {
+                // It is never sent, so the gate and the terminal have no say.
+                return self.judge(file, case, &case.command, &self.redactor.redact(case.output.trim_end())).await;
+            }
             if !commands.contains(&case.command) {
                 return Err(format!("`{operation}` is rendered as `{}`", commands.join("`, `")));
             }
@@ -118,13 +125,19 @@ impl Bench<'_> {
             (_, true) => return Ok(()),
             (end, false) => return Err(format!("the terminal does not find the reply's end: {end}")),
         }
+        self.judge(file, case, command.line(), &text).await
+    }
+
+    /// `text` is the redacted reply to `line`.
+    async fn judge(&self, file: &CaseFile, case: &Case, line: &str, text: &str) -> Result<(), String> {
+        let (operation, release) = (case.operation(), file.release.as_deref());
         if let Some(position) = case.secrets.iter().position(|secret| !case.output.contains(secret)) {
             return Err(format!("secret number {} is not in the output", position + 1));
         }
         if let Some(position) = case.secrets.iter().position(|secret| text.contains(secret)) {
             return Err(format!("redaction leaves secret number {} in the text", position + 1));
         }
-        let classified = self.platform.classify(command.line(), &text, &[]).await;
+        let classified = self.platform.classify(line, text, &[]).await;
         if classified.outcome != case.outcome {
             let detail = classified.detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
             return Err(format!("the outcome is {}{detail}, not {}", classified.outcome, case.outcome));
@@ -133,11 +146,11 @@ impl Bench<'_> {
             return Ok(());
         }
         let parsed = match &operation {
-            Some(operation) => self.platform.parse(operation, &case.command, &text, release).await,
-            None => self.platform.parse_command(command.line(), &text, release).await,
+            Some(operation) => self.platform.parse(operation, &case.command, text, release).await,
+            None => self.platform.parse_command(line, text, release).await,
         };
         let parsed = parsed.map_err(|error| format!("it gives no rows: {error}"))?;
-        match parsed.shortfall(&text).filter(|_| case.outcome != Outcome::Empty) {
+        match parsed.shortfall(text).filter(|_| case.outcome != Outcome::Empty) {
             Some(why) if !case.partial => Err(format!("its rows are partial: {why}")),
             None if case.partial => Err("its rows should be partial, but pass as whole".into()),
             _ => case.rows.as_deref().map_or(Ok(()), |expected| compare(expected, &parsed.rows)),
