@@ -2,66 +2,30 @@
 
 use std::collections::HashSet;
 
-use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Outcome, PASSED_OVER, Request};
+use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, PASSED_OVER, Request};
 use linesman_platforms::{CallError, Platform, Sign, Step};
 
 use crate::Reader;
 use crate::steps::Tries;
 
-const MOST_ROUTES_IN_PLACE_OF_A_LOOK_UP: i64 = 50_000;
-
 impl Reader {
-    pub(crate) async fn collect_operation(
+    pub(crate) async fn steps(
         &self,
         device: &str,
         operation: &Operation,
-        request: &Request,
-    ) -> Result<Collection, Halt> {
-        let first = self.collect_once(device, operation, request).await?;
-        let is_captured = self.shared.target(device)?.device.capture().is_some();
-        let is_answered = |check: &Check| match check.outcome {
-            Outcome::Data | Outcome::Empty | Outcome::Rejected | Outcome::Unclear => true,
-            outcome => is_captured && outcome == Outcome::Refused,
-        };
-        let is_useless = first.rows.is_empty() && !first.is_whole() && first.checks.iter().all(is_answered);
-        let Some(whole) = operation.widened().filter(|_| is_useless && !first.checks.is_empty()) else {
-            return Ok(first);
-        };
-        let commands = |steps: Vec<Step>| Vec::from_iter(steps.into_iter().map(|step| step.command));
-        let others = self.steps(device, &whole).await?.map(commands).unwrap_or_default();
-        let is_tried = |command: &String| first.checks.iter().any(|check| check.command == *command);
-        if others.iter().all(is_tried) || !is_captured && !self.is_small(device, &whole, request).await? {
-            return Ok(first);
-        }
-        let second = self.collect_once(device, &whole, request).await?;
-        Ok(match matches!(second.coverage, Coverage::Complete | Coverage::Partial(_)) {
-            true => Collection { operation: operation.clone(), ..second },
-            false => first,
-        })
-    }
-
-    /// A look-up is never widened into the reading of a full Internet table.
-    async fn is_small(&self, device: &str, table: &Operation, request: &Request) -> Result<bool, Halt> {
-        if !matches!(table.name.as_str(), "routes" | "bgp_routes") {
-            return Ok(true);
-        }
-        let sizes = self.collect_once(device, &Operation::new("table_sizes"), request).await?;
-        if matches!(sizes.coverage, Coverage::Unsupported(_)) {
-            return Ok(true);
-        }
-        let of_routes = sizes.rows.iter().filter(|cited| cited.row.text("table") == Some("routes"));
-        let routes = of_routes.filter_map(|cited| cited.row.integer("rows")).reduce(i64::saturating_add);
-        Ok(routes.is_some_and(|routes| routes <= MOST_ROUTES_IN_PLACE_OF_A_LOOK_UP))
-    }
-
-    async fn steps(&self, device: &str, operation: &Operation) -> Result<Result<Vec<Step>, CallError>, Halt> {
+    ) -> Result<Result<Vec<Step>, CallError>, Halt> {
         let target = self.shared.target(device)?;
         let saved = self.capture_of(&target).await.ok().flatten().map(|it| it.commands()).unwrap_or_default();
         let rules = self.rules_of(&target.device).await?;
         Ok(rules.platform.steps_among(operation, target.device.version.as_deref(), &saved).await)
     }
 
-    async fn collect_once(&self, device: &str, operation: &Operation, request: &Request) -> Result<Collection, Halt> {
+    pub(crate) async fn collect_once(
+        &self,
+        device: &str,
+        operation: &Operation,
+        request: &Request,
+    ) -> Result<Collection, Halt> {
         let device = self.shared.site.inventory.require(device)?;
         let (rules, release) = (self.rules_of(device).await?, device.version.as_deref());
         let (checks, (rows, coverage)) = match self.steps(&device.name, operation).await? {

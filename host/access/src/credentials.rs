@@ -86,6 +86,9 @@ impl Credentials {
 
     /// Fails if no device has a credential that can be read: that is a mistake in the set-up, not a result.
     pub async fn require_any(&self, devices: &[&Device]) -> Result<(), String> {
+        if devices.iter().any(|device| device.capture().is_some()) {
+            return Ok(());
+        }
         let names: BTreeSet<_> = devices.iter().map(|device| self.site.settings_for(device).credential).collect();
         let mut first_problem = None;
         for name in names {

@@ -28,6 +28,7 @@ pub mod terminal;
 mod transcribe;
 mod transport;
 mod trust;
+mod widening;
 mod withheld;
 mod writer;
 

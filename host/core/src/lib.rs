@@ -2,6 +2,7 @@
 //!
 //! Internal to Linesman, with no stable API. The JSON form of these types is public, though: it only ever grows.
 
+pub mod ability;
 pub mod assertion;
 pub mod capture;
 pub mod change;

@@ -10,6 +10,7 @@ mod draft;
 mod error;
 mod files;
 pub mod package;
+mod pieces;
 mod platform;
 pub mod profile;
 mod publisher;

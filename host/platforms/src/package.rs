@@ -79,7 +79,12 @@ impl Package {
             let key = if check_name(name).is_err() { "platform" } else { "version" };
             profile.locate(&crate::Problem { path: vec![key.to_owned()], message })
         })?;
-        Ok(Self::new(manifest, Arc::clone(&shipped::PROFILE_ENGINE), profile.data().into()))
+        let engine = if profile.has_templates() {
+            shipped::TEMPLATE_ENGINE.into()
+        } else {
+            Arc::clone(&shipped::PROFILE_ENGINE)
+        };
+        Ok(Self::new(manifest, engine, profile.data().into()))
     }
 
     /// The shipped platforms, as the files that they would be.

@@ -10,7 +10,7 @@ use regex::RegexBuilder;
 use crate::catalog::Helper;
 use crate::redact::PatternError;
 use crate::supervisor::Supervisor;
-use crate::{CallError, Redactor, Step, abridge, shipped};
+use crate::{CallError, Redactor, Step, abridge, pieces, shipped};
 
 pub struct Platform {
     description: Description,
@@ -163,7 +163,14 @@ impl Platform {
         release: Option<&str>,
     ) -> Result<Parsed, CallError> {
         self.require(&self.description.parsed_operations, "parser", operation)?;
-        self.code.parse(Some(operation), command, text, self.context(release)).await
+        let context = self.context(release);
+        let parse_piece = |piece: String| async move {
+            self.code.parse(Some(operation), command, &piece, Context { piece: true, ..context }).await
+        };
+        match pieces::parse(&operation.name, text, parse_piece).await {
+            Some(parsed) => Ok(parsed),
+            None => self.code.parse(Some(operation), command, text, context).await,
+        }
     }
 
     /// Rows from the first installed parser plugin that knows the command. Their kinds and names are that parser's own.

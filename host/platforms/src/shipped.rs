@@ -7,6 +7,7 @@ pub(crate) static CLASSIFIER: LazyLock<Arc<[u8]>> =
     LazyLock::new(|| include_bytes!("../../../plugins/dist/classifier.wasm")[..].into());
 pub(crate) static PROFILE_ENGINE: LazyLock<Arc<[u8]>> =
     LazyLock::new(|| include_bytes!("../../../plugins/dist/profile-engine.wasm")[..].into());
+pub(crate) const TEMPLATE_ENGINE: &[u8] = include_bytes!("../../../plugins/dist/template-engine.wasm");
 pub(crate) const TEXTFSM: &[u8] = include_bytes!("../../../plugins/dist/textfsm.wasm");
 
 /// Platform, file name and text.

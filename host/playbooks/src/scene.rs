@@ -209,7 +209,12 @@ impl<'a> Scene<'a> {
         let unread: Vec<String> = self.unread.iter().filter(is_needed).map(|(_, it)| it.replace('_', " ")).collect();
         let (summary, remedy) = if self.map.unparsed.contains(node) {
             let remedy = format!("Read {node} with `linesman run`, or configure a model, which needs no parsers.");
-            (format!("{node} could not be examined: its platform has no parsers for the playbooks."), remedy)
+            (
+                format!(
+                    "{node} could not be examined: its platform gives no rows for `addresses`, by which it is placed."
+                ),
+                remedy,
+            )
         } else if self.map.silent.contains(node) {
             let remedy =
                 format!("Restore access to {node} (`linesman device check {node}`), or examine it from its console.");

@@ -42,6 +42,8 @@ pub struct Context<'a> {
     pub steps: bool,
     /// The commands of a capture, among which `render` may choose.
     pub saved: &'a [String],
+    /// The text for `parse` is a piece of a long reply.
+    pub piece: bool,
 }
 
 /// Every span lies within the text that was parsed, on character boundaries.
@@ -101,7 +103,13 @@ impl From<Context<'_>> for Vec<wit::Named> {
         let release = context.release.map(|release| named("release", &release.into()));
         let steps = context.steps.then(|| named("steps", &true.into()));
         let saved = (!context.saved.is_empty()).then(|| named("saved", &Value::List(context.saved.into())));
-        known.into_iter().chain(release).chain(steps).chain(saved).collect()
+        known
+            .into_iter()
+            .chain(release)
+            .chain(steps)
+            .chain(saved)
+            .chain(context.piece.then(|| named("piece", &true.into())))
+            .collect()
     }
 }
 

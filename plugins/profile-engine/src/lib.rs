@@ -7,6 +7,8 @@ mod arguments;
 mod braces;
 mod changes;
 mod clauses;
+#[cfg_attr(not(feature = "templates"), path = "no_columns.rs")]
+mod columns;
 mod conditions;
 mod document;
 mod fitting;
@@ -16,6 +18,7 @@ mod operations;
 mod parser;
 mod paths;
 mod pattern;
+mod pieces;
 mod saved;
 mod template;
 mod traffic;
@@ -135,10 +138,12 @@ impl Platform for Engine {
 
     fn parse(&self, operation: &Operation, reply: Reply<'_>, context: &Context) -> Result<Parsed, Failure> {
         let arguments = Arguments::new(operation)?;
+        let is_piece = context.0.get("piece") == Some(&Value::Boolean(true));
         let commands = self.commands(operation, &arguments, context).into_iter().flatten();
         let sent = commands.flat_map(Filled::into_ways).find(|(line, _)| line == reply.command).map(|(_, way)| way);
         if let Some(way) = sent.filter(|way| !way.parsers.is_empty()) {
-            return self.rows(way, reply, &arguments.only(|name| name == "family" || way.template.mentions(name)));
+            let arguments = arguments.only(|name| name == "family" || way.template.mentions(name));
+            return self.rows(way, reply, &arguments, is_piece);
         }
         let forms = self.operations.get(&operation.name).map_or(&[][..], Vec::as_slice);
         let mut nearest = self.saved.matcher(&self.operations).nearest(&operation.name, forms, reply.command);
@@ -148,7 +153,8 @@ impl Platform for Engine {
             false if sent.is_some() => nearest.clear(),
             false => {}
         }
-        let results = nearest.iter().map(|(way, fit)| self.rows(way, reply, &arguments.as_typed(&fit.arguments)));
+        let results =
+            nearest.iter().map(|(way, fit)| self.rows(way, reply, &arguments.as_typed(&fit.arguments), is_piece));
         // A parser for another command that finds nothing does not show that there is nothing.
         let results =
             results.enumerate().filter(|(place, it)| *place == 0 || it.as_ref().is_ok_and(|it| !it.rows.is_empty()));
@@ -183,14 +189,16 @@ impl Engine {
         operations::choose(name, forms, arguments, context.release(), Leeway::of_read(name))
     }
 
-    fn rows(&self, way: &Command, reply: Reply<'_>, arguments: &Arguments) -> Result<Parsed, Failure> {
+    fn rows(&self, way: &Command, reply: Reply<'_>, arguments: &Arguments, is_piece: bool) -> Result<Parsed, Failure> {
         let wrong = |problem: Problem| {
             Failure::Invalid(format!("the profile's {} is wrong: {}", problem.path.join("."), problem.message))
         };
         let mut parsed = Parsed::default();
         for name in &way.parsers {
             let layouts = self.layouts(name).map_err(wrong)?.into_iter();
-            let more = best(layouts.map(|name| Ok(self.parser(name).map_err(wrong)?.parse(reply, arguments))))?;
+            let more = best(layouts.map(|name| {
+                Ok(self.parser(name).map_err(wrong)?.parse(reply, arguments, is_piece && way.parsers.len() == 1))
+            }))?;
             let more = more.unwrap_or_default();
             parsed.rows.extend(more.rows);
             parsed.not_understood.extend(more.not_understood);
@@ -223,7 +231,13 @@ impl Engine {
 /// The first result that is whole and has rows. Failing that, rows that were found must not give way to a parser that
 /// saw nothing, so the one that understands most among those with rows.
 fn best(results: impl Iterator<Item = Result<Parsed, Failure>>) -> Result<Option<Parsed>, Failure> {
-    let rank = |it: &Parsed| (!it.rows.is_empty(), it.incomplete.is_none(), Reverse(it.not_understood.len()));
+    let rank = |it: &Parsed| {
+        (
+            it.rows.iter().any(|row| row.kind != pieces::RESUME),
+            it.incomplete.is_none(),
+            Reverse(it.not_understood.len()),
+        )
+    };
     let mut best: Option<Parsed> = None;
     for result in results {
         let parsed = result?;

@@ -1,6 +1,6 @@
 //! Parses text line by line into nested records: the reply, its headings, and the rows under them.
 
-use linesman_plugin::{Parsed, Problem, Span};
+use linesman_plugin::{Parsed, Problem, Row, Span};
 use regex_lite::Captures;
 use serde_json::Value as Json;
 
@@ -9,6 +9,7 @@ use crate::conditions::Conditions;
 use crate::document::{self, Read, Table};
 use crate::parser::Job;
 use crate::pattern::Pattern;
+use crate::pieces;
 use crate::values::Found;
 
 const ROLES: [(&str, Role); 4] =
@@ -49,9 +50,11 @@ struct Record<'a> {
     indent: usize,
     span: Option<Span>,
     found: Vec<(&'a str, Found<'a>)>,
+    /// The lines that opened a heading or added to it.
+    lines: Vec<Span>,
 }
 
-pub fn parse<'a>(rules: &'a [Rule], clauses: Option<&'a Clauses>, job: Job<'a>) -> Parsed {
+pub fn parse<'a>(rules: &'a [Rule], clauses: Option<&'a Clauses>, job: Job<'a>, is_piece: bool) -> Parsed {
     let is_one_row = rules.iter().all(|rule| rule.role != Role::Row);
     let mut records = Records { all: vec![Record { is_row: is_one_row, ..Record::default() }], innermost: 0 };
     let mut parsed = Parsed::default();
@@ -64,6 +67,7 @@ pub fn parse<'a>(rules: &'a [Rule], clauses: Option<&'a Clauses>, job: Job<'a>) 
         records.set_aside(line);
         parsed.not_understood.push(span);
     }
+    let resume = (is_piece && !is_one_row).then(|| records.resumption(job.reply.text.len()));
     for position in 0..records.all.len() {
         let Record { is_row: true, span: Some(span), .. } = &records.all[position] else { continue };
         let span = span.clone();
@@ -72,6 +76,7 @@ pub fn parse<'a>(rules: &'a [Rule], clauses: Option<&'a Clauses>, job: Job<'a>) 
         }
         job.emit(span, &|name| records.look_up(position, name), &mut parsed);
     }
+    parsed.rows.extend(resume);
     parsed
 }
 
@@ -128,6 +133,7 @@ impl<'a> Records<'a> {
         };
         let record = &mut self.all[target];
         record.span = Some(record.span.as_ref().map_or(span.start, |so_far| so_far.start)..span.end);
+        record.lines.extend((record.level != ROW_LEVEL).then(|| span.clone()));
         let found = |group: regex_lite::Match<'a>| Found::verbatim(group.as_str(), span.start + group.start());
         for name in rule.pattern.group_names() {
             record.found.extend(groups.name(name).map(found).filter(|found| !found.text.is_empty()).map(|f| (name, f)));
@@ -135,6 +141,17 @@ impl<'a> Records<'a> {
         for (name, constant) in &rule.set {
             record.found.push((name, Found::derived(constant.clone(), groups.get(0).and_then(|all| found(all).span))));
         }
+    }
+
+    /// What is open at the end of a piece may go on in the next. So that begins with the outermost such record which
+    /// is not too long to read twice, after the headings around it.
+    fn resumption(&self, length: usize) -> Row {
+        let parent = |position: &usize| (*position != 0).then(|| self.all[*position].parent);
+        let open: Vec<&Record> = std::iter::successors(Some(self.innermost), parent).map(|it| &self.all[it]).collect();
+        let starts = open[..open.len() - 1].iter().filter_map(|record| Some(record.span.as_ref()?.start));
+        let start = starts.filter(|start| *start > length / 2).min().unwrap_or(length);
+        let keep = open.iter().flat_map(|record| record.lines.clone()).filter(|line| line.start < start);
+        pieces::resume_at(start, keep)
     }
 
     fn read_clauses(&mut self, position: usize, clauses: &'a Clauses, reply: &'a str) {

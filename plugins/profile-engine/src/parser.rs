@@ -8,11 +8,13 @@ use serde_json::Value as Json;
 use crate::arguments::{Arguments, DEFAULT_VRF};
 use crate::braces::Flattened;
 use crate::clauses::Clauses;
+use crate::columns::Columns;
 use crate::conditions::Conditions;
 use crate::document::{self, Read, Table};
 use crate::lines::{self, Rule};
 use crate::paths::{self, RowPath, Syntax};
 use crate::pattern::Pattern;
+use crate::pieces;
 use crate::values::{Found, LookUp, Recipe, Unreadable};
 
 /// The kinds of row that say which VRF they belong to.
@@ -36,6 +38,7 @@ pub struct Parser {
     lines: Vec<Rule>,
     clauses: Option<Clauses>,
     braces: bool,
+    columns: Option<Columns>,
     paths: Vec<RowPath>,
     syntax: Syntax,
     ignore: Vec<Pattern>,
@@ -74,6 +77,7 @@ impl Parser {
             "braces",
             "each",
             "incomplete",
+            "textfsm",
         ];
         let table = Table::new(json, &known)?;
         let kind = table.need("row", document::owned_text)?;
@@ -85,6 +89,7 @@ impl Parser {
             braces: table.get("braces", document::flag)?.unwrap_or(false),
             paths: table.list(if table.has("xml") { "xml" } else { "json" }, RowPath::read)?,
             syntax: if table.has("xml") { Syntax::Xml } else { Syntax::Json },
+            columns: table.get("textfsm", Columns::read)?,
             each: table.get("each", document::owned_text)?,
             incomplete: table.get("incomplete", document::owned_text)?,
             ignore: table.list("ignore", Pattern::read)?,
@@ -93,7 +98,8 @@ impl Parser {
             merge: table.list("merge", document::owned_text)?,
             conditions: Conditions::read(table)?,
         };
-        if parser.lines.is_empty() == parser.paths.is_empty() || table.has("json") && table.has("xml") {
+        let sources = ["lines", "json", "xml", "textfsm"].into_iter().filter(|key| table.has(key));
+        if sources.count() != 1 || parser.lines.is_empty() && parser.paths.is_empty() && parser.columns.is_none() {
             return Err(Problem::new("a parser has one of \"lines\", \"json\", \"xml\" and \"textfsm\""));
         }
         if parser.clauses.is_some() && parser.lines.is_empty() {
@@ -120,16 +126,21 @@ impl Parser {
         table.entries("values", |name, json| Recipe::read(name, Some(json), None)).map(drop)
     }
 
-    pub fn parse(&self, reply: Reply<'_>, arguments: &Arguments) -> Parsed {
+    pub fn parse(&self, reply: Reply<'_>, arguments: &Arguments, is_piece: bool) -> Parsed {
+        let is_piece = is_piece && self.merge.is_empty();
         let job = Job { parser: self, arguments, reply };
-        let mut parsed = if !self.paths.is_empty() {
-            paths::parse(self.syntax, &self.paths, job)
+        let mut parsed = if let Some(columns) = &self.columns {
+            columns.parse(job)
+        } else if !self.paths.is_empty() {
+            let mut parsed = paths::parse(self.syntax, &self.paths, job);
+            parsed.rows.extend((is_piece && matches!(self.syntax, Syntax::Json)).then(pieces::of_json));
+            parsed
         } else if self.braces {
             let flat = Flattened::of(reply);
             let job = Job { reply: Reply { text: &flat.text, ..reply }, ..job };
-            flat.restore(lines::parse(&self.lines, self.clauses.as_ref(), job))
+            flat.restore(lines::parse(&self.lines, self.clauses.as_ref(), job, false))
         } else {
-            lines::parse(&self.lines, self.clauses.as_ref(), job)
+            lines::parse(&self.lines, self.clauses.as_ref(), job, is_piece)
         };
         if !self.merge.is_empty() {
             parsed.rows = self.merged(parsed.rows);
@@ -190,6 +201,9 @@ impl Parser {
             }
         }
         let check = |name: &str| {
+            if self.columns.as_ref().is_some_and(|columns| !columns.has(name)) && !name.starts_with('$') {
+                return Err(Problem::new(format!("the template has no column {name:?}")));
+            }
             let is_known = self.lines.is_empty() || name.starts_with('$') || self.captures().any(|known| known == name);
             if is_known { Ok(()) } else { Err(Problem::new(format!("no line captures or sets {name:?}"))) }
         };

@@ -11,10 +11,11 @@ mod template;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use linesman_plugin::{Context, Failure, Parsed, Parser, Plugin, Problem, Reply, Row, Value, export_parser};
+use linesman_plugin::{Context, Failure, Parsed, Parser, Plugin, Problem, Reply, Row, Value};
 
 use crate::index::Index;
-use crate::template::Template;
+pub use crate::machine::run;
+pub use crate::template::Template;
 
 const INDEX: &str = "index";
 
@@ -23,7 +24,8 @@ pub struct TextFsm {
     templates: BTreeMap<String, (String, OnceCell<Result<Template, Problem>>)>,
 }
 
-export_parser!(TextFsm);
+#[cfg(feature = "plugin")]
+linesman_plugin::export_parser!(TextFsm);
 
 impl Plugin for TextFsm {
     fn new(data: &[u8]) -> Result<Self, Problem> {

@@ -12,6 +12,9 @@ use tree::{Content, Node};
 
 pub const MAIN_FILE: &str = "profile.toml";
 
+/// The key of a parser that names a file of TextFSM.
+const TEMPLATE: &str = "textfsm";
+
 /// Longer than any honest chain of `extends`, and what ends a circle of them.
 const MAX_ANCESTORS: usize = 8;
 
@@ -46,6 +49,10 @@ impl Profile {
     /// The document as JSON, which is the profile engine's data.
     pub fn data(&self) -> Vec<u8> {
         self.root.to_json().to_string().into_bytes()
+    }
+
+    pub(crate) fn has_templates(&self) -> bool {
+        self.root.child("parsers").iter().flat_map(|it| it.children()).any(|parser| parser.child(TEMPLATE).is_some())
     }
 
     pub(crate) fn text(&self, key: &str) -> Result<&str, Mistake> {
@@ -130,9 +137,20 @@ impl Folder {
                 let text = shipped::file(platform, name).ok_or_else(|| Error::file(path.as_ref(), "no such file"))?;
                 Ok(Node::parse(&path, text)?)
             }
-            Self::Disk(folder) => read_toml(&folder.join(name)),
+            Self::Disk(folder) => with_templates(folder, read_toml(&folder.join(name))?),
         }
     }
+}
+
+/// Puts each template's text in place of its file's name.
+fn with_templates(folder: &Path, mut root: Node) -> Result<Node, Error> {
+    let parsers = root.entries_mut().iter_mut().filter(|(key, _)| key == "parsers").flat_map(|it| it.1.entries_mut());
+    for (_, node) in parsers.flat_map(|(_, parser)| parser.entries_mut()).filter(|(key, _)| key == TEMPLATE) {
+        let name = node.text().ok_or_else(|| node.mistake("`textfsm` must be a file's name in quotes"))?;
+        let text = crate::files::read_text(&folder.join(name)).map_err(|error| node.mistake(error.to_string()))?;
+        node.content = Content::Plain(text.into());
+    }
+    Ok(root)
 }
 
 pub(crate) fn read_toml(path: &Path) -> Result<Node, Error> {

@@ -53,6 +53,10 @@ impl Node {
         }
     }
 
+    pub(crate) fn entries_mut(&mut self) -> &mut [(String, Self)] {
+        if let Content::Table(entries) = &mut self.content { entries } else { &mut [] }
+    }
+
     /// The node at the end of as much of the path as exists.
     pub(crate) fn nearest(&self, path: &[String]) -> &Self {
         path.split_first().and_then(|(key, rest)| Some(self.child(key)?.nearest(rest))).unwrap_or(self)

@@ -57,7 +57,10 @@ impl Visit<'_> {
         if !is_plain && !map.has_sought(next, node) {
             return Err(Need::Owner(next, node.clone(), out.map(|side| side.interface)).into());
         }
-        let own = || map.ports_in(node, vrf).filter(|port| Some(port.side()) == out && !is_link_local(port.address()));
+        // Small subnets of 169.254.0.0/16 number links as any others do.
+        let is_automatic =
+            |port: &Port| is_link_local(port.address()) && (next.is_ipv6() || port.net.prefix_len() <= 16);
+        let own = || map.ports_in(node, vrf).filter(|port| Some(port.side()) == out && !is_automatic(port));
         let is_gateway = self.step.exit.as_ref().is_some_and(|exit| exit.gateway.is_some());
         let is_on_link = own().any(|port| port.net.contains(&next) && !port.is_single());
         let is_unnumbered = is_link_local(next) || own().all(|port| port.is_single());
@@ -113,6 +116,9 @@ impl Visit<'_> {
                     lost(format!("The path could not be followed into {}, which did not answer.", far.node))
                 }
                 (_, [only]) if is_link_local(next) && next.is_ipv4() => Ok(entering(only, vrf)),
+                _ if is_on_link && next == self.step.left.destination && !is_known_elsewhere => {
+                    Err(Stop::End(Fate::Attached))
+                }
                 _ if is_gateway && !is_known_elsewhere => Err(Stop::End(Fate::Leaves)),
                 _ if is_known_elsewhere && out.is_some() => Err(self.drop_at(out, Why::Unresolved(next, None))),
                 _ if is_gateway => Err(Stop::End(Fate::Leaves)),

@@ -47,12 +47,16 @@ pub fn is_own(interface: &str) -> bool {
     OWN.contains(&port_parts(interface).0.as_str())
 }
 
+pub fn is_lag(interface: &str) -> bool {
+    LAGS.contains(&port_parts(interface).0.as_str())
+}
+
 pub async fn beyond(scene: &mut Scene<'_>, port: &Side, names: &Names, shown: &mut Vec<Observation>) -> Beyond {
     let kind = port_parts(&port.interface).0;
     if TUNNELS.contains(&kind.as_str()) || kind.contains("peer-link") {
         return Beyond::Network("a tunnel or a peer link".to_owned());
     }
-    let is_lag = LAGS.contains(&kind.as_str());
+    let is_lag = is_lag(&port.interface);
     let members = if is_lag { members(scene, port, shown).await } else { Vec::new() };
     let reading = scene.read(&port.node, "neighbors", "to see whether the port is an uplink").await;
     let is_here = |name: &str| members.iter().chain([&port.interface]).any(|own| same_port(own, name));

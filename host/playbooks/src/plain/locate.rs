@@ -7,7 +7,7 @@ use linesman_core::text::counted;
 use linesman_core::{Claim, EvidenceId, Operation};
 use serde::{Deserialize, Serialize};
 
-use super::edge::{Beyond, Edge, Likelihood, beyond, crowd, is_own};
+use super::edge::{Beyond, Edge, Likelihood, beyond, crowd, is_lag, is_own};
 use super::reads::{DEFAULT_VRF, batches, by_vrf, in_vrf, is_silent, shortfall};
 use linesman_core::text::parse_mac;
 
@@ -16,7 +16,7 @@ use crate::Observation;
 use crate::map::Side;
 use crate::reading::{Fact, Reading};
 use crate::scene::{Scene, distinct};
-use crate::topology::{Address, Names, address_in};
+use crate::topology::{Address, Names, address_in, neighbor_in};
 
 /// Without a map, this many devices are asked at first.
 const FIRST_BATCH: usize = 16;
@@ -355,6 +355,15 @@ impl Search<'_, '_> {
         Some(())
     }
 
+    /// Two switches that are cabled to each other offer a host one LAG, under one name.
+    async fn is_one_lag(&mut self, ports: &[Side]) -> bool {
+        let [one, other] = ports else { return false };
+        let neighbors = self.scene.read(&one.node, "neighbors", "to see whether two switches are a pair").await.facts();
+        is_lag(&one.interface)
+            && one.interface == other.interface
+            && neighbors.iter().filter_map(neighbor_in).any(|seen| seen.node(&self.names) == Some(&other.node))
+    }
+
     async fn choose(&mut self, hunt: Hunt) -> Vec<Location> {
         let Hunt { mut edges, own, .. } = hunt;
         let best = edges.iter().map(|(_, edge)| edge.likelihood).min();
@@ -372,7 +381,7 @@ impl Search<'_, '_> {
             edges.retain(|(port, _)| crowds.get(&port.side()) == crowds.values().min());
         }
         let ports = distinct(edges.iter().map(|(port, _)| port.side().to_string()));
-        if best >= Some(Likelihood::Possible) {
+        if best >= Some(Likelihood::Possible) && !self.is_one_lag(&distinct(edges.iter().map(|it| it.0.side()))).await {
             if ports.len() > 1 || !self.unasked.is_empty() {
                 self.dead_ends.push(format!("It is on {}, where an uplink cannot be ruled out.", some_of(&ports)));
                 return Vec::new();

@@ -312,7 +312,8 @@ async fn examine_policies(
     for (peer, direction) in [(sender, "out"), (receiver, "in")] {
         let Some(peer) = peer else { continue };
         let other = policy_name("other_filter", direction, prefix);
-        let unread = peer.text(&other).map(|name| {
+        let is_read = |name: &&str| peer.is(&policy_name("route_map", direction, prefix), name);
+        let unread = peer.text(&other).filter(|name| !is_read(name)).map(|name| {
             let summary = format!(
                 "{} applies the filter {name} to its neighbour {}, which may drop {prefix}.",
                 peer.node,

@@ -12,6 +12,7 @@ mod isis;
 mod missing;
 mod ospf;
 mod policy;
+mod policy_conditions;
 mod statics;
 
 use std::net::IpAddr;

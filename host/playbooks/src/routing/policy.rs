@@ -5,6 +5,7 @@ use linesman_core::FaultKind;
 use linesman_core::location::Stage;
 
 use super::bgp_peer::peer_node;
+use super::policy_conditions;
 use crate::cause::Cause;
 use crate::fix;
 use crate::reading::{Fact, Reading};
@@ -51,7 +52,9 @@ pub(super) async fn apply_policy(scene: &mut Scene<'_>, peer: &Fact, direction: 
         return Passage { dropped: Some(cause), ..Passage::default() };
     }
     let Some(name) = peer.text(&map) else { return Passage::default() };
-    let passage = apply_route_map(scene, &at, name, prefix).await;
+    // A route that is refused is in no table here, and its sender may have changed it on the way.
+    let holder = (direction == "out").then_some(at.node);
+    let passage = apply_entries(scene, &at, name, prefix, holder).await;
     Passage {
         dropped: passage
             .dropped
@@ -95,12 +98,23 @@ pub(super) async fn apply_prefix_list(scene: &mut Scene<'_>, at: &Use<'_>, name:
 }
 
 pub(super) async fn apply_route_map(scene: &mut Scene<'_>, at: &Use<'_>, name: &str, prefix: IpNet) -> Passage {
+    apply_entries(scene, at, name, prefix, None).await
+}
+
+async fn apply_entries(
+    scene: &mut Scene<'_>,
+    at: &Use<'_>,
+    name: &str,
+    prefix: IpNet,
+    holder: Option<&str>,
+) -> Passage {
     let maps = scene.read(at.node, "route_maps", "to see whether it filters the route").await;
     let (node, place) = (at.node, &at.place);
     let next = format!("Let {prefix} through the route map {name} on {node}, unless it is meant to be dropped.");
     let mut passage = Passage::default();
     let mut denying_list = None;
-    for clause in entries_of(&maps, name, prefix) {
+    let mut holder = holder;
+    for (place_in_map, clause) in (1..).zip(entries_of(&maps, name, prefix)) {
         let mut matched_by = None;
         if let Some(list) = clause.text("match_prefix_list") {
             let lists = scene.read(node, "prefix_lists", "to see which routes a route map matches").await;
@@ -116,16 +130,26 @@ pub(super) async fn apply_route_map(scene: &mut Scene<'_>, at: &Use<'_>, name: &
                 }
             }
         }
-        let certain = clause.text("match_community").is_none() && clause.list("match_other").is_empty();
-        let sequence = clause.word("sequence");
+        let holds = policy_conditions::hold(scene, &clause, prefix, holder).await;
+        if holds == Some(false) {
+            continue;
+        }
+        if clause.text("action").is_none() {
+            // It may change the attributes that later entries test.
+            holder = None;
+            passage.clauses.push(clause);
+            continue;
+        }
+        let (certain, sequence) = (holds.is_some(), label(&clause, place_in_map));
         if clause.is("action", "deny") {
             let drops = if certain { "drops" } else { "may drop" };
             let summary = format!("The route map {name} on {node} {drops} {prefix} {place}, at clause {sequence}.");
             let entry = matched_by.as_ref().and_then(|entry| {
                 entry.shows(&["prefix"], format!("Its prefix list {} matches {prefix}.", entry.word("name")))
             });
-            let aimed =
-                matched_by.is_some() || entries_of(&maps, name, prefix).iter().all(|other| other.is("action", "deny"));
+            let aimed = matched_by.is_some()
+                || is_aimed(&clause)
+                || entries_of(&maps, name, prefix).iter().all(|other| other.is("action", "deny"));
             let cause = Cause::new(node, FaultKind::RouteMap, summary, next.clone())
                 .shown_by(clause.shows(&["action"], format!("Clause {sequence} of {name} denies.")))
                 .shown_by(entry)
@@ -141,17 +165,18 @@ pub(super) async fn apply_route_map(scene: &mut Scene<'_>, at: &Use<'_>, name: &
             return passage;
         }
     }
-    if maps.is_complete() && passage.dropped.is_none() {
+    let permits_the_rest = entries_of(&maps, name, prefix).iter().any(|entry| entry.is("otherwise", "permit"));
+    if maps.is_complete() && passage.dropped.is_none() && !permits_the_rest {
         let clauses = entries_of(&maps, name, prefix);
         let why = match (clauses.is_empty(), passage.clauses.is_empty()) {
             (true, _) => format!("drops {prefix} {place}: it does not exist"),
             (_, true) => format!("drops {prefix} {place}: no clause permits it"),
             _ => format!("may drop {prefix} {place}: no clause is sure to permit it"),
         };
-        let shown = clauses.iter().take(3).filter_map(|clause| {
+        let shown = (1..=3).zip(&clauses).filter_map(|(place_in_map, clause)| {
             clause.shows(
-                &["match_prefix_list", "match_community", "match_other"],
-                format!("Clause {} of {name} is for other routes.", clause.word("sequence")),
+                &["match_prefix_list", "match_prefixes", "match_as_path", "match_community", "match_other"],
+                format!("Clause {} of {name} is for other routes.", label(clause, place_in_map)),
             )
         });
         let cause = Cause::new(node, FaultKind::RouteMap, format!("The route map {name} on {node} {why}."), next)
@@ -159,6 +184,15 @@ pub(super) async fn apply_route_map(scene: &mut Scene<'_>, at: &Use<'_>, name: &
         passage.dropped = Some(denying_list.unwrap_or(cause).doubted_if(true));
     }
     passage
+}
+
+fn label(clause: &Fact, place_in_map: usize) -> String {
+    let own = ["term", "sequence"].into_iter().find(|name| clause.values.contains_key(*name));
+    own.map_or(place_in_map.to_string(), |name| clause.word(name))
+}
+
+fn is_aimed(clause: &Fact) -> bool {
+    ["match_prefixes", "match_as_path", "match_community"].iter().any(|name| clause.values.contains_key(*name))
 }
 
 /// The value of a peer's row that names a policy, for this prefix's family.
@@ -174,9 +208,12 @@ fn entries_of(reading: &Reading, name: &str, prefix: IpNet) -> Vec<Fact> {
 }
 
 fn entry_matches(entry: &Fact, prefix: IpNet) -> bool {
-    let Some(listed) = entry.prefix("prefix") else { return false };
+    entry.prefix("prefix").is_some_and(|listed| is_within(listed, (entry.integer("ge"), entry.integer("le")), prefix))
+}
+
+pub(super) fn is_within(listed: IpNet, bounds: (Option<i64>, Option<i64>), prefix: IpNet) -> bool {
     let (own, longest) = (i64::from(listed.prefix_len()), i64::from(listed.max_prefix_len()));
-    let lengths = match (entry.integer("ge"), entry.integer("le")) {
+    let lengths = match bounds {
         (None, None) => own..=own,
         (ge, le) => ge.unwrap_or(own)..=le.unwrap_or(longest),
     };

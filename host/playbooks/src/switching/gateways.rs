@@ -21,6 +21,8 @@ pub(super) async fn examine_gateways(scene: &mut Scene<'_>, reach: &Reach) -> Ve
         let members: Vec<&Fact> = groups.iter().filter(|it| it.address("address") == Some(address)).collect();
         let active: Vec<&Fact> = members.iter().copied().filter(|it| it.is("state", "active")).collect();
         match active[..] {
+            // Every router of an anycast gateway forwards, and none is elected.
+            [] if members.iter().any(|it| it.is("state", "anycast")) => {}
             [] => scene.gap(None, format!("No router that was read is active for the gateway {address}."), None),
             [_] => scene
                 .rule_out(format!("Two routers are active for {address}"), members.into_iter().filter_map(state_of)),

@@ -178,6 +178,9 @@ pub struct GatewayGroup {
 
 impl FromRow for GatewayGroup {
     fn from_row(fact: Fact) -> Option<Self> {
-        Some(Self { address: fact.address("address")?, is_active: fact.is("state", "active") })
+        Some(Self {
+            address: fact.address("address")?,
+            is_active: fact.is("state", "active") || fact.is("state", "anycast"),
+        })
     }
 }

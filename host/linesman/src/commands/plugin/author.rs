@@ -1,10 +1,12 @@
 //! Making, signing and looking into plugins. None of this needs a site.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
+use linesman_core::ability::lacks;
 use linesman_core::text::{counted, one_line};
 use linesman_platforms::package::check_name;
 use linesman_platforms::{Package, Packing, Platforms, Registry, SigningKey, Source, Trusted};
@@ -150,6 +152,7 @@ impl Inspect {
                 "name": vetted.draft.name(), "version": package.manifest().version, "kind": kind,
                 "digest": package.digest(), "key": key, "publisher": publisher,
                 "overruled": vetted.overruled(), "description": vetted.draft.description,
+                "abilities": vetted.draft.description.as_ref().map(|it| BTreeMap::from_iter(lacks(&it.parsed_operations).map(|(name, lacks)| (name, json!({ "lacks": lacks }))))),
             }))?;
             return DONE;
         }

@@ -67,6 +67,7 @@ impl Test {
         }
         if is_platform {
             warn_of_untested(&platform, &files);
+            super::requests::print_abilities(platform.description())?;
         }
         say!("{name}: {} of {} passed (--seed {seed})", total - failed, counted(total, "case"))?;
         done_if(failed == 0)

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use linesman_core::Description;
+use linesman_core::ability::lacks;
 use linesman_core::text::one_line;
 use linesman_platforms::{Draft, Kind};
 use serde_json::Value as Json;
@@ -51,7 +52,17 @@ pub fn print_all(draft: &Draft) -> Result<()> {
             _ => values.iter().try_for_each(|value| say!("  {value}"))?,
         }
     }
+    say!()?;
+    print_abilities(description)?;
     print_own_judgement(draft)
+}
+
+pub fn print_abilities(description: &Description) -> Result<()> {
+    let (able, mut unable): (Vec<_>, Vec<_>) = lacks(&description.parsed_operations).partition(|it| it.1.is_empty());
+    let able = Vec::from_iter(able.into_iter().map(|(name, _)| name)).join(", ");
+    say!("{} {}", paint(STRONG, "Its rows give:"), if able.is_empty() { "no ability yet" } else { &able })?;
+    unable.sort_by_key(|(_, lacking)| lacking.len());
+    unable.iter().try_for_each(|(name, lacking)| say!("  {name} lacks the rows of {}", lacking.join(", ")))
 }
 
 /// Every setting that differs, since a changed prompt or a dropped secret pattern matters as much as a new command.

@@ -1,7 +1,9 @@
-//! Finds a subject and a value in one object of a JSON reply, however it is laid out.
+//! Finds a subject and a value in one object of a JSON or XML reply, however it is laid out.
 //!
 //! The scanner follows only brackets and strings and never fails: a document that redaction or a device has
 //! damaged must not fall back to being one long line, in which everything would stand beside everything.
+
+mod xml;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -45,7 +47,7 @@ impl<'a> Documents<'a> {
             Regex::new(r#"(?:\[\s*)*\{\s*"[^"\n]*"\s*:|(?m:^)\[\s*[\["]"#).expect("the pattern is a valid constant")
         });
         let mut documents = Self { text, spans: Vec::new(), objects: Vec::new(), cells: Vec::new() };
-        let mut from = 0;
+        let mut from = documents.scan_xml();
         while let Some(opening) = OPENING.find_at(text, from) {
             from = documents.scan(opening.start());
             documents.spans.push(opening.start()..from);

@@ -1,0 +1,77 @@
+//! When the whole table stands in for a look-up, and when it is too large to.
+
+use linesman_core::{Check, Collection, Coverage, Halt, Operation, Outcome, Request};
+
+use crate::Reader;
+
+const MOST_ROUTES: i64 = 50_000;
+
+impl Reader {
+    pub(crate) async fn collect_operation(
+        &self,
+        device: &str,
+        operation: &Operation,
+        request: &Request,
+    ) -> Result<Collection, Halt> {
+        let target = self.shared.target(device)?;
+        let (is_captured, whole) = (target.device.capture().is_some(), operation.widened());
+        let may_be_huge = whole.is_some() && !is_captured && matches!(operation.name.as_str(), "routes" | "bgp_routes");
+        let commands = async |operation: &Operation| {
+            let steps = self.steps(device, operation).await?.unwrap_or_default();
+            Ok::<_, Halt>(Vec::from_iter(steps.into_iter().map(|step| step.command)))
+        };
+        if let Some(whole) = whole.as_ref().filter(|_| may_be_huge)
+            && let own = commands(operation).await?
+            && !own.is_empty()
+            && own == commands(whole).await?
+            && let Some(why) = self.why_too_large(device, request).await?
+        {
+            let (device, operation, checks, rows) = (target.device.name.clone(), operation.clone(), vec![], vec![]);
+            let coverage = Coverage::Failed(format!("its platform cannot look up one route, and {why}"));
+            return Ok(Collection { device, operation, checks, rows, coverage });
+        }
+
+        let first = self.collect_once(device, operation, request).await?;
+        let is_answered = |check: &Check| match check.outcome {
+            Outcome::Data | Outcome::Empty | Outcome::Rejected | Outcome::Unclear => true,
+            outcome => is_captured && outcome == Outcome::Refused,
+        };
+        if first.checks.is_empty()
+            || !first.rows.is_empty()
+            || first.is_whole()
+            || !first.checks.iter().all(is_answered)
+        {
+            return Ok(first);
+        }
+        let is_tried = |command: &String| first.checks.iter().any(|check| check.command == *command);
+        if let Some(whole) = &whole
+            && !commands(whole).await?.iter().all(is_tried)
+            && !(may_be_huge && self.why_too_large(device, request).await?.is_some())
+            && let second = self.collect_once(device, whole, request).await?
+            && matches!(second.coverage, Coverage::Complete | Coverage::Partial(_))
+        {
+            return Ok(Collection { operation: operation.clone(), ..second });
+        }
+        // A saved table that names the VRF in its rows covers that VRF.
+        let mut of_all = whole.unwrap_or_else(|| operation.clone());
+        if let Some(vrf) = of_all.arguments.remove("vrf").filter(|_| is_captured)
+            && let mut third = self.collect_once(device, &of_all, request).await?
+            && third.rows.iter().any(|cited| cited.row.values.get("vrf") == Some(&vrf))
+        {
+            third.rows.retain(|cited| cited.row.values.get("vrf") == Some(&vrf));
+            return Ok(Collection { operation: operation.clone(), ..third });
+        }
+        Ok(first)
+    }
+
+    /// A full Internet table is never read for the sake of one address.
+    async fn why_too_large(&self, device: &str, request: &Request) -> Result<Option<String>, Halt> {
+        let sizes = self.collect_once(device, &Operation::new("table_sizes"), request).await?;
+        let of_routes = sizes.rows.iter().filter(|cited| cited.row.text("table") == Some("routes"));
+        Ok(match of_routes.filter_map(|cited| cited.row.integer("rows")).reduce(i64::saturating_add) {
+            Some(routes) => (routes > MOST_ROUTES).then(|| format!("its {routes} routes are too many to read")),
+            None if matches!(sizes.coverage, Coverage::Unsupported(_)) => None,
+            None => Some("the size of its table could not be read".to_owned()),
+        })
+    }
+}
