@@ -10,6 +10,7 @@ import soak
 import speed
 import state
 import storage
+import tables
 import tokens
 from rig import Figure
 
@@ -23,6 +24,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     "syslog": service.syslog,
     "log": storage.long_log,
     "state": state.snapshots,
+    "tables": tables.tables,
     "tokens": tokens.model_input,
     "soak": soak.soak,
 }

@@ -5,6 +5,7 @@ mod support;
 
 mod bounds;
 mod breakers;
+mod captures;
 mod cases;
 mod changes;
 mod contexts;
@@ -20,6 +21,7 @@ mod hostile_plugins;
 mod jumps;
 #[cfg(feature = "lab")]
 mod lab;
+mod large_tables;
 mod limits;
 mod logins;
 mod many_devices;
@@ -36,6 +38,8 @@ mod sources;
 mod state;
 mod switching;
 mod symptoms;
+mod templates;
 mod terminal;
+mod vendor_filters;
 mod vendors;
 mod ways;

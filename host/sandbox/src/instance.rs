@@ -5,12 +5,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::Poll;
+use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
 use wasmtime::component::{Component, InstancePre, Linker, ResourceTable};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use crate::clock::TICK;
 use crate::contract::{changes, cli, message, outcomes, rows, setup};
 use crate::limits::MIB;
 use crate::{Fault, Interfaces, Limits, LoadError};
@@ -98,14 +99,18 @@ impl Meter {
         Self { ticks: Arc::clone(&guest.ticks), limits: guest.limits }
     }
 
-    /// A guest gives way either at a tick, which counts towards its running time, or to wait, which starts a timer.
+    /// A guest gives way either at a tick, when its running time is added up, or to wait, which starts a timer.
     pub(crate) async fn run<T>(self, call: impl Future<Output = wasmtime::Result<T>>) -> Result<T, Fault> {
         let mut call = pin!(call);
-        let mut timer = None;
+        let (mut timer, mut running) = (None, Duration::ZERO);
         poll_fn(|cx| {
-            let ticks = self.ticks.load(Ordering::Relaxed);
+            let (ticks, before) = (self.ticks.load(Ordering::Relaxed), processor_time());
             if let Poll::Ready(result) = call.as_mut().poll(cx) {
                 return Poll::Ready(result.map_err(|error| self.fault(&error)));
+            }
+            running += processor_time().saturating_sub(before);
+            if running > self.limits.running {
+                return Poll::Ready(Err(Fault::Running(self.limits.running)));
             }
             if timer.is_none() && ticks == self.ticks.load(Ordering::Relaxed) {
                 timer = Some(Box::pin(tokio::time::sleep(self.limits.waiting)));
@@ -132,6 +137,11 @@ impl Meter {
     }
 }
 
+/// This thread's, so that other work on a busy host does not count against a plugin.
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 /// The host's side of an instance.
 pub(crate) struct Guest {
     wasi: WasiCtx,
@@ -155,9 +165,7 @@ impl Guest {
         store.set_hostcall_fuel(limits.result);
         store.set_max_component_handles(MAX_HANDLES);
         store.epoch_deadline_callback(move |store| {
-            if TICK * store.data().ticks.fetch_add(1, Ordering::Relaxed) >= limits.running {
-                return Err(Fault::Running(limits.running).into());
-            }
+            store.data().ticks.fetch_add(1, Ordering::Relaxed);
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
         store

@@ -10,7 +10,7 @@ pub struct Limits {
     pub compiling: Duration,
     /// Bytes that the compiler may take for the first 4 MiB of code. Each further 4 MiB adds a quarter.
     pub compiler_memory: usize,
-    /// For one call. It counts the time that the plugin runs, so a busy host does not fail a sound plugin.
+    /// For one call. It counts the processor's time, so a busy host does not fail a sound plugin.
     pub running: Duration,
     /// For what is left of a call once the plugin has first slept or waited, which a sound one never does.
     pub waiting: Duration,

@@ -62,24 +62,22 @@ impl<'a> Matcher<'a> {
     ) -> Option<Vec<String>> {
         let leeway = Leeway::of_read(name);
         let widened = matches!(leeway, Leeway::Narrowing).then(|| arguments.widened());
-        let mut in_part = None;
-        for arguments in std::iter::once(arguments).chain(&widened) {
-            let own = operations::choose(name, forms, arguments, release, leeway).ok();
-            let entries = self.saved.entries.get(name).into_iter().flatten();
-            let others = entries.filter_map(|form| form.fill(arguments, leeway).ok());
-            for filled in own.into_iter().chain(others) {
-                let (mut found, mut missing) = (Vec::new(), Vec::new());
-                for step in filled {
-                    let (is_needed, line) = (step.is_always_sent(), step.line.clone());
-                    let replies = self.replies_to(step, arguments, commands);
-                    missing.extend((is_needed && replies.is_empty()).then_some(line));
-                    found.extend(replies);
-                }
-                match (found.is_empty(), missing.is_empty()) {
-                    (true, _) => {}
-                    (false, true) => return Some(found),
-                    (false, false) => in_part = in_part.or(Some([found, missing].concat())),
-                }
+        let (asked, mut in_part) = (|| std::iter::once(arguments).chain(&widened), None);
+        let own = asked().filter_map(|it| Some((it, operations::choose(name, forms, it, release, leeway).ok()?)));
+        let entries = self.saved.entries.get(name).into_iter().flatten();
+        let others = entries.flat_map(|form| asked().filter_map(|it| Some((it, form.fill(it, leeway).ok()?))));
+        for (arguments, filled) in own.chain(others) {
+            let (mut found, mut missing) = (Vec::new(), Vec::new());
+            for step in filled {
+                let (is_needed, line) = (step.is_always_sent(), step.line.clone());
+                let replies = self.replies_to(step, arguments, commands);
+                missing.extend((is_needed && replies.is_empty()).then_some(line));
+                found.extend(replies);
+            }
+            match (found.is_empty(), missing.is_empty()) {
+                (true, _) => {}
+                (false, true) => return Some(found),
+                (false, false) => in_part = in_part.or(Some([found, missing].concat())),
             }
         }
         in_part

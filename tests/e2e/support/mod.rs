@@ -67,9 +67,14 @@ impl TestSite {
         site
     }
 
+    /// A folder with nothing in it yet.
+    pub fn empty() -> Self {
+        Self { dir: TempDir::new().unwrap() }
+    }
+
     /// Its default credential is the simulator's, with the password in `NOC_PASSWORD`.
     pub fn unpinned(inventory: &str, settings: &str) -> Self {
-        let site = Self { dir: TempDir::new().unwrap() };
+        let site = Self::empty();
         site.write("inventory.csv", inventory);
         site.configure(settings);
         site

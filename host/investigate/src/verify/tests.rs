@@ -307,3 +307,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_claim_about_xml_must_hold_within_one_element() {
+    let xml = "<response status=\"success\"><result><entry name=\"ae1\"><state>up</state><mtu>1500</mtu><idle/></entry>\
+               <entry name=\"ae2\"><state>down</state><mtu>9000</mtu></entry></result></response>";
+    check(xml, &[("ae1", "up"), ("ae2", "9000")], &[("ae1", "down"), ("ae2", "1500")]);
+}

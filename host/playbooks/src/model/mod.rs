@@ -4,6 +4,7 @@
 
 mod bridge;
 mod filter;
+mod hooks;
 mod node;
 mod packet;
 mod route;

@@ -1,7 +1,7 @@
 //! Questions that ask for a fact. The JSON of questions and results is public and stored: it only ever grows.
 
 mod collect;
-mod edge;
+pub(crate) mod edge;
 pub(crate) mod facts;
 pub(crate) mod gather;
 mod locate;

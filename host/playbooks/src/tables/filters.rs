@@ -1,5 +1,6 @@
 //! Packet filters and address translation, as chains of typed rules.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -128,6 +129,13 @@ impl Ruleset {
     /// Whether it is of access lists and policies, and not of a kernel's tables.
     pub fn is_of_lists(&self) -> bool {
         self.chains.iter().all(|chain| chain.family.is_none())
+    }
+
+    /// The interfaces that lists are bound to at this hook.
+    pub fn bound_ports(&self, hook: Hook) -> BTreeSet<&str> {
+        let rules = self.chains.iter().filter(|chain| chain.hook == Some(hook)).flat_map(|chain| &chain.rules);
+        let bindings = rules.map(|rule| &rule.fact).filter(|fact| fact.kind == "filter_binding");
+        bindings.filter_map(|binding| binding.text("in_interface").or(binding.text("out_interface"))).collect()
     }
 
     pub fn zone_of(&self, interface: &str) -> Option<&str> {

@@ -161,7 +161,9 @@ impl Topology {
                     Some(node) => (&mut links, end(node, remote)),
                     None => (&mut unknown_neighbors, end(&neighbor.label(), remote)),
                 };
-                if !by_name.get(b.device.as_str()).is_some_and(|far| contradicts(far, device, neighbor, &names)) {
+                if !by_name.get(b.device.as_str()).is_some_and(|far| {
+                    contradicts(far, device, neighbor, &names) || is_overheard(far, device, neighbor, &names)
+                }) {
                     enter(cables, Cable { a, b, evidence: vec![neighbor.evidence], inferred_from: None });
                 }
             }
@@ -176,6 +178,20 @@ fn contradicts(far: &MappedDevice, near: &MappedDevice, seen: &Neighbor, names: 
     let is_there = |own: &&Neighbor| seen.remote_interface.as_ref().is_some_and(|port| same_port(port, &own.interface));
     let there: Vec<_> = far.neighbors.iter().filter(is_there).filter_map(|own| own.node(names)).collect();
     far.read_at > near.read_at && !there.is_empty() && !there.contains(&near.name.as_str())
+}
+
+/// A port with several neighbours is on a shared segment, and is linked only to those that see it too.
+fn is_overheard(far: &MappedDevice, near: &MappedDevice, seen: &Neighbor, names: &Names) -> bool {
+    let is_another =
+        |other: &Neighbor| other.interface == seen.interface && other.node(names).is_some_and(|it| it != far.name);
+    let sees_it = |own: &Neighbor| {
+        own.node(names) == Some(&near.name)
+            && own.remote_interface.as_ref().is_none_or(|port| same_port(port, &seen.interface))
+    };
+    far.unread.is_empty()
+        && !far.neighbors.is_empty()
+        && near.neighbors.iter().any(is_another)
+        && !far.neighbors.iter().any(sees_it)
 }
 
 /// A cable is listed by both its ends, and by both LLDP and CDP.

@@ -36,7 +36,7 @@ fn keys_and_parents_give_values_and_a_row_spans_its_innermost_object() {
         "distance=1 prefix=10.9.0.0/16 selected=false vrf=red",
     ];
     assert_eq!(table(&parsed), expected);
-    assert_eq!(parsed.not_understood, []);
+    assert!(parsed.not_understood.is_empty(), "{parsed:?}");
     let row = &parsed.rows[1];
     assert_eq!(&ROUTES[row.span.clone()], r#"{"via": "10.1.2.1"}"#);
     let quotes = ["prefix", "distance", "selected"].map(|name| &ROUTES[row.value_spans[name].clone()]);

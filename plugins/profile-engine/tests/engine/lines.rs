@@ -74,7 +74,7 @@ fn rows_inherit_from_headings_and_say_where_each_value_stands() {
         "discard=true prefix=10.2.0.0/16 protocol=static vrf=red",
     ];
     assert_eq!(table(&parsed), expected);
-    assert_eq!(parsed.not_understood, []);
+    assert!(parsed.not_understood.is_empty(), "{parsed:?}");
     let quote = |row: usize, name: &str| &text[parsed.rows[row].value_spans[name].clone()];
     assert_eq!([quote(1, "prefix"), quote(1, "interface"), quote(2, "discard")], ["10.0.0.0/8", "Lo0", "is discarded"]);
     assert_eq!(&text[parsed.rows[1].span.clone()], "     via 10.1.2.1, Lo0");

@@ -4,9 +4,11 @@
 
 mod clauses;
 mod json;
+mod layouts;
 mod lines;
 mod mistakes;
 mod render;
+mod saved;
 
 use linesman_plugin::{Context, Operation, Parsed, Platform, Plugin, Problem, Reply};
 use linesman_profile_engine::Engine;
