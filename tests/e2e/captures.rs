@@ -71,6 +71,9 @@ async fn a_capture_says_how_old_it_is_and_is_never_probed_or_dialled() {
     assert!(dated.count() > 0);
 
     assert_eq!(site.run(&["run", "r1", "ping 192.0.2.9", "--json"]).await.expect(1).column("outcome"), ["refused"]);
+    let taken = site.run(&["baseline", "take", "then"]).await.expect(0);
+    assert!(taken.stderr.contains("2020-01-01"), "{}", taken.stderr);
+    site.run(&["doctor"]).await.expect(0);
     assert!(!site.run(&["egress"]).await.expect(0).stdout.contains("r1"));
 }
 

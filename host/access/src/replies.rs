@@ -11,8 +11,8 @@ use crate::Reader;
 use crate::access::locked;
 use crate::steps::Tries;
 
-/// The latest answer. Its lock is held while the commands are in flight.
-type Latest = Arc<tokio::sync::Mutex<Option<Vec<Tries>>>>;
+/// The latest answer, and the steps that got it. Its lock is held while the commands are in flight.
+type Latest = Arc<tokio::sync::Mutex<Option<(Vec<Step>, Vec<Tries>)>>>;
 
 #[derive(Default)]
 pub(crate) struct Replies(Mutex<HashMap<(String, Vec<String>), Latest>>);
@@ -24,7 +24,7 @@ impl Reader {
         steps: &[Step],
         request: &Request,
     ) -> Result<Vec<Tries>, Halt> {
-        let key = (device.name.clone(), steps.iter().flat_map(Step::commands).cloned().collect());
+        let key = (device.name.clone(), steps.iter().map(|step| step.command.clone()).collect());
         let Some(reuse) = request.reuse else {
             // What is kept would now be older than the newest reply.
             locked(&self.replies.0).remove(&key);
@@ -32,12 +32,17 @@ impl Reader {
         };
         let latest = locked(&self.replies.0).entry(key).or_default().clone();
         let mut latest = latest.lock().await;
-        if let Some(earlier) = latest.as_ref().filter(|it| it.iter().flatten().all(|check| is_good(check, reuse))) {
+        // Steps that begin alike may have other further ways, and so share only what their first ways gave.
+        let is_first_way = |(step, tries): (&Step, &Tries)| matches!(&tries[..], [check] if check.command == step.command && check.outcome.succeeded());
+        if let Some((their_steps, earlier)) = latest.as_ref()
+            && (their_steps == steps || steps.iter().zip(earlier).all(is_first_way))
+            && earlier.iter().flatten().all(|check| is_good(check, reuse))
+        {
             let mut earlier = earlier.clone();
             earlier.iter_mut().flatten().for_each(|check| check.notes.push(REUSED.into()));
             return Ok(earlier);
         }
-        Ok(latest.insert(self.run_steps(device, steps, request).await?).clone())
+        Ok(latest.insert((steps.to_vec(), self.run_steps(device, steps, request).await?)).1.clone())
     }
 }
 

@@ -67,7 +67,7 @@ impl Reader {
     ) -> Result<BoxStream<'static, Sighting>, Halt> {
         let site = &self.shared.site;
         let (mut hosts, mut seen) = (Vec::new(), HashSet::new());
-        for device in devices {
+        for device in devices.iter().filter(|device| device.capture().is_none()) {
             let jumps = site.settings_for(device).jump.map(|last| site.config.jump_chain(&last)).unwrap_or_default();
             let jumps = jumps.into_iter().map(|(name, _)| Host::Jump(name.to_owned()));
             hosts.extend(jumps.chain([Host::Device(device.name.clone())]).filter(|host| seen.insert(host.clone())));

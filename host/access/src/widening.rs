@@ -1,6 +1,6 @@
 //! When the whole table stands in for a look-up, and when it is too large to.
 
-use linesman_core::{Check, Collection, Coverage, Halt, Operation, Outcome, Request};
+use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Outcome, Request};
 
 use crate::Reader;
 
@@ -70,8 +70,15 @@ impl Reader {
         let of_routes = sizes.rows.iter().filter(|cited| cited.row.text("table") == Some("routes"));
         Ok(match of_routes.filter_map(|cited| cited.row.integer("rows")).reduce(i64::saturating_add) {
             Some(routes) => (routes > MOST_ROUTES).then(|| format!("its {routes} routes are too many to read")),
-            None if matches!(sizes.coverage, Coverage::Unsupported(_)) => None,
-            None => Some("the size of its table could not be read".to_owned()),
+            // Only BGP brings that many.
+            None => {
+                let peers = self.collect_once(device, &Operation::new("bgp"), request).await?;
+                let is_many = |peer: &CitedRow| match peer.row.integer("prefixes_received") {
+                    Some(prefixes) => prefixes > MOST_ROUTES,
+                    None => peer.row.text("state") == Some("established"),
+                };
+                peers.rows.iter().any(is_many).then(|| "BGP may have given it too many routes to read".to_owned())
+            }
         })
     }
 }

@@ -82,7 +82,12 @@ impl Reader {
         }
         let lines = String::from_iter(announced.iter().map(|line| format!("  {}\n", rules.redactor.redact(line))));
         let plan = format!("To {}, after the platform's login steps, as they are needed:\n{lines}", device.name);
-        let intent = self.announce(Some(device), if lines.is_empty() { lines } else { plan }, request).await?;
+        let plan = match device.capture() {
+            Some(_) => format!("To read the capture of {}, which sends nothing\n", device.name),
+            None if lines.is_empty() => lines,
+            None => plan,
+        };
+        let intent = self.announce(Some(device), plan, request).await?;
         let (shared, device) = (self.shared.clone(), device.name.clone());
         let withheld = Withheld { shared, device, intent, announced, replies: Mutex::default() };
         Ok(Self { withheld: Some(Arc::new(withheld)), replies: Arc::default(), ..self.clone() })

@@ -9,21 +9,23 @@ static STANDARD: Words = Words::of(
     destination destination_port destination_type discard distance domain dont_fragment dormant drops dynamic
     enabled error error_disabled error_from event export_map export_targets families family flooding
     forwarding_changes forwarding_vlans free ge goto group hello_seconds hidden hook hop hostname icmp_code
-    icmp_type icmp_types idle_percent import_map import_targets in_interface in_interfaces installed instance
-    interface inverted ip_version isolated lag last_change_interface last_change_seconds last_reset le learning
+    icmp_type icmp_types idle_percent import_map import_targets in_interface in_interfaces in_zone in_zones installed instance
+    interface interfaces inverted ip_version isolated lag last_change_interface last_change_seconds last_reset le learning
     length level limit link_down local local_address local_as local_preference local_router_id longer_than
-    loss_percent mac mark master match_community match_family match_other match_prefix_list max_hops members message
+    loss_percent mac mark master match_community match_family match_other match_prefix_list match_prefixes
+    max_hops members message
     metric mode model mtu multihop name native_vlan neighbor net network network_type next_hop next_hop_reachable
     not_destination not_destination_port not_icmp_types not_in_interfaces not_mark not_out_interfaces not_protocols
     not_source not_source_port not_states not_syn offset_ms oper other other_actions other_filter_in
-    other_filter_in6 other_filter_out other_filter_out6 out_interface out_interfaces overlimits packets parent
+    other_filter_in6 other_filter_out other_filter_out6 out_interface out_interfaces out_zone out_zones
+    overlimits packets parent
     passive password peer peer_interface peer_link percent policy policy_missing_in policy_missing_in6
     policy_missing_out policy_missing_out6 port prefix prefix_limit prefix_list_in prefix_list_in6 prefix_list_out
     prefix_list_out6 prefixes_received prefixes_sent priority protocol protocols queries random rate_bps
     rate_limited rate_over rd reason received recursive redistribute refused rejects remote_address remote_as
     remote_interface remote_name reset_by reset_cause role root root_mac root_port route route_map route_map_in
     route_map_in6 route_map_out route_map_out6 router_id rows running rx_alarm rx_bps rx_bytes rx_dbm rx_drops
-    rx_errors rx_packets secondary selected sent sequence server set_community set_mark set_next_hop set_other
+    rx_errors rx_packets scope secondary selected services sent sequence server set_community set_mark set_next_hop set_other
     shutdown size slow source source_check source_port speed_bps state states stratum suppress_length syn
     synchronized system table target throw time to_address to_port topology_changes total ttl_security_hops tx_alarm
     tx_bps tx_bytes tx_dbm tx_drops tx_errors tx_packets type uptime uptime_seconds usable used valid value version

@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use linesman_core::Device;
+use linesman_core::text::counted;
 use linesman_platforms::Platforms;
 use linesman_server::{Attachment, Client};
+use linesman_site::captures::{self, Capture};
 use linesman_site::{Config, SITE_FILE, Site};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -81,6 +84,24 @@ impl Context {
         crate::commands::policy::validate(&site.dir, &site.config.policy)?;
         site.warnings.iter().for_each(|warning| note!("{} {warning}", paint(DOUBTFUL, "warning:")));
         Ok((site, platforms))
+    }
+
+    /// For a command whose answer has no report to say so.
+    pub fn note_captures(&self) -> Result<()> {
+        let Some(dir) = self.optional_site_dir().filter(|dir| !self.is_remote() && captures::has_any(dir)) else {
+            return Ok(());
+        };
+        let site = Site::load(dir, &*self.platforms()?.catalog())?;
+        let names = Vec::from_iter(site.inventory.devices().iter().filter_map(Device::capture));
+        let replies = names.iter().filter_map(|name| Capture::read(dir, name).ok()).flat_map(|it| it.replies);
+        if let Some(oldest) = replies.min_by_key(|reply| reply.captured_at) {
+            let (count, age) = (counted(names.len(), "capture"), oldest.age());
+            note!(
+                "{} This site has {count}, the oldest {age}. Such a device may be otherwise now.",
+                paint(DOUBTFUL, "Note:")
+            );
+        }
+        Ok(())
     }
 
     /// Does `work` as a client of the site's owner, which is this process if there is no other.

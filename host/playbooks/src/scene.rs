@@ -255,7 +255,11 @@ impl<'a> Scene<'a> {
         let mut attempt = Attempt::default();
         for row in self.rows_for(&ask.node, &ask.operation.name, ask.plane).await {
             attempt.offered = true;
-            if self.unreachable_rows.contains(&row) {
+            // A capture gives the same numbers each time, which would pass for counters that stand still.
+            let is_a_sample =
+                ask.freshness == Freshness::Resample && ["counters", "shapers"].contains(&&*ask.operation.name);
+            let is_captured = self.bench.inventory().get(&row).is_some_and(|row| row.capture().is_some());
+            if self.unreachable_rows.contains(&row) || is_a_sample && is_captured {
                 continue;
             }
             match self.bench.collect(&row, &ask.operation, reason, ask.freshness).await {

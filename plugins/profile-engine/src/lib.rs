@@ -16,6 +16,7 @@ mod json;
 mod lines;
 mod operations;
 mod parser;
+mod passages;
 mod paths;
 mod pattern;
 mod pieces;

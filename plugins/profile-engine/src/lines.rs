@@ -58,7 +58,13 @@ pub fn parse<'a>(rules: &'a [Rule], clauses: Option<&'a Clauses>, job: Job<'a>, 
     let is_one_row = rules.iter().all(|rule| rule.role != Role::Row);
     let mut records = Records { all: vec![Record { is_row: is_one_row, ..Record::default() }], innermost: 0 };
     let mut parsed = Parsed::default();
+    let mut awaited = None::<&str>;
     for (span, line) in job.reply.lines() {
+        if let Some(closes) = awaited {
+            awaited = Some(closes).filter(|closes| !line.contains(closes));
+            continue;
+        }
+        awaited = job.passage_opened_by(line);
         let line = line.trim_end();
         let span = span.start..span.start + line.len();
         if line.is_empty() || records.take(rules, job, line, &span) || job.ignores(line) {
@@ -67,6 +73,7 @@ pub fn parse<'a>(rules: &'a [Rule], clauses: Option<&'a Clauses>, job: Job<'a>, 
         records.set_aside(line);
         parsed.not_understood.push(span);
     }
+    parsed.incomplete = awaited.map(|_| "a passage of free text, such as a banner, does not end".into());
     let resume = (is_piece && !is_one_row).then(|| records.resumption(job.reply.text.len()));
     for position in 0..records.all.len() {
         let Record { is_row: true, span: Some(span), .. } = &records.all[position] else { continue };

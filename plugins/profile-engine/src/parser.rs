@@ -12,6 +12,7 @@ use crate::columns::Columns;
 use crate::conditions::Conditions;
 use crate::document::{self, Read, Table};
 use crate::lines::{self, Rule};
+use crate::passages::Passage;
 use crate::paths::{self, RowPath, Syntax};
 use crate::pattern::Pattern;
 use crate::pieces;
@@ -42,6 +43,7 @@ pub struct Parser {
     paths: Vec<RowPath>,
     syntax: Syntax,
     ignore: Vec<Pattern>,
+    passages: Vec<Passage>,
     values: Vec<(String, Recipe)>,
     require: Vec<String>,
     merge: Vec<String>,
@@ -93,6 +95,7 @@ impl Parser {
             each: table.get("each", document::owned_text)?,
             incomplete: table.get("incomplete", document::owned_text)?,
             ignore: table.list("ignore", Pattern::read)?,
+            passages: Vec::new(),
             values: Vec::new(),
             require: table.list("require", document::owned_text)?,
             merge: table.list("merge", document::owned_text)?,
@@ -107,6 +110,7 @@ impl Parser {
         }
         if let Some(shared) = shared {
             parser.ignore.extend(shared_table(shared)?.list("ignore", Pattern::read)?);
+            parser.passages = shared_table(shared)?.list("passages", Passage::read)?;
         }
         let shared = |name: &str| shared?.get("values")?.get(name);
         let mut values = table.entries("values", |name, own| Recipe::read(name, Some(own), shared(name)))?;
@@ -123,6 +127,7 @@ impl Parser {
     pub fn check_shared(json: &Json) -> Read<()> {
         let table = shared_table(json)?;
         table.list("ignore", Pattern::read)?;
+        table.list("passages", Passage::read)?;
         table.entries("values", |name, json| Recipe::read(name, Some(json), None)).map(drop)
     }
 
@@ -219,7 +224,12 @@ impl Parser {
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// The text that ends the passage which this line opens.
+    pub fn passage_opened_by(self, line: &'a str) -> Option<&'a str> {
+        self.parser.passages.iter().find_map(|passage| passage.opened_by(line))
+    }
+
     pub fn ignores(self, text: &str) -> bool {
         text.trim().is_empty() || self.parser.ignore.iter().any(|pattern| pattern.is_match(text))
     }
@@ -265,7 +275,7 @@ impl Job<'_> {
         }
     }
 
-    fn look_up<'a>(self, source: &str, in_reply: LookUp<'a, '_>) -> Vec<Found<'a>> {
+    fn look_up<'f>(self, source: &str, in_reply: LookUp<'f, '_>) -> Vec<Found<'f>> {
         match source.strip_prefix('$') {
             Some(name) => self.arguments.get(name).map(|word| Found::derived(word.into(), None)).into_iter().collect(),
             None => in_reply(source),
@@ -274,5 +284,5 @@ impl Job<'_> {
 }
 
 fn shared_table(json: &Json) -> Read<Table<'_>> {
-    Table::new(json, &["ignore", "values"])
+    Table::new(json, &["ignore", "passages", "values"])
 }

@@ -177,6 +177,12 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Exit {
+        if matches!(
+            self,
+            Self::Collect(_) | Self::Baseline(_) | Self::Assert(_) | Self::Discover(_) | Self::Topology(_)
+        ) {
+            context.note_captures()?;
+        }
         match self {
             Self::Demo(command) => command.run().await,
             Self::Init(command) => command.run(context).await,

@@ -178,7 +178,8 @@ async fn both_ways(
     } else {
         paths.reverse = Some(direction(scene, query, course.packet.reply(), replies.iter(), observations));
     }
-    let requests = journey.exchanges.iter().map(|exchange| &exchange.request);
+    // A connection whose first packet passes is still stopped if its next one is dropped.
+    let requests = journey.exchanges.iter().map(|exchange| exchange.later.as_ref().unwrap_or(&exchange.request));
     let forward = paths.forward.insert(direction(scene, query, course.packet, requests, observations));
     let failing = forward.ends.iter().any(|end| !matches!(end.outcome, Outcome::Arrives | Outcome::Attached));
     admit_unknown(scene, &journey);

@@ -12,7 +12,7 @@ const REASON: &str = "to see how fast its byte counters rise";
 /// None if no way in counts bytes.
 pub(super) async fn sample(bench: &dyn Bench, rows: &[&Device], operation: &Operation) -> Option<Collection> {
     let (counters, interfaces) = (Operation::new("counters"), Operation::new("interfaces"));
-    for row in rows {
+    for row in rows.iter().filter(|row| row.capture().is_none()) {
         let first = bench.collect(&row.name, &counters, REASON, Freshness::Resample).await.ok()?;
         if first.coverage == Coverage::Complete && first.rows.iter().all(|it| it.row.integer("rx_bytes").is_none()) {
             continue;

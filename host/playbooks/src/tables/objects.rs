@@ -58,6 +58,10 @@ impl<'a> Objects<'a> {
             let agrees = |set: &Fact, key| set.text(key).zip(rule.text(key)).is_none_or(|(own, other)| own == other);
             let mut rows = self.sets.get(name.trim_matches('"')).cloned().unwrap_or_default();
             rows.retain(|set| agrees(set, "table") && agrees(set, "family"));
+            // Which of two definitions a rule means is not known.
+            if rows.iter().any(|set| set.text("scope") != rows[0].text("scope")) && !agree(&rows) {
+                rows.clear();
+            }
             members.extend((rows.is_empty() || rows.iter().any(|set| set.flag("dynamic"))).then_some(None));
             pending.extend(rows.iter().flat_map(|set| set.list("members")).map(String::as_str).rev());
         }
@@ -71,4 +75,11 @@ impl<'a> Objects<'a> {
             None => vec![Span::Port(zone.to_owned())],
         }
     }
+}
+
+/// Whether each scope gives the name the same members.
+fn agree(rows: &[&Fact]) -> bool {
+    let mut scopes = HashMap::<_, HashSet<&String>>::new();
+    rows.iter().for_each(|set| scopes.entry(set.text("scope")).or_default().extend(set.list("members")));
+    scopes.values().zip(scopes.values().skip(1)).all(|(one, other)| one == other)
 }

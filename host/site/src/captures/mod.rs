@@ -86,6 +86,10 @@ impl SavedReply {
     }
 }
 
+pub fn has_any(site: &Path) -> bool {
+    site.join(FOLDER).is_dir()
+}
+
 /// A name must stay within the folder of captures.
 pub fn is_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('.') && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))

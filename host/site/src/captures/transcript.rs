@@ -24,6 +24,10 @@ static PAGER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)^ *<?-+ ?\(?more( \d+%)?\)? ?-+>?(?: *(?:\x08+|\x1b\[\d+D) +(?:\x08+|\x1b\[\d+D))?")
         .expect("the pattern is valid")
 });
+static SEARCH: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\| *(i|in[a-z]*|e|ex[a-z]*|b|be[a-z]*|s|se[a-z]*|m|ma[a-z]*|e?grep|find) ")
+        .expect("the pattern is valid")
+});
 static ESCAPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b(\[[\d;?]*[A-Za-z]|\][^\x07]*\x07|[=>])").expect("the pattern is valid"));
 
@@ -70,8 +74,8 @@ pub(super) fn replies(text: &str, device: &str) -> Vec<SavedReply> {
     }
     // Nothing shows that the log did not end in the middle of this reply.
     replies.last_mut().filter(|_| is_open && awaits_prompt).into_iter().for_each(|reply| reply.cut_short = true);
-    // What was typed may be a password, or a line of configuration.
-    replies.retain(|reply| is_read(&reply.command));
+    // What was typed may be a password, a line of configuration, or a search for a secret.
+    replies.retain(|reply| is_read(&reply.command) && !SEARCH.is_match(&reply.command));
     replies.iter_mut().for_each(|reply| reply.output = reply.output.trim_matches('\n').to_owned());
     replies
 }
@@ -113,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_log_gives_each_device_its_replies_and_marks_those_that_did_not_end() {
-        let log = "Password:\nr1>enable\nr1#show clockk\x08\n10:00\nr1#sh ip route\nB> 1\n --More-- \x08\x08  \x08\x08two\n\
+        let log = "Password:\nr1>enable\nr1#show run | inc s3cret\nr1#show clockk\x08\n10:00\nr1#sh ip route\nB> 1\n --More-- \x08\x08  \x08\x08two\n\
                    r1#show arp\none\n --More-- \x08\x08  \x08\x08r1#ssh r2\nadmin@r2> show version\nHostname: r2\n";
         let wanted = ["r1|show clock|10:00|false", "r1|sh ip route|B> 1\ntwo|false", "r1|show arp|one|true"];
         assert_eq!(cut(log), [&wanted[..], &["r2|show version|Hostname: r2|true"]].concat());

@@ -124,6 +124,15 @@ fn variants(name: &str) -> Vec<Operation> {
                 ("mark", "0x1".into()),
                 ("vrf", "BLUE".into()),
             ],
+            "policy_test" => vec![
+                ("source", other.into()),
+                ("protocol", "tcp".into()),
+                ("source_port", 50000.into()),
+                ("destination_port", 443.into()),
+                ("in_interface", "port1".into()),
+                ("in_zone", "trust".into()),
+                ("out_zone", "untrust".into()),
+            ],
             "ping" | "traceroute" => vec![
                 ("port", 443.into()),
                 ("protocol", "tcp".into()),
@@ -152,7 +161,7 @@ fn variants(name: &str) -> Vec<Operation> {
         let chosen = [&[][..], &arguments].into_iter().chain(arguments.windows(1)).chain(arguments.windows(2));
         variants.extend(chosen.map(|chosen| {
             let required = match name {
-                "ping" | "traceroute" | "route_lookup" => Operation::new(name).with("destination", host),
+                "ping" | "traceroute" | "route_lookup" | "policy_test" => Operation::new(name).with("destination", host),
                 "connect" => Operation::new(name).with("destination", host).with("port", 443),
                 "bgp_advertised" => Operation::new(name).with("neighbor", host),
                 _ => Operation::new(name),

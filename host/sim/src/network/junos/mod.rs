@@ -15,6 +15,10 @@ pub fn reply(scope: &Scope<'_>, words: &[&str]) -> Option<String> {
         ["show", "version"] => format!("Hostname: {}\nModel: vmx\nJunos: 22.4R2.8", view.router().name),
         ["show", "bgp", ..] if !view.runs_bgp() => "BGP is not running".into(),
         ["show", "configuration", "routing-options", "static", "|", "display", "set"] => String::new(),
+        ["show", "configuration", "policy-options", "|", "display", "inheritance"] => String::new(),
+        ["show", "configuration", "|", "display", "inheritance"] => {
+            format!("version 22.4R2.8;\nsystem {{\n    host-name {};\n}}", view.router().name)
+        }
         ["show", topic @ .., "|", "display", "json"] => print(&model(scope, topic)?, 0),
         ["ping", options @ ..] => ping(&view.probe(options)?),
         ["traceroute", options @ ..] => {
