@@ -148,3 +148,17 @@ async fn operations_with_one_command_share_its_reply_unless_asked_afresh() {
         assert_eq!((shell.sent().len(), &report["usage"]["commands"]), (sent, &json!(sent)), "{:?}", shell.sent());
     }
 }
+
+#[tokio::test]
+async fn the_way_that_worked_for_one_table_is_not_taken_for_another() {
+    let answer = |line: &str| match line {
+        "show running-config" => Answer::text("version 15.9\nhostname r1\nend"),
+        _ => Answer::text("Command authorization failed."),
+    };
+    let device = Device::new("r1#", answer).start().await.unwrap();
+    let shell = Shell { site: TestSite::of(&[("r1", "cisco_ios", &device)], FAST).await, device };
+    let report =
+        shell.case(&["addresses", "filters", "route_maps"].map(|operation| (operation, json!([]), false))).await;
+    let sent = Vec::from_iter(shell.sent().into_iter().filter(|line| line.starts_with("show")));
+    assert_eq!(sent, ["show ip interface", "show running-config", "show route-map"], "{report}");
+}

@@ -30,7 +30,7 @@ impl Reader {
         let (rules, release) = (self.rules_of(device).await?, device.version.as_deref());
         let (checks, (rows, coverage)) = match self.steps(&device.name, operation).await? {
             Ok(steps) => {
-                let done = self.run_or_reuse(device, &steps, request).await?;
+                let done = self.run_steps(device, &steps, request).await?;
                 let parsed = parse(Parsing { platform: &rules.platform, operation, release }, &steps, &done).await;
                 (done.into_iter().flatten().collect(), parsed)
             }

@@ -1,52 +1,81 @@
 //! The replies that one case has had, so that operations with the same commands send them once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 use linesman_core::{Check, Device, Halt, REUSED, Request, Reuse};
-use linesman_platforms::Step;
+use linesman_platforms::Sign;
+use tokio::sync::OwnedMutexGuard;
 
 use crate::Reader;
 use crate::access::locked;
-use crate::steps::Tries;
 
-/// The latest answer, and the steps that got it. Its lock is held while the commands are in flight.
-type Latest = Arc<tokio::sync::Mutex<Option<(Vec<Step>, Vec<Tries>)>>>;
-
+/// The latest reply to each device's commands. A lock is held while its command is in flight.
 #[derive(Default)]
-pub(crate) struct Replies(Mutex<HashMap<(String, Vec<String>), Latest>>);
+pub(crate) struct Replies(Mutex<HashMap<(String, String), Latest>>);
 
-impl Reader {
-    pub(crate) async fn run_or_reuse(
-        &self,
-        device: &Device,
-        steps: &[Step],
-        request: &Request,
-    ) -> Result<Vec<Tries>, Halt> {
-        let key = (device.name.clone(), steps.iter().map(|step| step.command.clone()).collect());
-        let Some(reuse) = request.reuse else {
-            // What is kept would now be older than the newest reply.
-            locked(&self.replies.0).remove(&key);
-            return self.run_steps(device, steps, request).await;
+type Latest = Arc<tokio::sync::Mutex<Option<Check>>>;
+
+impl Replies {
+    async fn latest(&self, device: &Device, command: &str, request: &Request) -> OwnedMutexGuard<Option<Check>> {
+        let key = (device.name.clone(), command.to_owned());
+        let latest = match request.reuse {
+            Some(_) => locked(&self.0).entry(key).or_default().clone(),
+            None => {
+                // What is kept would now be older than the newest reply.
+                locked(&self.0).remove(&key);
+                Latest::default()
+            }
         };
-        let latest = locked(&self.replies.0).entry(key).or_default().clone();
-        let mut latest = latest.lock().await;
-        // Steps that begin alike may have other further ways, and so share only what their first ways gave.
-        let is_first_way = |(step, tries): (&Step, &Tries)| matches!(&tries[..], [check] if check.command == step.command && check.outcome.succeeded());
-        if let Some((their_steps, earlier)) = latest.as_ref()
-            && (their_steps == steps || steps.iter().zip(earlier).all(is_first_way))
-            && earlier.iter().flatten().all(|check| is_good(check, reuse))
-        {
-            let mut earlier = earlier.clone();
-            earlier.iter_mut().flatten().for_each(|check| check.notes.push(REUSED.into()));
-            return Ok(earlier);
-        }
-        Ok(latest.insert((steps.to_vec(), self.run_steps(device, steps, request).await?)).1.clone())
+        latest.lock_owned().await
     }
 }
 
-fn is_good(check: &Check, Reuse { within, after }: Reuse) -> bool {
+impl Reader {
+    /// Sends, under one intent, those of the commands whose replies it does not have.
+    pub(crate) async fn run_or_reuse(
+        &self,
+        device: &Device,
+        commands: &[String],
+        request: &Request,
+    ) -> Result<Vec<Check>, Halt> {
+        // The locks are taken in one order, so that two operations cannot wait for each other.
+        let mut latest = BTreeMap::new();
+        for command in BTreeSet::from_iter(commands) {
+            latest.insert(command, self.replies.latest(device, command, request).await);
+        }
+        let known = Vec::from_iter(commands.iter().map(|command| reused(&latest[command], &[], request)));
+        let new = commands.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(command, _)| command.clone());
+        let mut sent = self.run_each(&device.name, &Vec::from_iter(new), request).await?.into_iter();
+        for check in sent.as_slice().iter().filter(|_| request.reuse.is_some()) {
+            latest.get_mut(&check.command).into_iter().for_each(|place| **place = Some(check.clone()));
+        }
+        Ok(known.into_iter().filter_map(|known| known.or_else(|| sent.next())).collect())
+    }
+
+    pub(crate) async fn run_or_reuse_way(
+        &self,
+        device: &Device,
+        command: &str,
+        harmless: Vec<Sign>,
+        request: &Request,
+    ) -> Result<Check, Halt> {
+        let mut latest = self.replies.latest(device, command, request).await;
+        match reused(&latest, &harmless, request) {
+            Some(check) => Ok(check),
+            None => Ok(latest.insert(self.run_way(device, command, harmless, request).await?).clone()),
+        }
+    }
+}
+
+/// A rejection serves again only where it is as harmless as it was.
+fn reused(latest: &Option<Check>, harmless: &[Sign], request: &Request) -> Option<Check> {
+    let (check, Reuse { within, after }) = (latest.as_ref()?, request.reuse?);
     let age = Timestamp::now().duration_since(check.collected_at).unsigned_abs();
-    (check.outcome.succeeded() || check.is_passed_over()) && Some(check.evidence) > after && age <= within
+    let is_harmless = check.is_passed_over() && harmless.iter().any(|sign| sign.is_in(&check.output));
+    let is_good = (check.outcome.succeeded() || is_harmless) && Some(check.evidence) > after && age <= within;
+    let mut check = is_good.then(|| check.clone())?;
+    check.notes.push(REUSED.into());
+    Some(check)
 }

@@ -17,13 +17,19 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 /// The checks that one step took, in order. None if no reply called for it.
 pub(crate) type Tries = Vec<Check>;
 
-/// For each program of a device, the further way that worked. Steps with other ways are kept apart by their programs.
+/// For each kind of step on a device, the further way that worked.
 #[derive(Default)]
 pub(crate) struct WorkingWays(Mutex<HashMap<Vec<String>, (usize, Instant)>>);
 
 impl WorkingWays {
     fn key(step: &Step) -> Vec<String> {
-        step.commands().filter_map(|command| command.split(' ').next()).map(str::to_owned).collect()
+        // Ways that only put something before the command are about its program, whatever that is asked.
+        let is_one_program = step.otherwise.iter().all(|way| way.command.ends_with(&step.command));
+        let kind = |command: &String| {
+            let keywords = command.split(' ').filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+            Vec::from_iter(keywords.take(if is_one_program { 1 } else { usize::MAX })).join(" ")
+        };
+        step.commands().map(kind).collect()
     }
 
     fn recall(&self, step: &Step) -> Option<usize> {
@@ -48,7 +54,7 @@ impl Reader {
     ) -> Result<Vec<Tries>, Halt> {
         if steps.iter().all(Step::is_plain) {
             let commands: Vec<String> = steps.iter().map(|step| step.command.clone()).collect();
-            let checks = self.run_each(&device.name, &commands, request).await?;
+            let checks = self.run_or_reuse(device, &commands, request).await?;
             return Ok(checks.into_iter().map(|check| vec![check]).collect());
         }
         let (started, mut done) = (Instant::now(), Vec::<Tries>::new());
@@ -74,7 +80,7 @@ impl Reader {
         let mut tries = Vec::new();
         if let Some(command) = target.working_ways.recall(step).and_then(|way| commands.get(way)) {
             let known_failures = step.otherwise.iter().map(|way| way.after.clone()).collect();
-            let check = self.run_way(device, command, known_failures, &rest()).await?;
+            let check = self.run_or_reuse_way(device, command, known_failures, &rest()).await?;
             if !check.is_passed_over() {
                 return Ok(vec![check]);
             }
@@ -85,7 +91,7 @@ impl Reader {
             let further = &step.otherwise[way..];
             let absent = step.absent.as_ref().filter(|_| may_be_absent);
             let harmless = further.iter().map(|way| &way.after).chain(absent).cloned().collect();
-            let check = self.run_way(device, commands[way], harmless, &rest()).await?;
+            let check = self.run_or_reuse_way(device, commands[way], harmless, &rest()).await?;
             may_be_absent = absent.is_some_and(|sign| sign.is_in(&check.output));
             let next = further.iter().position(|way| check.is_passed_over() && way.after.is_in(&check.output));
             let worked = check.outcome.succeeded().then_some(way);

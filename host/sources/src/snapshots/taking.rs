@@ -184,6 +184,11 @@ impl Hub {
         let (row, now) = (taken.row.clone(), Timestamp::now());
         let (mut latest, mut batch, mut differing) = (self.latest(&row)?, Batch::default(), Vec::new());
         let (mut added, mut retired) = (0, Vec::new());
+        // Several tables may rest on one reply, and each counts its share.
+        let mut sharers = HashMap::<_, u64>::new();
+        for check in reads.iter().filter(|read| read.is_recorded).flat_map(|read| &read.collection.checks) {
+            *sharers.entry(check.evidence).or_default() += 1;
+        }
         for Read { collection, replies, digest, is_recorded } in reads {
             let (name, is_whole) = (collection.operation.to_string(), collection.is_whole());
             let why = collection.coverage.shortfall().filter(|_| !is_whole).map(str::to_owned);
@@ -193,8 +198,10 @@ impl Hub {
                     let evidence = Vec::from_iter(collection.checks.iter().map(|check| check.evidence));
                     let rows = Columns::pack(&collection.rows, &evidence);
                     let content = Content { coverage: collection.coverage, replies, rows, only: None };
-                    let bytes = serde_json::to_vec(&content).map_or(0, |it| it.len() as u64)
-                        + self.store.bytes_of(&evidence)?;
+                    let mut bytes = serde_json::to_vec(&content).map_or(0, |it| it.len() as u64);
+                    for id in &evidence {
+                        bytes += self.store.bytes_of(&[*id])?.div_ceil(sharers.get(id).copied().unwrap_or(1));
+                    }
                     let mut version =
                         Version { number, since: now, until: now, digest, evidence, recorded_at: now, bytes, is_whole };
                     match known {

@@ -161,7 +161,9 @@ fn variants(name: &str) -> Vec<Operation> {
         let chosen = [&[][..], &arguments].into_iter().chain(arguments.windows(1)).chain(arguments.windows(2));
         variants.extend(chosen.map(|chosen| {
             let required = match name {
-                "ping" | "traceroute" | "route_lookup" | "policy_test" => Operation::new(name).with("destination", host),
+                "ping" | "traceroute" | "route_lookup" | "policy_test" => {
+                    Operation::new(name).with("destination", host)
+                }
                 "connect" => Operation::new(name).with("destination", host).with("port", 443),
                 "bgp_advertised" => Operation::new(name).with("neighbor", host),
                 _ => Operation::new(name),
