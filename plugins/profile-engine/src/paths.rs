@@ -1,6 +1,6 @@
 //! Finds rows and values in JSON and XML replies by paths such as `vrfs/{vrf}/routes/{prefix}/[vias]`.
 
-use linesman_plugin::{Parsed, Problem, Reply};
+use linesman_plugin::{Parsed, Problem};
 use serde_json::Value as Json;
 
 use crate::document::{self, Read};
@@ -44,10 +44,14 @@ struct Walk<'a, 'n> {
 }
 
 /// A reply may hold several documents, and lines of text between them.
-pub fn parse<'a>(syntax: Syntax, paths: &[RowPath], job: Job<'a>) -> Parsed {
-    let (name, openers, read): (_, &[char], fn(Reply<'a>, usize) -> Option<Node<'a>>) = match syntax {
-        Syntax::Json => ("JSON", &['{', '['], Node::read),
-        Syntax::Xml => ("XML", &['<'], xml::read),
+pub fn parse(syntax: Syntax, paths: &[RowPath], job: Job<'_>) -> Parsed {
+    let (name, openers) = match syntax {
+        Syntax::Json => ("JSON", &['{', '['][..]),
+        Syntax::Xml => ("XML", &['<'][..]),
+    };
+    let read = |start| match syntax {
+        Syntax::Json => Node::read(job.reply, start),
+        Syntax::Xml => xml::read(job.reply, start),
     };
     let mut parsed = Parsed::default();
     let mut read_to = 0;
@@ -56,7 +60,7 @@ pub fn parse<'a>(syntax: Syntax, paths: &[RowPath], job: Job<'a>) -> Parsed {
             let start = span.start.max(read_to);
             let rest = &job.reply.text[start..span.end];
             let may_be_document = rest.trim_start().starts_with(openers);
-            if let Some(document) = may_be_document.then(|| read(job.reply, start)).flatten() {
+            if let Some(document) = may_be_document.then(|| read(start)).flatten() {
                 let fit = best_fit(paths, job, &document);
                 parsed.rows.extend(fit.rows);
                 parsed.not_understood.extend(fit.not_understood);

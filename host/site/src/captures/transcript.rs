@@ -100,6 +100,8 @@ fn shown(line: &str) -> (String, bool) {
         match c {
             '\x08' => drop(text.pop()),
             '\x07' => {}
+            // Text that passed through mail or a web page.
+            '\u{a0}' => text.push(' '),
             _ => text.push(c),
         }
     }
