@@ -113,6 +113,10 @@ impl Fact {
         self.collection.rows[self.index].evidence
     }
 
+    pub fn reply_bytes(&self) -> usize {
+        self.collection.check(self.evidence()).map_or(0, |check| check.output.len())
+    }
+
     pub fn flag(&self, name: &str) -> bool {
         self.boolean(name) == Some(true)
     }

@@ -13,8 +13,9 @@ use super::{Told, Unasked, some_of};
 use crate::reading::{Fact, Reading};
 use crate::{Bench, Observation};
 
-/// Every row cites its evidence. Only this many are in the report, each with a finding.
+/// Every row cites its evidence. Only this many are in the report.
 const REPORTED_ROWS: usize = 50;
+const VERIFIED_BYTES: usize = 16 << 20;
 const QUOTES_TRIED: usize = 4;
 /// So few rows are also spelt out in the answer's sentence.
 const SPELT_ROWS: usize = 3;
@@ -273,7 +274,13 @@ fn tell(asked: &Asked<'_>, gathered: &Gathered, table: &Table, matched: usize) -
         selection.conditions.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_').next()),
     );
     shown.extend(["state", "oper", "version", "remote_name", "next_hop", "mac", "address", "line"]);
-    let reported = gathered.rows.iter().take(REPORTED_ROWS);
+    // The verifier reads a row's whole reply, so a long table gets fewer findings.
+    let mut verified = 0;
+    let reported = gathered.rows.iter().take(REPORTED_ROWS).take_while(|entry| {
+        let so_far = verified;
+        verified += entry.fact.reply_bytes() * QUOTES_TRIED;
+        so_far < VERIFIED_BYTES
+    });
     let mut observations = Vec::from_iter(reported.flat_map(|entry| quotes(&entry.fact, &shown, spelt(entry) + ".")));
     if observations.is_empty() {
         observations = none_matches(gathered, &shown);
