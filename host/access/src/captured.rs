@@ -43,7 +43,8 @@ impl Transport for Captured<'_> {
         let spells_it = |saved: &str| {
             self.rules.gate.authorize(saved).is_ok_and(|it| it.filter().is_none() && it.line() == command.line())
         };
-        let reply = replies().find(|it| it.command == command.line()).or(replies().find(|it| spells_it(&it.command)));
+        let reply =
+            replies().find(|it| it.command == command.line()).or_else(|| replies().find(|it| spells_it(&it.command)));
         let reply = reply.ok_or_else(|| match command.probe_targets().is_empty() {
             true => Failure::new(Outcome::Refused, "the capture of this device has no reply to it"),
             false => Failure::new(Outcome::Refused, "this device is a capture, which cannot send a probe"),

@@ -42,7 +42,7 @@ impl Capture {
         let Some(path) = &self.out else {
             let platform = context.platforms()?.catalog().load(&self.commands.unwrap_or_default()).await?;
             let steps = steps(&platform, None, &[]).await;
-            let reads = steps.iter().filter(|step| step.only_if.is_none()).map(|step| &step.command);
+            let reads = always_sent(&steps);
             return platform.description().terminal.setup.iter().chain(reads).try_for_each(|it| say!("{it}")).and(DONE);
         };
         let (site, platforms) = context.load_site()?;
@@ -91,7 +91,6 @@ struct Taking {
 struct Pending {
     commands: BTreeSet<String>,
     sent: BTreeSet<String>,
-    vrfs: Vec<String>,
 }
 
 impl Taking {
@@ -100,8 +99,9 @@ impl Taking {
         let release = devices.first().and_then(|device| device.version.as_deref());
         let (usual, vrfs) = (steps(platform, release, &[]).await, Operation::new("vrfs"));
         let listing_vrfs = platform.steps(&vrfs, release).await.unwrap_or_default();
-        let first = || usual.iter().filter(|step| step.only_if.is_none()).map(|step| step.command.clone()).collect();
-        let start = |device: &&Device| (device.name.clone(), Pending { commands: first(), ..Pending::default() });
+        let start = |device: &&Device| {
+            (device.name.clone(), Pending { commands: always_sent(&usual).cloned().collect(), ..Pending::default() })
+        };
         let mut pending: BTreeMap<String, Pending> = devices.iter().map(start).collect();
         loop {
             let mut rounds = BTreeMap::<_, Vec<String>>::new();
@@ -122,14 +122,8 @@ impl Taking {
                     if listing_vrfs.iter().flat_map(Step::commands).any(|command| *command == check.command) {
                         let rows =
                             platform.read(&vrfs, (&check.command, &check.output, check.outcome), release).await.rows;
-                        next.vrfs.extend(rows.iter().filter_map(|row| row.text("name")).map(str::to_owned));
-                        next.commands.extend(
-                            steps(platform, release, &next.vrfs)
-                                .await
-                                .into_iter()
-                                .filter(|step| step.only_if.is_none())
-                                .map(|step| step.command),
-                        );
+                        let names = Vec::from_iter(rows.iter().filter_map(|row| row.text("name")).map(str::to_owned));
+                        next.commands.extend(always_sent(&steps(platform, release, &names).await).cloned());
                     }
                     self.save(devices.iter().find(|device| device.name == check.device).copied(), check)?;
                 }
@@ -151,6 +145,10 @@ impl Taking {
         self.saved += 1;
         Ok(writeln!(self.out, "{}", serde_json::json!(reply))?)
     }
+}
+
+fn always_sent(steps: &[Step]) -> impl Iterator<Item = &String> {
+    steps.iter().filter(|step| step.only_if.is_none()).map(|step| &step.command)
 }
 
 /// The step's command that this reply calls for: its further way, or the step itself.

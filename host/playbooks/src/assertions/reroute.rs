@@ -9,7 +9,7 @@ use linesman_core::{Operation, Row};
 use super::supposed::Edit;
 use crate::map::{Link, Side};
 use crate::reading::Fact;
-use crate::scene::{Ask, Scene};
+use crate::scene::{Ask, Scene, distinct};
 use crate::tables::{FromRow, Route};
 
 const WHY: &str = "to see how routing would go round the link";
@@ -44,7 +44,7 @@ pub(super) async fn reroute(scene: &mut Scene<'_>, lost: &Link) -> Option<Rerout
         let left = Vec::from_iter(area.iter().filter(|it| !is_lost(&it.link.near)));
         let is_one_area = area.len() == left.len() + 2 && area.iter().all(|it| it.area == area[0].area);
         let mut routes = Routes::new();
-        for node in area.iter().map(|it| &it.link.near.node).chain([&lost.near.node, &lost.far.node]) {
+        for node in distinct(area.iter().map(|it| &it.link.near.node).chain([&lost.near.node, &lost.far.node])) {
             let reading = scene.ask(Ask::new(node, of_family("routes", is_ipv6)), WHY).await;
             let all = reading.is_complete().then(|| reading.facts())?.into_iter().filter_map(Route::from_row);
             let mut table = BTreeMap::<_, Vec<_>>::new();

@@ -9,6 +9,7 @@ use linesman_core::symptom::{Place, Protocol};
 use linesman_core::table::Condition;
 
 use super::Judge;
+use super::reroute::of_family;
 use crate::journey::fetch;
 use crate::map::{Port, Side, is_link_local};
 use crate::scene::{Ask, Scene, distinct};
@@ -159,9 +160,9 @@ async fn ends(scene: &mut Scene<'_>) -> Vec<End> {
 async fn outside(scene: &mut Scene<'_>) -> Vec<End> {
     let (mut places, mut asks) = (Vec::new(), Vec::new());
     for node in scene.map.routers() {
-        asks.push(Ask::new(&node, Operation::new("routes")));
+        asks.push(Ask::new(&node, of_family("routes", false)));
         let has_ipv6 = scene.map.ports_of(&node).any(|port| port.address().is_ipv6() && port.is_routable());
-        asks.extend(has_ipv6.then(|| Ask::new(&node, Operation::new("routes").with("family", "ipv6"))));
+        asks.extend(has_ipv6.then(|| Ask::new(&node, of_family("routes", true))));
     }
     for route in scene.ask_all(asks, "to see what lies outside").await.iter().flat_map(|reading| reading.facts()) {
         let Some((prefix, hop)) = route.prefix("prefix").zip(route.address("next_hop")) else { continue };

@@ -4,20 +4,19 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use linesman_core::text::same_interface;
 
 use super::FromRow;
 use super::bindings::{bind, version};
 use super::conditions::{Field, Span, Test};
-use super::objects::Objects;
+use super::objects::{Objects, Zone};
 use super::routes::Mark;
-use crate::reading::{Fact, parse_prefix};
+use super::translation::Translation;
+use crate::reading::Fact;
 
 #[derive(Debug, Default)]
 pub struct Ruleset {
     pub chains: Vec<Chain>,
-    /// Each zone's name and ports.
-    zones: Vec<(String, Vec<Span>)>,
+    zones: Vec<Zone>,
 }
 
 #[derive(Debug)]
@@ -123,7 +122,7 @@ impl Ruleset {
         }
         bind(&mut chains, rows.iter().filter(|row| row.kind == "filter_binding").collect());
         chains.sort_by_key(|chain| chain.priority);
-        Self { chains, zones: objects.zones.iter().map(|zone| (zone.name.clone(), zone.ports().collect())).collect() }
+        Self { chains, zones: objects.zones }
     }
 
     /// Whether it is of access lists and policies, and not of a kernel's tables.
@@ -139,9 +138,7 @@ impl Ruleset {
     }
 
     pub fn zone_of(&self, interface: &str) -> Option<&str> {
-        let has =
-            |ports: &[Span]| ports.iter().any(|it| matches!(it, Span::Port(own) if same_interface(own, interface)));
-        self.zones.iter().find(|(_, ports)| has(ports)).map(|(name, _)| name.as_str())
+        self.zones.iter().find(|zone| zone.has(interface)).map(|zone| zone.name.as_str())
     }
 
     /// The list that a rule jumps to, or asks.
@@ -201,32 +198,7 @@ impl Rule {
     }
 
     fn parse(fact: &Fact, objects: &Objects) -> Self {
-        let written_out = |name: &str| {
-            let items = fact.list(name).iter().flat_map(|item| item.split(','));
-            items
-                .flat_map(|item| objects.expand(fact, item))
-                .map(|it| it.map(str::to_owned))
-                .collect::<Option<Vec<_>>>()
-        };
-        let (to, tested) =
-            (written_out("to_address"), written_out(if fact.is("action", "snat") { "source" } else { "destination" }));
-        let only_prefix =
-            |items: &Option<Vec<String>>| parse_prefix(items.as_ref().filter(|it| it.len() == 1)?.first()?);
-        let is_wide = |prefix: &IpNet| prefix.prefix_len() < prefix.max_prefix_len();
-        let is_as_long = |to: &IpNet| only_prefix(&tested).is_some_and(|it| it.prefix_len() == to.prefix_len());
-        let onto = only_prefix(&to).filter(|to| is_wide(to) && is_as_long(to));
-        let address = onto.or(only_prefix(&to).filter(|to| !is_wide(to))).map(|prefix| prefix.addr());
-        let port = fact
-            .integer("to_port")
-            .and_then(|it| it.try_into().ok())
-            .or_else(|| written_out("to_port").filter(|it| it.len() == 1)?.first()?.rsplit('/').next()?.parse().ok());
-        let is_identity = fact.values.get("to_address").is_some_and(|written| {
-            to.is_some() && to == tested
-                || ["source", "destination"]
-                    .iter()
-                    .zip(["snat", "dnat"])
-                    .any(|(name, action)| fact.is("action", action) && fact.word(name) == written.to_string())
-        });
+        let Translation { address, first, port, onto, is_identity } = Translation::of(fact, objects);
         let is_plain = |name: &str, read: bool| read || !fact.values.contains_key(name);
         let action = match fact.text("action") {
             None => Action::Continue,
@@ -240,10 +212,7 @@ impl Rule {
             Some("notrack") => Action::Untrack,
             Some("masquerade") => Action::SourceNat(None),
             // Any address of a pool is as good a guess as another.
-            Some("snat") => match to.iter().flatten().next().and_then(|it| it.split(['-', '/']).next()?.parse().ok()) {
-                Some(first) => Action::SourceNat(Some(first)),
-                None => Action::Unknown,
-            },
+            Some("snat") => first.map_or(Action::Unknown, |first| Action::SourceNat(Some(first))),
             _ if !is_plain("to_address", address.is_some()) || !is_plain("to_port", port.is_some()) => Action::Unknown,
             Some("dnat") if address.is_some() || port.is_some() => Action::DestinationNat(address, port),
             Some("redirect") => Action::Redirect(port),

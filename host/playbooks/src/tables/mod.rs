@@ -6,6 +6,7 @@ mod filters;
 mod objects;
 mod ports;
 mod routes;
+mod translation;
 
 use std::any::Any;
 use std::collections::HashMap;

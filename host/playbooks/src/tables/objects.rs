@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use linesman_core::text::same_interface;
+
 use super::conditions::Span;
 use crate::reading::Fact;
 
@@ -11,6 +13,7 @@ pub struct Objects<'a> {
     pub zones: Vec<Zone>,
 }
 
+#[derive(Debug)]
 pub struct Zone {
     pub name: String,
     pub level: Option<i64>,
@@ -18,6 +21,10 @@ pub struct Zone {
 }
 
 impl Zone {
+    pub fn has(&self, interface: &str) -> bool {
+        self.interfaces.iter().any(|own| same_interface(own, interface))
+    }
+
     pub fn ports(&self) -> impl Iterator<Item = Span> {
         self.interfaces.iter().cloned().map(Span::Port)
     }
