@@ -47,6 +47,8 @@ pub struct Recipe {
     default: Option<Value>,
     kind: Type,
     list: bool,
+    /// A stack of labels may hold the same one twice.
+    repeats: bool,
     multiply: i64,
     divide: i64,
     add: i64,
@@ -101,6 +103,7 @@ impl Recipe {
             default: table.get("default", typed)?,
             kind,
             list: table.get("list", document::flag)?.unwrap_or_else(|| types::is_usually_a_list(name)),
+            repeats: matches!(name, "labels" | "out_labels"),
             multiply: table.get("multiply", document::integer)?.unwrap_or(1),
             divide: table.get("divide", positive)?.unwrap_or(1),
             add: table.get("add", document::integer)?.unwrap_or(0),
@@ -133,7 +136,7 @@ impl Recipe {
                 first_span = first_span.or(found.span);
                 let (text, is_several) = (value.to_string(), matches!(self.kind, Type::Ports | Type::Service));
                 for item in text.split(|c| is_several && c == ',') {
-                    if !items.iter().any(|listed| listed == item) {
+                    if self.repeats || !items.iter().any(|listed| listed == item) {
                         items.push(item.to_owned());
                     }
                 }

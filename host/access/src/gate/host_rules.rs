@@ -100,6 +100,10 @@ pub fn write_in<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> 
         return None;
     }
     let mut words = words.iter().map(String::as_str).skip_while(|word| matches!(*word, "sudo" | "-n"));
+    // `wg` begins `wget`, but is a program of its own. Its other forms write, or print keys.
+    if words.clone().eq(["wg", "show"]) {
+        return None;
+    }
     let Some(first) = words.next() else { return Some("sudo".into()) };
     let path: Vec<&str> = first.split('/').filter(|part| !part.is_empty()).collect();
     // A program may be named by its path.

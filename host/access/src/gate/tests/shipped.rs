@@ -153,6 +153,7 @@ fn variants(name: &str) -> Vec<Operation> {
                 ("neighbor", host.into()),
                 ("mac", "02:00:5e:00:53:01".into()),
                 ("vlan", 10.into()),
+                ("bridge", "br0".into()),
                 ("name", "TO-CORE_v4".into()),
                 ("port", 179.into()),
                 ("family", if host.contains(':') { "ipv6" } else { "ipv4" }.into()),
