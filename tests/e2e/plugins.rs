@@ -179,11 +179,11 @@ async fn lines_are_answered_in_order_with_no_site() {
 
 #[tokio::test]
 async fn textfsm_templates_give_rows_for_run_and_collect() {
-    let answers = ios_answers().with("show mpls forwarding-table", "Label Action\n10    Pop\n20    Swap");
+    let answers = ios_answers().with("show bgp l2vpn evpn", "Label Action\n10    Pop\n20    Swap");
     let switch = Device::new("sw1#", answers).start().await.unwrap();
     let site = publishing_site(&switch).await;
     fs::create_dir(site.dir().join("templates")).unwrap();
-    let template = "templates/cisco_ios_show_mpls_forwarding-table.textfsm";
+    let template = "templates/cisco_ios_show_bgp_l2vpn_evpn.textfsm";
     site.write(
         template,
         "Value ID (\\d+)\r\nValue NAME (\\S+)\r\n\r\nStart\r\n  ^Label\r\n  ^${ID} +${NAM} -> Record\r\n",
@@ -192,18 +192,15 @@ async fn textfsm_templates_give_rows_for_run_and_collect() {
     edit(&site, template, "{NAM}", "{NAME}");
     publish(&site, &["templates"]).await;
 
-    let lines = site
-        .run(&["run", "sw1", "show mpls forwarding-table", "show clock", "--rows", "--json"])
-        .await
-        .expect(0)
-        .json();
+    let lines =
+        site.run(&["run", "sw1", "show bgp l2vpn evpn", "show clock", "--rows", "--json"]).await.expect(0).json();
     assert_eq!(lines[0]["rows"][1]["values"], json!({ "id": "20", "name": "Swap" }));
     assert_eq!((&lines[0]["coverage"], &lines[1]["coverage"]), (&json!("complete"), &json!("unparsed")));
 
     let owner = owner(&site);
-    let labels = owner.network().collect("sw1", &Operation::new("mpls_labels"), &Request::default()).await.unwrap();
-    assert_eq!(labels.rows_of("textfsm:cisco_ios_show_mpls_forwarding-table").count(), 2, "{labels:?}");
-    assert!(matches!(labels.coverage, Coverage::Unparsed(_)), "such rows must not prove that a neutral row is absent");
+    let routes = owner.network().collect("sw1", &Operation::new("evpn_routes"), &Request::default()).await.unwrap();
+    assert_eq!(routes.rows_of("textfsm:cisco_ios_show_bgp_l2vpn_evpn").count(), 2, "{routes:?}");
+    assert!(matches!(routes.coverage, Coverage::Unparsed(_)), "such rows must not prove that a neutral row is absent");
     owner.close().await;
 }
 
