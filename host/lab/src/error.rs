@@ -13,6 +13,11 @@ pub enum LabError {
          allow only to root. `linesman demo` and `linesman eval` need none."
     )]
     NoNamespaces(String),
+    #[error(
+        "this kernel cannot run the design {design}: {said}\nLoad the modules that it needs, or run the same command \
+         in a guest with Debian's kernel: `tests/guest linesman ...`, from Linesman's source."
+    )]
+    Kernel { design: &'static str, said: String },
     /// A topology, scenario or recording is malformed.
     #[error("{name}: {problem}")]
     Data { name: String, problem: String },

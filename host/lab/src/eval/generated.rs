@@ -39,6 +39,7 @@ async fn examine(lab: &mut GeneratedLab, session: &Session, packets: usize) -> R
     let GeneratedLab { network, mutation, question, .. } = lab;
     let in_inventory = network.nodes.iter().any(|node| node.name == mutation.node && network.inventory.holds(node));
     let truth = Truth {
+        design: network.design,
         inventory: network.inventory,
         nodes: network.nodes.len(),
         features: network.features.iter().copied().collect(),

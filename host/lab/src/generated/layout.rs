@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 
 use super::network::{Carrier, Core, End, FULL_MTU, Igp, KernelEntry, Lan, Nat, Port, Uplink, nth};
-use super::{Family, InventoryStyle, Kind, Network, Node};
+use super::{Family, Kind, Network, Node};
 use crate::draw::Draw;
 
 const LEAST_NODES: usize = 6;
@@ -30,9 +30,9 @@ const SHAPES: &[(u32, Shape)] = &[
     (1, Shape(&[[0, 1], [0, 2], [1, 3], [2, 4], [3, 5], [4, 5]], &[0, 5, 1, 4])),
 ];
 
-struct Layout<'a> {
-    network: Network,
-    draw: &'a mut Draw,
+pub(super) struct Layout<'a> {
+    pub network: &'a mut Network,
+    pub draw: &'a mut Draw,
     naming: u32,
     /// For each node, how its ports' names begin, and the first one's number.
     port_names: Vec<(&'static str, u32)>,
@@ -40,22 +40,9 @@ struct Layout<'a> {
     core_as: u32,
 }
 
-pub(super) fn lay_out(seed: u64, inventory: InventoryStyle, draw: &mut Draw) -> Network {
-    let network = Network {
-        seed,
-        inventory,
-        features: Default::default(),
-        flows: Vec::new(),
-        nodes: Vec::new(),
-        has_links_file: draw.chance(50),
-        has_descriptions: draw.chance(50),
-        blocks: draw_blocks(draw),
-        core: Core::default(),
-        lans: Vec::new(),
-    };
-    let (naming, link_length, core_as) = (draw.number(0..4), *draw.pick(&[30, 30, 31, 29]), draw.private_as());
-    let mut layout = Layout { network, draw, naming, port_names: Vec::new(), link_length, core_as };
-    layout.choose_design();
+pub(super) fn lay_out(network: &mut Network, draw: &mut Draw) {
+    let mut layout = Layout::new(network, draw);
+    layout.choose_carriers();
     let homes = layout.build_core();
     let wanted = *layout.draw.weighted(&[(12, 2), (5, 3), (1, 4), (1, 6)]);
     for (count, &home) in homes.iter().cycle().enumerate() {
@@ -66,7 +53,6 @@ pub(super) fn lay_out(seed: u64, inventory: InventoryStyle, draw: &mut Draw) -> 
         layout.add_lan(home);
     }
     layout.narrow_a_link();
-    layout.network
 }
 
 fn draw_blocks(draw: &mut Draw) -> Vec<IpNet> {
@@ -94,8 +80,15 @@ pub(super) fn spare_prefix(block: IpNet, draw: &mut Draw) -> IpNet {
     subnet(block, draw.number(240..250), 24)
 }
 
-impl Layout<'_> {
-    fn choose_design(&mut self) {
+impl<'a> Layout<'a> {
+    pub fn new(network: &'a mut Network, draw: &'a mut Draw) -> Self {
+        (network.has_links_file, network.has_descriptions) = (draw.chance(50), draw.chance(50));
+        network.blocks = draw_blocks(draw);
+        let (naming, link_length, core_as) = (draw.number(0..4), *draw.pick(&[30, 30, 31, 29]), draw.private_as());
+        Self { network, draw, naming, port_names: Vec::new(), link_length, core_as }
+    }
+
+    fn choose_carriers(&mut self) {
         let igp = *self.draw.weighted(&[(3, Igp::Ospf), (2, Igp::Isis)]);
         let designs = [(3, Carrier::Static), (8, Carrier::Igp(igp)), (4, Carrier::Ebgp), (4, Carrier::Ibgp(igp))];
         let first = *self.draw.weighted(&designs);
@@ -158,7 +151,7 @@ impl Layout<'_> {
         ends
     }
 
-    fn number_link(&mut self, ends: [End; 2], family: Family) {
+    pub fn number_link(&mut self, ends: [End; 2], family: Family) {
         let Some(block) = family.among(&self.network.blocks) else { return };
         let prefix = subnet(block, self.draw.fresh("subnet", 1..240), self.link_length);
         for (end, offset) in ends.into_iter().zip(u32::from(prefix.prefix_len() != 31)..) {
@@ -211,7 +204,7 @@ impl Layout<'_> {
         Uplink { core, edge, speaks_bgp: is_outside || self.draw.chance(45) }
     }
 
-    fn own_prefixes(&mut self) -> Vec<IpNet> {
+    pub fn own_prefixes(&mut self) -> Vec<IpNet> {
         let (number, length) = (self.draw.fresh("subnet", 1..240), *self.draw.pick(&[24, 24, 25, 26]));
         self.network.blocks.iter().map(|&block| subnet(block, number, length)).collect()
     }
@@ -230,7 +223,7 @@ impl Layout<'_> {
     }
 
     /// Gateways take the first or the last addresses of a /26, and hosts those between.
-    fn number_lan(&mut self, lan: &Lan) {
+    pub fn number_lan(&mut self, lan: &Lan) {
         let offsets = *self.draw.pick(&[[1, 2, 3], [1, 2, 3], [62, 61, 60]]);
         let is_shared = lan.gateways.len() > 1;
         for (gateway, &offset) in lan.gateways.iter().zip(&offsets[usize::from(is_shared)..]) {
@@ -274,7 +267,7 @@ impl Layout<'_> {
         self.network.features.insert("smaller-mtu");
     }
 
-    fn add_router(&mut self, role: &'static str, place: &'static str) -> usize {
+    pub fn add_router(&mut self, role: &'static str, place: &'static str) -> usize {
         let (router, offset) = (self.add_node(Kind::Router, role, place), self.draw.fresh("loopback", 1..250));
         let loopbacks = self.network.blocks.iter().map(|&block| IpNet::from(nth(block, offset).addr()));
         self.network.nodes[router].loopbacks = loopbacks.collect();
@@ -282,7 +275,7 @@ impl Layout<'_> {
         router
     }
 
-    fn add_node(&mut self, kind: Kind, role: &'static str, place: &'static str) -> usize {
+    pub fn add_node(&mut self, kind: Kind, role: &'static str, place: &'static str) -> usize {
         let number = self.draw.fresh("name", 1..60);
         let name = match self.naming {
             0 => format!("{place}-{role}{number}"),
@@ -295,7 +288,7 @@ impl Layout<'_> {
         self.network.nodes.len() - 1
     }
 
-    fn plug(&mut self, a: usize, b: usize) -> [End; 2] {
+    pub fn plug(&mut self, a: usize, b: usize) -> [End; 2] {
         let ends = [a, b].map(|node| End { node, port: self.network.nodes[node].ports.len() });
         for (end, peer) in [(ends[0], ends[1]), (ends[1], ends[0])] {
             let (stem, first) = self.port_names[end.node];

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "live")]
 pub(crate) mod changes;
+mod designs;
 mod filter;
 mod flows;
 mod frr;
@@ -16,6 +17,7 @@ pub mod score;
 #[cfg(test)]
 mod tests;
 
+pub use self::designs::Design;
 pub use self::flows::{Flow, Health};
 pub use self::mutation::Mutation;
 pub(crate) use self::network::{Family, Kind, Node};
@@ -27,13 +29,22 @@ pub const NAME: &str = "generated";
 
 impl Network {
     /// The inventory's style is the seed's unless one is given. The network itself is the same in every style.
-    pub fn draw(seed: u64, inventory: Option<InventoryStyle>) -> Self {
-        let mut draw = Draw::new(seed);
-        let inventory = inventory.unwrap_or(InventoryStyle::ALL[(seed % 4) as usize]);
-        let mut network = layout::lay_out(seed, inventory, &mut draw);
-        routing::configure(&mut network, &mut draw);
-        flows::intend(&mut network, &mut draw);
-        policies::apply(&mut network, &mut draw);
+    pub fn draw(seed: u64, design: Design, inventory: Option<InventoryStyle>) -> Self {
+        let mut network = Self {
+            seed,
+            design,
+            inventory: inventory.unwrap_or((design.inventory)(seed)),
+            features: Default::default(),
+            flows: Vec::new(),
+            nodes: Vec::new(),
+            has_links_file: false,
+            has_descriptions: false,
+            blocks: Vec::new(),
+            core: Default::default(),
+            lans: Vec::new(),
+            offers: Vec::new(),
+        };
+        (design.build)(&mut network, &mut Draw::new(seed));
         network
     }
 }

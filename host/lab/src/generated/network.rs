@@ -9,15 +9,16 @@ use ipnet::IpNet;
 use linesman_core::{Link, LinkEnd};
 use serde::Serialize;
 
-use super::Flow;
 use super::filter::Ruleset;
 use super::frr::Configuration;
+use super::{Design, Flow, Mutation};
 
 pub(super) const FULL_MTU: u32 = 1500;
 
 #[derive(Debug, Clone)]
 pub struct Network {
     pub seed: u64,
+    pub design: Design,
     pub inventory: InventoryStyle,
     /// The names of what was drawn, such as `vrrp`.
     pub features: BTreeSet<&'static str>,
@@ -29,6 +30,8 @@ pub struct Network {
     pub(super) blocks: Vec<IpNet>,
     pub(super) core: Core,
     pub(super) lans: Vec<Lan>,
+    /// The changes that are the design's own, each with its weight.
+    pub(super) offers: Vec<(u32, Mutation)>,
 }
 
 /// Which nodes Linesman may log in to, and as whom.
@@ -76,6 +79,10 @@ pub(crate) struct Node {
     pub listens: Vec<u16>,
     pub drops_ping: bool,
     pub keepalived: String,
+    /// Shell lines that run once its ports are up, and before it has routes, filters or FRR.
+    pub boot: Vec<String>,
+    /// Shell lines that run after all of those. A daemon that they start must let go of their output.
+    pub after_boot: Vec<String>,
 }
 
 /// What follows `ip route add` or `ip rule add`.

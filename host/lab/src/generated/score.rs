@@ -7,7 +7,7 @@ use minijinja::{Environment, Value, context};
 use serde::Serialize;
 
 pub use super::packets::{Agreement, Compared};
-use super::{Health, InventoryStyle, Mutation};
+use super::{Design, Health, InventoryStyle, Mutation};
 use crate::LabError;
 use crate::score::trajectory::{Claimed, Spent};
 use crate::score::{Measure, STYLE, Summary, promised};
@@ -29,6 +29,7 @@ pub struct Run {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Truth {
+    pub design: Design,
     pub inventory: InventoryStyle,
     pub nodes: usize,
     pub features: Vec<&'static str>,

@@ -7,18 +7,19 @@ use serde_json::{Value, json};
 use super::mutation::Subject;
 use super::packets::{Agreement, Fate, Packet};
 use super::score::Marks;
-use super::{Health, InventoryStyle, Kind, Network, mutation, packets, question};
+use super::{Design, Health, InventoryStyle, Kind, Network, mutation, packets, question};
 use crate::score::trajectory::Claimed;
 
 fn networks() -> impl Iterator<Item = &'static Network> {
-    static DRAWN: LazyLock<Vec<Network>> = LazyLock::new(|| (0..400).map(|seed| Network::draw(seed, None)).collect());
+    static DRAWN: LazyLock<Vec<Network>> =
+        LazyLock::new(|| (0..400).map(|seed| Network::draw(seed, Design::default(), None)).collect());
     DRAWN.iter()
 }
 
 #[test]
 fn a_seed_decides_everything() {
     let whole = |seed| {
-        let network = Network::draw(seed, None);
+        let network = Network::draw(seed, Design::default(), None);
         let mutation = mutation::draw(&network);
         let question = question::ask(&network, &vec![Health::Down; network.flows.len()]);
         let packets: Vec<Packet> = packets::draw(&network, &mutation).take(20).collect();

@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use clap::Subcommand;
 use linesman_core::FaultKind;
 use linesman_lab::Scenario;
-use linesman_lab::generated::{self, InventoryStyle, Network};
+use linesman_lab::generated::{self, Design, InventoryStyle, Network};
 use linesman_lab::live::{self, GeneratedLab, Isolation, Remote};
 use linesman_lab::site::SitePlan;
 use serde_json::json;
@@ -37,6 +37,9 @@ pub enum Lab {
         /// For `generated`: with-hosts, routers-only, vtysh-only or ordinary-user [default: the seed's]
         #[arg(long, value_name = "STYLE")]
         inventory: Option<InventoryStyle>,
+        /// For `generated`: the kind of network, or several for the seeds to take in turn [default: routed]
+        #[arg(long, value_name = "WORD", value_delimiter = ',')]
+        design: Vec<Design>,
     },
 
     /// Run a command as root on a node of the site's lab
@@ -62,10 +65,11 @@ impl Lab {
     pub async fn run(self, context: &Context) -> Exit {
         match self {
             Self::List { json } => list(json),
-            Self::Up { scenario, seed, inventory } if scenario == generated::NAME => {
-                up_generated(context, Network::draw(seed, inventory)).await
+            Self::Up { scenario, seed, inventory, design } if scenario == generated::NAME => {
+                up_generated(context, Network::draw(seed, Design::of_seed(seed, &design), inventory)).await
             }
             Self::Up { inventory: Some(_), .. } => Err(usage("--inventory is only for `lab up generated`")),
+            Self::Up { design, .. } if !design.is_empty() => Err(usage("--design is only for `lab up generated`")),
             Self::Up { scenario, seed, .. } => up(context, Scenario::named(&scenario)?, seed).await,
             Self::Record { out, runs, results } => runs.record(context, &results, &out).await,
             Self::Exec { node, command } => {

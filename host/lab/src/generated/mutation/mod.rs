@@ -16,6 +16,8 @@ use crate::draw::Draw;
 
 /// Stands in a command for the handle of an nft rule, which only the running node knows.
 pub(crate) const HANDLE: &str = "HANDLE";
+/// How many changes in a hundred are the design's own, if it offers any.
+const OWN_SHARE: u32 = 80;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Mutation {
@@ -57,6 +59,14 @@ impl Mutation {
     }
 }
 
+impl Network {
+    /// Adds a change that is the design's own. It must succeed as a line of bash, and need not break anything.
+    pub fn offer(&mut self, node: usize, weight: u32, subject: Subject, command: impl Into<String>) {
+        let node = self.nodes[node].name.clone();
+        self.offers.push((weight, Mutation { node, subject, command: command.into(), was: None, rule: None }));
+    }
+}
+
 /// The node to change, and the flow that most of the change's values are taken from.
 struct Aim<'a> {
     network: &'a Network,
@@ -71,6 +81,9 @@ struct Aim<'a> {
 
 pub(crate) fn draw(network: &Network) -> Mutation {
     let mut draw = Draw::new(network.seed ^ 0x6d75_7461_7465);
+    if !network.offers.is_empty() && draw.chance(OWN_SHARE) {
+        return draw.weighted(&network.offers).clone();
+    }
     loop {
         let mut aim = Aim::take(network, &mut draw);
         let is_router = u32::from(aim.node.kind == Kind::Router);

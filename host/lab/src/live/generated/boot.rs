@@ -3,9 +3,18 @@
 use futures::future::try_join_all;
 
 use crate::LabError;
-use crate::generated::{Family, InventoryStyle, Kind, Network, Node};
+use crate::generated::{Design, Family, InventoryStyle, Kind, Network, Node};
 use crate::live::build::{install, start_frr, start_node};
 use crate::live::spaces::{Spaces, WIRES, fed};
+
+pub(super) async fn try_kernel(spaces: &Spaces, design: Design) -> Result<(), LabError> {
+    if design.kernel_test.is_empty() {
+        return Ok(());
+    }
+    let tried = spaces.output(None, &fed("unshare -n sh -e", design.kernel_test)).await?;
+    let said = String::from_utf8_lossy(&tried.stderr).trim().to_owned();
+    if tried.status.success() { Ok(()) } else { Err(LabError::Kernel { design: design.word, said }) }
+}
 
 pub(super) async fn boot(spaces: &Spaces, network: &Network) -> Result<(), LabError> {
     install(spaces).await?;
@@ -45,6 +54,7 @@ fn wiring(network: &Network) -> String {
 
 fn boot_script(network: &Network, node: &Node) -> String {
     let mut script = sysctls(network, node) + &fed("ip -batch -", &ports(network, node));
+    script.extend(node.boot.iter().map(|line| format!("{line}\n")));
     for (object, entries) in [("route", &node.routes), ("rule", &node.rules)] {
         script.extend(entries.iter().map(|entry| format!("{} {object} add {}\n", entry.family.ip(), entry.text)));
     }
@@ -59,7 +69,7 @@ fn boot_script(network: &Network, node: &Node) -> String {
         script.extend(Some(node.frr.preamble()).filter(|it| !it.is_empty()).map(|it| fed("vtysh -f /dev/stdin", &it)));
         script += "vtysh -b\n";
     }
-    script
+    script + &node.after_boot.join("\n")
 }
 
 fn sysctls(network: &Network, node: &Node) -> String {

@@ -62,10 +62,11 @@ impl GeneratedLab {
         network: Network,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Self, LabError> {
-        require(PROGRAMS)?;
+        require(&[PROGRAMS, network.design.programs].concat())?;
         progress(&format!("starting {} nodes", network.nodes.len()));
         let keeper = Keeper::start(isolation).await?;
         let spaces = &keeper.spaces;
+        boot::try_kernel(spaces, network.design).await?;
         boot::boot(spaces, &network).await?;
         let mut traffic = Traffic::start(spaces, &network).await?;
 
@@ -205,6 +206,6 @@ impl fmt::Display for GeneratedLab {
         for (flow, health) in network.flows.iter().zip(&self.healths) {
             writeln!(f, "  {} {}", flow.describe(network), health.words())?;
         }
-        write!(f, "Inventory: {}\n{network}", network.inventory.word())
+        write!(f, "Design: {}\nInventory: {}\n{network}", network.design.word, network.inventory.word())
     }
 }

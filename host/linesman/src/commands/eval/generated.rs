@@ -7,7 +7,7 @@ use clap::Args;
 use linesman_core::text::{counted, one_line};
 use linesman_lab::eval::Evaluator;
 use linesman_lab::generated::score::{Agreement, Extras, PacketTally, Run, Tally, Totals};
-use linesman_lab::generated::{self, InventoryStyle, Network};
+use linesman_lab::generated::{self, Design, InventoryStyle, Network};
 
 use super::{Results, Runs, print_summary};
 use crate::exit::{Exit, done_if, usage};
@@ -19,6 +19,9 @@ pub struct Generated {
     #[arg(long = "generated", id = "generated", value_name = "N", requires = "live")]
     #[arg(conflicts_with_all = ["scenario", "repeat", "baseline", "role"])]
     pub count: Option<NonZeroU32>,
+    /// The kinds of network to draw, joined by commas, which the seeds take in turn [default: routed]
+    #[arg(long, value_name = "WORD", value_delimiter = ',', requires = "generated")]
+    design: Vec<Design>,
     /// Give each generated network this inventory: with-hosts, routers-only, vtysh-only or ordinary-user
     #[arg(long, value_name = "STYLE", requires = "generated")]
     inventory: Option<InventoryStyle>,
@@ -38,11 +41,12 @@ impl Generated {
         let first = runs.first_seed();
         let seeds: Vec<u64> = (0..count.get()).map(|index| first.wrapping_add(index.into())).collect();
         note!("{} on generated networks, from seed {first}", counted(seeds.len(), "run"));
+        let draw = |seed| Network::draw(seed, Design::of_seed(seed, &self.design), self.inventory);
         if let Some(scored) = self.score {
-            return scored.score(seeds, self.inventory, evaluator, runs).await;
+            return scored.score(seeds, draw, evaluator, runs).await;
         }
         let packets = self.packets.unwrap_or(0).into();
-        let run = async |seed| evaluator.generated(Network::draw(seed, self.inventory), packets).await;
+        let run = async |seed| evaluator.generated(draw(seed), packets).await;
         let show = |run: &Run| if runs.json { json_line(run) } else { say!("{}", describe(run)) };
         let (scored, errors) = runs.each_of(seeds, |seed| (generated::NAME, Some(seed)), run, show).await?;
         let totals = Totals::of(&scored, errors);
@@ -90,7 +94,8 @@ fn describe(Run { seed, truth, answer, result, packets, .. }: &Run) -> String {
         Agreement::Opposite => Some(format!("opposite: {packet}")),
     }));
     let (result, inventory) = (paint(style, format!("{result:<17}")), truth.inventory.word());
-    let mut text = format!("seed {seed:<8} {inventory:<14} {result} {:>3} commands", answer.commands);
+    let mut text =
+        format!("seed {seed:<8} {inventory:<14} {result} {:>3} commands  {}", answer.commands, truth.design.word);
     text.extend(lines.iter().map(|line| format!("\n    {}", paint(FAINT, one_line(line)))));
     text
 }

@@ -286,7 +286,12 @@ impl Runs {
             match result {
                 Ok(result) => results.push(show(&result).map(|()| result)?),
                 // Every other run would end the same way.
-                Err(error @ (LabError::Usage(_) | LabError::Missing(_) | LabError::NoNamespaces(_))) => {
+                Err(
+                    error @ (LabError::Usage(_)
+                    | LabError::Missing(_)
+                    | LabError::NoNamespaces(_)
+                    | LabError::Kernel { .. }),
+                ) => {
                     return Err(error.into());
                 }
                 Err(error) => {

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use linesman_core::text::one_line;
 use linesman_lab::eval::Evaluator;
 use linesman_lab::eval::state::{Foreseen, Watched};
-use linesman_lab::generated::{InventoryStyle, NAME, Network};
+use linesman_lab::generated::{NAME, Network};
 use serde_json::json;
 
 use super::Runs;
@@ -23,11 +23,11 @@ impl Scored {
     pub async fn score(
         self,
         seeds: Vec<u64>,
-        inventory: Option<InventoryStyle>,
+        draw: impl Fn(u64) -> Network,
         evaluator: &Evaluator,
         runs: &Runs,
     ) -> Exit {
-        let (identify, draw) = (|seed| (NAME, Some(seed)), |seed| Network::draw(seed, inventory));
+        let identify = |seed| (NAME, Some(seed));
         let (totals, errors) = match self {
             Self::Assertions => {
                 let show = |it: &Watched| match runs.json {
