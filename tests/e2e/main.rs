@@ -27,6 +27,7 @@ mod logins;
 mod many_devices;
 mod map;
 mod misleading;
+mod one_row;
 mod plugins;
 mod policy;
 mod probes;

@@ -1,7 +1,7 @@
 //! A site's one way to its devices, shared by every command and case.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use linesman_core::{Device, Halt, Network, PlatformFacts};
@@ -52,6 +52,8 @@ pub(crate) struct Target {
     pub capture: tokio::sync::OnceCell<Arc<linesman_site::captures::Capture>>,
     pub writing: tokio::sync::Mutex<()>,
     pub working_ways: crate::steps::WorkingWays,
+    /// For an implied row, the way of its wrapper that worked last.
+    pub working_wrapper: AtomicUsize,
 }
 
 /// One version of a platform's plugin, under this site's policy.
@@ -151,6 +153,7 @@ impl Shared {
                 capture: Default::default(),
                 writing: Default::default(),
                 working_ways: Default::default(),
+                working_wrapper: Default::default(),
             })
         };
         Ok(locked(&self.targets).entry(device.name.clone()).or_insert_with(new).clone())

@@ -12,6 +12,7 @@ use crate::Reader;
 use crate::access::{Rules, Target};
 use crate::failure::Failure;
 use crate::gate::AuthorizedCommand;
+use crate::through::inner_capture;
 use crate::transport::{Answer, Transport};
 
 pub(crate) struct Captured<'a> {
@@ -24,8 +25,15 @@ impl Reader {
     /// `None` for a device that is dialled.
     pub(crate) async fn capture_of(&self, target: &Target) -> Result<Option<Arc<Capture>>, Failure> {
         let Some(name) = target.device.capture() else { return Ok(None) };
-        let read = async || Capture::read(&self.shared.site.dir, name).map(Arc::new);
-        let capture = target.capture.get_or_try_init(read).await;
+        let read = async || {
+            let whole = Capture::read(&self.shared.site.dir, name).map_err(|error| error.to_string())?;
+            let outer = self.outer_rules(&target.device).await.map_err(|halt| halt.to_string())?;
+            Ok::<_, String>(Arc::new(match outer {
+                Some(outer) => inner_capture(whole, &target.device.platform, &outer),
+                None => whole,
+            }))
+        };
+        let capture = target.capture.get_or_try_init(|| Box::pin(read())).await;
         capture.cloned().map(Some).map_err(|error| Failure::new(Outcome::Unreachable, error))
     }
 }

@@ -72,6 +72,21 @@ impl Reader {
             };
             return Ok(Checkup { device: device.name.clone(), ok: step.status == StepStatus::Ok, steps: vec![step] });
         }
+        if let Some(outer) = &device.through {
+            // The steps up to the prompt are the other row's.
+            let facts = self.collect(&device.name, &Operation::new("facts"), request).await?;
+            let ok = answered(&facts).next().is_some();
+            let step = match ok {
+                true => self.platform_match(&rules, &facts).await,
+                false => Step::new("platform", StepStatus::Failed, why_not(&facts)),
+            };
+            let step = Step { detail: self.redact(&rules, &format!("through {outer}: {}", step.detail)), ..step };
+            return Ok(Checkup {
+                device: device.name.clone(),
+                ok: step.status != StepStatus::Failed,
+                steps: vec![step],
+            });
+        }
         let mut steps = match self.log_in(&target, &rules, request).await? {
             Err(failure) => failed_opening(&failure),
             Ok((prompt, landing)) => {
@@ -121,8 +136,7 @@ impl Reader {
 
     /// The redacted prompt that the device shows after login, or why it showed none.
     pub async fn prompt(&self, device: &str, request: &Request) -> Result<Result<String, String>, Halt> {
-        let target = self.shared.target(device)?;
-        let rules = self.rules_of(&target.device).await?;
+        let (target, rules) = self.login_of(self.inventory().require(device)?).await?;
         Ok(match self.log_in(&target, &rules, request).await? {
             Ok((prompt, _)) => Ok(self.redact(&rules, &prompt)),
             Err(failure) => Err(self.redact(&rules, &failure.detail)),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use linesman_core::Outcome;
+use linesman_site::DoubleName;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -185,7 +186,12 @@ impl Exchange<'_> {
                 let open = Open { session, plugin, opened_at: Instant::now(), traffic, leave: None, _jump: jump, room };
                 self.enter_context(open).await
             }
-            Err(failure) => {
+            Err(mut failure) => {
+                if failure.landed_in_shell
+                    && let Some(DoubleName { alias, .. }) = self.reader.catalog.spellings().double_for(&device.platform)
+                {
+                    failure.detail += &format!(": write `{alias}` there, which reaches both");
+                }
                 let dialled = dialling.load(Ordering::Relaxed);
                 if dialled {
                     sleep(SETTLE).await;

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::access::{Shared, locked};
 use crate::ssh::OpenError;
-use crate::terminal::{End, Reply};
+use crate::terminal::{End, LoginError, Reply};
 
 /// Long enough that a list of commands does not wait out one timeout each, and short enough to notice a recovery.
 const REMEMBERED: Duration = Duration::from_secs(30);
@@ -23,6 +23,7 @@ pub(crate) struct Failure {
     pub dialled: bool,
     /// Trying again may help, and cannot count against an account.
     pub transient: bool,
+    pub landed_in_shell: bool,
 }
 
 /// How far the way to a prompt got.
@@ -41,7 +42,7 @@ impl Failure {
             Outcome::AuthFailed => Stage::Login,
             _ => Stage::Reach,
         };
-        Self { outcome, detail: detail.to_string(), stage, dialled: false, transient: false }
+        Self { outcome, detail: detail.to_string(), stage, dialled: false, transient: false, landed_in_shell: false }
     }
 
     /// `trust` is the command that pins this host's key.
@@ -58,7 +59,13 @@ impl Failure {
             _ => false,
         };
         let failure = Self::new(error.outcome(), detail);
-        Self { stage: if failure.stage == Stage::Reach { stage } else { failure.stage }, transient, ..failure }
+        let stage = if failure.stage == Stage::Reach { stage } else { failure.stage };
+        Self {
+            stage,
+            transient,
+            landed_in_shell: matches!(error, OpenError::Login(LoginError::Shell { .. })),
+            ..failure
+        }
     }
 
     pub fn of_reply(reply: &Reply, shared: &Shared) -> Option<Self> {

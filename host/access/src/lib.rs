@@ -25,6 +25,7 @@ pub mod ssh;
 mod steps;
 mod stop;
 pub mod terminal;
+mod through;
 mod transcribe;
 mod transport;
 mod trust;

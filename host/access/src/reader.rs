@@ -1,7 +1,8 @@
 //! The way of a command: gate, intent, device, redaction, classification, record.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,7 +10,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{
     Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PASSED_OVER, PlatformFacts,
-    Redacted, Request, StateKind,
+    Redacted, Request, StateKind, logins,
 };
 use linesman_platforms::{Catalog, Sign};
 use linesman_store::{Entry, Header, RecordKind, StoreError};
@@ -24,6 +25,7 @@ use crate::failure::{Failure, RecentFailures};
 use crate::gate::{AuthorizedCommand, Refusal};
 use crate::limits::Flow;
 use crate::replies::Replies;
+use crate::through::lines_for;
 use crate::transport::{Answer, Transport};
 use crate::withheld::Withheld;
 
@@ -57,6 +59,10 @@ pub(crate) struct Order {
     rules: Arc<Rules>,
     asked: String,
     decision: Result<Arc<AuthorizedCommand>, Refusal>,
+    /// What is typed for it: itself, or for an implied row each way to wrap it that is yet to be tried. None if refused.
+    lines: Vec<Arc<AuthorizedCommand>>,
+    /// For an implied row, the platform of its login.
+    outer: Option<Arc<Rules>>,
     /// The rejections that leave nothing unknown.
     harmless: Vec<Sign>,
 }
@@ -80,40 +86,64 @@ impl Reader {
         commands: Vec<String>,
         request: Request,
     ) -> Result<BoxStream<'static, Result<Check, Halt>>, Halt> {
+        let (inventory, picked) = (self.inventory(), HashSet::<_>::from_iter(devices.iter().map(|it| &it.name)));
         // The gate answers alike for one platform, so one device of each stands for the rest.
-        let mut by_platform: Vec<(&Device, Vec<&str>)> = Vec::new();
-        for device in devices {
-            match by_platform.iter_mut().find(|(first, _)| gated_as(first) == gated_as(device)) {
-                Some((_, names)) => names.push(&device.name),
-                None => by_platform.push((device, vec![&device.name])),
+        let (mut kinds, mut boxes) = (Vec::<(Vec<_>, Vec<&Device>, Vec<&str>)>::new(), Vec::new());
+        for device in logins(devices) {
+            let implied = inventory.implied_by(device).filter(|row| picked.contains(&row.name));
+            let rows = Vec::from_iter(std::iter::once(device).chain(implied));
+            let gates = Vec::from_iter(rows.iter().map(|row| gated_as(inventory, row)));
+            let kind = kinds.iter().position(|kind| kind.0 == gates).unwrap_or(kinds.len());
+            boxes.push((kind, Vec::from_iter(rows.iter().map(|row| row.name.clone()))));
+            kinds.extend((kind == kinds.len()).then(|| (gates, rows, Vec::new())));
+            kinds[kind].2.push(&device.name);
+        }
+        let (mut plan, mut decided) = (String::new(), Vec::new());
+        for (_, rows, names) in kinds {
+            let mut choices = Vec::new();
+            for command in &commands {
+                choices.push(self.rows_that_take(&rows, command).await?);
             }
+            plan += &planned(&names.join(", "), choices.iter().flatten().map(|(_, order)| order));
+            decided.push(choices);
         }
-        let (mut plan, mut decided) = (String::new(), HashMap::new());
-        for (first, names) in by_platform {
-            let orders = self.orders(&first.name, &commands).await?;
-            plan += &planned(&names.join(", "), &orders);
-            decided.insert(gated_as(first), orders);
-        }
-        let only = if let [device] = devices { Some(*device) } else { None };
+        let only = if let [(_, rows)] = &boxes[..] { inventory.get(&rows[0]) } else { None };
         let intent = self.announce(only, plan, &request).await?;
 
         let at_once = FEWEST_DEVICES_AT_ONCE.max(self.shared.site.config.limits.sessions.saturating_mul(2));
         let (count, job) = (commands.len(), Arc::new((self, decided, request)));
-        let of_device = move |name: String| {
+        let of_box = move |(kind, rows): (usize, Vec<String>)| {
             let job = job.clone();
             let check = move |index: usize| {
-                let (job, target) = (job.clone(), job.0.shared.target(&name));
+                let (job, rows) = (job.clone(), rows.clone());
                 async move {
-                    let ((reader, decided, request), target) = (&*job, target?);
-                    let order = decided[&gated_as(&target.device)][index].clone();
+                    let (reader, decided, request) = &*job;
                     let reserve = if index + 1 < count { RESERVED } else { Duration::ZERO };
-                    reader.carry_out(Order { target, ..order }, intent, request, reserve).await
+                    let mut last = None;
+                    for (row, order) in &decided[kind][index] {
+                        let order = Order { target: reader.shared.target(&rows[*row])?, ..order.clone() };
+                        let check = last.insert(reader.carry_out(order, intent, request, reserve).await?);
+                        if !matches!(check.outcome, Outcome::Rejected | Outcome::Refused) {
+                            break;
+                        }
+                    }
+                    Ok(last.expect("each command has a row to go to"))
                 }
             };
             stream::iter(0..count).then(check).boxed()
         };
-        let names: Vec<String> = devices.iter().map(|device| device.name.clone()).collect();
-        Ok(stream::iter(names).flat_map_unordered(at_once, of_device).boxed())
+        Ok(stream::iter(boxes).flat_map_unordered(at_once, of_box).boxed())
+    }
+
+    /// Those of one login's rows whose gate allows the command, by their place. If none does, the first gives the refusal.
+    async fn rows_that_take(&self, rows: &[&Device], command: &str) -> Result<Vec<(usize, Order)>, Halt> {
+        let mut orders = Vec::new();
+        for (place, row) in rows.iter().enumerate() {
+            orders.push((place, self.order(&row.name, command).await?));
+        }
+        let is_taken = orders.iter().any(|(_, order)| order.decision.is_ok());
+        orders.retain(|(place, order)| if is_taken { order.decision.is_ok() } else { *place == 0 });
+        Ok(orders)
     }
 
     /// Runs commands on one device in turn, under one intent.
@@ -163,7 +193,13 @@ impl Reader {
         let capture = self.capture_of(&target).await.ok().flatten();
         let is_saved = capture.is_some_and(|capture| capture.replies.iter().any(|reply| reply.command == command));
         let decision = if is_saved { rules.gate.authorize_saved(command) } else { rules.gate.authorize(command) };
-        Ok(Order { decision: decision.map(Arc::new), asked: command.to_owned(), target, rules, harmless: Vec::new() })
+        let outer = self.outer_rules(&target.device).await?;
+        let (decision, lines) =
+            match decision.and_then(|it| Ok((lines_for(&target.device, outer.as_deref(), &it)?, it))) {
+                Ok((lines, command)) => (Ok(Arc::new(command)), lines.into_iter().map(Arc::new).collect()),
+                Err(refusal) => (Err(refusal), Vec::new()),
+            };
+        Ok(Order { decision, lines, outer, asked: command.to_owned(), target, rules, harmless: Vec::new() })
     }
 
     async fn orders(&self, device: &str, commands: &[String]) -> Result<Vec<Order>, Halt> {
@@ -180,10 +216,10 @@ impl Reader {
         orders: &[Order],
         request: &Request,
     ) -> Result<Option<EvidenceId>, Halt> {
-        let lines = orders.iter().filter_map(|order| Some(order.decision.as_ref().ok()?.line()));
+        let lines = orders.iter().flat_map(|order| &order.lines).map(|line| line.line());
         match &self.withheld {
             Some(withheld) if withheld.has_announced(lines) => Ok(withheld.intent),
-            _ => self.announce(Some(device), planned(&device.name, orders), request).await,
+            _ => self.announce(Some(device), planned(&device.name, orders.iter()), request).await,
         }
     }
 
@@ -219,53 +255,78 @@ impl Reader {
         let targets = order.decision.as_ref().map(|command| command.probe_targets()).unwrap_or_default();
         let most = self.shared.site.config.probes.per_target;
         if let Err(reason) = targets.iter().try_for_each(|target| request.probing.admit(target, most)) {
-            order.decision = Err(Refusal { reason, nearest: Vec::new() });
+            (order.decision, order.lines) = (Err(Refusal { reason, nearest: Vec::new() }), Vec::new());
         }
+        let device = &order.target.device;
+        let login = device.through.as_ref().map_or_else(|| Ok(order.target.clone()), |row| self.shared.target(row))?;
         let (reader, request, cancel) = (self.clone(), request.clone(), CancellationToken::new());
         let _cancel_when_dropped = cancel.clone().drop_guard();
         let work = async move {
             let started = Instant::now();
             let (reader, target, rules) = (&reader, &*order.target.clone(), &*order.rules.clone());
+            let (login, login_rules) = (&*login, &*order.outer.clone().unwrap_or_else(|| order.rules.clone()));
             let deadline = request.time_left.and_then(|left| started.checked_add(left));
             let transport: &dyn Transport = match target.device.capture() {
                 Some(_) => &Captured { reader, target, rules },
-                None => &Exchange { reader, target, rules, deadline },
+                None => &Exchange { reader, target: login, rules: login_rules, deadline },
             };
-            let answer = match &order.decision {
-                Err(refusal) => Err(Failure::new(Outcome::Refused, refusal)),
-                Ok(command) => transport.answer(command, reserve, cancel).await,
-            };
-            reader.record(order, (transport.name(), answer), intent, &request, started.elapsed()).await
+            let ways = order.lines.len().max(1);
+            let mut way = target.working_wrapper.load(Ordering::Relaxed) % ways;
+            order.lines.rotate_left(way);
+            loop {
+                let answer = match &order.decision {
+                    Err(refusal) => Err(Failure::new(Outcome::Refused, refusal)),
+                    Ok(_) => transport.answer(&order.lines[0], reserve, cancel.clone()).await,
+                };
+                let (check, has_run) =
+                    reader.record(&order, (transport.name(), answer), intent, &request, started.elapsed()).await?;
+                if has_run || order.lines.len() <= 1 {
+                    if check.outcome.succeeded() {
+                        target.working_wrapper.store(way, Ordering::Relaxed);
+                    }
+                    return Ok(check);
+                }
+                order.lines.remove(0);
+                way = (way + 1) % ways;
+            }
         };
         // Boxed first, or each layer of the task would copy its kilobytes of state.
         let work = self.shared.tasks.spawn(Box::pin(work).in_current_span());
         work.await.map_err(|error| Halt::Stopped(format!("the check broke off: {error}")))?
     }
 
+    /// Records the order's first line. The flag is false if its wrapper could not run the command.
     async fn record(
         &self,
-        Order { target, rules, asked, decision, harmless }: Order,
+        Order { target, rules, asked, decision, lines, outer, harmless }: &Order,
         (source, answer): (&str, Result<Answer, Failure>),
         intent: Option<EvidenceId>,
         request: &Request,
         elapsed: Duration,
-    ) -> Result<Check, Halt> {
-        let redact = |text: &str| self.redact(&rules, text);
+    ) -> Result<(Check, bool), Halt> {
+        let redact = |text: &str| self.redact(rules, text);
+        let wrapping = outer.as_ref().and_then(|outer| outer.gate.wrapping(&target.device.platform));
         let command = decision.as_deref().ok();
         let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
-        let (mut unredacted, mut said_at) = (None, None);
+        let (mut unredacted, mut said_at, mut not_run) = (None, None, None);
         let (outcome, detail, raw, text) = match answer {
             Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), Redacted::default()),
             Ok(mut reply) => {
+                let warnings = wrapping.map(|it| it.take_warnings(&mut reply.text)).unwrap_or_default();
+                notes.extend(warnings.iter().map(|line| format!("the device also printed: {}", redact(line))));
                 let hide = |text| self.shared.credentials.hide(rules.redactor.redact_owned(text));
                 let is_marked = self.withheld.is_some() && command.is_some_and(AuthorizedCommand::shows_configuration);
                 unredacted = is_marked.then(|| reply.text.clone());
                 let text = Redacted::by(hide, std::mem::take(&mut reply.text));
                 notes.append(&mut reply.notes);
                 said_at = reply.said_at;
-                let (outcome, detail) = match reply.cut_short {
-                    Some(Failure { outcome, detail, .. }) => (outcome, Some(detail)),
-                    None => {
+                not_run = wrapping.filter(|_| reply.cut_short.is_none()).and_then(|it| it.failure(&text));
+                let (outcome, detail) = match (reply.cut_short, &not_run) {
+                    (Some(Failure { outcome, detail, .. }), _) => (outcome, Some(detail)),
+                    (None, Some(why)) => {
+                        (Outcome::Rejected, Some(format!("{why}{}", if lines.len() > 1 { PASSED_OVER } else { "" })))
+                    }
+                    (None, None) => {
                         let line = command.map_or("", AuthorizedCommand::line);
                         let denials = &self.shared.site.config.policy.denied_replies;
                         let mut classified = rules.platform.classify(line, &text, denials).await;
@@ -290,8 +351,8 @@ impl Reader {
         let now = Header::now(RecordKind::Check, source, request);
         let header = Header {
             device: Some(target.device.name.clone()),
-            command: Some(shorten(&redact(&asked), RECORDED_COMMAND_CHARS).into_owned()),
-            sent: command.filter(|_| target.device.capture().is_none()).map(|command| redact(command.line())),
+            command: Some(shorten(&redact(asked), RECORDED_COMMAND_CHARS).into_owned()),
+            sent: lines.first().filter(|_| target.device.capture().is_none()).map(|line| redact(line.line())),
             outcome: Some(outcome),
             detail: detail.as_deref().map(redact),
             notes,
@@ -313,7 +374,9 @@ impl Reader {
         let (Header { sent, detail, notes, collected_at, .. }, output) = (header, filtered.unwrap_or(text.into()));
         let (device, elapsed_ms) = (target.device.name.clone(), elapsed.as_millis() as u64);
         tracing::info!(device, %evidence, %outcome, elapsed_ms, "checked");
-        Ok(Check { device, command: asked, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms })
+        let command = asked.clone();
+        let check = Check { device, command, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms };
+        Ok((check, not_run.is_none()))
     }
 }
 
@@ -338,16 +401,16 @@ impl Network for Reader {
 }
 
 /// Devices with the same value get the same answers from the gate.
-fn gated_as(device: &Device) -> (String, Option<String>) {
-    (device.platform.clone(), device.capture().map(str::to_owned))
+fn gated_as<'a>(inventory: &'a Inventory, device: &'a Device) -> (&'a str, &'a str, Option<&'a str>) {
+    (&device.platform, &inventory.login_of(device).platform, device.capture())
 }
 
 /// What an intent says of devices that get the same lines. Empty if the gate let none through.
-fn planned(devices: &str, orders: &[Order]) -> String {
-    let line =
-        |order: &Order| Some(format!("  {}\n", order.rules.redactor.redact(order.decision.as_ref().ok()?.line())));
-    let lines: String =
-        orders.iter().filter(|order| order.target.device.capture().is_none()).filter_map(line).collect();
+fn planned<'a>(devices: &str, orders: impl Iterator<Item = &'a Order>) -> String {
+    let mut lines = String::new();
+    for Order { rules, lines: own, .. } in orders.filter(|order| order.target.device.capture().is_none()) {
+        lines.extend(own.iter().map(|line| format!("  {}\n", rules.redactor.redact(line.line()))));
+    }
     if lines.is_empty() { lines } else { format!("To {devices}, after the platform's login steps:\n{lines}") }
 }
 

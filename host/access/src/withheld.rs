@@ -12,6 +12,7 @@ use linesman_store::{Entry, Header, RecordKind};
 use crate::Reader;
 use crate::access::{Shared, locked};
 use crate::reader::log_failed;
+use crate::through::lines_for;
 
 /// Stand-in ids begin here, far beyond any log.
 const FIRST_STAND_IN: u64 = 1 << 62;
@@ -75,10 +76,12 @@ impl Reader {
         request: &Request,
     ) -> Result<Self, Halt> {
         let (rules, mut announced) = (self.rules_of(device).await?, BTreeSet::new());
+        let outer = self.outer_rules(device).await?;
         for operation in operations.iter().filter(|_| device.capture().is_none()) {
             let steps = rules.platform.steps(operation, device.version.as_deref()).await.unwrap_or_default();
             let allowed = steps.iter().flat_map(Step::commands).filter_map(|it| rules.gate.authorize(it).ok());
-            announced.extend(allowed.map(|command| command.line().to_owned()));
+            let lines = allowed.flat_map(|command| lines_for(device, outer.as_deref(), &command).unwrap_or_default());
+            announced.extend(lines.map(|command| command.line().to_owned()));
         }
         let lines = String::from_iter(announced.iter().map(|line| format!("  {}\n", rules.redactor.redact(line))));
         let plan = format!("To {}, after the platform's login steps, as they are needed:\n{lines}", device.name);

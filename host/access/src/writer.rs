@@ -58,6 +58,12 @@ struct Sending<'a> {
 impl Reader {
     /// The platform of a device, for the changes that it was granted.
     pub async fn plugin_of(&self, device: &Device) -> Result<std::sync::Arc<linesman_platforms::Platform>, Halt> {
+        if let Some(outer) = &device.through {
+            return Err(Halt::Stopped(format!(
+                "changes are not sent through the login of {outer}; give its node a row whose login is the {} command line",
+                device.platform
+            )));
+        }
         Ok(self.rules_of(device).await?.platform.clone())
     }
 
@@ -133,7 +139,7 @@ impl Reader {
         let work = self.shared.tasks.spawn(async move {
             let target = reader.shared.target(&plan.device)?;
             let rules = reader.rules_of(&target.device).await?;
-            let gate = WriteGate::of(&rules.platform).map_err(Halt::Plugin)?;
+            let gate = WriteGate::of(&*reader.plugin_of(&target.device).await?).map_err(Halt::Plugin)?;
             let exchange = Exchange { reader: &reader, target: &target, rules: &rules, deadline: None };
             let policy = approvals.first().map(|approval| approval.policy);
             let mut sending =

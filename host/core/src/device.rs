@@ -36,6 +36,9 @@ pub struct Device {
     /// The name of the jump host that reaches it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub jump: Option<String>,
+    /// The row that implies this one, and whose login carries its commands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub through: Option<String>,
 }
 
 /// How the `host` of a device begins that is a file of saved replies.
@@ -65,9 +68,15 @@ impl Device {
             Some(("role", pattern)) => self.role.iter().any(|role| like(pattern, role)),
             Some(("tag", pattern)) => self.tags.iter().any(|tag| like(pattern, tag)),
             Some(("platform", pattern)) => like(pattern, &self.platform),
-            _ => like(part, &self.name) || like(part, self.node()),
+            _ => like(part, &self.name) || like(part, self.node()) || self.through.iter().any(|row| like(part, row)),
         }
     }
+}
+
+/// One row for each login, so that a command is not sent twice to a box whose implied row was picked with it.
+pub fn logins<'a>(rows: &[&'a Device]) -> Vec<&'a Device> {
+    let names: HashSet<&String> = rows.iter().map(|row| &row.name).collect();
+    rows.iter().copied().filter(|row| row.through.as_ref().is_none_or(|outer| !names.contains(outer))).collect()
 }
 
 /// A cable that the operator says exists.
@@ -139,7 +148,18 @@ impl Inventory {
         self.by_node.get(&node.to_ascii_lowercase()).into_iter().flatten().map(|&index| &self.devices[index])
     }
 
-    /// The devices that any selector picks, each once, in the order asked. An exact name picks that row alone.
+    /// The row that is reached through this one.
+    pub fn implied_by<'a>(&'a self, row: &'a Device) -> Option<&'a Device> {
+        self.rows_of(row.node()).find(|other| other.through.as_ref() == Some(&row.name))
+    }
+
+    /// The row that is logged in to for this one.
+    pub fn login_of<'a>(&'a self, row: &'a Device) -> &'a Device {
+        row.through.as_ref().and_then(|name| self.get(name)).unwrap_or(row)
+    }
+
+    /// The devices that any selector picks, each once, in the order asked. An exact name picks no other row of its
+    /// node, except that a row always brings the one that it implies.
     pub fn select(&self, selectors: &[impl AsRef<str>]) -> Result<Vec<&Device>, UnknownDevice> {
         let (mut chosen, mut seen) = (Vec::new(), HashSet::new());
         for selector in selectors.iter().map(AsRef::as_ref) {
@@ -150,7 +170,8 @@ impl Inventory {
             if picked.is_empty() {
                 return Err(self.unknown(selector));
             }
-            chosen.extend(picked.into_iter().filter(|device| seen.insert(&device.name)));
+            let rows = picked.into_iter().flat_map(|row| std::iter::once(row).chain(self.implied_by(row)));
+            chosen.extend(rows.filter(|device| seen.insert(&device.name)));
         }
         Ok(chosen)
     }

@@ -36,7 +36,7 @@ mod words;
 
 pub use check::{Check, CitedRow, Collection, Coverage, PASSED_OVER, REUSED, StateKind};
 pub use description::Description;
-pub use device::{CAPTURE_SCHEME, Device, Inventory, Link, LinkEnd};
+pub use device::{CAPTURE_SCHEME, Device, Inventory, Link, LinkEnd, logins};
 pub use digest::Digest;
 pub use fault::FaultKind;
 pub use finding::{Claim, Quote};

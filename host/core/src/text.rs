@@ -107,6 +107,13 @@ fn escape_where(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str>
     safe.into()
 }
 
+/// What stands before the one quoted argument that ends a command, and that argument.
+pub fn split_quoted(command: &str) -> Option<(&str, &str)> {
+    const QUOTES: [char; 2] = ['\'', '"'];
+    let (outer, inner) = command.strip_suffix(QUOTES)?.split_once(QUOTES)?;
+    (!inner.contains(QUOTES)).then_some((outer.trim_end(), inner))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,8 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
 use linesman_core::Digest;
+use linesman_core::description::commands::InnerPlatform;
 use linesman_sandbox::Sandbox;
-use linesman_site::{PlatformIndex, PlatformName, PlatformNames};
+use linesman_site::{DoubleName, PlatformIndex, PlatformName, PlatformNames};
 use tokio::sync::OnceCell;
 
 use crate::supervisor::Supervisor;
@@ -106,7 +107,7 @@ impl Catalog {
         Ok(())
     }
 
-    fn spellings(&self) -> &PlatformIndex {
+    pub fn spellings(&self) -> &PlatformIndex {
         self.spellings.get_or_init(|| PlatformIndex::new(self))
     }
 
@@ -186,6 +187,25 @@ impl PlatformNames for Catalog {
             PlatformName { name: name.clone(), aliases }
         });
         names.collect()
+    }
+
+    fn double_names(&self) -> Vec<DoubleName> {
+        let mut names = Vec::new();
+        for (outer, entry) in &self.platforms {
+            let document = match &entry.source {
+                Source::Shipped(name) => Profile::shipped_with_inner(name),
+                Source::Installed(grant, ..) => grant.declaration.document().cloned(),
+                Source::Draft(draft) => draft.declaration.document().cloned(),
+            };
+            let wrappers = document.iter().filter_map(|it| it["commands"]["wrappers"].as_array()).flatten();
+            let inner = wrappers.filter_map(|it| serde_json::from_value::<InnerPlatform>(it["inner"].clone()).ok());
+            for InnerPlatform { platform, aliases, .. } in inner.filter(|it| self.platforms.contains_key(&it.platform))
+            {
+                let name = |alias| DoubleName { alias, outer: outer.clone(), inner: platform.clone() };
+                names.extend(aliases.into_iter().map(name));
+            }
+        }
+        names
     }
 }
 

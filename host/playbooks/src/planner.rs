@@ -122,7 +122,9 @@ async fn examine_routed(scene: &mut Scene<'_>, nodes: &[String], interfaces: &[S
     if !trace.probed && trace.causes.is_empty() && !scene.in_doubt && !trace.failing {
         let remedy = match scene.bench.inventory().devices() {
             [] => "The inventory is empty: add devices to it.",
-            _ => "Name two hosts or addresses, or add a host or a router's shell to the inventory.",
+            _ => {
+                "Name two hosts or addresses, or give the inventory a row that logs in to a host or to a router's shell."
+            }
         };
         let summary = "No probe could be sent, so the symptom was neither reproduced nor shown to be absent.";
         scene.gap(None, summary.to_owned(), Some(remedy.to_owned()));

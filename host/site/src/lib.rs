@@ -15,6 +15,6 @@ pub mod tls;
 pub use config::Config;
 pub use edition::Edition;
 pub use error::SiteError;
-pub use platform::{PlatformIndex, PlatformName, PlatformNames};
+pub use platform::{DoubleName, PlatformIndex, PlatformName, PlatformNames};
 pub use secret::{SecretError, SecretSource};
 pub use site::{DeviceSettings, SITE_FILE, Site};

@@ -78,6 +78,7 @@ impl Site {
     }
 
     pub fn settings_for(&self, device: &Device) -> DeviceSettings {
+        let device = self.inventory.login_of(device);
         let groups: Vec<&Group> = self.config.groups.iter().filter(|group| group.holds(device)).collect();
         let last = |name: fn(&Group) -> &Option<String>| groups.iter().rev().find_map(|group| name(group).clone());
         DeviceSettings {

@@ -16,6 +16,7 @@ mod refusal;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod wrapping;
 mod write;
 mod write_template;
 
@@ -33,6 +34,7 @@ use probe::Probe;
 pub use refusal::Refusal;
 use rules::Rules;
 pub use rules::{Rule, RuleKind};
+pub use wrapping::Wrapping;
 pub(crate) use write::Mandate;
 pub use write::{AuthorizedWrite, WriteGate};
 
@@ -44,6 +46,7 @@ pub struct Gate {
     rules: Rules,
     policy: Policy,
     login: AuthorizedLogin,
+    wrappings: Vec<Wrapping>,
     digest: Digest,
 }
 
@@ -116,7 +119,13 @@ impl Gate {
         let rules = Rules::compile(description, &policy)?;
         let login = AuthorizedLogin::check(&description.terminal)?;
         let inputs = serde_json::json!([description.commands, description.terminal, policy]);
-        Ok(Self { rules, policy, login, digest: Digest::of(inputs.to_string()) })
+        Ok(Self {
+            rules,
+            policy,
+            login,
+            wrappings: Wrapping::all_of(description)?,
+            digest: Digest::of(inputs.to_string()),
+        })
     }
 
     /// Finds the mistakes in a site's policy without loading any platform.

@@ -113,6 +113,36 @@ pub struct Wrapper {
     pub shape: String,
     /// The families that the quoted command may belong to. Its keywords may be shortened.
     pub families: Vec<String>,
+    /// The platform whose command line the program is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inner: Option<InnerPlatform>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InnerPlatform {
+    pub platform: String,
+    /// The names of the outer platform by which an inventory says that a device has the program.
+    pub aliases: Vec<String>,
+    /// What to write before a quoted command. The first is the program alone.
+    pub ways: Vec<String>,
+    /// Patterns for a line which says that the program did not run the command.
+    #[serde(default)]
+    pub failures: Vec<String>,
+    /// Patterns for lines that the program prints before a good reply.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// What to do when every way fails.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+}
+
+impl InnerPlatform {
+    /// The one command that a saved line gave the program, whatever stood before the program's name.
+    pub fn command_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let (outer, inner) = crate::text::split_quoted(line)?;
+        outer.ends_with(self.ways.first()?).then_some(inner)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -35,8 +35,9 @@ pub(super) async fn run_command(call: &Call<'_>) -> Answer {
 
 pub(super) async fn collect(call: &Call<'_>) -> Answer {
     let devices = call.selected(&call.arguments.words("devices")?)?;
-    if devices.len() > DEVICES_AT_ONCE {
-        let why = format!("that is {} devices; name at most {DEVICES_AT_ONCE} at once, or use sweep", devices.len());
+    let count = linesman_core::logins(&devices).len();
+    if count > DEVICES_AT_ONCE {
+        let why = format!("that is {count} devices; name at most {DEVICES_AT_ONCE} at once, or use sweep");
         return Err(Refusal::Told("bad arguments", why));
     }
     let (operation, reason) = (operation(call)?, call.reason());

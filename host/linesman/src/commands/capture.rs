@@ -11,7 +11,7 @@ use clap::Args;
 use linesman_core::table::kept_operations;
 use linesman_core::text::{counted, one_line};
 use linesman_core::{Check, Device, Operation, Outcome};
-use linesman_platforms::{Platform, Step};
+use linesman_platforms::{Catalog, Platform, Step};
 use linesman_server::Client;
 use linesman_server::routes::commands;
 use linesman_site::captures::SavedReply;
@@ -40,10 +40,8 @@ pub struct Capture {
 impl Capture {
     pub async fn run(self, context: &Context) -> Exit {
         let Some(path) = &self.out else {
-            let platform = context.platforms()?.catalog().load(&self.commands.unwrap_or_default()).await?;
-            let steps = steps(&platform, None, &[]).await;
-            let reads = always_sent(&steps);
-            return platform.description().terminal.setup.iter().chain(reads).try_for_each(|it| say!("{it}")).and(DONE);
+            let lines = to_type(&context.platforms()?.catalog(), &self.commands.unwrap_or_default()).await?;
+            return lines.iter().try_for_each(|line| say!("{line}")).and(DONE);
         };
         let (site, platforms) = context.load_site()?;
         let wanted = selectors(&[self.devices.unwrap_or_else(|| "*".into())]);
@@ -133,7 +131,9 @@ impl Taking {
 
     fn save(&mut self, device: Option<&Device>, check: Check) -> Result<()> {
         let is_whole = check.outcome.succeeded() || matches!(check.outcome, Outcome::Rejected | Outcome::Unclear);
-        let Some(device) = device.filter(|_| is_whole) else {
+        // In the capture the row stands alone, and its platform would take its wrapper's failure for its own reply.
+        let is_denied = check.detail.as_deref().is_some_and(|why| why.starts_with("denied"));
+        let Some(device) = device.filter(|device| is_whole && !(is_denied && device.through.is_some())) else {
             let why = format!("`{}` ended as {}: {}", check.command, check.outcome, check.detail.unwrap_or_default());
             self.missed.entry(check.device).or_insert(why);
             return Ok(());
@@ -145,6 +145,22 @@ impl Taking {
         self.saved += 1;
         Ok(writeln!(self.out, "{}", serde_json::json!(reply))?)
     }
+}
+
+/// The platform's setup and reads, and those of an inner platform that its name implies.
+async fn to_type(catalog: &Catalog, name: &str) -> Result<Vec<String>> {
+    let platform = catalog.load(name).await?;
+    let mut lines = platform.description().terminal.setup.clone();
+    lines.extend(always_sent(&steps(&platform, None, &[]).await).cloned());
+    let implied = catalog.spellings().double(name).map(|double| &double.inner);
+    let mut inner = platform.description().commands.wrappers.iter().filter_map(|wrapper| wrapper.inner.as_ref());
+    if let Some(inner) = inner.find(|inner| Some(&inner.platform) == implied)
+        && let Some(program) = inner.ways.first()
+    {
+        let steps = steps(&*catalog.load(&inner.platform).await?, None, &[]).await;
+        lines.extend(always_sent(&steps).map(|command| format!("{program} '{command}'")));
+    }
+    Ok(lines)
 }
 
 fn always_sent(steps: &[Step]) -> impl Iterator<Item = &String> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use linesman_core::text::{counted, one_line, shorten};
+use linesman_core::text::{counted, one_line, shorten, split_quoted};
 use linesman_core::{CAPTURE_SCHEME, Device};
 use linesman_platforms::{Catalog, Platforms};
 use linesman_site::captures::{Capture, SavedReply, gather};
@@ -26,15 +26,16 @@ impl CapturedSite {
         for reply in gathered.replies {
             groups.entry((reply.device.trim().to_lowercase(), reply.platform.clone())).or_default().push(reply);
         }
-        let mut known = BTreeMap::<_, Vec<SavedReply>>::new();
+        let mut known = BTreeMap::<_, (Option<String>, Vec<SavedReply>)>::new();
         for ((name, stated), replies) in groups {
-            known
-                .entry((name.clone(), platform_of(&catalog, (&name, &stated), &replies, chosen).await?))
-                .or_default()
-                .extend(replies);
+            let typed = platform_of(&catalog, (&name, &stated), &replies, chosen).await?;
+            let double = double_name(&catalog, &typed, &replies).await?;
+            let (spelling, all) = known.entry((name, catalog.require(&typed)?.to_owned())).or_default();
+            *spelling = spelling.take().or(double);
+            all.extend(replies);
         }
         let (mut devices, mut taken) = (Vec::<(Device, Capture)>::new(), HashSet::new());
-        for ((_, platform), mut replies) in known {
+        for ((_, platform), (spelling, mut replies)) in known {
             let node = replies[0].device.trim().replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-");
             let node = node.trim_start_matches(['.', '-']);
             if node.is_empty() || node.len() > 100 {
@@ -56,7 +57,7 @@ impl CapturedSite {
                 version: replies[0].version.clone(),
                 host: format!("{CAPTURE_SCHEME}{file}"),
                 name,
-                platform,
+                platform: spelling.unwrap_or(platform),
                 ..Device::default()
             };
             devices.push((device, Capture::of(replies)));
@@ -98,6 +99,16 @@ impl CapturedSite {
     }
 }
 
+/// The name that also reaches the platform's inner one, if it was given or a reply came from there.
+async fn double_name(catalog: &Catalog, typed: &str, replies: &[SavedReply]) -> Result<Option<String>> {
+    let platform = catalog.load(typed).await?;
+    let mut inner = platform.description().commands.wrappers.iter().filter_map(|wrapper| wrapper.inner.as_ref());
+    let used = inner.find(|inner| replies.iter().any(|reply| inner.command_in(&reply.command).is_some()));
+    let given = catalog.spellings().double(typed).map(|double| &double.alias);
+    Ok(given.or(used.and_then(|inner| inner.aliases.first())).cloned())
+}
+
+/// As it was spelt.
 async fn platform_of(
     catalog: &Catalog,
     (device, stated): (&str, &str),
@@ -106,11 +117,14 @@ async fn platform_of(
 ) -> Result<String> {
     let own = chosen.iter().filter_map(|it| it.split_once('=')).find(|(name, _)| name.eq_ignore_ascii_case(device));
     if let Some(platform) = own.map(|(_, platform)| platform).or(Some(stated).filter(|it| !it.is_empty())) {
-        return Ok(catalog.require(platform).map_err(|error| usage(format!("{}: {error}", one_line(device))))?.into());
+        catalog.require(platform).map_err(|error| usage(format!("{}: {error}", one_line(device))))?;
+        return Ok(platform.to_owned());
     }
     // Other replies, such as those about neighbours, name the platforms of other devices.
     let is_about_itself = |word: &str| word.starts_with("ver") || ["system", "resource", "uname"].contains(&word);
     let telling = replies.iter().filter(|reply| reply.command.split([' ', '/']).any(is_about_itself));
+    // A quoted command tells of a program on the device.
+    let telling = telling.filter(|reply| split_quoted(&reply.command).is_none());
     let text = String::from_iter(telling.map(|reply| format!("{}\n", shorten(&reply.output, IDENTIFYING_CHARS))));
     let mut fitting = Vec::new();
     for name in catalog.names() {
@@ -118,7 +132,7 @@ async fn platform_of(
     }
     match (&fitting[..], chosen.iter().find(|it| !it.contains('='))) {
         ([platform], _) => Ok((*platform).to_owned()),
-        (_, Some(platform)) => Ok(catalog.require(platform)?.to_owned()),
+        (_, Some(platform)) => Ok(platform.clone()),
         _ => Err(usage(format!(
             "the replies of {0} do not show which platform it is; add --platform {0}=PLATFORM, or --platform PLATFORM \
              for all such devices",

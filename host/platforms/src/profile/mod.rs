@@ -46,6 +46,12 @@ impl Profile {
         Ok(aliases.into_iter().map(|(alias, _)| alias).collect())
     }
 
+    /// Every start asks this too, so only a profile.toml that declares an inner platform is read, and nothing it includes.
+    pub(crate) fn shipped_with_inner(platform: &'static str) -> Option<serde_json::Value> {
+        let text = shipped::file(platform, MAIN_FILE).filter(|text| text.contains("[commands.wrappers.inner]"))?;
+        Some(Node::parse(platform, text).ok()?.to_json())
+    }
+
     /// The document as JSON, which is the profile engine's data.
     pub fn data(&self) -> Vec<u8> {
         self.root.to_json().to_string().into_bytes()

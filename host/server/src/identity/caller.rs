@@ -78,6 +78,7 @@ impl Caller {
     }
 
     fn has(&self, site: &Site, device: &Device) -> bool {
+        let device = site.inventory.login_of(device);
         Group::any_holds(&site.config.groups, &self.groups, device)
     }
 }

@@ -35,7 +35,7 @@ static ESCAPE: LazyLock<Regex> =
 pub(super) fn is_read(command: &str) -> bool {
     const VERBS: [&str; 12] =
         ["sh", "sho", "show", "dis", "disp", "display", "get", "info", "admin", "diagnose", "uname", "vtysh"];
-    let words: Vec<&str> = command.split_whitespace().collect();
+    let words: Vec<&str> = command.split_whitespace().skip_while(|word| ["sudo", "-n"].contains(word)).collect();
     let is_listing = matches!(words[..], ["ip" | "bridge", ..]) || words.contains(&"print");
     words.len() > 1 && (VERBS.contains(&words[0]) || is_listing)
 }

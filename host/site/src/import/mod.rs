@@ -225,7 +225,7 @@ impl Row {
             options.platform_map.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(word)).map(|(_, ours)| ours)
         });
         let default = options.platform.as_ref().filter(|_| self.platforms.is_empty());
-        let known = mapped.into_iter().chain(&self.platforms).chain(default).find_map(|word| platforms.get(word));
+        let known = mapped.into_iter().chain(&self.platforms).chain(default).find_map(|word| platforms.spelling(word));
         known.ok_or_else(|| match (self.platforms.first(), &self.vague_platform) {
             (Some(_), _) if self.line.is_some() => "its platform is unknown; use --map THEIRS=OURS".to_owned(),
             (Some(word), _) => format!("the platform {0:?} is unknown; use --map {0}=PLATFORM", shorten(word, 40)),

@@ -7,6 +7,7 @@ use linesman_core::text::{counted, shorten};
 use linesman_core::{CAPTURE_SCHEME, Device};
 
 use super::address::{self, SSH_PORT};
+use super::implied::with_implied;
 use super::netbox;
 use super::table::{Column, Record, Table, survives_a_cell};
 use crate::config::{Config, unknown_name};
@@ -67,7 +68,10 @@ pub(crate) fn read_devices(
     for row in rows {
         match read_row(&table, row, config, platforms) {
             Ok(device) => match lines.insert(device.name.to_lowercase(), row.line) {
-                None => devices.push(device),
+                None => {
+                    let double = table.cell(row, "platform").and_then(|typed| platforms.double(typed));
+                    devices.push((device, double.map(|double| double.inner.as_str())));
+                }
                 Some(line) => {
                     mistakes.push((row.line, format!("{:?} is also on line {line}; rename or remove one", device.name)))
                 }
@@ -75,7 +79,7 @@ pub(crate) fn read_devices(
             Err(message) => mistakes.push((row.line, message)),
         }
     }
-    let Some(((line, first), others)) = mistakes.split_first() else { return Ok(devices) };
+    let Some(((line, first), others)) = mistakes.split_first() else { return Ok(with_implied(devices)) };
     let mut message = first.clone();
     message.extend(others.iter().take(MISTAKES_SHOWN - 1).map(|(line, other)| format!("\n  line {line}: {other}")));
     if mistakes.len() > MISTAKES_SHOWN {
@@ -111,6 +115,7 @@ fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIn
         tags: optional("tags").map(split_tags).unwrap_or_default(),
         credential: optional("credential").map(|name| key_of("credential", name, &config.credentials)).transpose()?,
         jump: optional("jump").map(|name| key_of("jump host", name, &config.jumps)).transpose()?,
+        through: None,
     })
 }
 

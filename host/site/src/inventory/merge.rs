@@ -34,9 +34,14 @@ impl Merge {
         let file = site.config.inventory.clone();
         let old = text::read_site_file(&file)?;
         let table = Table::parse(&file, &old, COLUMNS)?;
-        let change = |device: &Device| match site.inventory.get(&device.name) {
+        let is_alike = |known: &Device, new: &Device| {
+            let has_row = |platform: &String| site.inventory.rows_of(known.node()).any(|row| row.platform == *platform);
+            (&known.host, known.port, Some(&*known.platform)) == (&new.host, new.port, platforms.get(&new.platform))
+                && platforms.double(&new.platform).is_none_or(|double| has_row(&double.inner))
+        };
+        let change = |device: &Device| match site.inventory.get(&device.name).filter(|known| known.through.is_none()) {
             None => Change::Added,
-            Some(known) if cells(known)[1..4] == cells(device)[1..4] => Change::Unchanged,
+            Some(known) if is_alike(known, device) => Change::Unchanged,
             Some(_) if update => Change::Updated,
             Some(_) => Change::Differs,
         };

@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 mod devices;
+mod implied;
 mod intent;
 mod links;
 mod merge;

@@ -67,8 +67,10 @@ impl Parsers {
             return Ok(Rows::none(Coverage::Unparsed("a filtered reply is not parsed".into())));
         }
         let device = self.inventory.require(&check.device)?;
-        let (platform, command) =
-            (self.catalog.load(&device.platform).await?, check.sent.as_ref().unwrap_or(&check.command));
+        let (platform, line) =
+            (self.catalog.load(&device.platform).await?, check.sent.as_deref().unwrap_or(&check.command));
+        let quoted = linesman_core::text::split_quoted(line).filter(|_| device.through.is_some());
+        let command = quoted.map_or(line, |(_, inner)| inner);
         Ok(Rows::of(platform.parse_command(command, &check.output, device.version.as_deref()).await, &check.output))
     }
 }
