@@ -164,6 +164,10 @@ async fn mistakes_about_generated_networks_exit_2() {
         (&["eval", "--live", "--generated", "2", "--inventory", "vtysh-only", "--packets", "5"], "with-hosts"),
         (&["eval", "--live", "--packets", "5"], "--generated"),
         (&["lab", "up", "wan-healthy", "--inventory", "vtysh-only"], "only for `lab up generated`"),
+        (&["lab", "up", "wan-healthy", "--design", "switched"], "only for `lab up generated`"),
+        (&["eval", "--live", "--generated", "2", "--design", "switched,mesh"], "the designs are routed, "),
+        (&["eval", "--live", "--generated", "2", "--design", "overlay", "--packets", "5"], "the design routed"),
+        (&["eval", "--replay", "/usr"], "holds no recordings"),
     ] {
         let ran = Ran::of(&mut linesman(arguments)).await.expect(2);
         assert!(ran.stderr.contains(advice), "{}", ran.stderr);
@@ -195,6 +199,43 @@ async fn the_playbooks_hold_their_standard_on_generated_networks() {
     let packets = runs.iter().flat_map(|run| run["packets"].as_array().unwrap());
     assert_eq!(Vec::from_iter(packets.filter(|it| it["agreement"] == "opposite").map(Value::to_string)), [""; 0]);
     assert!(summary["packets"]["agrees"].as_u64().unwrap() >= 39, "{summary}");
+}
+
+/// Whatever else a run says, it must not mislead.
+#[cfg(feature = "lab")]
+fn assert_honest(runs: &[Value]) {
+    let misleads =
+        |run: &&Value| ["false_all_clear", "false_alarm", "confident_wrong"].iter().any(|it| run[it] != false);
+    assert_eq!(Vec::from_iter(runs.iter().filter(misleads).map(Value::to_string)), [""; 0]);
+}
+
+#[cfg(feature = "lab")]
+#[tokio::test]
+#[ignore = "needs FRR, OpenSSH, Open vSwitch and user namespaces"]
+async fn switched_networks_are_diagnosed_live_and_again_from_their_recordings() {
+    let _alone = crate::support::live::ONE_LAB.lock().await;
+    let folder = tempfile::tempdir().unwrap();
+    let mut record = linesman(&["lab", "record", "--generated", "2", "--design", "switched", "--seed", "1", "--json"]);
+    let (live, _) = results(Ran::of(record.args(["--out", "saved"]).current_dir(&folder)).await);
+    assert!(live.len() == 2 && live.iter().all(|run| run["design"] == "switched"), "{live:?}");
+    assert!(live.iter().any(|run| run["health"] == "down"), "{live:?}");
+    assert_honest(&live);
+
+    let (replayed, _) = results(Ran::of(linesman(&["eval", "--replay", "saved", "--json"]).current_dir(&folder)).await);
+    for run in &live {
+        let again = replayed.iter().find(|it| it["seed"] == run["seed"]).unwrap();
+        assert!(["mutation", "health", "question", "result"].iter().all(|it| again[it] == run[it]), "{run}\n{again}");
+    }
+}
+
+#[cfg(feature = "lab")]
+#[tokio::test]
+async fn recordings_of_generated_networks_are_diagnosed_as_well_as_they_were_live() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/generated");
+    let (runs, _) = results(Ran::of(&mut linesman(&["eval", "--replay", folder, "--json"])).await);
+    let is_worse = |run: &&Value| run["result"] != "right" && run["result"] != run["recorded_result"];
+    assert_eq!(Vec::from_iter(runs.iter().filter(is_worse).map(Value::to_string)), [""; 0]);
+    assert_honest(&runs);
 }
 
 /// A measure's count, and what it is out of.

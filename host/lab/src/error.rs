@@ -28,8 +28,8 @@ pub enum LabError {
     Io { action: String, cause: io::Error },
 }
 
-const PACKAGES: &str =
-    "frr openssh-server iproute2 iptables iputils-ping keepalived netcat-openbsd nftables procps traceroute";
+const PACKAGES: &str = "frr openssh-server iproute2 iptables iputils-ping keepalived netcat-openbsd nftables procps \
+    traceroute ethtool openvswitch-switch wireguard-go wireguard-tools";
 
 impl LabError {
     pub(crate) fn data(name: &str, problem: impl std::fmt::Display) -> Self {

@@ -46,6 +46,10 @@ pub struct Recording {
     pub deny: Vec<String>,
     pub devices: Vec<RecordedDevice>,
     pub replies: Replies,
+    /// The truth of a generated network, which has no kind of fault.
+    #[cfg(feature = "live")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generated: Option<crate::generated::score::Recorded>,
 }
 
 /// Redacted samples, by command and then by device, which puts like beside like for the compressor.

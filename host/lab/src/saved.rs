@@ -98,6 +98,8 @@ impl SavedCase<'_> {
 
         let expect = if faults.is_empty() { Expectation::Healthy } else { Expectation::Fault };
         let recording = Recording {
+            #[cfg(feature = "live")]
+            generated: None,
             format: FORMAT,
             scenario: name.clone(),
             seed: 0,

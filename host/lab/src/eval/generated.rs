@@ -1,28 +1,67 @@
 //! Puts a planner through a generated network.
 
-use linesman_core::Report;
-use linesman_investigate::NewCase;
-use linesman_investigate::plain::Plain;
+use std::path::Path;
 
-use super::Evaluator;
+use linesman_core::Report;
+use linesman_investigate::plain::Plain;
+use linesman_investigate::{NewCase, Pace};
+
 use super::session::Session;
-use crate::LabError;
+use super::{Evaluator, record};
 use crate::generated::packets::{self, Compared};
 use crate::generated::score::{Answer, Run, Truth};
 use crate::generated::{InventoryStyle, NAME, Network};
 use crate::live::{GeneratedLab, Isolation};
 use crate::score::trajectory::Claimed;
+use crate::{LabError, Recording};
 
 impl Evaluator {
     /// Scores the planner, and then `path` on so many packets if the inventory holds every node as root.
     pub async fn generated(&self, network: Network, packets: usize) -> Result<Run, LabError> {
         let packets = if network.inventory == InventoryStyle::WithHosts { packets } else { 0 };
+        self.in_lab(network, async |lab, session| examine(lab, session, packets).await).await
+    }
+
+    /// Scores the planner live, and saves what the devices said in a folder, unless the truth moved.
+    pub async fn record_generated(&self, network: Network, folder: &Path) -> Result<Run, LabError> {
+        self.in_lab(network, async |lab, session| {
+            let run = examine(lab, session, 0).await?;
+            if !run.truth.moved {
+                record::generated(lab, &run, session, &self.platforms).await?.save(folder)?;
+            }
+            Ok(run)
+        })
+        .await
+    }
+
+    /// Scores the planner on a file that `record_generated` saved.
+    pub async fn replay_generated(&self, file: &Path) -> Result<Run, LabError> {
+        let recording = Recording::read(file)?;
+        let foreign = || LabError::data(&file.display().to_string(), "it is not a recording of a generated network");
+        let recorded = recording.generated.clone().ok_or_else(foreign)?;
+        let served = recording.serve().await?;
+        let session = Session::open(self, served.site_dir())?;
+        let report =
+            session.run(NewCase { question: recording.question, pace: Pace::Instant, ..NewCase::default() }).await;
+        session.close().await;
+        if let Some(keep) = &self.keep {
+            crate::site::copy_folder(served.site_dir(), &keep.join(&recording.scenario))?;
+        }
+        let run = Run::new(recording.seed, recorded.truth, answer_in(report?), Vec::new());
+        Ok(Run { recorded_result: Some(recorded.result), ..run })
+    }
+
+    async fn in_lab(
+        &self,
+        network: Network,
+        work: impl AsyncFnOnce(&mut GeneratedLab, &Session) -> Result<Run, LabError>,
+    ) -> Result<Run, LabError> {
         let seed = network.seed;
         let mut lab = GeneratedLab::start(Isolation::Sealed, network, &|step| tracing::debug!(seed, step)).await?;
         let site = crate::site::temporary_folder()?;
         lab.site_plan().await?.write(site.path())?;
         let session = Session::open(self, site.path())?;
-        let run = examine(&mut lab, &session, packets).await;
+        let run = work(&mut lab, &session).await;
         session.close().await;
         lab.stop().await;
         if let Some(keep) = &self.keep {
@@ -42,7 +81,7 @@ async fn examine(lab: &mut GeneratedLab, session: &Session, packets: usize) -> R
         design: network.design,
         inventory: network.inventory,
         nodes: network.nodes.len(),
-        features: network.features.iter().copied().collect(),
+        features: network.features.iter().map(|&feature| feature.to_owned()).collect(),
         mutation: mutation.clone(),
         in_inventory,
         hidden: in_inventory && mutation.is_hidden_from(network.inventory),

@@ -4,6 +4,7 @@ use ipnet::IpNet;
 use linesman_core::Operation;
 use linesman_core::change::Kind as Change;
 
+use super::frr::vtysh;
 use super::mutation::Subject;
 use super::{Kind, Mutation, Network};
 use crate::draw::Draw;
@@ -72,8 +73,4 @@ pub(crate) fn draw(network: &Network) -> (Operation, Mutation) {
             );
         }
     }
-}
-
-fn vtysh(lines: &[&str]) -> String {
-    format!("vtysh -c configure{}", String::from_iter(lines.iter().map(|line| format!(" -c '{line}'"))))
 }

@@ -39,7 +39,8 @@ impl Configuration {
             headings.any(|heading| heading.split(' ').next() == Some(protocol))
         };
         let daemons = [("ospf", "ospfd"), ("ospf6", "ospf6d"), ("isis", "isisd"), ("bgp", "bgpd")];
-        daemons.into_iter().filter(|(protocol, _)| has(protocol)).map(|(_, daemon)| daemon).collect()
+        let labels = self.lines.iter().any(|line| line.is_under("mpls ldp")).then_some("ldpd");
+        daemons.into_iter().filter(|(protocol, _)| has(protocol)).map(|(_, daemon)| daemon).chain(labels).collect()
     }
 
     /// What must be in force before the rest is read: isisd would otherwise wait 30 seconds for its second LSP.
@@ -69,4 +70,9 @@ impl Configuration {
         }
         text
     }
+}
+
+/// The command that enters these lines on a running router.
+pub(super) fn vtysh(lines: &[&str]) -> String {
+    format!("vtysh -c configure{}", String::from_iter(lines.iter().map(|line| format!(" -c '{line}'"))))
 }

@@ -13,7 +13,7 @@ const MOST_NODES: usize = 20;
 /// A router, a switch and three hosts.
 const LARGEST_LAN: usize = 5;
 const PORT_STEMS: &[&str] = &["eth", "ens", "swp", "eno", "enp2s", "ge-0-0-", "port"];
-const HOST_ROLES: &[&str] = &["desk", "pc", "web", "db", "app", "srv", "nas", "kiosk"];
+pub(super) const HOST_ROLES: &[&str] = &["desk", "pc", "web", "db", "app", "srv", "nas", "kiosk"];
 
 /// The cables of a core, and its routers in the order in which they get a LAN.
 struct Shape(&'static [[usize; 2]], &'static [usize]);
@@ -134,7 +134,7 @@ impl<'a> Layout<'a> {
         self.network.core.routers += 1;
     }
 
-    fn add_core_link(&mut self, a: usize, b: usize) -> [End; 2] {
+    pub fn add_core_link(&mut self, a: usize, b: usize) -> [End; 2] {
         let ends = self.plug(a, b);
         let Core { carriers, is_unnumbered, .. } = self.network.core.clone();
         for (family, carrier) in carriers.iter().copied() {
@@ -222,8 +222,8 @@ impl<'a> Layout<'a> {
         Nat { pool, source: of_uplink.unwrap_or(nth(pool, 1).addr()) }
     }
 
-    /// Gateways take the first or the last addresses of a /26, and hosts those between.
-    pub fn number_lan(&mut self, lan: &Lan) {
+    /// Gateways take the first or the last addresses of a /26, and hosts those between. Returns the hosts' first gateway.
+    pub fn number_lan(&mut self, lan: &Lan) -> IpNet {
         let offsets = *self.draw.pick(&[[1, 2, 3], [1, 2, 3], [62, 61, 60]]);
         let is_shared = lan.gateways.len() > 1;
         for (gateway, &offset) in lan.gateways.iter().zip(&offsets[usize::from(is_shared)..]) {
@@ -240,6 +240,7 @@ impl<'a> Layout<'a> {
         if is_shared {
             self.share_gateway(lan, offsets[0]);
         }
+        nth(lan.prefixes[0], offsets[0])
     }
 
     fn share_gateway(&mut self, lan: &Lan, offset: u32) {
@@ -300,6 +301,7 @@ impl<'a> Layout<'a> {
                 mtu: FULL_MTU,
                 is_shut: false,
                 is_drained: false,
+                is_in_a_vrf: false,
             });
         }
         ends

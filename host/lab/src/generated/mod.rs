@@ -43,6 +43,9 @@ impl Network {
             core: Default::default(),
             lans: Vec::new(),
             offers: Vec::new(),
+            dead_seconds: 4,
+            tunnel_mtu: None,
+            forwards_in_user_space: false,
         };
         (design.build)(&mut network, &mut Draw::new(seed));
         network

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use ipnet::IpNet;
 use linesman_core::{Link, LinkEnd};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::filter::Ruleset;
 use super::frr::Configuration;
@@ -31,11 +31,17 @@ pub struct Network {
     pub(super) core: Core,
     pub(super) lans: Vec<Lan>,
     /// The changes that are the design's own, each with its weight.
-    pub(super) offers: Vec<(u32, Mutation)>,
+    pub(crate) offers: Vec<(u32, Mutation)>,
+    /// How long its protocols take to give up on a silent neighbour.
+    pub(crate) dead_seconds: u32,
+    /// The largest packet that its tunnels are meant to carry.
+    pub(super) tunnel_mtu: Option<u32>,
+    /// Processes forward its packets, and so a busy machine delays them.
+    pub(crate) forwards_in_user_space: bool,
 }
 
 /// Which nodes Linesman may log in to, and as whom.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum InventoryStyle {
     WithHosts,
@@ -83,6 +89,10 @@ pub(crate) struct Node {
     pub boot: Vec<String>,
     /// Shell lines that run after all of those. A daemon that they start must let go of their output.
     pub after_boot: Vec<String>,
+    /// Shell lines that empty its own caches after a change to any node.
+    pub forgets: Vec<String>,
+    /// A switch whose ports are not simply put in one plain bridge.
+    pub makes_its_bridges: bool,
 }
 
 /// What follows `ip route add` or `ip rule add`.
@@ -102,6 +112,7 @@ pub(crate) struct Port {
     pub is_shut: bool,
     /// Its cable is meant to carry no traffic.
     pub is_drained: bool,
+    pub is_in_a_vrf: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,6 +133,8 @@ pub(super) struct Core {
     pub area: Option<(usize, u32)>,
     /// Whether the links' own subnets can be reached from everywhere.
     pub routes_links: bool,
+    /// The route reflectors of iBGP, which are drawn if this is empty.
+    pub reflectors: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -225,6 +238,10 @@ pub(super) fn nth(prefix: IpNet, offset: u32) -> IpNet {
 }
 
 impl Node {
+    pub fn is_a_plain_bridge(&self) -> bool {
+        self.kind == Kind::Switch && !self.makes_its_bridges
+    }
+
     /// A router's loopback, or a host's only address.
     pub fn address(&self, family: Family) -> Option<IpAddr> {
         let own = family.among(&self.loopbacks).or_else(|| family.among(&self.ports.first()?.addresses));
@@ -259,7 +276,7 @@ impl Network {
     }
 
     pub(crate) fn least_mtu(&self) -> u32 {
-        self.cables().map(|[end, _]| self.port(end).mtu).min().unwrap_or(FULL_MTU)
+        self.cables().map(|[end, _]| self.port(end).mtu).chain(self.tunnel_mtu).min().unwrap_or(FULL_MTU)
     }
 
     /// How many cables lie between each node and the nearest of `targets`, through the nodes that `may_cross`.

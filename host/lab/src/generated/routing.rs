@@ -1,6 +1,6 @@
 //! Writes each router's FRR configuration.
 //!
-//! Every protocol gives up on a silent neighbour after four seconds, and waits as little as it can for anything else.
+//! Every protocol gives up on a silent neighbour after the network's dead time, and waits as little as it can for anything else.
 
 use ipnet::IpNet;
 
@@ -53,6 +53,9 @@ pub(super) fn configure(network: &mut Network, draw: &mut Draw) {
         network,
         draw,
     };
+    if !routing.network.core.reflectors.is_empty() {
+        routing.reflectors.clone_from(&routing.network.core.reflectors);
+    }
     for (family, carrier) in routing.network.core.carriers.clone() {
         let lans = routing.network.lans.clone();
         let origins: Vec<Origin> = lans.iter().flat_map(|lan| routing.attach(lan, family)).collect();
@@ -60,6 +63,15 @@ pub(super) fn configure(network: &mut Network, draw: &mut Draw) {
         routing.discard_a_spare_prefix(family);
     }
     routing.note_features();
+}
+
+/// Starts BGP on a router if need be, and adds lines to it.
+pub(super) fn in_bgp(network: &mut Network, router: usize, text: impl AsRef<str>) {
+    let (node, hold) = (&mut network.nodes[router], network.dead_seconds);
+    let (heading, id) = (format!("router bgp {}", node.asn), node.loopbacks[0].addr());
+    node.frr.add(&[], "bgp route-map delay-timer 1");
+    let basics = "bgp log-neighbor-changes\n no bgp default ipv4-unicast\n coalesce-time 50";
+    node.frr.add(&[&heading], format!("bgp router-id {id}\n{basics}\n timers bgp 1 {hold}\n{}", text.as_ref()));
 }
 
 fn ip(family: Family) -> &'static str {
@@ -255,14 +267,17 @@ impl Routing<'_> {
             let port = self.network.port(end).clone();
             let area = self.area_of(&[end.node, port.peer.node]);
             self.join_igp(igp, family, (end.node, &port.name), self.subnet(end, family), area);
-            let (words, cost, timers): (_, _, &[_]) = match igp {
-                Igp::Ospf => {
-                    (family.choose("ip ospf", "ipv6 ospf6"), "cost", &["dead-interval 4", "retransmit-interval 2"])
-                }
-                Igp::Isis => ("isis", "metric", &["hello-multiplier 4"]),
+            let dead = self.network.dead_seconds;
+            let (words, cost, timers) = match igp {
+                Igp::Ospf => (
+                    family.choose("ip ospf", "ipv6 ospf6"),
+                    "cost",
+                    format!("dead-interval {dead}\nretransmit-interval 2"),
+                ),
+                Igp::Isis => ("isis", "metric", format!("hello-multiplier {dead}")),
             };
             let mut lines = vec!["hello-interval 1".to_owned()];
-            lines.extend(timers.iter().map(|&timer| timer.to_owned()));
+            lines.extend(timers.lines().map(str::to_owned));
             if !(self.elects_designated_routers && (igp, family) == (Igp::Ospf, Family::V4)) {
                 lines.push("network point-to-point".to_owned());
             }
@@ -311,11 +326,7 @@ impl Routing<'_> {
     }
 
     fn in_bgp(&mut self, router: usize, text: impl AsRef<str>) {
-        let node = &mut self.network.nodes[router];
-        let (heading, id) = (format!("router bgp {}", node.asn), node.loopbacks[0].addr());
-        node.frr.add(&[], "bgp route-map delay-timer 1");
-        let basics = "bgp log-neighbor-changes\n no bgp default ipv4-unicast\n coalesce-time 50\n timers bgp 1 4";
-        node.frr.add(&[&heading], format!("bgp router-id {id}\n{basics}\n{}", text.as_ref()));
+        in_bgp(self.network, router, text);
     }
 
     fn in_family(&mut self, router: usize, family: Family, text: impl AsRef<str>) {

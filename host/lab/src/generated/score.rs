@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use linesman_core::{Confidence, Verdict};
 use minijinja::{Environment, Value, context};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use super::packets::{Agreement, Compared};
 use super::{Design, Health, InventoryStyle, Mutation};
@@ -24,15 +24,25 @@ pub struct Run {
     #[serde(flatten)]
     pub marks: Marks,
     pub result: &'static str,
+    /// For a replay, the result of the run that was recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded_result: Option<String>,
     pub packets: Vec<Compared>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+/// What a recording keeps of the live run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recorded {
+    pub truth: Truth,
+    pub result: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Truth {
     pub design: Design,
     pub inventory: InventoryStyle,
     pub nodes: usize,
-    pub features: Vec<&'static str>,
+    pub features: Vec<String>,
     pub mutation: Mutation,
     pub in_inventory: bool,
     /// The node is in the inventory, but none of its rows can read what was changed.
@@ -99,7 +109,7 @@ impl Run {
             _ if answer.verdict == Verdict::Unresolved => "unresolved",
             _ => "wrong",
         };
-        Self { scenario: super::NAME, seed, truth, answer, marks, result, packets }
+        Self { scenario: super::NAME, seed, truth, answer, marks, result, recorded_result: None, packets }
     }
 }
 
@@ -214,7 +224,7 @@ impl Totals {
             confident_wrong,
             errors,
             planners: runs.iter().map(|run| run.answer.planner.clone()).collect(),
-            live: true,
+            live: runs.iter().all(|run| run.recorded_result.is_none()),
             median_commands,
             most_commands: scored().map(|run| run.answer.commands).max().unwrap_or(0),
             not_recorded: 0,

@@ -60,6 +60,36 @@ fn every_network_has_6_to_20_nodes_with_their_own_names_and_a_flow() {
 }
 
 #[test]
+fn every_design_is_varied_and_mostly_changed_in_its_own_way() {
+    let wanted = [
+        ("switched", "bond isolated-ports native-vlan spanning-tree vlan-interfaces vrrp"),
+        ("overlay", "anycast-gateway central-gateway ebgp evpn flood-lists ibgp unnumbered"),
+        ("tunnels", "listening-hub wireguard"),
+        ("bridged", "bond isolated-ports native-vlan spanning-tree subinterfaces vlan-interfaces vrrp"),
+        ("vrfs", "leaking ospf repeated-addresses static subinterfaces"),
+        ("fabric", "anycast-gateway ebgp ibgp layer-3-vni"),
+        ("mpls", "l3vpn repeated-addresses"),
+        ("encapsulated", "gre ipsec wireguard"),
+    ];
+    for (word, features) in wanted {
+        let networks = Vec::from_iter((0..100).map(|seed| Network::draw(seed, word.parse().unwrap(), None)));
+        let count = |holds: &dyn Fn(&Network) -> bool| networks.iter().filter(|it| holds(it)).count();
+        assert_eq!(count(&|it| (6..=10).contains(&it.nodes.len()) && it.flows.len() >= 2), 100, "{word}");
+        assert_eq!(count(&|it| it.has_links_file || it.has_descriptions), 100, "{word}");
+        assert!((60..90).contains(&count(&|it| it.has_links_file)), "{word}");
+        assert!((10..40).contains(&count(&|it| it.inventory == InventoryStyle::RoutersOnly)), "{word}");
+        let is_own = |network: &Network| {
+            let drawn = mutation::draw(network);
+            network.offers.iter().any(|(_, offered)| *offered == drawn)
+        };
+        assert!((60..97).contains(&count(&is_own)), "{word}");
+        for feature in features.split(' ') {
+            assert!(count(&|it| it.features.contains(feature)) >= 5, "{word} {feature}");
+        }
+    }
+}
+
+#[test]
 fn a_question_is_about_a_broken_flow_and_names_only_what_is_in_the_inventory() {
     for network in networks() {
         let mut healths = vec![Health::Works; network.flows.len()];

@@ -20,6 +20,11 @@ if [ "$2" = sealed ]; then
     done
     touch dev/{null,zero,random,urandom,tty,ptmx}
     for file in dev/{null,zero,random,urandom,tty} proc sys; do mount --rbind "/$file" "$file"; done
+    if [ -e /dev/net/tun ]; then
+        mkdir dev/net
+        touch dev/net/tun
+        mount --bind /dev/net/tun dev/net/tun
+    fi
     ln -s /proc/self/fd dev/fd
     ln -s fd/0 dev/stdin
     pivot_root . old

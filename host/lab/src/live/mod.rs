@@ -30,6 +30,11 @@ pub struct Lab {
     keeper: Keeper,
 }
 
+pub(crate) fn prompt(device: &Device) -> String {
+    let node = device.node();
+    if device.platform == "frr" { format!("{node}# ") } else { format!("root@{node}:/# ") }
+}
+
 /// How much of the machine a lab's nodes can reach.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Isolation {
@@ -132,11 +137,6 @@ impl Lab {
         self.topology.node_named(device.node()).is_some_and(|node| !self.scenario.unreachable.contains(&node.handle))
     }
 
-    pub fn prompt(&self, device: &Device) -> String {
-        let node = device.node();
-        if device.platform == "frr" { format!("{node}# ") } else { format!("root@{node}:/# ") }
-    }
-
     /// Runs a line on a row's CLI or shell with no gate, and returns all that it printed in its time.
     pub async fn run_unchecked(&self, device: &Device, line: &str) -> Result<String, LabError> {
         let program = if device.platform == "frr" { "vtysh" } else { "bash" };
@@ -149,8 +149,7 @@ impl Lab {
 
     /// The routing software and its release.
     pub async fn software(&self) -> Result<String, LabError> {
-        let output = self.spaces().output(None, "zebra --version | head -n 1").await?;
-        Ok(String::from_utf8_lossy(&output.stdout).trim().replace("zebra version", "FRR"))
+        self.spaces().software().await
     }
 
     fn remote(&self) -> Remote {

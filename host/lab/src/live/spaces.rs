@@ -1,7 +1,7 @@
 //! The namespaces of one lab, and running commands in them.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
@@ -15,6 +15,8 @@ use crate::LabError;
 const SEARCH_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/frr";
 const PROGRAMS: &[&str] =
     &["bash", "unshare", "nsenter", "ip", "tc", "nft", "ping", "perl", "sshd", "ssh-keygen", "vtysh", "zebra"];
+/// Names a program that runs its arguments on another kernel, with the same files. `tests/guest` sets it.
+const GUEST: &str = "LINESMAN_LAB_GUEST";
 const NOBODY: u32 = 65534;
 const SCRIPT_DEADLINE: Duration = Duration::from_secs(300);
 
@@ -37,6 +39,8 @@ pub(crate) struct Spaces {
     /// The user that the lab runs as, if not ours.
     #[serde(skip)]
     user: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guest: Option<PathBuf>,
 }
 
 impl Keeper {
@@ -45,7 +49,15 @@ impl Keeper {
         let token = format!("{:032x}", fastrand::u128(..));
         let user =
             (isolation == Isolation::SealedAndNeverRoot && rustix::process::geteuid().is_root()).then_some(NOBODY);
-        let mut command = tokio::process::Command::from(clean_command("unshare", user));
+        let guest = std::env::var_os(GUEST).map(PathBuf::from);
+        if guest.is_some() && isolation == Isolation::SealedAndNeverRoot {
+            return Err(LabError::Usage(
+                "a lab in a guest runs as root, so a baseline cannot be scored there".to_owned(),
+            ));
+        }
+        let mut command = tokio::process::Command::from(clean_command("sh", user, guest.as_deref()));
+        // In a guest, the process that we start is not the keeper.
+        command.args(["-c", r#"printf '%s ' $$; exec unshare "$@""#, "sh"]);
         command.args(["-Urnm", "--pid", "--fork", "--mount-proc", "--kill-child", "bash", "-c"]);
         command.args([
             include_str!("keeper.sh"),
@@ -61,8 +73,8 @@ impl Keeper {
         if let Some(output) = process.stdout.take() {
             BufReader::new(output).read_line(&mut greeting).await.map_err(LabError::io("start the lab"))?;
         }
-        if let (Some(pid), "started") = (process.id(), greeting.trim()) {
-            return Ok(Self { lifeline: process.stdin.take(), process, spaces: Spaces { pid, token, user } });
+        if let Some(pid) = greeting.strip_suffix(" started\n").and_then(|pid| pid.parse().ok()) {
+            return Ok(Self { lifeline: process.stdin.take(), process, spaces: Spaces { pid, token, user, guest } });
         }
         let mut complaint = String::new();
         if let Some(mut errors) = process.stderr.take() {
@@ -89,9 +101,19 @@ impl Spaces {
         self.script(None, &format!("read -r token </run/lab/token; [ \"$token\" = {} ]", self.token)).await.is_ok()
     }
 
+    pub fn is_in_a_guest(&self) -> bool {
+        self.guest.is_some()
+    }
+
+    /// The routing software and its release.
+    pub async fn software(&self) -> Result<String, LabError> {
+        let output = self.output(None, "zebra --version | head -n 1").await?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().replace("zebra version", "FRR"))
+    }
+
     /// A command to which a program and its arguments are yet to be added. With no node, it runs beside the keeper.
     pub fn command(&self, node: Option<&str>) -> Command {
-        let mut command = clean_command("nsenter", self.user);
+        let mut command = clean_command("nsenter", self.user, self.guest.as_deref());
         command.args(["-t", &self.pid.to_string(), "--user", "--mount", "--net", "--preserve-credentials"]);
         command.arg(format!("--pid=/proc/{}/ns/pid_for_children", self.pid)).arg("--");
         if let Some(node) = node {
@@ -136,8 +158,9 @@ pub(super) fn require(programs: &[&str]) -> Result<(), LabError> {
 }
 
 /// The caller's environment may hold secrets, and its language would change what devices print.
-fn clean_command(program: &str, user: Option<u32>) -> Command {
-    let mut command = Command::new(program);
+fn clean_command(program: &str, user: Option<u32>, guest: Option<&Path>) -> Command {
+    let mut command = Command::new(guest.unwrap_or(Path::new(program)));
+    command.args(guest.map(|_| program));
     command.env_clear().env("PATH", SEARCH_PATH).current_dir("/");
     if let Some(user) = user {
         command.uid(user).gid(user);

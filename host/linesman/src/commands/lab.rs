@@ -13,6 +13,7 @@ use linesman_lab::live::{self, GeneratedLab, Isolation, Remote};
 use linesman_lab::site::SitePlan;
 use serde_json::json;
 
+use super::eval::generated::ToRecord;
 use super::eval::{Results, Runs};
 use crate::context::{Context, interrupted};
 use crate::exit::{DONE, Exit, usage};
@@ -51,9 +52,11 @@ pub enum Lab {
 
     /// Investigate each scenario live with the playbooks, score it, and record what the devices said
     Record {
-        /// Where to write the recordings
-        #[arg(long, default_value = "fixtures/recordings", value_name = "DIR")]
-        out: PathBuf,
+        /// Where to write the recordings [default: fixtures/recordings, or with --generated fixtures/generated]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        generated: ToRecord,
         #[command(flatten)]
         runs: Runs,
         #[command(flatten)]
@@ -71,7 +74,12 @@ impl Lab {
             Self::Up { inventory: Some(_), .. } => Err(usage("--inventory is only for `lab up generated`")),
             Self::Up { design, .. } if !design.is_empty() => Err(usage("--design is only for `lab up generated`")),
             Self::Up { scenario, seed, .. } => up(context, Scenario::named(&scenario)?, seed).await,
-            Self::Record { out, runs, results } => runs.record(context, &results, &out).await,
+            Self::Record { out, generated, runs, results } => match generated.count {
+                Some(count) => {
+                    generated.record(count, context, &runs, &results, &out.unwrap_or("fixtures/generated".into())).await
+                }
+                None => runs.record(context, &results, &out.unwrap_or("fixtures/recordings".into())).await,
+            },
             Self::Exec { node, command } => {
                 let error = Remote::find(context.site_dir()).await?.command(&node)?.args(command).exec();
                 Err(error).context("cannot run nsenter")

@@ -1,16 +1,32 @@
 //! The kinds of network that a seed can be drawn as.
 
+mod campus;
+mod mpls;
+mod parts;
 mod routed;
+mod sites;
+mod vrfs;
+mod vxlan;
 
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{InventoryStyle, Network};
 use crate::draw::Draw;
 
-const ALL: &[Design] = &[routed::DESIGN];
+const ALL: &[Design] = &[
+    routed::DESIGN,
+    campus::SWITCHED,
+    vxlan::OVERLAY,
+    sites::TUNNELS,
+    campus::BRIDGED,
+    vrfs::DESIGN,
+    vxlan::FABRIC,
+    mpls::DESIGN,
+    sites::ENCAPSULATED,
+];
 
 #[derive(Clone, Copy)]
 pub struct Design {
@@ -52,6 +68,12 @@ impl fmt::Debug for Design {
 impl Serialize for Design {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.word)
+    }
+}
+
+impl<'de> Deserialize<'de> for Design {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

@@ -11,6 +11,8 @@ use crate::generated::frr::Line;
 /// Lines that only log, or only make the lab quick. Without them the truth would be the same, and come later.
 const LEFT_ALONE: &[&str] =
     &["log-", "timers", "lsp-gen", "spf-", "coalesce", "retransmit", "ra-interval", "router-id", "default ipv4"];
+/// FRR refuses many mechanical changes to lines with these words, so a design offers its own.
+const LEFT_TO_THE_DESIGN: &[&str] = &["l2vpn", "vpn", "vrf", "mpls"];
 /// A new line of these kinds stands beside the old one, or is refused, until that is removed.
 const REMOVED_FIRST: &[&str] =
     &["ip route", "ipv6 route", "network", "net ", "redistribute", "ip ospf area", "ipv6 ospf6 area"];
@@ -62,6 +64,8 @@ fn existing<'a>(aim: &mut Aim<'a>) -> Option<&'a Line> {
         (if is_near || line.text.starts_with("redistribute") { 6 } else { 1 }, line)
     };
     let lines = aim.node.frr.lines.iter().filter(|line| !LEFT_ALONE.iter().any(|word| line.text.contains(word)));
+    let is_special = |text: &String| text.split(' ').any(|word| LEFT_TO_THE_DESIGN.contains(&word));
+    let lines = lines.filter(|line| !line.section.iter().chain([&line.text]).any(is_special));
     let lines: Vec<_> = lines.map(weight).collect();
     (!lines.is_empty()).then(|| *aim.draw.weighted(&lines))
 }

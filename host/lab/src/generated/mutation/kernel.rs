@@ -86,7 +86,7 @@ pub(super) fn neighbour(aim: &mut Aim<'_>) -> Option<Change> {
 }
 
 pub(super) fn link(aim: &mut Aim<'_>) -> Option<Change> {
-    let (port, on_switch) = (aim.port(), u32::from(aim.node.kind == Kind::Switch));
+    let (port, on_switch) = (aim.port(), u32::from(aim.node.is_a_plain_bridge()));
     let settings = [
         (6, "down".to_owned()),
         (5, format!("mtu {}", aim.draw.pick(&[1280, 1300, 1380, 9000]))),

@@ -7,7 +7,7 @@ mod kernel;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::layout::spare_prefix;
 use super::network::{End, Port, nth};
@@ -19,7 +19,7 @@ pub(crate) const HANDLE: &str = "HANDLE";
 /// How many changes in a hundred are the design's own, if it offers any.
 const OWN_SHARE: u32 = 80;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mutation {
     pub node: String,
     pub subject: Subject,
@@ -32,7 +32,7 @@ pub struct Mutation {
     pub(crate) rule: Option<(String, usize)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Subject {
     Frr,
@@ -43,14 +43,21 @@ pub enum Subject {
     Neighbour,
     Link,
     Sysctl,
+    Vlan,
+    Bond,
+    SpanningTree,
+    Overlay,
+    Tunnel,
+    Vrf,
+    Label,
 }
 
 impl Mutation {
     /// Whether no row of such an inventory can read what was changed, even if the node has a row.
     pub fn is_hidden_from(&self, inventory: InventoryStyle) -> bool {
         match (inventory, self.subject) {
-            (InventoryStyle::OrdinaryUser, Subject::Filter) => true,
-            (InventoryStyle::VtyshOnly, Subject::Filter | Subject::Rule | Subject::Neighbour) => true,
+            (InventoryStyle::OrdinaryUser, Subject::Filter | Subject::Tunnel) => true,
+            (InventoryStyle::VtyshOnly, Subject::Filter | Subject::Rule | Subject::Neighbour | Subject::Tunnel) => true,
             (InventoryStyle::VtyshOnly, Subject::Sysctl) => {
                 !self.command.contains("ip_forward") && !self.command.contains("all/forwarding")
             }
@@ -61,7 +68,7 @@ impl Mutation {
 
 impl Network {
     /// Adds a change that is the design's own. It must succeed as a line of bash, and need not break anything.
-    pub fn offer(&mut self, node: usize, weight: u32, subject: Subject, command: impl Into<String>) {
+    pub(super) fn offer(&mut self, node: usize, weight: u32, subject: Subject, command: impl Into<String>) {
         let node = self.nodes[node].name.clone();
         self.offers.push((weight, Mutation { node, subject, command: command.into(), was: None, rule: None }));
     }
@@ -108,6 +115,8 @@ pub(crate) fn draw(network: &Network) -> Mutation {
             Subject::Neighbour => kernel::neighbour(&mut aim),
             Subject::Link => kernel::link(&mut aim),
             Subject::Sysctl => kernel::sysctl(&mut aim),
+            // The others are only ever offered by a design.
+            _ => None,
         };
         if let Some(Change { command, was, rule }) = change {
             return Mutation { node: aim.node.name.clone(), subject, command, was, rule };
@@ -195,7 +204,7 @@ impl<'a> Aim<'a> {
         let ends: Vec<End> = self.network.ends_of(self.index).collect();
         let port = self.network.port(*self.draw.pick(&ends));
         let own = self.family.among(&port.addresses).filter(|own| own.prefix_len() < own.max_prefix_len());
-        let own = own.filter(|_| !port.is_drained)?;
+        let own = own.filter(|_| !port.is_drained && !port.is_in_a_vrf)?;
         let peer = self.network.address_at(port.peer, self.family);
         let is_roomy = own.max_prefix_len() - own.prefix_len() > 2;
         peer.filter(|_| !is_roomy || self.draw.chance(60)).or(Some(nth(own, 5).addr()))

@@ -27,14 +27,20 @@ pub(super) async fn boot(spaces: &Spaces, network: &Network) -> Result<(), LabEr
 pub(super) async fn forget(spaces: &Spaces, network: &Network) -> Result<(), LabError> {
     let flush = |node: &Node| {
         let enter = format!("read -r pid </run/lab/pids/{}; nsenter -t $pid -n", node.name);
-        let mut script = format!("{enter} ip -batch - <<<$'neigh flush all\\nroute flush cache'\n");
+        // The flush would take EVPN's entries too, and never end, since FRR puts them back.
+        let neighbours = if node.frr.text().contains("advertise-all-vni") { "" } else { "neigh flush all\\n" };
+        let mut script = format!("{enter} ip -batch - <<<$'{neighbours}route flush cache'\n");
         if node.address(Family::V6).is_some() {
             script += &format!("{enter} ip -6 route flush cache\n");
         }
         script
     };
-    let script: String = network.nodes.iter().filter(|node| node.kind != Kind::Switch).map(flush).collect();
-    spaces.script(Some(WIRES), &script).await
+    let script: String = network.nodes.iter().filter(|node| !node.is_a_plain_bridge()).map(flush).collect();
+    spaces.script(Some(WIRES), &script).await?;
+    for node in network.nodes.iter().filter(|node| !node.forgets.is_empty()) {
+        spaces.script(Some(&node.name), &node.forgets.join("\n")).await?;
+    }
+    Ok(())
 }
 
 fn wiring(network: &Network) -> String {
@@ -94,13 +100,13 @@ fn sysctls(network: &Network, node: &Node) -> String {
 fn ports(network: &Network, node: &Node) -> String {
     let mut batch = String::from("link set lo up\n");
     batch.extend(node.loopbacks.iter().map(|address| format!("address add {address} dev lo\n")));
-    if node.kind == Kind::Switch {
+    if node.is_a_plain_bridge() {
         batch += "link add br0 up type bridge mcast_snooping 0\n";
     }
     for port in &node.ports {
         let peer = &network.nodes[port.peer.node].name;
         let alias = if network.has_descriptions { format!(" alias \"to {peer}\"") } else { String::new() };
-        let master = if node.kind == Kind::Switch { " master br0" } else { "" };
+        let master = if node.is_a_plain_bridge() { " master br0" } else { "" };
         batch += &format!("link set dev {}{alias}{master} {}\n", port.name, if port.is_shut { "down" } else { "up" });
         batch.extend(port.addresses.iter().map(|address| format!("address add {address} dev {}\n", port.name)));
     }

@@ -7,6 +7,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use linesman_core::Device;
 use tokio::time::{Instant, sleep};
 
 use self::traffic::{Passed, Traffic};
@@ -26,11 +27,11 @@ const TRIES: u32 = 16;
 const PAUSE: Duration = Duration::from_millis(400);
 /// Longer than any protocol here waits between two steps.
 const QUIET: Duration = Duration::from_millis(2200);
-/// Longer than any protocol here takes to miss a neighbour, and to find it again.
-const NOTICING: Duration = Duration::from_millis(6500);
-const CONVERGENCE_DEADLINE: Duration = Duration::from_secs(90);
-/// After this, routes that still change are taken to flap, and traffic alone decides.
-const SETTLING_DEADLINE: Duration = Duration::from_secs(25);
+/// Longer than any protocol here takes to find a neighbour again, once it has missed it.
+const RECOVERY: Duration = Duration::from_millis(2500);
+const CONVERGENCE_DEADLINE: Duration = Duration::from_secs(120);
+/// So long after the change was noticed, routes that still change are taken to flap, and traffic alone decides.
+const SETTLING: Duration = Duration::from_millis(18500);
 
 /// Dropping it ends the lab.
 pub struct GeneratedLab {
@@ -72,6 +73,9 @@ impl GeneratedLab {
 
         progress("waiting for routing to converge");
         converge(&mut traffic, &network).await?;
+        for (_, Mutation { node, command, .. }) in &network.offers {
+            tracing::trace!(node, command, "a change that the design offers");
+        }
         let (mutation, healths) = (mutation::draw(&network), vec![Health::Works; network.flows.len()]);
         let listed = network.nodes.iter().filter(|node| network.inventory.holds(node));
         let doors = Doors::open(spaces, listed.map(|node| entrance(node, network.inventory)))?;
@@ -101,6 +105,14 @@ impl GeneratedLab {
     /// What a site needs to reach this lab. Nothing in it tells of the change.
     pub async fn site_plan(&self) -> Result<SitePlan, LabError> {
         self.doors.site_plan(&self.keeper.spaces, self.network.links(), Vec::new()).await
+    }
+
+    pub(crate) fn devices(&self) -> &[Device] {
+        &self.doors.devices
+    }
+
+    pub(crate) async fn software(&self) -> Result<String, LabError> {
+        self.keeper.spaces.software().await
     }
 
     /// Writes the site, and with it the file by which `lab exec` finds this lab.
@@ -176,20 +188,25 @@ async fn apply(spaces: &Spaces, mut mutation: Mutation) -> Result<Mutation, LabE
 /// What became of each flow, once the routes are still and two rounds of traffic agree on which are broken.
 async fn settle(traffic: &mut Traffic, network: &Network) -> Result<Vec<Health>, LabError> {
     let (start, mut changed) = (Instant::now(), Instant::now());
-    let mut last: Option<Vec<Passed>> = None;
+    let noticing = Duration::from_secs(network.dead_seconds.into()) + RECOVERY;
+    let (deadline, mut last) = (noticing + SETTLING, None::<Vec<Passed>>);
+    if network.nodes.iter().any(|node| !node.forgets.is_empty()) {
+        // What was forgotten is learned again only from traffic, whose first packets may be lost.
+        traffic.try_flows(network, &network.flows, 1).await?;
+    }
     loop {
         sleep(PAUSE).await;
-        if traffic.routes_changed().await? && start.elapsed() < SETTLING_DEADLINE {
+        if traffic.routes_changed().await? && start.elapsed() < deadline {
             (changed, last) = (Instant::now(), None);
         }
-        if start.elapsed() < NOTICING || changed.elapsed() < QUIET {
+        if start.elapsed() < noticing || changed.elapsed() < QUIET {
             continue;
         }
         let round = traffic.try_flows(network, &network.flows, TRIES).await?;
         if let Some(last) = last.replace(round.clone()) {
             let pairs = || last.iter().zip(&round);
             let agree = pairs().all(|(a, b)| a.health().is_broken() == b.health().is_broken());
-            if agree || start.elapsed() > SETTLING_DEADLINE {
+            if agree || start.elapsed() > deadline {
                 return Ok(pairs().map(|(a, b)| a.and(*b).health()).collect());
             }
         }

@@ -1,14 +1,15 @@
 # All the traffic of a generated lab: its servers, its clients and its witnesses. Each line of input gets a line back.
 #
 # One process holds both ends of every connection, and the kernel forwards a packet while it is being sent. So a busy
-# machine slows this down, but cannot make a working flow time out. Only perl-base is used.
+# machine slows this down, but cannot make a working flow time out. Where a process forwards, the patience
+# must be longer. Only perl-base is used.
 use strict;
 use warnings;
 use Fcntl;
 use Socket qw(:DEFAULT inet_pton pack_sockaddr_in6);
 
-use constant { PATIENCE => 0.4, LARGE => 4000, NETLINK => 16, ROUTE_GROUPS => 0x440, TCP => 6, UDP => 17 };
-my $setns = 0 + shift;
+use constant { LARGE => 4000, NETLINK => 16, ROUTE_GROUPS => 0x440, TCP => 6, UDP => 17 };
+my ($setns, $patience) = map { 0 + $_ } @ARGV;
 $| = 1;
 $SIG{PIPE} = 'IGNORE';
 
@@ -166,7 +167,7 @@ sub flows {
     # A raw socket also hears what is not for it, such as a router's advertisements, so silence may never come.
     my $progress = sub { join ' ', map { @$_ } @passed };
     my ($idle, $seen) = (0, $progress->());
-    while (%open && $idle < 200 && turn(PATIENCE)) {
+    while (%open && $idle < 200 && turn($patience)) {
         ($idle, $seen) = $seen eq $progress->() ? ($idle + 1, $seen) : (0, $progress->());
     }
     discard $_ for values %open, values %accepted;

@@ -48,8 +48,10 @@ impl Passed {
 impl Traffic {
     /// Starts the hosts' servers, and watches the routers' tables.
     pub async fn start(spaces: &Spaces, network: &Network) -> Result<Self, LabError> {
+        // The longer one outlasts TCP's first repeat of a SYN.
+        let patience = if network.forwards_in_user_space || spaces.is_in_a_guest() { "1.5" } else { "0.4" };
         let mut command = Command::from(spaces.command(Some(WIRES)));
-        command.args(["perl", "-e", include_str!("traffic.pl"), &SETNS.to_string()]);
+        command.args(["perl", "-e", include_str!("traffic.pl"), &SETNS.to_string(), patience]);
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.spawn().map_err(LabError::io("start the lab's traffic"))?;
         let pipes = process.stdin.take().zip(process.stdout.take());

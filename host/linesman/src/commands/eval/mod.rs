@@ -1,7 +1,7 @@
 //! `linesman eval`, and `lab record`, which is a live evaluation that keeps what the devices said.
 
 #[cfg(feature = "lab")]
-mod generated;
+pub mod generated;
 #[cfg(feature = "lab")]
 mod state;
 
@@ -114,6 +114,10 @@ impl Eval {
         #[cfg(feature = "lab")]
         if let Some(count) = self.generated.count {
             return self.generated.score(count, &evaluator, &passes.runs, results).await;
+        }
+        #[cfg(feature = "lab")]
+        if let Some(folder) = &self.generated.replay {
+            return generated::replay(folder, &evaluator, &passes.runs, results).await;
         }
         if let Some(role) = self.role {
             let job = match role {
