@@ -191,7 +191,7 @@ async fn every_command_that_a_platform_renders_passes_its_own_gate_unchanged() {
             assert!(!commands.is_empty(), "{name} rendered no form of {operation}");
             for (outer, (_, carrier)) in shipped().await.iter().filter(|(_, it)| it.1.wrapping(name).is_some()) {
                 let ways = carrier.wrapping(name).unwrap().declared().ways.len();
-                let is_carried = |it: AuthorizedCommand| carrier.wrap(name, &it).is_ok_and(|lines| lines.len() == ways);
+                let is_carried = |it| carrier.wrap(name, &it).is_ok_and(|lines| lines.len() == ways);
                 let stranded = commands.iter().filter(|command| !gate.authorize(command).is_ok_and(is_carried));
                 wrong.extend(stranded.map(|command| format!("{name}: {command}: the wrapper of {outer} refuses it")));
             }
