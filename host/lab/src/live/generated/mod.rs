@@ -74,7 +74,7 @@ impl GeneratedLab {
         progress("waiting for routing to converge");
         converge(&mut traffic, &network).await?;
         for (_, Mutation { node, command, .. }) in &network.offers {
-            tracing::trace!(node, command, "a change that the design offers");
+            tracing::debug!(node, command, "a change that the design offers");
         }
         let (mutation, healths) = (mutation::draw(&network), vec![Health::Works; network.flows.len()]);
         let listed = network.nodes.iter().filter(|node| network.inventory.holds(node));

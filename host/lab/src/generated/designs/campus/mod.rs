@@ -141,11 +141,13 @@ impl<'a> Campus<'a> {
         to_hosts
     }
 
-    fn add_gateways(&mut self, to_hosts: &[Vec<End>], has_subinterfaces: bool) -> Vec<Segment> {
-        let count = *self.layout.draw.weighted(&[(3, 0), (5, 1), (3, 2)]);
+    fn add_gateways(&mut self, to_hosts: &[Vec<End>], is_in_kernel: bool) -> Vec<Segment> {
+        // With RSTP on, Open vSwitch passes no traffic through its internal ports.
+        let may_route_itself = u32::from(is_in_kernel || !self.has_loop);
+        let count = *self.layout.draw.weighted(&[(3 * may_route_itself, 0), (5, 1), (3, 2)]);
         let (role, place) = (*self.layout.draw.pick(&["gw", "rtr", "core"]), self.layout.network.nodes[0].place);
         let routers = Vec::from_iter((0..count).map(|_| self.layout.add_router(role, place)));
-        let stick = (count == 1 && has_subinterfaces && self.layout.draw.chance(70)).then(|| {
+        let stick = (count == 1 && is_in_kernel && self.layout.draw.chance(70)).then(|| {
             let [on_switch, on_router] = self.layout.plug(0, routers[0]);
             self.add_edge_port(on_switch, None, false);
             self.layout.note("subinterfaces");
