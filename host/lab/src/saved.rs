@@ -5,6 +5,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use linesman_access::terminal::{Dialect, PromptKind};
+use linesman_core::text::split_quoted;
 use linesman_core::{Device, Inventory, Outcome, Report};
 use linesman_platforms::Platforms;
 use linesman_store::Record;
@@ -57,7 +58,7 @@ impl SavedCase<'_> {
         if site.join(FOLDER).join(format!("{name}.json.gz")).exists() {
             return Err(LabError::Usage(format!("{name} is already saved; choose another name, or delete its file")));
         }
-        let replies = replies_in(records);
+        let replies = replies_in(records.into_iter().filter_map(|record| unwrapped(record, inventory)).collect());
         if replies.is_empty() {
             return Err(LabError::Usage(format!("no device answered in {}, so there is nothing to replay", report.id)));
         }
@@ -93,6 +94,7 @@ impl SavedCase<'_> {
                 && outcomes.iter().any(|outcome| *outcome != Outcome::Refused);
             // With no address, nothing that reads this file can dial the real device.
             let row = Device { host: "127.0.0.1".to_owned(), port: 0, credential: None, jump: None, ..row.clone() };
+            let row = Device { through: None, ..row };
             devices.push(RecordedDevice { row, prompt: (!was_out_of_reach).then_some(prompt), username_suffix });
         }
 
@@ -133,6 +135,18 @@ async fn login_of(platforms: &Platforms, platform: &str) -> Result<(String, Stri
     let prompt =
         prompt.ok_or_else(|| LabError::Failed(format!("cannot imitate a prompt of the platform {platform}")))?;
     Ok((prompt.to_string(), rules.username_suffix.clone()))
+}
+
+/// An implied row is replayed with a login of its own. What its wrapper could not run stays unrecorded, and so denied.
+fn unwrapped(mut record: Record, inventory: &Inventory) -> Option<Record> {
+    let header = &mut record.header;
+    if header.device.as_ref().and_then(|name| inventory.get(name)).is_some_and(|row| row.through.is_some()) {
+        if header.detail.as_deref().is_some_and(|why| why.starts_with("denied")) {
+            return None;
+        }
+        header.sent = header.sent.as_deref().and_then(split_quoted).map(|(_, command)| command.to_owned());
+    }
+    Some(record)
 }
 
 #[cfg(test)]
