@@ -90,6 +90,16 @@ fault_kinds! {
     PhysicalErrors "physical-errors" "frames arrive damaged on a link",
     RouteTargetMismatch "route-target-mismatch" "a VRF imports or exports the wrong route target",
     VniMismatch "vni-mismatch" "switches map a VLAN or VRF to different VNIs",
+    WrongAccessVlan "wrong-access-vlan" "a port or subinterface is in the wrong VLAN",
+    PortModeMismatch "port-mode-mismatch" "a port tags a VLAN's frames, and the other end takes no such tag",
+    PortIsolated "port-isolated" "a switch keeps two isolated ports apart",
+    MacFlapping "mac-flapping" "a MAC address keeps moving between a switch's ports",
+    VtepMissing "vtep-missing" "a VTEP does not know another as its peer for a VNI",
+    VpnRouteMissing "vpn-route-missing" "a VRF's route is not exported, imported or leaked",
+    LabelMissing "label-missing" "a router has no entry for an MPLS label",
+    TunnelEndpoint "tunnel-endpoint" "a tunnel's outer address or port is wrong",
+    TunnelSelector "tunnel-selector" "a tunnel's selectors or allowed addresses leave the traffic out",
+    TunnelKeyMismatch "tunnel-key-mismatch" "the ends of a tunnel disagree on a key, or have no security association",
     Other "other" "none of the kinds above",
 }
 

@@ -1,14 +1,17 @@
 //! The driver of the forwarding model: it fetches what the model needs, and follows a packet and its reply.
 
+use futures::future::BoxFuture;
 use linesman_core::location::Direction;
 
-use crate::map::{Link, Map, find_owner};
+use crate::map::{Link, Map, find_owner, trace_cables};
 use crate::model::{Connection, Depth, Drop, Fate, Kind, Mend, Model, Next, Packet, Position, Step, Turn, Why};
 use crate::scene::{Scene, distinct};
 use crate::tables::{Need, Route};
 
 /// Equal-cost choices multiply. Beyond this many branches the rest are unknown.
 const MAX_BRANCHES: usize = 256;
+/// More tunnels than this, one inside the other, are one whose far end is routed into itself.
+const MAX_TUNNELS: u8 = 3;
 
 /// One way that a packet may take.
 #[derive(Debug, Clone)]
@@ -49,6 +52,11 @@ impl Course {
         Self { starts: vec![start], packet, depth, mend: None, link: None, memory: Vec::new() }
     }
 
+    /// Tells one outer packet from another.
+    pub fn key(&self) -> String {
+        format!("{:?} {:?} {:?}", self.starts, self.packet, self.depth)
+    }
+
     #[must_use]
     pub fn mended(&self, mend: Mend) -> Self {
         Self { mend: Some(mend), ..self.clone() }
@@ -86,7 +94,7 @@ impl Branch {
     }
 
     pub fn links(&self) -> Vec<Link> {
-        self.steps.iter().filter_map(Step::link).collect()
+        self.steps.iter().flat_map(Step::links).collect()
     }
 
     /// Where the answer to its packet starts, and that answer.
@@ -97,7 +105,7 @@ impl Branch {
             Fate::Attached | Fate::Leaves => Some(last.exit.as_ref()?.interface.clone()?),
             _ => return None,
         };
-        Some((Position { interface, ..last.at.clone() }, last.left.reply()))
+        Some((Position { interface, labels: Vec::new(), ..last.at.clone() }, last.left.reply()))
     }
 
     pub fn connections(&self) -> Vec<Connection> {
@@ -145,6 +153,11 @@ impl Journey {
         distinct(self.branches().flat_map(|(branch, _)| branch.nodes()))
     }
 
+    /// With the switches and the underlay between the nodes that route it.
+    pub fn nodes_crossed(&self) -> Vec<String> {
+        distinct(self.steps().flat_map(Step::nodes))
+    }
+
     pub fn links(&self) -> Vec<Link> {
         distinct(self.branches().flat_map(|(branch, _)| branch.links()))
     }
@@ -167,7 +180,34 @@ pub async fn fetch<T>(scene: &mut Scene<'_>, reason: &str, read: impl Fn(&Scene<
             Ok(value) => return value,
             Err(Need::Table(ask)) => drop(scene.ask(ask, reason).await),
             Err(Need::Owner(address, node, interface)) => find_owner(scene, address, &node, interface.as_deref()).await,
+            Err(Need::Cables(node)) => trace_cables(scene, &node).await,
+            Err(Need::Underlay(course)) => follow_outer(scene, *course).await,
         }
+    }
+}
+
+fn follow_outer<'s>(scene: &'s mut Scene<'_>, course: Course) -> BoxFuture<'s, ()> {
+    Box::pin(async move {
+        let branches = match scene.tunnel_depth == MAX_TUNNELS {
+            true => {
+                let node = course.starts.first().map(|at| at.node.clone()).unwrap_or_default();
+                let drop = Drop { why: Why::Loop(vec![node.clone()]), node, interface: None, packet: course.packet };
+                vec![Branch { steps: Vec::new(), fate: Fate::Dropped(Box::new(drop)) }]
+            }
+            false => {
+                scene.tunnel_depth += 1;
+                let branches = follow(scene, &course).await;
+                scene.tunnel_depth -= 1;
+                branches
+            }
+        };
+        scene.tables.insert_underlay(&course, branches);
+    })
+}
+
+impl Scene<'_> {
+    pub fn model(&self, depth: Depth) -> Model<'_> {
+        Model { tables: &self.tables, map: &self.map, depth, mend: None, link: None, memory: &[] }
     }
 }
 
@@ -185,15 +225,7 @@ pub async fn follow(scene: &mut Scene<'_>, course: &Course) -> Vec<Branch> {
         }
         let step = |scene: &Scene<'_>| {
             let (mend, link) = (course.mend.as_ref(), course.link.as_ref());
-            let model = Model {
-                tables: &scene.tables,
-                map: &scene.map,
-                depth: course.depth,
-                mend,
-                link,
-                memory: &course.memory,
-            };
-            model.step(&at, packet)
+            Model { mend, link, memory: &course.memory, ..scene.model(course.depth) }.step(&at, packet)
         };
         let first = pending.len();
         for (step, next) in fetch(scene, &reason, step).await {
@@ -214,7 +246,8 @@ async fn cut_short(scene: &mut Scene<'_>, course: &Course, steps: &[Step], at: &
         |node: &str, why| Some(Fate::Dropped(Box::new(Drop { node: node.to_owned(), interface: None, packet, why })));
     let is_same = |step: &Step| {
         let same_way = step.at.interface == at.interface || course.depth == Depth::Routes;
-        (&step.at.node, &step.at.vrf, step.arrived) == (&at.node, &at.vrf, packet) && (same_way || step.acts.is_empty())
+        (&step.at.node, &step.at.vrf, &step.at.labels, step.arrived) == (&at.node, &at.vrf, &at.labels, packet)
+            && (same_way || step.acts.is_empty())
     };
     if let Some(first) = steps.iter().position(is_same) {
         return drop(&at.node, Why::Loop(distinct(steps[first..].iter().map(|step| step.at.node.clone()))));

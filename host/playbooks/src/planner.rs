@@ -90,8 +90,8 @@ async fn investigate(scene: &mut Scene<'_>) -> Trace {
     let mut trace = match switching::examine(scene, &nodes, &interfaces).await {
         Some(trace) => trace,
         None => {
-            switching::admit_unexamined(scene);
             let mut trace = examine_routed(scene, &nodes, &interfaces).await;
+            switching::admit_unexamined(scene);
             switching::look_beneath(scene, &mut trace, &nodes).await;
             topology::pursue(scene, &leads, &mut trace).await;
             trace

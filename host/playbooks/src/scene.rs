@@ -14,7 +14,7 @@ use crate::tables::Tables;
 use crate::{Bench, Freshness, Observation, Settings};
 
 /// Reads that a probe which passes can stand in for, or that only say where to look.
-const OPTIONAL: [&str; 11] = [
+const OPTIONAL: [&str; 15] = [
     "filters",
     "route_rules",
     "stack_settings",
@@ -26,6 +26,10 @@ const OPTIONAL: [&str; 11] = [
     "traceroute",
     "route_lookup",
     "mac",
+    "vxlan_peers",
+    "tunnels",
+    "ipsec",
+    "mpls_labels",
 ];
 
 /// Which of a node's inventory rows to ask, when it has both a routing CLI and a system shell.
@@ -90,6 +94,10 @@ pub struct Scene<'a> {
     pub explained: HashMap<String, Vec<Cause>>,
     /// Nodes, and the operations that they could not answer.
     pub unread: BTreeSet<(String, String)>,
+    /// How many tunnels the packet that is being followed is inside.
+    pub tunnel_depth: u8,
+    /// Whether a flow was followed through a switch, a VRF or a tunnel.
+    pub looked_beneath: bool,
 
     unreachable_rows: BTreeSet<String>,
 }
@@ -118,6 +126,8 @@ impl<'a> Scene<'a> {
             affected: Vec::new(),
             explained: HashMap::new(),
             unread: BTreeSet::new(),
+            tunnel_depth: 0,
+            looked_beneath: false,
             tables: Tables::default(),
             unreachable_rows: BTreeSet::new(),
         }

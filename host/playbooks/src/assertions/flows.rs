@@ -265,7 +265,7 @@ async fn verdict(
         }
     }
     if demand != FlowDemand::Blocked && packet.kind == Kind::Tcp && traffic.size.is_none() && doubt.is_none() {
-        let causes = examine_large(scene, course, journey).await;
+        let causes = examine_large(scene, course, journey, false).await;
         if let Some(cause) = causes.first() {
             let why = format!("A connection opens, and its full-size packets are lost. {}", cause.summary);
             let mut symptom = symptom_of(demand, traffic, &packet);

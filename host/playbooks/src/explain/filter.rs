@@ -80,6 +80,7 @@ pub fn rule_cause(rule: &Rule, packet: &Packet) -> Cause {
         (_, Kind::Ospf) => FaultKind::FilterOspf,
         (_, Kind::Tcp) if packet.service() == Some(179) => FaultKind::FilterBgp,
         (_, Kind::Tcp | Kind::Udp) => FaultKind::FilterPort,
+        (_, Kind::Outer(_) | Kind::Labelled) => FaultKind::FilterTraffic,
         (_, Kind::Ping) => FaultKind::FilterIcmp,
     };
     let node = &rule.fact.node;

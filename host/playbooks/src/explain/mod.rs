@@ -9,6 +9,8 @@ mod mtu;
 mod segment;
 mod shapers;
 mod steering;
+mod tunnels;
+mod vlans;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -24,10 +26,11 @@ pub use self::mtu::{examine_large, examine_mtu};
 pub use self::segment::{duplicate_macs, examine_duplicates, examine_silence, examine_switches, unresolved};
 pub use self::shapers::shapers_on;
 pub use self::steering::route_by_hand;
+pub use self::vlans::examine_edges;
 use crate::Observation;
 use crate::cause::{Cause, all_shown_by, rivals};
 use crate::journey::{Branch, Course, Exchange, Journey};
-use crate::map::{Endpoint, Side};
+use crate::map::{Endpoint, Link, Side};
 use crate::model::{Drop, Fate, Step, Why};
 use crate::routing;
 use crate::scene::Scene;
@@ -81,6 +84,12 @@ fn location(branch: &Branch, direction: Direction) -> Option<Cause> {
 async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchange, branch: &Branch) -> Vec<Cause> {
     let Some(last) = branch.steps.last() else { return Vec::new() };
     let Some(drop) = branch.drop() else { return routing::explain(scene, branch).await };
+    if matches!(drop.why, Why::NoRoute(_) | Why::Discard(_)) && course.depth == crate::model::Depth::All {
+        let causes = tunnels::examine_missing_policy(scene, branch, drop).await;
+        if !causes.is_empty() {
+            return causes;
+        }
+    }
     let (node, said) = (&drop.node, sentence(drop));
     let side = drop.interface.clone().map(|interface| Side { node: node.clone(), interface });
     let plain = |kind, next: String| vec![Cause::new(node, kind, said.clone(), next).shown_by(shown(drop))];
@@ -91,7 +100,15 @@ async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchan
         Why::Unresolved(next, entry) => return segment::explain_unresolved(scene, branch, *next, entry.as_ref()).await,
         Why::Oversize(link, _) => return examine_mtu(scene, link).await,
         Why::PortDown(port) => {
-            return match last.link() {
+            let is_on = |link: &Link| {
+                port.is_bridge
+                    || scene
+                        .map
+                        .cables_under(link)
+                        .iter()
+                        .any(|it| [&it.near, &it.far].iter().any(|end| Some(*end) == side.as_ref()))
+            };
+            return match last.link().filter(|link| is_on(link) || last.legs.is_empty()) {
                 Some(link) if port.fact.is("admin", "down") && port.is_bridge && *node != link.near.node => {
                     examine_lone_interface(scene, &Side { node: node.clone(), interface: port.name.clone() }).await
                 }
@@ -143,10 +160,23 @@ async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchan
             };
             if mismatch.is_empty() { crate::cause::doubted(causes) } else { return mismatch }
         }
-        Why::Unbridged(port) => {
-            plain(FaultKind::BridgePortMissing, format!("Put {node} {} back into its bridge.", port.name))
+        Why::Unbridged(_)
+        | Why::Blocked(_)
+        | Why::Unbundled(_)
+        | Why::Vlan(_)
+        | Why::Unjoined(_)
+        | Why::Tunnel(_)
+        | Why::Underlay(_) => return explain_drop(scene, drop, last.link()).await,
+        Why::NoLabel(..) => {
+            let cause =
+                plain(FaultKind::LabelMissing, format!("Check LDP on {node}, and on the router before it.")).remove(0);
+            match branch.steps.iter().rev().nth(1) {
+                Some(before) => {
+                    cause.shown_by(hop_shown(before)).shared_with(&before.at.node, crate::cause::Blame::Either)
+                }
+                None => vec![cause],
+            }
         }
-        Why::Blocked(_) => plain(FaultKind::Other, format!("Review the settings of that bridge port on {node}.")),
         Why::ShunsArp(_) => plain(FaultKind::FilterArp, format!("Turn ARP on again for that interface of {node}.")),
         Why::WrongMac(entry, real) => {
             let has = real
@@ -168,6 +198,31 @@ async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchan
         false => cause,
     };
     causes.into_iter().map(placed).collect()
+}
+
+/// A drop between two nodes, which `link` joins. The packet's earlier way has no bearing on it.
+async fn explain_drop(scene: &mut Scene<'_>, drop: &Drop, link: Option<Link>) -> Vec<Cause> {
+    let node = &drop.node;
+    let plain = |kind, next: String| {
+        let cause = Cause::new(node, kind, sentence(drop), next).at(Stage::Port).shown_by(shown(drop));
+        vec![Cause { interface: drop.interface.clone(), ..cause }]
+    };
+    match &drop.why {
+        Why::PortDown(port) => examine_port(scene, &Side::new(node, &port.name)).await,
+        Why::Unbridged(port) => {
+            plain(FaultKind::BridgePortMissing, format!("Put {node} {} back into its bridge.", port.name))
+        }
+        Why::Blocked(row) if row.flag("isolated") => {
+            plain(FaultKind::PortIsolated, format!("Check whether both ports of {node} are meant to be isolated."))
+        }
+        Why::Blocked(_) => plain(FaultKind::Other, format!("Review the settings of that bridge port on {node}.")),
+        Why::Unbundled(row) => vlans::explain_unbundled(scene, drop, row).await,
+        Why::Vlan(faults) => vlans::explain_vlans(scene, faults, link).await,
+        Why::Unjoined(ends) => crate::vrf::explain_unjoined(scene, ends).await,
+        Why::Tunnel(fault) => tunnels::explain_tunnel(fault),
+        Why::Underlay(carriage) => tunnels::explain_underlay(scene, carriage).await,
+        _ => Vec::new(),
+    }
 }
 
 /// What happens to the packet, as a sentence.
@@ -203,6 +258,23 @@ pub fn sentence(Drop { node, interface, packet, why }: &Drop) -> String {
         Why::Unbridged(_) => format!("{port} is up, and in no bridge."),
         Why::Blocked(row) if row.flag("isolated") => format!("{port} is isolated from the other port on the way."),
         Why::Blocked(row) => format!("{port} does not forward: its state in the bridge is {}.", row.word("state")),
+        Why::Unbundled(row) => {
+            format!("{port} carries nothing for its LAG {}: its state is {}.", row.word("lag"), row.word("state"))
+        }
+        Why::Vlan(faults) => faults.first().map(vlans::vlan_sentence).unwrap_or_default(),
+        Why::Unjoined(ends) => {
+            let [near, far] = &**ends;
+            format!("VNI {} of {} does not lead to VNI {} of {}.", near.vni, near.fact.node, far.vni, far.fact.node)
+        }
+        Why::Tunnel(fault) => tunnels::tunnel_sentence(fault),
+        Why::Underlay(carriage) => {
+            format!(
+                "{} That is the outer packet of {}.",
+                why.outermost().map(sentence).unwrap_or_default(),
+                carriage.name
+            )
+        }
+        Why::NoLabel(_, label) => format!("{node} has no entry for the label {label}."),
         Why::ShunsArp(_) => format!("{port} is set to take no part in ARP."),
         Why::Unresolved(next, None) => format!("{port} takes {next} to be attached, and it is not on that segment."),
         Why::Unresolved(next, _) => format!("{port} gets no ARP reply for {next}."),
@@ -241,6 +313,12 @@ pub fn shown(drop: &Drop) -> Option<Observation> {
         Why::PortDown(port) => state_of(&port.fact),
         Why::Unbridged(port) => port.fact.shows(&["oper"], said),
         Why::Blocked(row) => row.shows(if row.flag("isolated") { &["isolated"] } else { &["state"] }, said),
+        Why::Unbundled(row) => row.shows(&["state", "interface"], said),
+        Why::Vlan(faults) => vlans::vlans_shown(&faults.first()?.port),
+        Why::Unjoined(ends) => ends[0].fact.shows(&["vni"], format!("{} has VNI {}.", drop.node, ends[0].vni)),
+        Why::Tunnel(fault) => tunnels::tunnel_shown(fault),
+        Why::Underlay(_) => shown(drop.why.outermost()?),
+        Why::NoLabel(table, label) => table.lacks(label, said),
         Why::ShunsArp(row) => row.shows(&["arp", "value", "admin"], said),
         Why::Unresolved(_, Some(entry)) => entry.fact.shows(&["state"], said),
         Why::WrongMac(entry, _) => {

@@ -12,7 +12,7 @@ use crate::model::{Kind, Packet, Position, Turn, Why};
 use crate::scene::{Scene, distinct};
 
 /// Follows full-size packets of a connection that works, each way, as a sender would that heeds what it is told.
-pub async fn examine_large(scene: &mut Scene<'_>, course: &Course, journey: &Journey) -> Vec<Cause> {
+pub async fn examine_large(scene: &mut Scene<'_>, course: &Course, journey: &Journey, is_tried: bool) -> Vec<Cause> {
     let mut causes = Vec::new();
     let working = journey.exchanges.iter().filter(|exchange| exchange.gets_through());
     let mut memories = Vec::new();
@@ -40,14 +40,15 @@ pub async fn examine_large(scene: &mut Scene<'_>, course: &Course, journey: &Jou
             (vec![start], Packet { size, ..reply }, Direction::Reverse),
         ] {
             let found =
-                follow_large(scene, Course { starts, packet, memory: exchange.memory(), ..course.clone() }).await;
+                follow_large(scene, Course { starts, packet, memory: exchange.memory(), ..course.clone() }, is_tried)
+                    .await;
             causes.extend(found.into_iter().map(|cause| Cause { direction: Some(direction), ..cause }));
         }
     }
     causes
 }
 
-async fn follow_large(scene: &mut Scene<'_>, mut course: Course) -> Vec<Cause> {
+async fn follow_large(scene: &mut Scene<'_>, mut course: Course, is_tried: bool) -> Vec<Cause> {
     loop {
         let (mut narrowest, mut causes) = (course.packet.size, Vec::new());
         for branch in follow(scene, &course).await {
@@ -55,6 +56,15 @@ async fn follow_large(scene: &mut Scene<'_>, mut course: Course) -> Vec<Cause> {
                 Some(Why::TooBig(mtu, _)) => {
                     narrowest = narrowest.min(*mtu);
                     causes.extend(examine_telling(scene, &course, &branch).await);
+                }
+                // Software fragments an outer packet that is too big, which a large probe that passes has shown.
+                Some(Why::Underlay(carriage)) if !is_tried => {
+                    let outer = Box::pin(follow_large(scene, carriage.course.clone(), false)).await;
+                    causes.extend(if outer.is_empty() {
+                        super::tunnels::examine_narrow_underlay(scene, carriage).await
+                    } else {
+                        outer
+                    });
                 }
                 Some(Why::Oversize(link, _)) => causes.extend(examine_mtu(scene, link).await),
                 Some(Why::Rule(rule, _)) if rule.tests(crate::tables::Field::LongerThan) => {
@@ -74,9 +84,9 @@ async fn follow_large(scene: &mut Scene<'_>, mut course: Course) -> Vec<Cause> {
 async fn examine_telling(scene: &mut Scene<'_>, course: &Course, branch: &Branch) -> Vec<Cause> {
     let Some((last, drop)) = branch.steps.last().zip(branch.drop()) else { return Vec::new() };
     let into = last.at.interface.clone().map(|interface| Side { node: drop.node.clone(), interface });
-    let Some(reporter) = into.and_then(|side| scene.map.port_at(&side).cloned()) else { return Vec::new() };
+    let Some(reporter) = into.and_then(|side| scene.map.port_in_any_vrf(&side).cloned()) else { return Vec::new() };
     let packet = Packet::new(Kind::TooBig, reporter.address(), last.arrived.source);
-    let telling = Course { starts: vec![Position::sender(&drop.node)], packet, ..course.clone() };
+    let telling = Course { starts: vec![Position::sending_from(&reporter)], packet, ..course.clone() };
     let exchanges =
         follow(scene, &telling).await.into_iter().map(|request| Exchange { request, reply: None, later: None });
     let journey = Journey { exchanges: exchanges.collect() };

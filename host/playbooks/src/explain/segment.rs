@@ -104,7 +104,10 @@ pub(super) async fn examine_silent_host(
             return doubted(causes);
         }
     }
-    let mut causes = examine_switches(scene, side).await;
+    let mut causes = super::examine_edges(scene, side).await;
+    if causes.iter().all(|cause| cause.grounds.unlikely) {
+        causes.extend(examine_switches(scene, side).await);
+    }
     causes.extend(hosts_adrift(scene, side, host).await);
     let summary = format!(
         "{side} gets no ARP reply for {host}: that host is off, has another address, or is cut off from this segment."
@@ -303,6 +306,9 @@ pub async fn examine_duplicates(scene: &mut Scene<'_>, links: &[Link]) -> Vec<Ca
 
 fn duplicate_address(scene: &Scene<'_>, port: &Port) -> Vec<Cause> {
     let map = &scene.map;
+    if map.repeats(port.address()) {
+        return Vec::new();
+    }
     let twin = map.members(port).into_iter().find(|other| other.address() == port.address());
     // Routers share a gateway address on purpose.
     let Some(twin) = twin.filter(|twin| !(port.is_lan() && map.is_router(&twin.node) && map.is_router(&port.node)))

@@ -21,7 +21,8 @@ pub(super) async fn give(scene: &mut Scene<'_>, study: &Study<'_>, causes: Vec<C
     let start = journey.nodes().into_iter().next().filter(|_| !arrives);
     let intended = start.map(|node| scene.map.shortest_links(&node, &flow.to.homes(&scene.map))).unwrap_or_default();
     scene.bench.followed(Followed::of(&from, &to, &journey.links(), &intended, is_failing));
-    let between: Vec<String> = journey.nodes().into_iter().filter(|node| *node != from && *node != to).collect();
+    let between: Vec<String> =
+        journey.nodes_crossed().into_iter().filter(|node| *node != from && *node != to).collect();
     let through = if between.is_empty() { String::new() } else { format!(", through {}", listed(&between)) };
     let back = if journey.exchanges.iter().any(|it| it.reply.is_some()) { " and back" } else { "" };
     scene.looked_at(format!("the path from {from} to {to}{back}{through}"));
@@ -122,6 +123,8 @@ pub fn admit_unknown(scene: &mut Scene<'_>, journey: &Journey) -> bool {
                 Stage::PolicyRule => "policy rules",
                 Stage::SourceCheck => "source checks",
                 Stage::Delivery => "sockets",
+                Stage::Port => "VLANs",
+                Stage::Link => "tunnels",
                 _ => "routes in full",
             })
             .collect();

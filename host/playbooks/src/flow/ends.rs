@@ -95,9 +95,21 @@ pub(super) async fn examine_pairs(scene: &mut Scene<'_>, asked: &symptom::Flow, 
 /// Where an end's packets are first handled: on itself, on its gateway, or where the routes to it leave the inventory.
 pub async fn starts_of(scene: &mut Scene<'_>, from: &Endpoint, to: IpAddr) -> Vec<Position> {
     if let Some(port) = &from.port {
-        return vec![Position::sender(&port.node)];
+        return vec![Position::sending_from(port)];
     }
-    let gateways = from.gateways(&scene.map);
+    let mut gateways = from.gateways(&scene.map);
+    let named = scene.symptom.vrf.clone().filter(|vrf| gateways.iter().any(|it| it.vrf.eq_ignore_ascii_case(vrf)));
+    gateways.retain(|it| named.as_ref().is_none_or(|vrf| it.vrf.eq_ignore_ascii_case(vrf)));
+    let vrfs = distinct(gateways.iter().map(|it| it.vrf.clone()));
+    if vrfs.len() > 1 {
+        let summary = format!(
+            "The subnet of {} is in the VRFs {}, and the question does not say which is meant.",
+            from.address,
+            listed(&vrfs)
+        );
+        scene.gap(None, summary, Some("Name the VRF.".to_owned()));
+        return Vec::new();
+    }
     if !gateways.is_empty() {
         return gateways.iter().map(Position::entering).collect();
     }

@@ -106,6 +106,13 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
         course.depth = Depth::All;
         journey = travel(scene, &course).await;
     }
+    // A policy of IPsec is read only in full, and without it the packet seems to go astray.
+    if course.depth < Depth::All && journey.branches().any(|(branch, _)| branch.fails(&scene.map)) {
+        course.depth = Depth::All;
+        journey = travel(scene, &course).await;
+    }
+    scene.looked_beneath |=
+        journey.steps().any(|it| it.at.vrf != "default" || !it.under.is_empty() || it.legs.len() > 1);
     let mut study = Study { flow, trial, course, journey };
     unread::assume_translation(scene, &mut study).await;
 
@@ -304,8 +311,11 @@ async fn at_times_or_when_large(
         let agrees = trial.large.as_ref().is_some_and(|it| !it.is_clean());
         let is_tried = trial.large.as_ref().is_some_and(Probe::is_clean);
         let course = &Course { depth: if is_tried { course.depth } else { Depth::All }, ..course.clone() };
-        causes =
-            examine_large(scene, course, journey).await.into_iter().map(|cause| cause.measured_if(agrees)).collect();
+        causes = examine_large(scene, course, journey, is_tried)
+            .await
+            .into_iter()
+            .map(|cause| cause.measured_if(agrees))
+            .collect();
     }
     rivals(causes)
 }

@@ -30,7 +30,11 @@ impl Endpoint {
 
     pub fn at(address: IpAddr, map: &Map) -> Self {
         let likeliest = |port: &&Port| (map.is_router(&port.node), port.is_single(), map.ports_of(&port.node).count());
-        match map.owners(address).into_iter().min_by_key(likeliest) {
+        let mut owners = map.owners(address);
+        if owners.is_empty() {
+            owners = map.owners_in_any_vrf(address);
+        }
+        match owners.into_iter().min_by_key(likeliest) {
             Some(port) => Self::of(port, map),
             None => {
                 let prefix = map.gateways(address).first().map_or(address.into(), |gateway| gateway.subnet());
@@ -54,7 +58,7 @@ impl Endpoint {
         if gateways.iter().any(is_virtual) {
             gateways.retain(is_virtual);
         }
-        gateways.dedup_by_key(|port| &port.node);
+        gateways.dedup_by_key(|port| (&port.node, &port.vrf));
         gateways.into_iter().cloned().collect()
     }
 

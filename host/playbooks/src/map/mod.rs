@@ -1,5 +1,6 @@
 //! Who owns each address, and which nodes are next to each other.
 
+mod cabling;
 mod endpoint;
 mod inferred;
 mod search;
@@ -13,6 +14,7 @@ use std::sync::{Mutex, PoisonError};
 
 use ipnet::IpNet;
 
+pub use self::cabling::trace_cables;
 pub use self::endpoint::{Endpoint, endpoints_among, endpoints_of, nodes_of};
 pub use self::inferred::{infer_links, loose_ports};
 pub use self::search::{find_home, find_owner};
@@ -149,6 +151,8 @@ pub struct Map {
     inferred: Vec<Link>,
     /// The next hops, each with the node that uses it, whose owners have been searched for.
     sought: BTreeSet<(IpAddr, String)>,
+    /// The nodes whose cables have been searched for.
+    traced: BTreeSet<String>,
     /// Whether every node of the inventory was asked for its addresses.
     pub is_surveyed: bool,
     /// Cables, from the inventory and from what devices say of their neighbours.
@@ -246,6 +250,44 @@ impl Map {
         self.own_ports(node).into_iter().flatten().filter(move |port| port.vrf == vrf)
     }
 
+    pub fn every_port_of<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Port> + use<'a> {
+        self.own_ports(node).into_iter().flatten()
+    }
+
+    /// Whether the interface has a routable address in any VRF.
+    pub fn has_address(&self, side: &Side) -> bool {
+        self.every_port_of(&side.node).any(|port| !is_link_local(port.address()) && port.side().is(side))
+    }
+
+    pub fn vrf_at(&self, side: &Side) -> &str {
+        self.every_port_of(&side.node).find(|port| port.side().is(side)).map_or("default", |port| &port.vrf)
+    }
+
+    /// Whether the address's subnet is in several VRFs, so that two hosts may rightly have it.
+    pub fn repeats(&self, address: IpAddr) -> bool {
+        let attached = self.every_port().filter(|port| port.net.contains(&address) && self.is_router(&port.node));
+        distinct(attached.map(|port| &port.vrf)).len() > 1
+    }
+
+    pub fn is_switch(&self, node: &str) -> bool {
+        self.switches.contains(node)
+    }
+
+    pub fn has_switches(&self) -> bool {
+        !self.switches.is_empty()
+            || self.unaddressed_nodes().any(|node| self.every_port_of(node).all(|it| !it.is_routable()))
+    }
+
+    pub fn has_traced(&self, node: &str) -> bool {
+        self.traced.contains(node)
+    }
+
+    /// The node that a port's description names.
+    pub fn named_in(&self, description: &str) -> Option<&String> {
+        let mut words = description.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+        words.find_map(|word| self.surveyed.iter().find(|node| node.eq_ignore_ascii_case(word)))
+    }
+
     pub fn every_port(&self) -> impl Iterator<Item = &Port> {
         self.ports.iter().chain(&self.tenant_ports)
     }
@@ -276,6 +318,13 @@ impl Map {
         let ports =
             self.own_ports(&side.node)[0].iter().filter(there).filter(|port| port.address().is_ipv6() == self.ipv6);
         ports.min_by_key(|port| !self.ports.iter().any(|other| other.meets(port)))
+    }
+
+    pub fn port_in_any_vrf(&self, side: &Side) -> Option<&Port> {
+        let is_it = |port: &&Port| {
+            port.interface == side.interface && port.is_routable() && port.address().is_ipv6() == self.ipv6
+        };
+        self.port_at(side).or_else(|| self.every_port_of(&side.node).find(is_it))
     }
 
     pub fn is_addressed(&self, side: &Side) -> bool {
@@ -331,8 +380,9 @@ impl Map {
     pub fn gateways(&self, address: IpAddr) -> Vec<&Port> {
         let attached =
             |port: &&Port| port.net.contains(&address) && port.is_routable() && self.joins_subnets(&port.node);
-        let longest = self.ports.iter().filter(attached).map(|port| port.net.prefix_len()).max();
-        self.ports.iter().filter(attached).filter(|port| Some(port.net.prefix_len()) == longest).collect()
+        let ports = if self.ports.iter().any(|port| attached(&port)) { &self.ports } else { &self.tenant_ports };
+        let longest = ports.iter().filter(attached).map(|port| port.net.prefix_len()).max();
+        ports.iter().filter(attached).filter(|port| Some(port.net.prefix_len()) == longest).collect()
     }
 
     pub fn cables_of(&self, node: &str) -> Vec<Link> {

@@ -47,7 +47,12 @@ pub fn located(node: &str, summary: String) -> Cause {
 /// The first router whose own probe passes is the last that can be stopping the source's.
 async fn probe_from_each_router(scene: &mut Scene<'_>, journey: &Journey, failed: &Probe) -> Vec<Cause> {
     let Some(way) = journey.exchanges.first().map(|exchange| &exchange.request) else { return Vec::new() };
-    let routers: Vec<_> = way.steps.iter().skip(1).filter(|step| step.exit.is_some()).collect();
+    let routers: Vec<_> = way
+        .steps
+        .iter()
+        .skip(1)
+        .filter(|step| step.exit.is_some() && step.at.vrf == "default" && step.at.labels.is_empty())
+        .collect();
     let shots = routers.iter().map(|step| Shot {
         port: step.left.destination_port,
         size: failed.shot.size,

@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use linesman_core::Operation;
 
 use crate::Observation;
-use crate::model::{Kind, Packet};
+use crate::map::Port;
+use crate::model::{Kind, Packet, Position};
 use crate::reading::{Fact, Reading};
 use crate::scene::{Ask, Scene};
 
@@ -72,6 +73,15 @@ impl Shot {
         Packet { size: self.size.unwrap_or(packet.size), ..packet }
     }
 
+    /// It is sent in the VRF of its source address, or else of the destination's subnet.
+    pub fn start(&self, scene: &Scene<'_>) -> Position {
+        let is_it =
+            |port: &&Port| self.source.map_or(port.net.contains(&self.destination), |source| port.address() == source);
+        let is_named = |port: &&Port| scene.symptom.vrf.as_ref().is_some_and(|vrf| port.vrf.eq_ignore_ascii_case(vrf));
+        let port = scene.map.every_port_of(&self.node).filter(is_it).min_by_key(|port| !is_named(port));
+        port.map_or(Position::sender(&self.node), Position::sending_from)
+    }
+
     pub fn ask(&self, scene: &Scene<'_>) -> Ask {
         let usual = i64::from(scene.settings.probe_packets);
         let connect = |port, count: i64| Operation::new("connect").with("port", i64::from(port)).with("count", count);
@@ -87,6 +97,9 @@ impl Shot {
         operation = operation.with("destination", self.destination.to_string());
         if let Some(source) = self.source {
             operation = operation.with("source", source.to_string());
+        }
+        if let Some(vrf) = Some(self.start(scene).vrf).filter(|vrf| vrf != "default") {
+            operation = operation.with("vrf", vrf);
         }
         if let Some(size) = self.size {
             operation = operation.with("size", i64::from(size)).with("dont_fragment", true);

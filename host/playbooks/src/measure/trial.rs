@@ -10,7 +10,7 @@ use crate::Observation;
 use crate::flow::{Flow, starts_of};
 use crate::journey::{Course, Journey, travel};
 use crate::map::{Port, Side};
-use crate::model::{Depth, Mend, Position};
+use crate::model::{Depth, Mend};
 use crate::scene::Scene;
 use crate::tables::{Chance, Field};
 
@@ -64,16 +64,18 @@ impl Trial {
     /// What the model says of the packet that a probe really sent.
     pub async fn predicted(&self, scene: &mut Scene<'_>, probe: &Probe) -> Journey {
         let Some(sender) = &self.sender else { return Journey::default() };
-        travel(scene, &Course { mend: self.assumed.clone(), ..course_of(&probe.shot, sender.address()) }).await
+        let course = Course { mend: self.assumed.clone(), ..course_of(scene, &probe.shot, sender.address()) };
+        travel(scene, &course).await
     }
 }
 
 pub async fn predict(scene: &mut Scene<'_>, shot: &Shot, source: IpAddr) -> Journey {
-    travel(scene, &course_of(shot, source)).await
+    let course = course_of(scene, shot, source);
+    travel(scene, &course).await
 }
 
-fn course_of(shot: &Shot, source: IpAddr) -> Course {
-    Course::new(Position::sender(&shot.node), shot.packet(source), Depth::Rules)
+fn course_of(scene: &Scene<'_>, shot: &Shot, source: IpAddr) -> Course {
+    Course::new(shot.start(scene), shot.packet(source), Depth::Rules)
 }
 
 pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
@@ -95,7 +97,8 @@ pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
             continue;
         }
         let of_family = |port: &&Port| port.is_routable() && port.address().is_ipv6() == destination.is_ipv6();
-        let source = (scene.map.ports_of(&sender.node).filter(of_family).count() > 1).then(|| sender.address());
+        let source = (scene.map.ports_of(&sender.node).filter(of_family).count() > 1 || sender.vrf != "default")
+            .then(|| sender.address());
         let shot = Shot::ping(&sender.node, source, destination);
         if flow.protocol == Some(Protocol::Tcp) && flow.port.is_some() && destination == flow.to.address {
             let shot = Shot { port: flow.port, ..shot.clone() };

@@ -4,20 +4,28 @@
 
 mod bridge;
 mod filter;
+mod frame;
 mod hooks;
+mod ipsec;
+mod members;
+mod next_hop;
 mod node;
 mod packet;
 mod route;
+mod tunnel;
+mod vpn;
 mod wire;
 
 use std::net::IpAddr;
 
 use linesman_core::location::Stage;
 
+pub use self::frame::{Goal, Leg, VlanFault, VlanMistake, Way};
 pub use self::packet::{Kind, Packet, State, Turn};
+pub use self::tunnel::{Carriage, TunnelFault, TunnelMistake};
 use crate::map::{Link, Map, Port, Side};
 use crate::reading::{Fact, Reading};
-use crate::tables::{Interface, Neighbor, PolicyRule, Route, Rule, Tables};
+use crate::tables::{Interface, Neighbor, PolicyRule, Route, Rule, Tables, Vni};
 
 pub struct Model<'a> {
     pub tables: &'a Tables,
@@ -60,6 +68,8 @@ pub struct Position {
     pub vrf: String,
     /// Absent when the node itself sends it.
     pub interface: Option<String>,
+    /// The MPLS labels that it arrives with, outermost first.
+    pub labels: Vec<u32>,
 }
 
 /// A connection's first packet, as one node took it in and sent it on.
@@ -85,6 +95,10 @@ pub struct Step {
     pub acts: Vec<Act>,
     pub hazards: Vec<Hazard>,
     pub unknown: Vec<Unknown>,
+    /// How its frame crosses the segment to the next node, on each of the equal ways.
+    pub legs: Vec<Leg>,
+    /// The tunnels that carry it there.
+    pub under: Vec<Carriage>,
 }
 
 #[derive(Debug, Clone)]
@@ -168,6 +182,16 @@ pub enum Why {
     Unbridged(Interface),
     /// A switch's port does not forward, or not to the other port.
     Blocked(Fact),
+    /// A port of a LAG has carrier, and is not in use.
+    Unbundled(Fact),
+    /// Each is one that would alone account for it.
+    Vlan(Vec<VlanFault>),
+    /// The first VTEP sends nothing that the second would take for this segment.
+    Unjoined(Box<[Vni; 2]>),
+    Tunnel(Box<TunnelFault>),
+    /// The outer packet is dropped.
+    Underlay(Box<Carriage>),
+    NoLabel(Reading, u32),
     ShunsArp(Fact),
     /// Nothing answers ARP for the address.
     Unresolved(IpAddr, Option<Neighbor>),
@@ -180,7 +204,11 @@ impl Why {
     /// The replies that show it.
     pub fn evidence(&self) -> Vec<linesman_core::EvidenceId> {
         match self {
-            Self::NoRoute(reading) | Self::NoListener(reading) => reading.evidence(),
+            Self::NoRoute(reading) | Self::NoListener(reading) | Self::NoLabel(reading, _) => reading.evidence(),
+            Self::Vlan(faults) => faults.iter().map(|it| it.port.fact.evidence()).collect(),
+            Self::Unjoined(ends) => ends.iter().map(|it| it.fact.evidence()).collect(),
+            Self::Tunnel(fault) => [&fault.own].into_iter().chain(&fault.other).map(Fact::evidence).collect(),
+            Self::Underlay(_) => self.outermost().map(|drop| drop.why.evidence()).unwrap_or_default(),
             Self::Loop(_) | Self::Unresolved(_, None) => Vec::new(),
             Self::OwnSource(port) => vec![port.evidence()],
             Self::WrongMac(entry, port) => vec![entry.fact.evidence(), port.fact.evidence()],
@@ -196,13 +224,24 @@ impl Why {
             | Self::TooBig(_, fact)
             | Self::Oversize(_, fact)
             | Self::Blocked(fact)
+            | Self::Unbundled(fact)
             | Self::ShunsArp(fact)
             | Self::IgnoresPing(fact) => vec![fact.evidence()],
         }
     }
 
+    /// Where a tunnel's outer packet dies.
+    pub fn outermost(&self) -> Option<&Drop> {
+        let Self::Underlay(carriage) = self else { return None };
+        carriage.failing()?.drop()
+    }
+
     pub fn stage(&self) -> Stage {
         match self {
+            Self::Underlay(_) => self.outermost().map_or(Stage::Link, |drop| drop.why.stage()),
+            Self::Unjoined(_) | Self::Tunnel(_) => Stage::Link,
+            Self::NoLabel(..) => Stage::Forwarding,
+            Self::Unbundled(_) | Self::Vlan(_) => Stage::Port,
             Self::Rule(..) => Stage::Filter,
             Self::NoRoute(_) | Self::Discard(_) | Self::Loop(_) => Stage::Route,
             Self::Policy(_) => Stage::PolicyRule,
@@ -219,11 +258,15 @@ impl Why {
 
 impl Position {
     pub fn sender(node: &str) -> Self {
-        Self { node: node.to_owned(), vrf: "default".to_owned(), interface: None }
+        Self { node: node.to_owned(), vrf: "default".to_owned(), interface: None, labels: Vec::new() }
     }
 
     pub fn entering(port: &Port) -> Self {
-        Self { node: port.node.clone(), vrf: port.vrf.clone(), interface: Some(port.interface.clone()) }
+        Self { interface: Some(port.interface.clone()), ..Self::sending_from(port) }
+    }
+
+    pub fn sending_from(port: &Port) -> Self {
+        Self { vrf: port.vrf.clone(), ..Self::sender(&port.node) }
     }
 }
 
@@ -234,6 +277,26 @@ impl Step {
 
     pub fn link(&self) -> Option<Link> {
         Some(Link { near: self.out()?, far: self.exit.as_ref()?.to.clone()? })
+    }
+
+    /// Its own node, and those that carry the packet to the next.
+    pub fn nodes(&self) -> Vec<String> {
+        let outer =
+            self.under.iter().flat_map(|it| it.branches.iter()).flat_map(|branch| &branch.steps).flat_map(Self::nodes);
+        let bridges = self
+            .legs
+            .iter()
+            .filter_map(|leg| if let Leg::Bridge { into, .. } = leg { Some(into.node.clone()) } else { None });
+        [self.at.node.clone()].into_iter().chain(outer).chain(bridges).collect()
+    }
+
+    /// The cables and tunnels' links that it crosses, or else its link.
+    pub fn links(&self) -> Vec<Link> {
+        let outer = self.under.iter().flat_map(|it| it.branches.iter()).flat_map(|branch| branch.links());
+        let is_tunnel = !self.under.is_empty();
+        let cables =
+            self.legs.iter().filter_map(|leg| if let Leg::Cable(cable) = leg { Some(cable.clone()) } else { None });
+        self.link().filter(|_| !is_tunnel).into_iter().chain(cables.filter(|_| is_tunnel)).chain(outer).collect()
     }
 
     /// The address whose MAC the node needs.

@@ -31,6 +31,11 @@ pub(super) struct Visit<'a> {
     pub transit: Transit,
     /// What the node's memory of the connection turns the packet into.
     pub remembered: Option<Packet>,
+    /// The labels that it still has.
+    pub labels: Vec<u32>,
+    /// Where an underlay has equal paths and only some fail, one visit takes a bad one and a second, lucky one a good one.
+    pub is_lucky: bool,
+    pub has_other_luck: bool,
 }
 
 impl Model<'_> {
@@ -44,7 +49,7 @@ impl Model<'_> {
         let mut branches = Vec::new();
         for route in routes {
             let exits = match (&route, self.link) {
-                (Some(route), _) if !route.discards => self.exits(&at.node, &at.vrf, route)?,
+                (Some(route), _) if !route.discards => self.exits(&at.node, &visit.step.at.vrf, route)?,
                 (None, Some(link)) => {
                     vec![(None, Some(if link.near.node == at.node { &link.near } else { &link.far }.interface.clone()))]
                 }
@@ -52,8 +57,10 @@ impl Model<'_> {
             };
             for (gateway, interface) in exits {
                 let mut visit = visit.clone();
-                let onward = visit.send_on(route.clone(), Exit { interface, gateway, to: None });
-                branches.push(visit.finish(onward)?);
+                match visit.send_on(route.clone(), Exit { interface, gateway, to: None }) {
+                    Ok(()) => branches.extend(visit.cross()?),
+                    Err(stop) => branches.push(visit.finish(Err(stop))?),
+                }
             }
         }
         Ok(branches)
@@ -79,13 +86,15 @@ impl<'a> Visit<'a> {
             transit.destination_translated =
                 (before.destination, before.destination_port) != (after.destination, after.destination_port);
         }
-        let (route, exit, acts, hazards, unknown) = Default::default();
-        let (at, arrived, left) = (at.clone(), packet, packet);
-        let step = Step { at, arrived, left, state, remembers: false, route, exit, acts, hazards, unknown };
-        Self { model, step, transit, remembered: remembered.map(|(_, packet)| packet) }
+        let (route, exit, acts, hazards, unknown, legs, under) = Default::default();
+        let (labels, at, arrived, left) = (at.labels.clone(), at.clone(), packet, packet);
+        let step =
+            Step { at, arrived, left, state, remembers: false, route, exit, acts, hazards, unknown, legs, under };
+        let remembered = remembered.map(|(_, packet)| packet);
+        Self { model, step, transit, remembered, labels, is_lucky: false, has_other_luck: false }
     }
 
-    fn finish(mut self, onward: Result<Position, Stop>) -> Result<(Step, Next), Need> {
+    pub(super) fn finish(mut self, onward: Result<Position, Stop>) -> Result<(Step, Next), Need> {
         (self.step.left, self.step.state) = (self.transit.packet, self.transit.state);
         match onward {
             Ok(position) => Ok((self.step, Next::On(position))),
@@ -96,6 +105,9 @@ impl<'a> Visit<'a> {
 
     /// The stages up to the choice of route. A packet that is pinned to a link gets no route.
     fn take_in(&mut self) -> Result<Vec<Option<Route>>, Stop> {
+        if let Some(routes) = self.switch_labels()? {
+            return Ok(routes.into_iter().map(Some).collect());
+        }
         let arrives = self.step.at.interface.is_some();
         self.transit.is_for_node = self.owns(self.transit.packet.destination);
         if arrives {
@@ -156,7 +168,12 @@ impl<'a> Visit<'a> {
                 _ => self.cannot_judge(&node, Stage::PolicyRule, Some(rule)),
             }
         }
-        let choice = self.model.choose(&node, &vrf, &self.transit)?;
+        let mut choice = self.model.choose(&node, &vrf, &self.transit)?;
+        // A leaked route may only name the VRF in which to look again.
+        if let Some(other) = choice.routes.first().and_then(|route| self.model.leads_into(&node, &vrf, route)) {
+            choice = self.model.choose(&node, &other, &self.transit)?;
+            self.step.at.vrf = other;
+        }
         if choice.rules_unread || choice.doubt.is_some() {
             self.cannot_judge(&node, Stage::PolicyRule, choice.doubt);
         }
@@ -178,14 +195,21 @@ impl<'a> Visit<'a> {
         }
     }
 
-    /// The stages from the route to the next node.
-    fn send_on(&mut self, route: Option<Route>, exit: Exit) -> Result<Position, Stop> {
+    /// The stages from the route to the wire.
+    fn send_on(&mut self, route: Option<Route>, exit: Exit) -> Result<(), Stop> {
         self.step.route.clone_from(&route);
         if let Some(route) = route.clone().filter(|route| route.discards) {
             return Err(self.drop(Why::Discard(route)));
         }
         self.transit.out.clone_from(&exit.interface);
         self.step.exit = Some(exit);
+        // Outside a VRF, labels only follow the routes.
+        if let Some(route) = route.as_ref().filter(|it| it.protocol == "mpls" || self.step.at.vrf != "default") {
+            self.labels.splice(0..0, route.labels());
+            if route.protocol == "mpls" {
+                return self.check_mtu(None);
+            }
+        }
         let forwards = self.step.at.interface.is_some();
         if forwards {
             self.check_source()?;
@@ -204,7 +228,7 @@ impl<'a> Visit<'a> {
         }
         self.hook(Hook::Egress)?;
         self.step.left = self.transit.packet;
-        self.cross()
+        Ok(())
     }
 
     fn deliver(&mut self) -> Result<(), Stop> {
@@ -259,7 +283,7 @@ impl<'a> Visit<'a> {
     }
 
     fn check_source(&mut self) -> Result<(), Stop> {
-        let (Position { node, vrf, interface }, packet) = (self.step.at.clone(), self.transit.packet);
+        let (Position { node, vrf, interface, .. }, packet) = (self.step.at.clone(), self.transit.packet);
         if self.model.depth == Depth::Routes || packet.is_ipv6() {
             return Ok(());
         }
@@ -294,7 +318,9 @@ impl<'a> Visit<'a> {
         let of_route = route.and_then(|route| Some((route.mtu?, route.fact.clone())));
         match of_route.into_iter().chain(interface.and_then(|it| Some((it.mtu?, it.fact)))).min_by_key(|(mtu, _)| *mtu)
         {
-            Some((mtu, fact)) if self.transit.packet.size > mtu => Err(self.drop(Why::TooBig(mtu, fact))),
+            Some((mtu, fact)) if self.transit.packet.size + self.labels_length() > mtu => {
+                Err(self.drop(Why::TooBig(mtu.saturating_sub(self.labels_length()), fact)))
+            }
             _ => Ok(()),
         }
     }
@@ -321,6 +347,10 @@ impl<'a> Visit<'a> {
         let interface = if leaves { &self.transit.out } else { &self.transit.into }.clone();
         let drop = Drop { node: self.step.at.node.clone(), interface, packet: self.transit.packet, why };
         Stop::End(Fate::Dropped(Box::new(drop)))
+    }
+
+    pub(super) fn labels_length(&self) -> u32 {
+        self.labels.iter().map(|_| 4).sum()
     }
 
     fn owns(&self, address: IpAddr) -> bool {

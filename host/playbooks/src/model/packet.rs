@@ -35,6 +35,9 @@ pub enum Kind {
     /// ARP, or IPv6 neighbour discovery.
     Resolution,
     Ospf,
+    /// A tunnel's outer packet, with the number of its protocol.
+    Outer(u8),
+    Labelled,
 }
 
 /// A packet's place in its connection.
@@ -119,6 +122,10 @@ impl Packet {
         match self.kind {
             Kind::Tcp => (6, &["tcp"]),
             Kind::Udp => (17, &["udp"]),
+            Kind::Outer(4) => (4, &["ipip", "ipencap", "ipinip"]),
+            Kind::Outer(47) => (47, &["gre"]),
+            Kind::Outer(number) => (number.into(), &["esp"]),
+            Kind::Labelled => (0x8847, &["mpls"]),
             Kind::Ospf => (89, &["ospf", "ospfigp"]),
             _ if self.is_arp() => (0x806, &["arp"]),
             _ if self.is_ipv6() => (58, &["icmpv6", "icmp6", "ipv6-icmp"]),
@@ -149,6 +156,7 @@ impl fmt::Display for Packet {
             Kind::Resolution => return f.write_str("IPv6 neighbour discovery"),
             Kind::Ospf => return write!(f, "OSPF from {source}"),
             Kind::TooBig => "the ICMP message \"fragmentation needed\"".to_owned(),
+            Kind::Outer(_) | Kind::Labelled => self.protocol().1[0].to_uppercase(),
             Kind::Ping if reply => "ping replies".to_owned(),
             Kind::Ping => "pings".to_owned(),
             Kind::Tcp if reply => format!("the replies of TCP{port}"),

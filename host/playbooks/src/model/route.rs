@@ -95,12 +95,25 @@ impl Model<'_> {
         Ok(choice)
     }
 
+    /// The VRF to which a route hands a packet, if it has no way out of its own.
+    pub fn leads_into(&self, node: &str, vrf: &str, route: &Route) -> Option<String> {
+        let is_vrf = |name: &&str| self.map.ports_in(node, name).next().is_some();
+        let by_device =
+            route.interface.as_deref().map(|name| if name == "lo" && vrf != "default" { "default" } else { name });
+        let other = by_device.filter(is_vrf).or(route.fact.text("next_hop_vrf").filter(|_| route.interface.is_none()));
+        other
+            .filter(|other| *other != vrf && route.gateway.is_none() && !route.discards && route.protocol != "local")
+            .map(str::to_owned)
+    }
+
     /// The gateways and interfaces that a route comes down to. A VRF's far next hop is left as it is.
     pub fn exits(&self, node: &str, vrf: &str, route: &Route) -> Result<Vec<Exit>, Need> {
         let (mut exits, mut pending) = (Vec::new(), vec![(route.clone(), 0)]);
         while let Some((route, depth)) = pending.pop() {
-            let attached =
-                self.map.ports_in(node, vrf).find(|port| route.gateway.is_some_and(|it| port.net.contains(&it)));
+            let attached = self
+                .map
+                .ports_in(node, route.fact.text("next_hop_vrf").unwrap_or(vrf))
+                .find(|port| route.gateway.is_some_and(|it| port.net.contains(&it)));
             let interface = route.interface.clone().or(attached.map(|port| port.interface.clone()));
             let mut under = Vec::new();
             if let Some(next) = route.gateway.filter(|_| interface.is_none() && depth < RECURSIONS && vrf == "default")

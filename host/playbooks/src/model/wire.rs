@@ -8,22 +8,68 @@ use super::bridge::{BRIDGE_HOOKS, Peer};
 use super::filter::{Found, Passage};
 use super::node::{Stop, Visit};
 use super::packet::{Kind, Packet, State, Transit};
-use super::{Depth, Drop, Fate, Position, Why};
-use crate::map::{Link, Port, Side, is_link_local};
-use crate::scene::distinct;
-use crate::tables::{Hook, Interface, Need, Neighbor, StackSetting};
+use super::{Depth, Drop, Fate, Leg, Next, Position, Step, Way, Why};
+use crate::map::{Link, Side};
+use crate::tables::{Hook, Interface, Need, StackSetting};
 
 /// An Ethernet port takes a frame that is longer than its MTU by a VLAN tag.
 const TAG: u32 = 4;
-const VRRP_MAC: &str = "00:00:5e:00:0";
+/// Two pairs of switches with two links to each host give eight.
+const MOST_WAYS: usize = 16;
 
 impl Visit<'_> {
-    pub(super) fn cross(&mut self) -> Result<Position, Stop> {
-        let (far, out) = (self.far_end(), self.step.out());
-        if let (Some(exit), Ok(Position { node, interface: Some(interface), .. })) = (&mut self.step.exit, &far) {
-            exit.to = Some(Side { node: node.clone(), interface: interface.clone() });
+    /// One branch for each node that may be the next.
+    pub(super) fn cross(mut self) -> Result<Vec<(Step, Next)>, Need> {
+        let before = self.clone();
+        let mut visits = Vec::new();
+        match self.cross_wrapped() {
+            Ok(Some(ends)) => visits.extend(ends.into_iter().map(|end| (self.clone(), Ok(end)))),
+            Err(stop) => visits.push((self, Err(stop))),
+            Ok(None) => {
+                let ends =
+                    self.far_ends().map_or_else(|stop| vec![Err(stop)], |ends| ends.into_iter().map(Ok).collect());
+                for far in ends {
+                    let mut visit = self.clone();
+                    let onward = visit.cross_segment(far.map(|far| Position { labels: self.labels.clone(), ..far }));
+                    visits.push((visit, onward));
+                }
+            }
         }
-        let Some(out) = out.filter(|_| self.model.depth > Depth::Routes && !matches!(far, Err(Stop::Need(_)))) else {
+        let has_other_luck = visits.iter().any(|(visit, _)| visit.has_other_luck);
+        let mut branches = Vec::new();
+        for (mut visit, onward) in visits {
+            visit.lead_to(&onward);
+            branches.push(visit.finish(onward)?);
+        }
+        if has_other_luck && !before.is_lucky {
+            branches.extend(Self { is_lucky: true, ..before }.cross()?);
+        }
+        Ok(branches)
+    }
+
+    /// Absent unless the packet is put into another.
+    fn cross_wrapped(&mut self) -> Result<Option<Vec<Position>>, Stop> {
+        for cross in [Self::cross_ipsec, Self::cross_tunnel, Self::cross_to_far_vrf] {
+            if self.model.link.is_none()
+                && let Some(ends) = cross(self)?
+            {
+                return Ok(Some(ends));
+            }
+        }
+        Ok(None)
+    }
+
+    fn lead_to(&mut self, far: &Result<Position, Stop>) {
+        if let (Some(exit), Ok(Position { node, interface: Some(interface), .. })) = (&mut self.step.exit, far) {
+            exit.to = Some(Side::new(node, interface));
+        }
+    }
+
+    fn cross_segment(&mut self, far: Result<Position, Stop>) -> Result<Position, Stop> {
+        self.lead_to(&far);
+        let Some(out) =
+            self.step.out().filter(|_| self.model.depth > Depth::Routes && !matches!(far, Err(Stop::Need(_))))
+        else {
             return far;
         };
         self.check_port(&out)?;
@@ -36,111 +82,6 @@ impl Visit<'_> {
         far
     }
 
-    /// The interface that answers for the next hop, on the segment that the packet leaves by.
-    fn far_end(&self) -> Result<Position, Stop> {
-        let (map, Position { node, vrf, .. }, next) = (self.model.map, &self.step.at, self.step.next_address());
-        let entering = |side: &Side, vrf: &str| Position {
-            node: side.node.clone(),
-            vrf: vrf.to_owned(),
-            interface: Some(side.interface.clone()),
-        };
-        if let Some(link) = self.model.link {
-            return Ok(entering(if link.near.node == *node { &link.far } else { &link.near }, vrf));
-        }
-        let out = self.step.out();
-        let mut owners = map.owners_in_any_vrf(next);
-        owners.retain(|port| port.node != *node);
-
-        let links = map.links_of(node).into_iter().chain(map.cables_of(node));
-        let beside = distinct(links.filter(|link| Some(&link.near) == out.as_ref()).map(|link| link.far));
-        let is_plain = owners.len() == 1 && beside.iter().any(|side| side.node == owners[0].node);
-        if !is_plain && !map.has_sought(next, node) {
-            return Err(Need::Owner(next, node.clone(), out.map(|side| side.interface)).into());
-        }
-        // Small subnets of 169.254.0.0/16 number links as any others do.
-        let is_automatic =
-            |port: &Port| is_link_local(port.address()) && (next.is_ipv6() || port.net.prefix_len() <= 16);
-        let own = || map.ports_in(node, vrf).filter(|port| Some(port.side()) == out && !is_automatic(port));
-        let is_gateway = self.step.exit.as_ref().is_some_and(|exit| exit.gateway.is_some());
-        let is_on_link = own().any(|port| port.net.contains(&next) && !port.is_single());
-        let is_unnumbered = is_link_local(next) || own().all(|port| port.is_single());
-
-        // Addresses repeat between VRFs and links. A cable tells them apart, and so does the VRF's name.
-        let cabled = out.as_ref().and_then(|side| map.across(side));
-        let is_cabled = |side: &Side| cabled.as_ref().is_some_and(|far| far.is_at(side));
-        let rank = |port: &&Port| {
-            (
-                !is_cabled(&port.side()),
-                port.vrf != *vrf,
-                !beside.contains(&port.side()),
-                map.is_router(&port.node) != is_gateway,
-            )
-        };
-        let is_distant = |port: &&Port| {
-            let shares_subnet =
-                map.ports_in(&port.node, &port.vrf).any(|it| own().any(|own| own.subnet() == it.subnet()));
-            !is_unnumbered && !shares_subnet && !beside.iter().any(|side| side.node == port.node)
-        };
-        let is_known_elsewhere = !owners.is_empty();
-        owners.retain(|port| !is_distant(port));
-        let first = owners.iter().map(rank).min();
-        owners.retain(|port| Some(rank(port)) == first);
-        if owners.is_empty()
-            && is_gateway
-            && is_on_link
-            && let Some(router) = self.virtual_router(&beside)?
-        {
-            return Ok(entering(router, vrf));
-        }
-        let lost = |why: String| Err(Stop::End(Fate::Lost(why)));
-        match owners[..] {
-            [port, ..] if *vrf != "default" && port.vrf == "default" && !is_on_link => {
-                match map.ports_in(&port.node, vrf).next() {
-                    Some(_) => Ok(entering(&port.side(), vrf)),
-                    None => {
-                        lost(format!("{node} sends it out of VRF {vrf} to {}, and labels are not followed.", port.node))
-                    }
-                }
-            }
-            [port, ..] if is_on_link || distinct(owners.iter().map(|it| &it.node)).len() == 1 => {
-                // A node answers for any of its addresses, so the packet enters by whichever port faces the sender.
-                let faces = beside.iter().find(|side| side.node == port.node && !beside.contains(&port.side()));
-                let is_own_port = !port.is_single() || is_cabled(&port.side());
-                Ok(entering(faces.filter(|_| !is_own_port || !is_on_link).unwrap_or(&port.side()), &port.vrf))
-            }
-            [_, ..] => lost(format!("Several devices have {next}, the next hop of {node}.")),
-            [] => match (cabled, &beside[..]) {
-                (Some(far), _)
-                    if map.silent.contains(&far.node) && (is_gateway || map.cables_of(&far.node).len() == 1) =>
-                {
-                    lost(format!("The path could not be followed into {}, which did not answer.", far.node))
-                }
-                (_, [only]) if is_link_local(next) && next.is_ipv4() => Ok(entering(only, vrf)),
-                _ if is_on_link && next == self.step.left.destination && !is_known_elsewhere => {
-                    Err(Stop::End(Fate::Attached))
-                }
-                _ if is_gateway && !is_known_elsewhere => Err(Stop::End(Fate::Leaves)),
-                _ if is_known_elsewhere && out.is_some() => Err(self.drop_at(out, Why::Unresolved(next, None))),
-                _ if is_gateway => Err(Stop::End(Fate::Leaves)),
-                _ => Err(Stop::End(Fate::Attached)),
-            },
-        }
-    }
-
-    /// The router that answers for a next hop which no interface lists: the active one, or the only one.
-    fn virtual_router<'s>(&self, beside: &'s [Side]) -> Result<Option<&'s Side>, Need> {
-        let (tables, next) = (self.model.tables, self.step.next_address());
-        let routers: Vec<&Side> = beside.iter().filter(|side| self.model.map.is_router(&side.node)).collect();
-        for router in &routers {
-            if tables.gateways(&router.node)?.iter().any(|group| group.is_active && group.address == next) {
-                return Ok(Some(router));
-            }
-        }
-        let [only] = routers[..] else { return Ok(None) };
-        let is_virtual = |entry: &Neighbor| entry.mac.as_ref().is_some_and(|mac| mac.starts_with(VRRP_MAC));
-        Ok(tables.neighbors(&self.step.at.node)?.iter().any(|it| it.address == next && is_virtual(it)).then_some(only))
-    }
-
     fn check_port(&self, side: &Side) -> Result<(), Stop> {
         match self.model.tables.interface(&side.node, &side.interface)? {
             Some(port) if port.is_down => Err(self.drop_at(Some(side.clone()), Why::PortDown(port))),
@@ -149,25 +90,112 @@ impl Visit<'_> {
     }
 
     fn check_link(&mut self, link: &Link) -> Result<(), Stop> {
-        let cables = self.model.map.cables_under(link);
-        for side in cables.iter().flat_map(|cable| [&cable.near, &cable.far]).chain([&link.far]) {
-            self.check_port(side)?;
-            let port = self.model.tables.interface(&side.node, &side.interface)?;
-            if let Some(port) = port.filter(|it| self.overfills(it)) {
-                return Err(self.drop_at(Some(side.clone()), Why::Oversize(link.clone(), port.fact)));
+        let is_cable = self.model.map.across(&link.near).is_some_and(|far| far.is_at(&link.far));
+        let ways = match is_cable || !self.may_be_switched(link)? {
+            true => Vec::new(),
+            false => self.model.ways(&link.near, std::slice::from_ref(&link.far))?,
+        };
+        if ways.is_empty() {
+            self.check_port(&link.far)?;
+            self.check_size(link, [&link.near, &link.far])?;
+            return if is_cable { Ok(()) } else { self.cross_uncabled(&link.near, &Peer::Port(&link.far), true) };
+        }
+        if !ways[0].obstacles.is_empty() {
+            self.step.legs.clone_from(&ways[0].legs);
+            return Err(self.obstacle(link, ways)?);
+        }
+        for way in ways.iter().take(MOST_WAYS) {
+            way.unread.iter().for_each(|node| self.cannot_judge(node, Stage::Port, None));
+            self.step.legs.extend(way.legs.iter().cloned());
+            way.legs.iter().try_for_each(|leg| self.check_leg(link, leg))?;
+        }
+        self.check_port(&link.far)?;
+        self.check_size(link, [&link.near, &link.far])
+    }
+
+    /// Whether it is worth looking for the cables between two interfaces.
+    fn may_be_switched(&self, link: &Link) -> Result<bool, Need> {
+        let (map, tables) = (self.model.map, self.model.tables);
+        let is_lan = map
+            .every_port_of(&link.near.node)
+            .any(|port| port.side() == link.near && port.is_lan() && port.is_routable());
+        if map.across(&link.near).is_some() || (is_lan && map.has_switches()) {
+            return Ok(true);
+        }
+        for (own, other) in [(&link.near, &link.far), (&link.far, &link.near)] {
+            let Some(port) = tables.interface(&own.node, &own.interface)? else { continue };
+            let names_another = map.named_in(&port.fact.word("description")).is_some_and(|node| *node != other.node);
+            if port.parent().is_some() || port.is_any(&["bridge", "bond"]) || port.is_served() || names_another {
+                return Ok(true);
             }
         }
-        for (into, out) in cables.iter().map(|cable| &cable.far).zip(cables.iter().skip(1).map(|cable| &cable.near)) {
-            self.check_bridge(into, out)?;
+        let next = self.step.next_address();
+        Ok(is_lan
+            && self.model.depth == Depth::All
+            && tables.neighbors(&link.near.node)?.iter().any(|it| it.address == next && it.failed))
+    }
+
+    /// A port in the wrong VLAN shows as one obstacle only to a frame that comes to it, so the way back is tried too.
+    fn obstacle(&self, link: &Link, mut ways: Vec<Way>) -> Result<Stop, Need> {
+        let is_vlan = |way: &Way| way.obstacles.iter().any(|(_, why)| matches!(why, Why::Vlan(_)));
+        if ways.iter().any(is_vlan) {
+            let back = self.model.ways(&link.far, std::slice::from_ref(&link.near))?;
+            ways.extend(back.into_iter().filter(|way| !way.obstacles.is_empty()));
         }
-        match cables.iter().all(|cable| self.model.map.cables.contains(cable)) {
-            true => Ok(()),
-            false => self.cross_uncabled(&link.near, &Peer::Port(&link.far), true),
+        let is_standby = |why: &Why| matches!(why, Why::Blocked(row) if row.is("state", "blocking"));
+        let count = |way: &Way| (way.obstacles.iter().any(|(_, why)| is_standby(why)), way.obstacles.len());
+        ways.sort_by_key(|way| (count(way), is_vlan(way)));
+        let (side, mut why) = ways[0].obstacles[0].clone();
+        if let Why::Vlan(faults) = &mut why {
+            let equals = ways.iter().skip(1).filter(|way| count(way) == count(&ways[0]));
+            for (_, other) in equals.flat_map(|way| way.obstacles.first()) {
+                let Why::Vlan(other) = other else { continue };
+                faults.extend(
+                    other
+                        .iter()
+                        .filter(|it| faults.iter().all(|known| known.port.fact != it.port.fact))
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                );
+            }
+        }
+        Ok(self.drop_at(Some(side), why))
+    }
+
+    fn check_leg(&mut self, link: &Link, leg: &Leg) -> Result<(), Stop> {
+        match leg {
+            Leg::Cable(cable) if self.model.map.cables_under(link).contains(cable) => {
+                self.check_size(link, [&cable.near, &cable.far])
+            }
+            Leg::Cable(cable) => self.check_size(cable, [&cable.near, &cable.far]),
+            Leg::Bridge { into, out, .. } => self.filter_bridged(into, out),
+            Leg::Tunnel { near, far, peer } => {
+                let [own, theirs] = [near, far].map(|vni| Side::new(&vni.fact.node, &vni.interface));
+                self.check_size(&Link { near: own.clone(), far: theirs }, [&own])?;
+                match peer {
+                    Some(peer) => self.carry_vxlan(near, *peer).map(drop),
+                    None => {
+                        self.cannot_judge(&own.node, Stage::Link, None);
+                        Ok(())
+                    }
+                }
+            }
         }
     }
 
+    fn check_size<const N: usize>(&self, link: &Link, sides: [&Side; N]) -> Result<(), Stop> {
+        for side in sides {
+            if let Some(port) =
+                self.model.tables.interface(&side.node, &side.interface)?.filter(|it| self.overfills(it))
+            {
+                return Err(self.drop_at(Some(side.clone()), Why::Oversize(link.clone(), port.fact)));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn overfills(&self, port: &Interface) -> bool {
-        port.mtu.is_some_and(|mtu| self.step.left.size > mtu.saturating_add(TAG))
+        port.mtu.is_some_and(|mtu| self.step.left.size + self.labels_length() > mtu.saturating_add(TAG))
     }
 
     pub(super) fn check_bridge(&mut self, into: &Side, out: &Side) -> Result<(), Stop> {
@@ -191,6 +219,13 @@ impl Visit<'_> {
                 let side = Side { node: into.node.clone(), interface: port.interface.clone() };
                 return Err(self.drop_at(Some(side), Why::Blocked(port.fact.clone())));
             }
+        }
+        self.filter_bridged(into, out)
+    }
+
+    fn filter_bridged(&mut self, into: &Side, out: &Side) -> Result<(), Stop> {
+        if !self.model.tables.interfaces(&into.node)?.iter().any(|interface| interface.is_bridge) {
+            return Ok(());
         }
         let resolution = Packet::new(Kind::Resolution, self.step.left.source, self.step.next_address());
         for packet in [resolution, self.step.left] {

@@ -13,7 +13,7 @@ use linesman_core::text::parse_mac;
 
 use super::{Told, Unasked, some_of};
 use crate::Observation;
-use crate::map::Side;
+use crate::map::{Side, find_owner, survey};
 use crate::reading::{Fact, Reading};
 use crate::scene::{Scene, distinct};
 use crate::topology::{Address, Names, address_in, neighbor_in};
@@ -100,6 +100,7 @@ struct Hunt {
     /// The switches whose tables have the MAC.
     holders: BTreeSet<String>,
     ports: VecDeque<Sighting>,
+    tunnels: VecDeque<(Sighting, IpAddr)>,
     edges: Vec<(Sighting, Edge)>,
     own: Option<Sighting>,
 }
@@ -299,6 +300,10 @@ impl Search<'_, '_> {
                 hunt.holders.insert(port.device.clone());
                 if entry.flag("local") || is_own(&port.interface) {
                     hunt.own.get_or_insert(port);
+                } else if let Some(vtep) = entry.address("vtep") {
+                    self.shown
+                        .extend(entry.shows(&["vtep"], format!("{} has {mac} behind the VTEP {vtep}.", port.device)));
+                    hunt.tunnels.push_back((port, vtep));
                 } else {
                     hunt.ports.push_back(port);
                 }
@@ -313,7 +318,12 @@ impl Search<'_, '_> {
     }
 
     async fn follow(&mut self, hunt: &mut Hunt) {
-        while let Some(port) = hunt.ports.pop_front() {
+        loop {
+            if let Some((port, vtep)) = hunt.tunnels.pop_front() {
+                self.cross_tunnel(port, vtep, hunt).await;
+                continue;
+            }
+            let Some(port) = hunt.ports.pop_front() else { return };
             let side = port.side();
             self.trail.push(port.clone());
             match beyond(self.scene, &side, &self.names, &mut self.shown).await {
@@ -327,6 +337,23 @@ impl Search<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Asks the switches that have the VTEP's address: two, if they act as one.
+    async fn cross_tunnel(&mut self, port: Sighting, vtep: IpAddr, hunt: &mut Hunt) {
+        let map = self.scene.bench.topology();
+        let mut nodes = map.map(|map| map.owners(vtep)).unwrap_or_default();
+        if nodes.is_empty() {
+            survey(self.scene, std::slice::from_ref(&port.device)).await;
+            find_owner(self.scene, vtep, &port.device, None).await;
+            nodes = distinct(self.scene.map.owners(vtep).iter().map(|it| it.node.clone()));
+        }
+        self.ask(&nodes, hunt).await;
+        if !nodes.iter().any(|node| hunt.holders.contains(node)) {
+            let which = if nodes.is_empty() { "no device of the inventory has" } else { "does not have it" };
+            self.dead_ends.push(format!("{} has it behind the VTEP {vtep}, which {which}.", port.device));
+        }
+        self.trail.push(port);
     }
 
     /// The port leads to devices of the inventory that have not learned the MAC. It may be their own.

@@ -13,7 +13,7 @@ use crate::explain::{hop_shown, sentence, shown};
 use crate::flow::{admit_unknown, packet_of};
 use crate::journey::{Branch, Course, Exchange, Journey, follow, travel};
 use crate::map::{is_link_local, survey};
-use crate::model::{Act, Depth, Fate, Packet, Position, Step, Why};
+use crate::model::{Act, Depth, Fate, Leg, Packet, Position, Step, Why};
 use crate::scene::{Scene, distinct};
 use crate::{Followed, Observation};
 
@@ -48,6 +48,12 @@ pub struct Hop {
     pub next_hop: Option<IpAddr>,
     pub next_device: Option<String>,
     pub evidence: EvidenceId,
+    /// What carries the packet here, as `VNI 10`. The hop is then the outer packet's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tunnel: Option<String>,
+    /// The VLAN in which a switch bridges it, at a hop whose `protocol` is `bridge`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vlan: Option<u16>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -200,9 +206,9 @@ fn direction<'b>(
     let mut way =
         Direction { destination: packet.destination, hops: Vec::new(), ends: Vec::new(), rewrites: Vec::new() };
     for branch in branches {
-        for (index, step) in branch.steps.iter().enumerate() {
-            observations.extend(hop_shown(step));
-            way.hops.extend(hop_of(index + 1, step));
+        let mut number = 1;
+        for step in &branch.steps {
+            number = add_hops(step, None, number, &mut way.hops, observations);
             way.rewrites.extend(rewrite_of(step));
             observations.extend(step.acts.iter().filter_map(|act| match act {
                 Act::Rule { rule, before, after } if before != after => {
@@ -211,11 +217,11 @@ fn direction<'b>(
                 _ => None,
             }));
         }
-        if let Some([edge, far]) = branch.steps.windows(2).find(|it| {
-            it[0].at.vrf != "default"
-                && it[0].at.vrf == it[1].at.vrf
-                && scene.map.owns(&it[1].at.node, it[0].next_address())
-        }) {
+        let is_labelled =
+            |step: &Step| step.under.iter().any(|it| it.course.packet.kind == crate::model::Kind::Labelled);
+        if let Some([edge, far]) =
+            branch.steps.windows(2).find(|it| is_labelled(&it[0]) && it[0].at.vrf == it[1].at.vrf)
+        {
             scene.caveat(
                 None,
                 format!(
@@ -232,6 +238,63 @@ fn direction<'b>(
     Direction { hops: distinct(way.hops), ends: distinct(way.ends), rewrites: distinct(way.rewrites), ..way }
 }
 
+/// The hop of a step, and those of the switches and the underlay behind it. Returns the number of the next.
+fn add_hops(
+    step: &Step,
+    tunnel: Option<&str>,
+    first: usize,
+    hops: &mut Vec<Hop>,
+    shown: &mut Vec<Observation>,
+) -> usize {
+    let Some(own) = hop_of(first, step) else { return first + 1 };
+    let own = Hop { tunnel: tunnel.map(str::to_owned), ..own };
+    shown.extend(hop_shown(step));
+    hops.push(own.clone());
+    let (mut last, mut bridged, mut tunnels) = (first, Vec::new(), Vec::new());
+    for leg in &step.legs {
+        match leg {
+            Leg::Bridge { out, vlan, row: Some(row), .. } if out.node != step.at.node => {
+                let is_past_tunnel = tunnels.contains(&&out.node);
+                bridged.push((is_past_tunnel, out, *vlan, row.evidence()));
+            }
+            Leg::Tunnel { far, .. } => tunnels.push(&far.fact.node),
+            _ => {}
+        }
+    }
+    let next_node = own.next_device.as_ref();
+    // Switches that send the frame into the same tunnel, or take it from there, are one hop.
+    let bridge = |hops: &mut Vec<Hop>, number: usize, past_tunnel: bool| {
+        let here = bridged.iter().filter(|it| it.0 == past_tunnel && Some(&it.1.node) != next_node);
+        let nodes = distinct(here.clone().map(|it| &it.1.node));
+        let number_of =
+            |node| number + 1 + nodes.iter().position(|it| *it == node).filter(|_| tunnels.is_empty()).unwrap_or(0);
+        hops.extend(here.clone().map(|(_, out, vlan, evidence)| Hop {
+            hop: number_of(&out.node),
+            device: out.node.clone(),
+            protocol: Some("bridge".to_owned()),
+            interface: Some(out.interface.clone()),
+            next_hop: None,
+            next_device: None,
+            evidence: *evidence,
+            vlan: *vlan,
+            ..own.clone()
+        }));
+        here.map(|it| number_of(&it.1.node)).max().unwrap_or(number)
+    };
+    last = bridge(hops, last, false);
+    let start = last;
+    for carriage in &step.under {
+        for branch in carriage.branches.iter() {
+            let mut number = start;
+            for outer in &branch.steps {
+                number = add_hops(outer, Some(&carriage.name), number, hops, shown);
+            }
+            last = last.max(number.saturating_sub(2));
+        }
+    }
+    bridge(hops, last, true) + 1
+}
+
 fn hop_of(number: usize, step: &Step) -> Option<Hop> {
     let (route, exit) = (step.route.as_ref()?, step.exit.as_ref()?);
     Some(Hop {
@@ -244,6 +307,8 @@ fn hop_of(number: usize, step: &Step) -> Option<Hop> {
         next_hop: exit.gateway,
         next_device: exit.to.as_ref().map(|to| to.node.clone()),
         evidence: route.fact.evidence(),
+        tunnel: None,
+        vlan: None,
     })
 }
 
@@ -279,7 +344,8 @@ fn ending_of(scene: &Scene<'_>, query: &Query<'_>, branch: &Branch) -> Option<En
         Fate::Lost(why) => (Outcome::Unknown, why.clone()),
         Fate::Dropped(drop) => {
             (device, stage) = (&drop.node, Some(drop.why.stage()));
-            match &drop.why {
+            match drop.why.outermost().map_or(&drop.why, |outer| &outer.why) {
+                Why::NoRoute(_) if drop.why.outermost().is_some() => (Outcome::NoRoute, sentence(drop)),
                 Why::NoListener(_) | Why::IgnoresPing(_) => {
                     (Outcome::Arrives, format!("{} {}", arrives(), sentence(drop)))
                 }

@@ -27,7 +27,7 @@ pub(crate) async fn place(
         let own = scene.map.ports_in(node, vrf).filter(|port| !is_link_local(port.address()));
         let best = own.min_by_key(|port| (port.address().is_ipv6() != ipv6, port.management, !port.is_single()));
         let best = best.ok_or_else(|| format!("No address of {node}{} is known.", inside(vrf)))?;
-        return Ok((vec![Position { interface: None, ..Position::entering(best) }], best.address()));
+        return Ok((vec![Position::sending_from(best)], best.address()));
     };
     find_home(scene, address).await;
     let mut homes: Vec<Port> = scene.map.owners_in_any_vrf(address).into_iter().cloned().collect();

@@ -23,6 +23,17 @@ pub async fn explain(scene: &mut Scene<'_>, branch: &Branch) -> Vec<Cause> {
     if let Some(causes) = examine_first_hop(scene, branch, first).await {
         return causes;
     }
+    let in_vrf = branch
+        .steps
+        .iter()
+        .rfind(|step| scene.map.joins_subnets(&step.at.node))
+        .is_some_and(|it| it.at.vrf != "default");
+    if in_vrf {
+        return crate::vrf::explain_in_vrf(scene, branch).await;
+    }
+    if let Some(cause) = examine_lost_vrf(scene, branch) {
+        return vec![cause];
+    }
     if let Some(host) = to.port.clone().filter(|port| !scene.map.joins_subnets(&port.node)) {
         let causes = examine_attachment(scene, &host).await;
         if !causes.is_empty() {
@@ -69,6 +80,28 @@ pub async fn explain(scene: &mut Scene<'_>, branch: &Branch) -> Vec<Cause> {
         }
     }
     causes
+}
+
+/// The traffic enters a router outside any VRF, and its destination is in one.
+fn examine_lost_vrf(scene: &Scene<'_>, branch: &Branch) -> Option<Cause> {
+    let step = branch.steps.iter().find(|step| step.at.interface.is_some() && scene.map.is_router(&step.at.node))?;
+    let home = *scene.map.gateways(step.left.destination).first().filter(|port| port.vrf != "default")?;
+    let entrance = scene.map.ports_of(&step.at.node).find(|port| port.net.contains(&step.arrived.source))?;
+    let summary =
+        format!("{} is in no VRF, and {} is in VRF {} on {}.", entrance.side(), home.subnet(), home.vrf, home.node);
+    let cause = Cause::of_port(
+        &entrance.side(),
+        FaultKind::VpnRouteMissing,
+        summary,
+        format!("Check which VRF {} should be in.", entrance.side()),
+    );
+    Some(
+        cause
+            .at(linesman_core::location::Stage::Port)
+            .shown_by(entrance.observed())
+            .shown_by(home.observed())
+            .doubted_if(true),
+    )
 }
 
 /// A host that has no route, or sends the traffic to something that is not its router.

@@ -7,7 +7,7 @@ use crate::scene::Scene;
 
 pub const BY_HAND: &str = "Read it with `linesman run`, or configure a model, which can run any permitted command.";
 
-/// Records a gap for each. Switching, VRFs and overlays are left to `switching::admit_unexamined`.
+/// Records a gap for each. Switching, VRFs, overlays and tunnels are left to `switching::admit_unexamined`.
 pub fn admit_aspects(scene: &mut Scene<'_>) {
     let bench = scene.bench;
     let has = |topic| bench.has_source(topic, None);
@@ -16,7 +16,7 @@ pub fn admit_aspects(scene: &mut Scene<'_>) {
     for aspect in scene.symptom.aspects.clone() {
         let (summary, remedy) = match aspect {
             Aspect::LargePackets | Aspect::Routing | Aspect::FrameErrors | Aspect::Changes => continue,
-            Aspect::Switching | Aspect::Vrfs | Aspect::Overlay => continue,
+            Aspect::Switching | Aspect::Vrfs | Aspect::Overlay | Aspect::Tunnels => continue,
             Aspect::History if has_history => continue,
             Aspect::Traffic if has(Topic::Metrics) => continue,
             Aspect::Intent if has(Topic::Intent) => continue,
@@ -35,9 +35,6 @@ pub fn admit_aspects(scene: &mut Scene<'_>) {
             Aspect::Optics => ("Optical light levels are unavailable to the playbooks.", BY_HAND),
             Aspect::Hardware => {
                 ("Hardware health (CPU, memory, temperature, power) is unavailable to the playbooks.", BY_HAND)
-            }
-            Aspect::Tunnels => {
-                ("The playbooks do not examine multi-chassis LAGs, labels, tunnels, multicast or QoS.", BY_HAND)
             }
             Aspect::Services => {
                 ("The playbooks do not examine wireless, name, address, time or login services.", BY_HAND)

@@ -66,7 +66,8 @@ async fn share_a_segment(scene: &mut Scene<'_>, first: &Fact, second: &Fact) -> 
         let port = Side::of(group);
         let addresses = scene.read(&group.node, "addresses", "to see its VRFs").await.rows();
         let own = addresses.iter().find(|address| port.has(address));
-        segments.push((vlan_of(&port.interface), own.and_then(|it| it.text("vrf")).unwrap_or("default").to_owned()));
+        segments
+            .push((vlan_of::<i64>(&port.interface), own.and_then(|it| it.text("vrf")).unwrap_or("default").to_owned()));
     }
     first.node != second.node && segments[0] == segments[1]
 }

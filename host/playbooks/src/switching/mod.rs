@@ -16,6 +16,7 @@ use linesman_core::{Confidence, FaultKind};
 
 pub use self::reach::cables_at;
 use self::reach::{Reach, reach_from, row_at};
+pub use self::side::same_port;
 use crate::cause::Cause;
 use crate::flow::Trace;
 use crate::map::{Port, Side};
@@ -23,6 +24,7 @@ use crate::measure::Shot;
 use crate::reading::Fact;
 use crate::scene::{Scene, distinct, listed};
 use crate::sourced::BY_HAND;
+use crate::tables::vlan_of;
 use crate::vrf;
 
 /// Takes the symptom over if it is about a VRF or a switched network. `named` and `ports` are those that it names.
@@ -32,6 +34,10 @@ pub async fn examine(scene: &mut Scene<'_>, named: &[String], ports: &[Side]) ->
         None if is_about_switching(scene, named).await => examine_switched(scene, named, ports).await,
         None => return None,
     };
+    if scene.symptom.has(Aspect::Tunnels) {
+        let summary = "Tunnels, labels, LAGs of two switches, multicast and QoS were not examined.";
+        scene.gap(None, summary.to_owned(), Some(BY_HAND.to_owned()));
+    }
     if scene.symptom.flow().is_some_and(|flow| flow.port.is_some()) && trace.causes.is_empty() {
         scene.gap(None, "The service's port was not tried, and no filter was read.".to_owned(), None);
     }
@@ -43,6 +49,14 @@ pub async fn examine(scene: &mut Scene<'_>, named: &[String], ports: &[Side]) ->
 
 /// For a symptom that [`examine`] did not take, though it may mention switching or a VRF.
 pub fn admit_unexamined(scene: &mut Scene<'_>) {
+    if scene.looked_beneath {
+        return;
+    }
+    if scene.symptom.has(Aspect::Tunnels) {
+        let summary =
+            "No flow was followed through a tunnel or a LAG of two switches, and multicast and QoS are not examined.";
+        scene.gap(None, summary.to_owned(), Some(BY_HAND.to_owned()));
+    }
     if mentions_switching(&scene.symptom) || mentions_vrfs(&scene.symptom) {
         let summary = "VLANs, spanning tree, aggregation, VRFs and overlays were not examined.";
         scene.gap(None, summary.to_owned(), Some(BY_HAND.to_owned()));
@@ -90,7 +104,7 @@ async fn is_about_switching(scene: &Scene<'_>, named: &[String]) -> bool {
     if mentions_switching(symptom) || symptom.has(Aspect::FrameErrors) {
         return true;
     }
-    let is_in_vlan = |port: &Port| vlan_of(&port.interface).is_some();
+    let is_in_vlan = |port: &Port| vlan_of::<u16>(&port.interface).is_some();
     let homes: Vec<Vec<&Port>> = addresses_in(symptom).into_iter().map(|it| map.gateways(it)).collect();
     let subnets = distinct(homes.iter().flatten().map(|port| port.subnet()));
     let in_vlans = homes.iter().all(|home| home.iter().copied().any(is_in_vlan));
@@ -165,14 +179,8 @@ fn addresses_in(symptom: &Symptom) -> Vec<IpAddr> {
 async fn switches_among(scene: &Scene<'_>, nodes: &[String]) -> Vec<String> {
     let mut switches = scene.offering(nodes, "trunks").await;
     switches.retain(|node| {
-        let has_vlans = scene.map.ports_of(node).any(|port| vlan_of(&port.interface).is_some());
+        let has_vlans = scene.map.ports_of(node).any(|port| vlan_of::<u16>(&port.interface).is_some());
         !scene.map.silent.contains(node) && (has_vlans || scene.map.ports_of(node).count() < 2)
     });
     switches
-}
-
-/// The VLAN that an interface such as `Vlan10` or `irb.10` routes for.
-fn vlan_of(interface: &str) -> Option<i64> {
-    let name = interface.to_ascii_lowercase();
-    ["vlan.", "vlan", "irb."].iter().find_map(|stem| name.strip_prefix(stem)?.parse().ok())
 }

@@ -2,11 +2,12 @@
 
 use linesman_core::text::counted;
 
+use super::addresses_in;
 use super::side::same_port;
-use super::{addresses_in, vlan_of};
 use crate::map::{Link, Side};
 use crate::reading::Fact;
 use crate::scene::{Scene, distinct};
+use crate::tables::vlan_of;
 
 /// The named switches, their neighbours, and the ways from those to the root of the spanning tree.
 #[derive(Debug, Default)]
@@ -49,7 +50,7 @@ impl Reach {
 pub(super) async fn reach_from(scene: &mut Scene<'_>, named: &[String], ports: &[Side]) -> Reach {
     let homes = addresses_in(&scene.symptom).into_iter().flat_map(|address| scene.map.gateways(address));
     let asked = scene.symptom.vlans.iter().map(|&vlan| i64::from(vlan));
-    let vlans = distinct(asked.chain(homes.filter_map(|it| vlan_of(&it.interface))));
+    let vlans = distinct(asked.chain(homes.filter_map(|it| vlan_of::<i64>(&it.interface))));
     let starts = scene.offering(if named.is_empty() { &scene.map.surveyed } else { named }, "trunks").await;
     let limit = scene.settings.survey_nodes;
     let mut left_out = match named.is_empty() {

@@ -4,8 +4,10 @@ mod bindings;
 mod conditions;
 mod filters;
 mod objects;
+mod overlays;
 mod ports;
 mod routes;
+mod switching;
 mod translation;
 
 use std::any::Any;
@@ -18,10 +20,11 @@ use linesman_core::Operation;
 
 pub use self::conditions::{Field, Span, Test};
 pub use self::filters::{Action, Chain, Chance, Hook, Rule, Ruleset};
-pub use self::ports::{
-    BridgePort, Forwarding, GatewayGroup, Interface, Neighbor, Socket, SourceCheck, StackSetting, Station,
-};
+pub use self::overlays::{Ipsec, Label, Tunnel, Vni, VxlanPeer};
+pub use self::ports::{Forwarding, GatewayGroup, Interface, Neighbor, Socket, SourceCheck, StackSetting};
 pub use self::routes::{PolicyAction, PolicyRule, Route, best};
+pub use self::switching::{BridgePort, LagMember, Station, Switchport, vlan_of};
+use crate::journey::{Branch, Course};
 use crate::plain::reads::{in_vrf, within};
 use crate::reading::{Fact, Reading};
 use crate::scene::{Ask, Plane};
@@ -32,6 +35,10 @@ pub enum Need {
     Table(Ask),
     /// A search for the node that has this address, beside the node and interface given.
     Owner(IpAddr, String, Option<String>),
+    /// A search for what is cabled to this node.
+    Cables(String),
+    /// The way of a tunnel's outer packet.
+    Underlay(Box<Course>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,6 +82,7 @@ pub type Rows<T> = Result<Arc<Table<Vec<T>>>, Need>;
 #[derive(Default)]
 pub struct Tables {
     readings: HashMap<String, Reading>,
+    underlays: HashMap<String, Arc<Vec<Branch>>>,
     parsed: Mutex<HashMap<String, Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -85,7 +93,17 @@ impl Tables {
 
     pub fn insert(&mut self, ask: &Ask, reading: Reading) {
         self.parsed.get_mut().unwrap_or_else(PoisonError::into_inner).remove(&ask.key());
-        self.readings.insert(ask.key(), reading);
+        if self.readings.insert(ask.key(), reading).is_some() {
+            self.underlays.clear();
+        }
+    }
+
+    pub fn underlay(&self, course: &Course) -> Result<Arc<Vec<Branch>>, Need> {
+        self.underlays.get(&course.key()).cloned().ok_or_else(|| Need::Underlay(Box::new(course.clone())))
+    }
+
+    pub fn insert_underlay(&mut self, course: &Course, branches: Vec<Branch>) {
+        self.underlays.insert(course.key(), Arc::new(branches));
     }
 
     /// The routes of one VRF that may cover the address.
@@ -133,6 +151,38 @@ impl Tables {
 
     pub fn stations(&self, node: &str) -> Rows<Station> {
         self.rows(node, Operation::new("mac"))
+    }
+
+    pub fn spanning_tree(&self, node: &str) -> Rows<BridgePort> {
+        self.rows(node, Operation::new("spanning_tree"))
+    }
+
+    pub fn switchports(&self, node: &str) -> Rows<Switchport> {
+        self.rows(node, Operation::new("switchports"))
+    }
+
+    pub fn lag_members(&self, node: &str) -> Rows<LagMember> {
+        self.rows(node, Operation::new("lag"))
+    }
+
+    pub fn vnis(&self, node: &str) -> Rows<Vni> {
+        self.rows(node, Operation::new("vnis"))
+    }
+
+    pub fn vxlan_peers(&self, node: &str) -> Rows<VxlanPeer> {
+        self.rows(node, Operation::new("vxlan_peers"))
+    }
+
+    pub fn tunnels(&self, node: &str) -> Rows<Tunnel> {
+        self.rows(node, Operation::new("tunnels"))
+    }
+
+    pub fn ipsec(&self, node: &str) -> Rows<Ipsec> {
+        self.rows(node, Operation::new("ipsec"))
+    }
+
+    pub fn labels(&self, node: &str) -> Rows<Label> {
+        self.rows(node, Operation::new("mpls_labels"))
     }
 
     pub fn sockets(&self, node: &str) -> Rows<Socket> {

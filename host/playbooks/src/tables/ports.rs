@@ -18,34 +18,34 @@ pub struct Interface {
     pub fact: Fact,
 }
 
+impl Interface {
+    pub fn is_any(&self, types: &[&str]) -> bool {
+        self.fact.text("type").is_some_and(|own| types.contains(&own))
+    }
+
+    /// Whether a program serves it, which may be a switch or a tunnel.
+    pub fn is_served(&self) -> bool {
+        self.is_any(&["tun", "openvswitch"])
+    }
+
+    pub fn parent(&self) -> Option<&str> {
+        self.fact.text("parent")
+    }
+}
+
 impl FromRow for Interface {
     fn from_row(fact: Fact) -> Option<Self> {
         let text = |name| fact.text(name).map(str::to_owned);
         Some(Self {
             name: text("name")?,
             is_down: fact.is("admin", "down") || fact.is("oper", "down"),
-            mtu: fact.number("mtu"),
+            mtu: fact.number("mtu").filter(|mtu| *mtu > 0),
             mac: text("mac"),
             master: text("master"),
             is_bridge: fact.is("type", "bridge"),
             shuns_arp: fact.boolean("arp") == Some(false) && text("mac").is_some() && !fact.is("type", "dummy"),
             fact,
         })
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct BridgePort {
-    pub interface: String,
-    pub blocks: bool,
-    pub isolated: bool,
-    pub fact: Fact,
-}
-
-impl FromRow for BridgePort {
-    fn from_row(fact: Fact) -> Option<Self> {
-        let blocks = fact.text("state").is_some_and(|state| state != "forwarding");
-        Some(Self { interface: fact.text("interface")?.to_owned(), blocks, isolated: fact.flag("isolated"), fact })
     }
 }
 
@@ -70,20 +70,6 @@ impl FromRow for Neighbor {
             failed: fact.is("state", "incomplete"),
             fact,
         })
-    }
-}
-
-/// A MAC that a bridge has learned, and where.
-#[derive(Debug, Clone)]
-pub struct Station {
-    pub mac: String,
-    pub interface: String,
-}
-
-impl FromRow for Station {
-    fn from_row(fact: Fact) -> Option<Self> {
-        let (mac, interface) = (fact.text("mac")?.to_owned(), fact.text("interface")?.to_owned());
-        (!fact.flag("local")).then_some(Self { mac, interface })
     }
 }
 

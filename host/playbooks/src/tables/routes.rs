@@ -52,6 +52,17 @@ impl Route {
         }
     }
 
+    /// The labels that it puts on a packet, outermost first.
+    pub fn labels(&self) -> Vec<u32> {
+        super::overlays::labels_in(&self.fact, if self.protocol == "mpls" { "out_labels" } else { "labels" })
+    }
+
+    /// The way that a label gives a packet for this address.
+    pub fn by_label(entry: &Fact, destination: IpAddr) -> Self {
+        let interface = entry.text("interface").map(str::to_owned);
+        Self { protocol: "mpls".into(), interface, ..Self::by_policy(entry, destination) }
+    }
+
     /// Whether a person wrote it, and no protocol learned it.
     pub fn is_by_hand(&self) -> bool {
         matches!(self.protocol.as_str(), "static" | "kernel" | "policy")

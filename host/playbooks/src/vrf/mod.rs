@@ -1,6 +1,7 @@
 //! A route that is missing in one VRF. Addresses repeat between VRFs, so every read names the VRF, and a customer's
 //! router is known by its cable before its address.
 
+mod exchange;
 mod peering;
 mod twin;
 
@@ -8,6 +9,7 @@ use ipnet::IpNet;
 use linesman_core::Operation;
 use linesman_core::symptom::Place;
 
+pub use self::exchange::{explain_in_vrf, explain_unjoined};
 use self::peering::{examine_delivery, examine_entry, examine_peering, peerings};
 pub use self::twin::{audit_twins, compare_vnis, with_twins};
 use self::twin::{compare_targets, unmatched_targets};
@@ -42,8 +44,27 @@ async fn named_vrf(scene: &mut Scene<'_>, named: &[String]) -> Option<Vrf> {
     Some(Vrf { edges: rows.into_iter().filter(|row| row.is("name", &name)).collect(), name })
 }
 
+/// Such a flow is followed from its source, which gives it its VRF.
+fn has_hosts_at_both_ends(scene: &Scene<'_>) -> bool {
+    let is_host = |place: &Option<Place>| match place {
+        Some(Place::Node(node) | Place::NodeAt(node, _)) => {
+            !scene.map.joins_subnets(node) && !scene.map.silent.contains(node)
+        }
+        Some(Place::Address(address)) => {
+            let is_attached =
+                |port: &crate::map::Port| port.vrf != "default" && port.is_lan() && port.net.contains(address);
+            scene.map.every_port().any(is_attached)
+        }
+        _ => false,
+    };
+    scene.symptom.flow().is_some_and(|flow| is_host(&flow.from) && is_host(&flow.to))
+}
+
 /// Absent unless the symptom names a VRF that some router has.
 pub async fn examine(scene: &mut Scene<'_>, named: &[String]) -> Option<Trace> {
+    if has_hosts_at_both_ends(scene) {
+        return None;
+    }
     let vrf = &named_vrf(scene, named).await?;
     let destination = |place: &Place| match place {
         Place::Prefix(prefix) => Some(*prefix),

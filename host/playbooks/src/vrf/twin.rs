@@ -112,7 +112,7 @@ pub(super) fn compare_targets(scene: &mut Scene<'_>, edges: &[Fact], asked: &[St
     causes
 }
 
-fn different_vnis(segment: &str, [own, other]: [&Fact; 2], all: &[&Fact]) -> Vec<Cause> {
+pub(super) fn different_vnis(segment: &str, [own, other]: [&Fact; 2], all: &[&Fact]) -> Vec<Cause> {
     let witnesses: Vec<&Fact> = all.iter().copied().filter(|it| it.node != own.node && it.node != other.node).collect();
     let votes: Vec<_> = witnesses.iter().map(|witness| witness.integer("vni")).collect();
     let blame = End::odd_one(&own.integer("vni"), &other.integer("vni"), &votes).map_or(Blame::Either, |end| {

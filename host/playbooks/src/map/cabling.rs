@@ -1,0 +1,82 @@
+//! Finding a node's cables where the site lists none: by LLDP, by descriptions that agree, and by MAC tables.
+
+use super::{Link, Side, discover_around};
+use crate::journey::fetch;
+use crate::scene::{Scene, distinct};
+use crate::tables::Interface;
+
+pub fn trace_cables<'s>(scene: &'s mut Scene<'_>, node: &'s str) -> futures::future::BoxFuture<'s, ()> {
+    Box::pin(async move {
+        scene.map.traced.insert(node.to_owned());
+        let is_listed = !scene.bench.inventory().links().is_empty() && !scene.map.cables_of(node).is_empty();
+        if is_listed {
+            return;
+        }
+        pair_descriptions(scene, node).await;
+        discover_around(scene, node).await;
+        if scene.map.cables_of(node).is_empty() && !scene.map.is_router(node) {
+            ask_the_switches(scene, node).await;
+        }
+    })
+}
+
+async fn uncabled(scene: &mut Scene<'_>, node: &str) -> Vec<Interface> {
+    let interfaces = fetch(scene, "to learn what is cabled to it", |it| it.tables.interfaces(node)).await;
+    let is_physical = |it: &&Interface| {
+        it.parent().is_none() && !it.is_any(&["bridge", "bond", "vxlan", "loopback", "dummy", "vrf"]) && !it.is_served()
+    };
+    interfaces
+        .iter()
+        .filter(is_physical)
+        .filter(|it| scene.map.across(&Side::new(node, &it.name)).is_none())
+        .cloned()
+        .collect()
+}
+
+/// Ports that each name the other's node. Parallel cables are taken to be plugged in the order of the ports.
+async fn pair_descriptions(scene: &mut Scene<'_>, node: &str) {
+    let named = |scene: &Scene<'_>, port: &Interface| scene.map.named_in(&port.fact.word("description")).cloned();
+    let own = uncabled(scene, node).await;
+    for far in distinct(own.iter().filter_map(|port| named(scene, port)).filter(|far| far != node)) {
+        let theirs = uncabled(scene, &far).await;
+        let [near_ports, far_ports] = [(&own, far.as_str()), (&theirs, node)].map(|(ports, other)| {
+            Vec::from_iter(ports.iter().filter(|port| named(scene, port).as_deref() == Some(other)))
+        });
+        if near_ports.len() == far_ports.len() {
+            let pairs = near_ports.iter().zip(far_ports);
+            scene
+                .map
+                .cables
+                .extend(pairs.map(|(a, b)| Link { near: Side::new(node, &a.name), far: Side::new(&far, &b.name) }));
+        }
+    }
+}
+
+/// A host that says nothing of itself is on the one port that has learned its MAC and no other.
+async fn ask_the_switches(scene: &mut Scene<'_>, host: &str) {
+    let map = &scene.map;
+    let gateways = map.ports_of(host).filter(|it| it.is_routable()).flat_map(|it| map.gateways(it.address()));
+    let gateways = gateways.map(|it| it.node.as_str()).filter(|node| map.is_switch(node));
+    let bare = map
+        .unaddressed_nodes()
+        .filter(|node| map.is_switch(node) || map.every_port_of(node).all(|it| !it.is_routable()));
+    let switches = distinct(
+        gateways.chain(bare).filter(|node| *node != host).take(scene.settings.survey_nodes).map(str::to_owned),
+    );
+    for switch in switches.iter().filter(|it| scene.map.is_switch(it)).collect::<Vec<_>>() {
+        discover_around(scene, switch).await;
+    }
+    for port in uncabled(scene, host).await {
+        let mut places = Vec::new();
+        for switch in &switches {
+            let stations = fetch(scene, "to find the port that a host is on", |it| it.tables.stations(switch)).await;
+            let is_alone =
+                |name: &String| stations.iter().all(|it| it.interface != *name || Some(&it.mac) == port.mac.as_ref());
+            let here = stations.iter().filter(|it| Some(&it.mac) == port.mac.as_ref() && is_alone(&it.interface));
+            places.extend(here.map(|it| Side::new(switch, &it.interface)).filter(|it| scene.map.across(it).is_none()));
+        }
+        if let [far] = &distinct(places)[..] {
+            scene.map.cables.push(Link { near: Side::new(host, &port.name), far: far.clone() });
+        }
+    }
+}
