@@ -2,6 +2,7 @@
 
 mod addressing;
 mod beyond;
+mod bridges;
 mod filter;
 mod history;
 mod link;
@@ -19,6 +20,7 @@ use linesman_core::location::{Direction, Stage};
 
 pub use self::addressing::{examine_addresses, examine_attachment, examine_gateway, examine_lost_subnet, examine_mask};
 pub use self::beyond::examine_beyond;
+pub use self::bridges::{examine_lags, examine_moves};
 pub use self::filter::{rule_cause, rule_shown};
 pub use self::history::{examine_history, past_flaps};
 pub use self::link::{examine_links, examine_lone_interface, examine_port, rule_out_links, state_of};

@@ -21,7 +21,7 @@ fn name_of(row: &Fact) -> String {
 
 fn called(value: &str) -> &'static str {
     match value {
-        "tunnel_id" => "the tunnel key",
+        "tunnel_id" | "peer_tunnel_id" => "the tunnel key",
         "identity" => "the public key",
         "peer_identity" => "the peer's key",
         "peer_port" => "the peer's port",

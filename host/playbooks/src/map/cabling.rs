@@ -2,6 +2,7 @@
 
 use super::{Link, Side, discover_around};
 use crate::journey::fetch;
+use crate::plain::{is_lag, leads_inward};
 use crate::scene::{Scene, distinct};
 use crate::tables::Interface;
 
@@ -52,7 +53,7 @@ async fn pair_descriptions(scene: &mut Scene<'_>, node: &str) {
     }
 }
 
-/// A host that says nothing of itself is on the one port that has learned its MAC and no other.
+/// A host that says nothing of itself is on the edge port that has learned its MAC, or on a LAG of two switches.
 async fn ask_the_switches(scene: &mut Scene<'_>, host: &str) {
     let map = &scene.map;
     let gateways = map.ports_of(host).filter(|it| it.is_routable()).flat_map(|it| map.gateways(it.address()));
@@ -66,17 +67,39 @@ async fn ask_the_switches(scene: &mut Scene<'_>, host: &str) {
     for switch in switches.iter().filter(|it| scene.map.is_switch(it)).collect::<Vec<_>>() {
         discover_around(scene, switch).await;
     }
-    for port in uncabled(scene, host).await {
+    let interfaces = fetch(scene, "to learn what is cabled to it", |it| it.tables.interfaces(host)).await;
+    for port in interfaces.iter().filter(|it| it.master.is_none() && it.parent().is_none() && it.mac.is_some()) {
         let mut places = Vec::new();
         for switch in &switches {
             let stations = fetch(scene, "to find the port that a host is on", |it| it.tables.stations(switch)).await;
-            let is_alone =
-                |name: &String| stations.iter().all(|it| it.interface != *name || Some(&it.mac) == port.mac.as_ref());
-            let here = stations.iter().filter(|it| Some(&it.mac) == port.mac.as_ref() && is_alone(&it.interface));
-            places.extend(here.map(|it| Side::new(switch, &it.interface)).filter(|it| scene.map.across(it).is_none()));
+            let (own, others): (Vec<_>, Vec<_>) = stations.iter().partition(|it| Some(&it.mac) == port.mac.as_ref());
+            for side in
+                own.iter().filter(|it| it.fact.text("vtep").is_none()).map(|it| Side::new(switch, &it.interface))
+            {
+                let is_crowded = others.iter().any(|it| side.is_at_port(&it.interface));
+                if is_edge(scene, &side, is_crowded).await {
+                    places.push(side);
+                }
+            }
         }
-        if let [far] = &distinct(places)[..] {
-            scene.map.cables.push(Link { near: Side::new(host, &port.name), far: far.clone() });
+        let places = distinct(places);
+        if places.len() == 1 || (places.len() == 2 && places.iter().all(|it| is_lag(&it.interface))) {
+            scene.map.cables.extend(places.into_iter().map(|far| Link { near: Side::new(host, &port.name), far }));
         }
     }
+}
+
+/// A port with many MACs may be an uplink, unless the switch is known to see its neighbours.
+async fn is_edge(scene: &mut Scene<'_>, side: &Side, is_crowded: bool) -> bool {
+    let mut ports = vec![side.clone()];
+    if is_lag(&side.interface) {
+        let members = fetch(scene, "to see the ports of a LAG", |it| it.tables.lag_members(&side.node)).await;
+        ports.extend(
+            members.iter().filter(|it| side.is_at_port(&it.lag)).map(|it| Side::new(&side.node, &it.interface)),
+        );
+    }
+    let sees_neighbors = scene.map.is_switch(&side.node) && !scene.map.cables_of(&side.node).is_empty();
+    let is_cabled =
+        |port: &Side| scene.map.across(port).is_some_and(|far| scene.map.is_switch(&far.node) || !sees_neighbors);
+    !leads_inward(&side.interface) && !ports.iter().any(is_cabled) && (sees_neighbors || !is_crowded)
 }

@@ -6,7 +6,7 @@ use super::counting::count_burst;
 use super::probe::probe_all;
 use super::{Delivery, Pace, Probe, Shot, probe_links};
 use crate::cause::{Cause, all_shown_by};
-use crate::explain::{examine_duplicates, examine_links, shapers_on};
+use crate::explain::{examine_duplicates, examine_lags, examine_links, examine_moves, shapers_on};
 use crate::journey::Journey;
 use crate::scene::{Ask, Scene, distinct};
 
@@ -16,6 +16,12 @@ pub async fn place(scene: &mut Scene<'_>, journey: &Journey, failed: &Probe) -> 
     let mut causes = examine_links(scene, &links).await;
     if causes.is_empty() {
         causes = examine_duplicates(scene, &links).await;
+    }
+    if causes.is_empty() {
+        causes = examine_lags(scene, journey).await;
+    }
+    if causes.is_empty() && failed.delivery != Delivery::Refused && failed.shot.size.is_none() {
+        causes = examine_moves(scene, journey, &failed.shot).await;
     }
     if causes.is_empty() && failed.delivery != Delivery::Refused {
         causes = shapers_on(scene, &links, Some(&failed.shot)).await;

@@ -10,6 +10,7 @@ use super::members::{Member, Members, Role, Vlans};
 use super::{Depth, Model, Why};
 use crate::map::{Link, Side};
 use crate::reading::Fact;
+use crate::scene::distinct;
 use crate::switching::same_port;
 use crate::tables::{Need, Switchport, Vni};
 
@@ -98,6 +99,11 @@ impl Model<'_> {
     }
 
     pub fn ways_within(&self, from: &Side, goal: Goal<'_>, budget: u8) -> Result<Vec<Way>, Need> {
+        if let Goal::Any(goals) = goal
+            && let Some(goal) = goals.iter().find(|it| !self.map.has_traced(&it.node) && self.map.across(it).is_none())
+        {
+            return Err(Need::Cables(goal.node.clone()));
+        }
         let mut search = Search { model: self, goal, budget, nodes: HashMap::new() };
         let (legs, obstacles, unread, sender, is_on_bad_cable, cost, length) = Default::default();
         let (end, is_leaving, tag) = (from.clone(), true, Tag::None);
@@ -156,10 +162,6 @@ impl Way {
             None => self,
         }
     }
-
-    pub fn cables(&self) -> impl Iterator<Item = &Link> {
-        self.legs.iter().filter_map(|leg| if let Leg::Cable(cable) = leg { Some(cable) } else { None })
-    }
 }
 
 impl Search<'_> {
@@ -216,21 +218,24 @@ impl Search<'_> {
         if let Some((port, parent)) = members.interface(&name).and_then(|it| Some((it, it.parent()?))) {
             return Ok(vec![way.at(parent, true, tag_of(port).unwrap_or(way.tag))]);
         }
-        let ports = members.bundles.iter().filter(|(_, lag)| same_port(lag, &name));
-        let ports: Vec<Way> = crate::scene::distinct(ports.map(|(port, _)| port))
-            .into_iter()
-            .map(|port| way.at(port, true, way.tag))
-            .collect();
-        if !ports.is_empty() {
-            return Ok(ports);
+        // A LAG has cables of its own where only MAC tables tell of them, and two if it leads to a pair of switches.
+        self.across(&way.end)?;
+        let mut cables = self.model.map.cables_of(&way.end.node);
+        cables.retain(|cable| cable.near.is_at(&way.end));
+        let mut onward = Vec::new();
+        if cables.is_empty() {
+            let ports = members.bundles.iter().filter(|(_, lag)| same_port(lag, &name)).map(|(port, _)| port);
+            onward.extend(distinct(ports).into_iter().map(|port| way.at(port, true, way.tag)));
         }
-        // Nothing is read of a node whose port is an end of some other subnet or host.
-        let far = self.across(&way.end)?.filter(|far| {
-            !self.model.map.silent.contains(&far.node) && (self.is_goal(far) || !self.is_only_a_host(far))
-        });
-        let mut way = way;
-        way.legs.extend(far.clone().map(|far| Leg::Cable(Link { near: way.end.clone(), far })));
-        Ok(Vec::from_iter(far.map(|end| Way { end, is_leaving: false, ..way })))
+        for far in distinct(cables.into_iter().map(|cable| cable.far)) {
+            // Nothing is read of a node whose port is an end of some other subnet or host.
+            if !self.model.map.silent.contains(&far.node) && (self.is_goal(&far) || !self.is_only_a_host(&far)) {
+                let mut way = way.clone();
+                way.legs.push(Leg::Cable(Link { near: way.end.clone(), far: far.clone() }));
+                onward.push(Way { end: far, is_leaving: false, ..way });
+            }
+        }
+        Ok(onward)
     }
 
     fn is_only_a_host(&self, side: &Side) -> bool {
@@ -359,7 +364,7 @@ impl Search<'_> {
             _ if port.is_trunk => return Some(Way { tag: Tag::Unknown, sender: None, ..way }),
             _ => port.untagged?,
         };
-        let tag = if port.is_trunk && port.untagged != Some(vlan) { Tag::Vlan(vlan) } else { Tag::None };
+        let tag = if port.tags(vlan) { Tag::Vlan(vlan) } else { Tag::None };
         let way = Way { tag, sender: Some((*port.clone(), vlan)), ..way };
         Some(if port.carries(vlan) { way } else { way.past_vlan(port, vlan, VlanMistake::NotCarried, None) })
     }

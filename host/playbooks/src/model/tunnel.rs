@@ -234,6 +234,8 @@ impl Visit<'_> {
             ("peer_port", "port"),
         ];
         for (own, theirs) in pairs.into_iter().filter(|(own, _)| *own != "peer_port" || is_port_kept) {
+            let theirs =
+                if own == "tunnel_id" && value(far, "peer_tunnel_id").is_some() { "peer_tunnel_id" } else { theirs };
             let (first, second) = (value(near, own), value(far, theirs));
             if first != second && (own == "tunnel_id" || first.is_some() && second.is_some()) {
                 return Err(self.tunnel_drop(TunnelMistake::Differs(own, theirs), &near.fact, Some(&far.fact)));

@@ -51,9 +51,14 @@ pub fn is_lag(interface: &str) -> bool {
     LAGS.contains(&port_parts(interface).0.as_str())
 }
 
+/// Whether a table's port is a tunnel, or the link between two switches that act as one.
+pub fn leads_inward(interface: &str) -> bool {
+    let kind = port_parts(interface).0;
+    TUNNELS.contains(&kind.as_str()) || kind.contains("peer-link")
+}
+
 pub async fn beyond(scene: &mut Scene<'_>, port: &Side, names: &Names, shown: &mut Vec<Observation>) -> Beyond {
-    let kind = port_parts(&port.interface).0;
-    if TUNNELS.contains(&kind.as_str()) || kind.contains("peer-link") {
+    if leads_inward(&port.interface) {
         return Beyond::Network("a tunnel or a peer link".to_owned());
     }
     let is_lag = is_lag(&port.interface);

@@ -13,6 +13,7 @@ use linesman_core::text::parse_mac;
 
 use super::{Told, Unasked, some_of};
 use crate::Observation;
+use crate::journey::fetch;
 use crate::map::{Side, find_owner, survey};
 use crate::reading::{Fact, Reading};
 use crate::scene::{Scene, distinct};
@@ -288,15 +289,31 @@ impl Search<'_, '_> {
         let mac = hunt.mac.clone();
         let forms = [Operation::new("mac").with("mac", mac.as_str()), Operation::new("mac")];
         for reading in self.scene.read_all_widening(&nodes, &forms, &format!("to find {mac}")).await {
-            let mut entries = reading.facts();
-            entries.retain(|entry| entry.is("mac", &mac) && entry.text("interface").is_some_and(|it| it != "Drop"));
+            let mut entries = Vec::from_iter(reading.facts().into_iter().map(|entry| (entry.word("interface"), entry)));
+            if entries.iter().any(|(_, row)| row.kind == "port_number") {
+                let stations =
+                    fetch(self.scene, &format!("to find {mac}"), |it| it.tables.stations(&reading.node)).await;
+                entries = stations.into_iter().map(|it| (it.interface, it.fact)).collect();
+            }
+            entries.retain(|(port, entry)| entry.is("mac", &mac) && !["", "Drop"].contains(&port.as_str()));
+            // Some tables list a remote MAC twice, and only once with its VTEP.
+            let tunnels =
+                Vec::from_iter(entries.iter().filter(|(_, it)| it.text("vtep").is_some()).map(|it| it.0.clone()));
+            entries.retain(|(port, entry)| entry.text("vtep").is_some() || !tunnels.contains(port));
             if entries.is_empty() {
                 self.account_for(&reading, "mac", &mac).await;
             }
-            for entry in entries {
-                let port = Sighting { vlan: self.vlan_of(&entry).await, ..Sighting::of(&entry, "interface", &mac) };
-                self.shown
-                    .extend(entry.shows(&["interface"], format!("{} has {mac} on {}.", port.device, port.interface)));
+            for (name, entry) in entries {
+                let mut port = Sighting { vlan: self.vlan_of(&entry).await, ..Sighting::of(&entry, "interface", &mac) };
+                if port.full_name.is_empty() {
+                    (port.interface, port.full_name) = (name.clone(), name);
+                }
+                self.shown.extend(
+                    entry.shows(
+                        &["interface", "port_number"],
+                        format!("{} has {mac} on {}.", port.device, port.interface),
+                    ),
+                );
                 hunt.holders.insert(port.device.clone());
                 if entry.flag("local") || is_own(&port.interface) {
                     hunt.own.get_or_insert(port);

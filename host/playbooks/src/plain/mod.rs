@@ -11,6 +11,8 @@ mod rates;
 pub(crate) mod reads;
 mod wording;
 
+pub(crate) use self::edge::{is_lag, leads_inward};
+
 use std::fmt;
 use std::net::IpAddr;
 

@@ -234,7 +234,7 @@ fn direction<'b>(
         observations.extend(branch.drop().and_then(shown));
         way.ends.extend(ending_of(scene, query, branch));
     }
-    way.hops.sort_by_key(|hop| hop.hop);
+    way.hops.sort_by_key(|hop| (hop.hop, hop.tunnel.is_some()));
     Direction { hops: distinct(way.hops), ends: distinct(way.ends), rewrites: distinct(way.rewrites), ..way }
 }
 

@@ -27,7 +27,7 @@ pub use self::switching::{BridgePort, LagMember, Station, Switchport, vlan_of};
 use crate::journey::{Branch, Course};
 use crate::plain::reads::{in_vrf, within};
 use crate::reading::{Fact, Reading};
-use crate::scene::{Ask, Plane};
+use crate::scene::{Ask, Plane, distinct};
 
 /// What the model must be given before it can go on.
 #[derive(Debug, Clone)]
@@ -149,8 +149,26 @@ impl Tables {
         self.rows(node, Operation::new("bridge_ports"))
     }
 
-    pub fn stations(&self, node: &str) -> Rows<Station> {
-        self.rows(node, Operation::new("mac"))
+    /// What a node's MAC tables are asked for by: some switches list one bridge at a time.
+    pub fn station_asks(&self, node: &str) -> Result<Vec<Ask>, Need> {
+        let whole = Ask::new(node, Operation::new("mac"));
+        let rows = self.reading(&whole).ok_or_else(|| Need::Table(whole.clone()))?.rows();
+        let bridges = distinct(rows.iter().filter(|row| row.kind == "port_number").map(|row| row.word("bridge")));
+        let each = bridges.into_iter().map(|bridge| Ask::new(node, Operation::new("mac").with("bridge", bridge)));
+        Ok([whole].into_iter().chain(each).collect())
+    }
+
+    pub fn stations(&self, node: &str) -> Result<Vec<Station>, Need> {
+        let mut stations = Vec::new();
+        for ask in self.station_asks(node)? {
+            let table = self.table(ask, |reading| {
+                let (numbers, macs): (Vec<Fact>, _) =
+                    reading.rows().into_iter().partition(|row| row.kind == "port_number");
+                Vec::from_iter(macs.into_iter().filter_map(|row| Station::of(row, &numbers)))
+            })?;
+            stations.extend(table.iter().cloned());
+        }
+        Ok(stations)
     }
 
     pub fn spanning_tree(&self, node: &str) -> Rows<BridgePort> {
@@ -166,7 +184,7 @@ impl Tables {
     }
 
     pub fn vnis(&self, node: &str) -> Rows<Vni> {
-        self.rows(node, Operation::new("vnis"))
+        self.table(Ask::new(node, Operation::new("vnis")), |reading| Vni::all_in(&reading.rows()))
     }
 
     pub fn vxlan_peers(&self, node: &str) -> Rows<VxlanPeer> {

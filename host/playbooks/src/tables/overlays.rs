@@ -30,6 +30,32 @@ pub struct Vni {
 }
 
 impl Vni {
+    /// A row may stand for a run of VNIs, and another give the source and port of all those on its interface.
+    pub(super) fn all_in(rows: &[Fact]) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for first in rows.iter().cloned().filter_map(Self::from_row) {
+            let kin = rows.iter().filter(|row| row.is("interface", &first.interface));
+            let source = first.source.or_else(|| kin.clone().find_map(|row| specified(row, "source")));
+            let port = kin
+                .clone()
+                .filter(|row| row.integer("vni").is_none())
+                .find_map(|row| row.number("port"))
+                .unwrap_or(first.port);
+            for (step, vni) in (0..4096).zip(first.vni..=first.fact.number("last_vni").unwrap_or(first.vni)) {
+                if all.iter().all(|known| known.vni != vni || known.port != port) {
+                    all.push(Self {
+                        vni,
+                        vlan: first.vlan.map(|vlan| vlan.saturating_add(step)),
+                        source,
+                        port,
+                        ..first.clone()
+                    });
+                }
+            }
+        }
+        all
+    }
+
     /// What a route's own VNI tells, where the table of VNIs could not be read.
     pub fn of_route(route: &Fact) -> Option<Self> {
         Some(Self { source: None, ..Self::from_row(route.clone())? })
@@ -60,6 +86,7 @@ impl VxlanPeer {
     pub fn serves(&self, vni: &Vni) -> bool {
         match self.fact.number::<u32>("vni") {
             Some(own) => own == vni.vni,
+            None if self.fact.integer("vlan").is_some() => self.fact.number("vlan") == vni.vlan,
             None => self.fact.text("interface").is_none_or(|name| name.eq_ignore_ascii_case(&vni.interface)),
         }
     }

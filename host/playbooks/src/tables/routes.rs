@@ -54,6 +54,10 @@ impl Route {
 
     /// The labels that it puts on a packet, outermost first.
     pub fn labels(&self) -> Vec<u32> {
+        // EVPN carries its VNI in the field for a label.
+        if self.fact.integer("vni").is_some() {
+            return Vec::new();
+        }
         super::overlays::labels_in(&self.fact, if self.protocol == "mpls" { "out_labels" } else { "labels" })
     }
 

@@ -35,12 +35,18 @@ impl FromRow for BridgePort {
 pub struct Station {
     pub mac: String,
     pub interface: String,
+    pub fact: Fact,
 }
 
-impl FromRow for Station {
-    fn from_row(fact: Fact) -> Option<Self> {
-        let (mac, interface) = (fact.text("mac")?.to_owned(), fact.text("interface")?.to_owned());
-        (!fact.flag("local")).then_some(Self { mac, interface })
+impl Station {
+    /// `numbers` are the rows that name the ports of a table that gives only their numbers.
+    pub(super) fn of(fact: Fact, numbers: &[Fact]) -> Option<Self> {
+        let is_its = |port: &&Fact| {
+            port.integer("number") == fact.integer("port_number") && port.text("bridge") == fact.text("bridge")
+        };
+        let interface = fact.text("interface").or_else(|| numbers.iter().find(is_its)?.text("interface"))?.to_owned();
+        let mac = fact.text("mac")?.to_owned();
+        (!fact.flag("local")).then_some(Self { mac, interface, fact })
     }
 }
 
@@ -72,9 +78,22 @@ impl Switchport {
         if self.is_trunk { self.allowed.iter().any(|range| range.contains(&vlan)) } else { self.untagged == Some(vlan) }
     }
 
+    pub fn tags(&self, vlan: u16) -> bool {
+        let is_native = self.untagged == Some(vlan) && (vlan == 0 || !self.fact.flag("tags_native"));
+        self.is_trunk && !is_native && !ranges(&self.fact, "untagged_vlans").iter().any(|range| range.contains(&vlan))
+    }
+
     pub fn allows_all(&self) -> bool {
         self.allowed.iter().any(|range| range.len() > 4000)
     }
+}
+
+fn ranges(row: &Fact, name: &str) -> Vec<RangeInclusive<u16>> {
+    let range = |item: &String| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    };
+    row.list(name).iter().filter_map(range).collect()
 }
 
 impl FromRow for Switchport {
@@ -84,15 +103,11 @@ impl FromRow for Switchport {
             "access" => false,
             _ => return None,
         };
-        let range = |item: &String| {
-            let (first, last) = item.split_once('-').unwrap_or((item, item));
-            Some(first.parse().ok()?..=last.parse().ok()?)
-        };
         Some(Self {
             interface: fact.text("interface")?.to_owned(),
             bridge: fact.text("bridge").map(str::to_owned),
             untagged: if is_trunk { fact.number("native_vlan") } else { Some(fact.number("access_vlan")?) },
-            allowed: fact.list("allowed_vlans").iter().filter(|_| is_trunk).filter_map(range).collect(),
+            allowed: if is_trunk { ranges(&fact, "allowed_vlans") } else { Vec::new() },
             is_trunk,
             fact,
         })

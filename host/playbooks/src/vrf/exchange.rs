@@ -369,12 +369,7 @@ async fn compare_vrfs(scene: &mut Scene<'_>, ends: [(&String, &String); 2]) -> V
                 .find(|it| it.is("name", vrf)),
         );
         vnis.extend(
-            scene
-                .ask(routing("vnis"), "to see its VNIs")
-                .await
-                .rows()
-                .into_iter()
-                .find(|it| it.is("vrf", vrf) && it.text("vlan").is_none()),
+            scene.ask(routing("vnis"), "to see its VNIs").await.rows().into_iter().find(|it| it.is("vrf", vrf)),
         );
     }
     let distinct_vnis = distinct(vnis.iter().filter_map(|it| it.integer("vni")));

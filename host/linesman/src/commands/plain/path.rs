@@ -63,11 +63,17 @@ fn print(title: &str, way: &Direction) -> Result<()> {
     say!("{}", paint(STRONG, format_args!("{title} {}", way.destination)))?;
     let row = |hop: &Hop| {
         let shares = way.hops.iter().filter(|other| (&other.device, &other.vrf) == (&hop.device, &hop.vrf)).count();
+        let route = match (hop.protocol.as_deref().unwrap_or_default(), hop.vlan, &hop.tunnel) {
+            ("bridge", Some(vlan), _) => format!("bridged in VLAN {vlan}"),
+            ("bridge", None, _) => "bridged".to_owned(),
+            (protocol, _, Some(tunnel)) => format!("{} {protocol}, under {tunnel}", hop.prefix),
+            (protocol, ..) => format!("{} {protocol}", hop.prefix),
+        };
         [
-            format!("{}{}", hop.hop, if shares > 1 { " equal cost" } else { "" }),
+            format!("{}{}", hop.hop, if shares > 1 && hop.vlan.is_none() { " equal cost" } else { "" }),
             hop.device.clone(),
             hop.vrf.clone(),
-            format!("{} {}", hop.prefix, hop.protocol.as_deref().unwrap_or_default()),
+            route,
             hop.interface.clone().unwrap_or_default(),
             hop.next_hop.map(|address| address.to_string()).unwrap_or_default(),
             hop.next_device.clone().unwrap_or_default(),
