@@ -57,12 +57,14 @@ async fn pair_descriptions(scene: &mut Scene<'_>, node: &str) {
 async fn ask_the_switches(scene: &mut Scene<'_>, host: &str) {
     let map = &scene.map;
     let gateways = map.ports_of(host).filter(|it| it.is_routable()).flat_map(|it| map.gateways(it.address()));
-    let gateways = gateways.map(|it| it.node.as_str()).filter(|node| map.is_switch(node));
+    let gateways: Vec<&str> = gateways.map(|it| it.node.as_str()).filter(|node| map.is_switch(node)).collect();
+    // A VLAN that is only bridged has no gateway to say where to look.
+    let others = map.surveyed.iter().map(String::as_str).filter(|node| gateways.is_empty() && map.is_switch(node));
     let bare = map
         .unaddressed_nodes()
         .filter(|node| map.is_switch(node) || map.every_port_of(node).all(|it| !it.is_routable()));
     let switches = distinct(
-        gateways.chain(bare).filter(|node| *node != host).take(scene.settings.survey_nodes).map(str::to_owned),
+        gateways.iter().copied().chain(others).chain(bare).filter(|node| *node != host).take(scene.settings.survey_nodes).map(str::to_owned),
     );
     for switch in switches.iter().filter(|it| scene.map.is_switch(it)).collect::<Vec<_>>() {
         discover_around(scene, switch).await;

@@ -380,7 +380,10 @@ impl Map {
     pub fn gateways(&self, address: IpAddr) -> Vec<&Port> {
         let attached =
             |port: &&Port| port.net.contains(&address) && port.is_routable() && self.joins_subnets(&port.node);
-        let ports = if self.ports.iter().any(|port| attached(&port)) { &self.ports } else { &self.tenant_ports };
+        // A host with two interfaces is taken for a gateway only where no VRF has a router for the subnet.
+        let is_in_a_vrf = self.tenant_ports.iter().any(|port| attached(&port))
+            && !self.ports.iter().any(|port| attached(&port) && self.is_router(&port.node));
+        let ports = if is_in_a_vrf { &self.tenant_ports } else { &self.ports };
         let longest = ports.iter().filter(attached).map(|port| port.net.prefix_len()).max();
         ports.iter().filter(attached).filter(|port| Some(port.net.prefix_len()) == longest).collect()
     }
