@@ -90,6 +90,10 @@ pub(super) async fn examine_silent_host(
         if let Some(heard) =
             probe(scene, shot, "to see whether another router hears the host").await.filter(|it| it.is_clean())
         {
+            let apart = super::vlans::examine_way(scene, Link { near: side.clone(), far: other.side() }).await;
+            if !apart.is_empty() {
+                return all_shown_by(apart, heard.observed());
+            }
             let summary =
                 format!("{side} takes {host} to be attached and does not hear it, while {} does.", other.side());
             let cause = Cause::new(

@@ -134,6 +134,68 @@ pub(super) async fn explain_unbundled(scene: &mut Scene<'_>, drop: &Drop, row: &
     cause.at(Stage::Port).shown_by(super::shown(drop)).shared_across(scene.map.across(&side).as_ref(), Blame::Either)
 }
 
+/// What keeps two interfaces of one subnet from hearing each other, in either direction.
+pub(super) async fn examine_way(scene: &mut Scene<'_>, link: Link) -> Vec<Cause> {
+    let address = |side: &Side| scene.map.port_in_any_vrf(side).map(Port::address);
+    let Some((from, to)) = address(&link.near).zip(address(&link.far)) else { return Vec::new() };
+    for link in [link.reversed(), link] {
+        let packet = Packet::new(Kind::Ping, from, to);
+        let found =
+            fetch(scene, "to follow a frame across the segment", |it| it.model(Depth::All).frame_drop(&link, packet))
+                .await;
+        if let Some(drop) = found {
+            return explain_drop(scene, &drop, Some(link)).await;
+        }
+    }
+    Vec::new()
+}
+
+/// The gateway's own switch port, if its VLAN is another subnet's or has no access port, while some ports have no gateway.
+async fn examine_gateway_port(scene: &mut Scene<'_>, gateway: &Side, free: &[Way], hindered: &[Way]) -> Option<Cause> {
+    let own = scene.map.port_in_any_vrf(gateway)?.clone();
+    let is_foreign = |it: &&Port| {
+        it.is_lan()
+            && it.is_routable()
+            && it.address().is_ipv6() == own.address().is_ipv6()
+            && it.subnet() != own.subnet()
+            && it.side() != *gateway
+    };
+    let foreign: Vec<Side> = scene
+        .map
+        .every_port()
+        .filter(is_foreign)
+        .filter(|it| scene.map.joins_subnets(&it.node))
+        .map(Port::side)
+        .collect();
+    let reason = "to see whose VLAN its port is in";
+    let met = fetch(scene, reason, |it| it.model(Depth::All).ways_within(gateway, Goal::Any(&foreign), 0)).await;
+    let Leg::Bridge { into, .. } = hindered.first()?.legs.iter().find(|leg| matches!(leg, Leg::Bridge { .. }))?.clone()
+    else {
+        return None;
+    };
+    let rows = fetch(scene, reason, |it| it.tables.switchports(&into.node)).await;
+    let port = rows.iter().find(|it| into.is_at_port(&it.interface) && !it.is_trunk)?;
+    let why = match met.first() {
+        Some(way) => format!("which is that of {}, on another subnet", way.end),
+        None if free.is_empty()
+            && hindered
+                .iter()
+                .all(|way| way.obstacles.iter().all(|(_, why)| matches!(why, crate::model::Why::Vlan(_)))) =>
+        {
+            "which reaches no access port".to_owned()
+        }
+        None => return None,
+    };
+    let summary = format!("{into}, the port of the gateway {gateway}, is in VLAN {}, {why}.", port.untagged?);
+    let cause = Cause::of_port(
+        &into,
+        FaultKind::WrongAccessVlan,
+        summary,
+        format!("Check which VLAN {} belongs in.", own.subnet()),
+    );
+    Some(cause.at(Stage::Port).shown_by(vlans_shown(port)))
+}
+
 /// What keeps a gateway's frames from access ports, one of which a host outside the inventory is on.
 pub async fn examine_edges(scene: &mut Scene<'_>, gateway: &Side) -> Vec<Cause> {
     let reason = "to see which access ports its VLAN reaches";
@@ -144,7 +206,8 @@ pub async fn examine_edges(scene: &mut Scene<'_>, gateway: &Side) -> Vec<Cause> 
     .await;
     let crosses_switch =
         |way: &&Way| way.legs.iter().any(|leg| matches!(leg, Leg::Tunnel { .. } | Leg::Bridge { vlan: Some(_), .. }));
-    let (mut causes, mut seen) = (Vec::new(), Vec::new());
+    let (mut causes, mut seen) =
+        (Vec::from_iter(examine_gateway_port(scene, gateway, &free, &hindered).await), Vec::new());
     for way in hindered.iter().filter(crosses_switch).filter(|way| free.iter().all(|it| it.end != way.end)) {
         let Some((side, why)) = way.obstacles.first().cloned().filter(|(side, _)| !seen.contains(side)) else {
             continue;

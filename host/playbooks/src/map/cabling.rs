@@ -14,7 +14,10 @@ pub fn trace_cables<'s>(scene: &'s mut Scene<'_>, node: &'s str) -> futures::fut
             return;
         }
         pair_descriptions(scene, node).await;
-        discover_around(scene, node).await;
+        let is_described = !scene.map.cables_of(node).is_empty() && !scene.map.is_switch(node);
+        if !is_described {
+            discover_around(scene, node).await;
+        }
         if scene.map.cables_of(node).is_empty() && !scene.map.is_router(node) {
             ask_the_switches(scene, node).await;
         }
@@ -64,7 +67,14 @@ async fn ask_the_switches(scene: &mut Scene<'_>, host: &str) {
         .unaddressed_nodes()
         .filter(|node| map.is_switch(node) || map.every_port_of(node).all(|it| !it.is_routable()));
     let switches = distinct(
-        gateways.iter().copied().chain(others).chain(bare).filter(|node| *node != host).take(scene.settings.survey_nodes).map(str::to_owned),
+        gateways
+            .iter()
+            .copied()
+            .chain(others)
+            .chain(bare)
+            .filter(|node| *node != host)
+            .take(scene.settings.survey_nodes)
+            .map(str::to_owned),
     );
     for switch in switches.iter().filter(|it| scene.map.is_switch(it)).collect::<Vec<_>>() {
         discover_around(scene, switch).await;

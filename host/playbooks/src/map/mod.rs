@@ -269,6 +269,13 @@ impl Map {
         distinct(attached.map(|port| &port.vrf)).len() > 1
     }
 
+    /// Whether another router has the port's address too, so that replies to it may go there.
+    pub fn is_anycast(&self, port: &Port) -> bool {
+        let twins =
+            self.owners_in_any_vrf(port.address()).into_iter().filter(|it| it.node != port.node && it.vrf == port.vrf);
+        port.is_lan() && self.is_router(&port.node) && twins.into_iter().any(|it| self.is_router(&it.node))
+    }
+
     pub fn is_switch(&self, node: &str) -> bool {
         self.switches.contains(node)
     }

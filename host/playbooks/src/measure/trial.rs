@@ -115,6 +115,9 @@ pub async fn try_flow(scene: &mut Scene<'_>, flow: &Flow) -> Trial {
                 trial.large = pings(scene, shot, &sender, "to see whether packets of the path's MTU pass").await;
             }
         }
+        if scene.map.is_anycast(&sender) && !trial.connection.iter().chain(&trial.small).any(Probe::is_clean) {
+            trial = Trial::default();
+        }
         if trial.small.is_some() || trial.connection.is_some() {
             trial.from_source = sender.address() == flow.from.address && flow.from.is_on(&sender.node);
             trial.sender = Some(sender);

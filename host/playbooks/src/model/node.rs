@@ -68,7 +68,7 @@ impl Model<'_> {
 }
 
 impl<'a> Visit<'a> {
-    fn new(model: &'a Model<'a>, at: &Position, packet: Packet) -> Self {
+    pub(super) fn new(model: &'a Model<'a>, at: &Position, packet: Packet) -> Self {
         let known = model.memory.iter().filter(|known| known.node == at.node);
         let remembered = known.filter_map(|known| Some((known, known.translate(packet)?))).next();
         let state = match (packet.kind, packet.turn, remembered) {

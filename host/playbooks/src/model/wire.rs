@@ -8,7 +8,7 @@ use super::bridge::{BRIDGE_HOOKS, Peer};
 use super::filter::{Found, Passage};
 use super::node::{Stop, Visit};
 use super::packet::{Kind, Packet, State, Transit};
-use super::{Depth, Drop, Fate, Leg, Next, Position, Step, Way, Why};
+use super::{Depth, Drop, Fate, Leg, Model, Next, Position, Step, Way, Why};
 use crate::map::{Link, Side};
 use crate::tables::{Hook, Interface, Need, StackSetting};
 
@@ -16,6 +16,17 @@ use crate::tables::{Hook, Interface, Need, StackSetting};
 const TAG: u32 = 4;
 /// Two pairs of switches with two links to each host give eight.
 const MOST_WAYS: usize = 16;
+
+impl Model<'_> {
+    /// Where a frame dies on its way from one end of a segment to the other.
+    pub fn frame_drop(&self, link: &Link, packet: Packet) -> Result<Option<Drop>, Need> {
+        match Visit::new(self, &Position::sender(&link.near.node), packet).check_link(link) {
+            Err(Stop::Need(need)) => Err(need),
+            Err(Stop::End(Fate::Dropped(drop))) => Ok(Some(*drop)),
+            _ => Ok(None),
+        }
+    }
+}
 
 impl Visit<'_> {
     /// One branch for each node that may be the next.

@@ -15,7 +15,7 @@ use linesman_playbooks::{Bench, Diagnosis, Freshness, Settings, diagnose_symptom
 pub const LOSS: &str = "Users at site A cannot reach site B.";
 
 const SHELL: &str = "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping connect \
-    bridge_ports mac stack_settings";
+    bridge_ports mac stack_settings switchports lag vnis vxlan_peers tunnels ipsec mpls_labels";
 const CLI: &str = "addresses interfaces routes bgp bgp_routes bgp_advertised ospf ospf_interfaces routing_config prefix_lists route_maps static_routes";
 const SWITCH: &str = "addresses interfaces counters neighbors trunks switchports vlans disabled_ports lag gateways \
     spanning_tree optics vrfs vnis routes bgp bgp_advertised";
@@ -89,6 +89,31 @@ impl Net {
         let links = [("h1", "eth0", "r1", "lan0"), ("r1", "wan0", "r2", "wan0"), ("h2", "eth0", "r2", "lan0")];
         net.inventory = Inventory::new(devices, links.map(|(a, x, b, y)| Link { a: end(a, x), b: end(b, y) }).into());
         net
+    }
+
+    /// Shells that answer everything with nothing. A cable is written `a:port-b:port`.
+    pub fn cabled(cables: &str) -> Self {
+        let end = |text: &str| {
+            text.split_once(':')
+                .map(|(device, port)| LinkEnd { device: device.into(), interface: Some(port.into()) })
+                .unwrap()
+        };
+        let links: Vec<Link> = cables
+            .split(' ')
+            .map(|it| it.split_once('-').map(|(a, b)| Link { a: end(a), b: end(b) }).unwrap())
+            .collect();
+        let names: BTreeSet<&String> = links.iter().flat_map(|link| [&link.a.device, &link.b.device]).collect();
+        let row = |name: &String| Device { name: name.clone(), platform: "shell".into(), ..Device::default() };
+        Self { inventory: Inventory::new(names.into_iter().map(row).collect(), links), ..Self::default() }
+    }
+
+    /// Adds to a reply of every row of a node.
+    pub fn add(&mut self, node: &str, operation: &str, lines: &str) -> &mut Self {
+        for row in self.inventory.rows_of(node) {
+            let replies = self.replies.entry(format!("{} {operation}", row.name)).or_insert(vec![String::new()]);
+            replies[0] = format!("{}\n{lines}", replies[0].trim_end()).trim_start().to_owned();
+        }
+        self
     }
 
     /// Switches that answer everything with nothing.
@@ -278,6 +303,7 @@ fn row_of(line: &str, start: usize, operation: &str) -> Row {
         "filters" if line.contains("members=") => "filter_set",
         "route_rules" => "route_rule",
         "bgp" => "bgp_peer",
+        "ipsec" if line.contains("spi=") => "ipsec_association",
         "filters" => "filter_rule",
         other => other.trim_end_matches('s'),
     };

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod bench;
+mod beneath;
 mod filters;
 mod honesty;
 mod links;
