@@ -222,6 +222,13 @@ fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
         "change" => &["line"],
         "log" => &["neighbor", "interface"],
         "vni" => &["vlan", "vrf"],
+        // A peer has a stanza of its own, apart from that of its interface.
+        "tunnel" if matches!(values.first(), Some(&("selectors" | "peer" | "peer_port" | "peer_identity"))) => {
+            &["peer_identity", "peer", "selectors", "interface"]
+        }
+        "ipsec_policy" => &["source", "destination"],
+        "ipsec_association" => &["tunnel_destination", "tunnel_source"],
+        "label" => &["label"],
         "stp_instance" => &["instance"],
         "ospf_neighbor" | "bgp_instance" => &["router_id"],
         "setting" => &["neighbor", "interface", "area", "name"],

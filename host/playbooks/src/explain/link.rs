@@ -120,7 +120,8 @@ async fn shut_opposite(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> {
     for reading in
         scene.read_all(&others.cloned().collect::<Vec<_>>(), "interfaces", "to find the far end of a dark link").await
     {
-        for port in reading.facts().iter().filter(|it| it.is("admin", "down") && it.text("mac").is_some()) {
+        let has_cable = |it: &&Fact| it.text("mac").is_some() && !it.is("type", "tun") && !it.is("type", "openvswitch");
+        for port in reading.facts().iter().filter(|it| it.is("admin", "down")).filter(has_cable) {
             let far = Side { node: port.node.clone(), interface: port.word("name") };
             if scene.map.is_loose(&far) && scene.map.across(&far).is_none() {
                 causes.extend(examine_lone_interface(scene, &far).await);

@@ -28,7 +28,7 @@ pub use self::mtu::{examine_large, examine_mtu};
 pub use self::segment::{duplicate_macs, examine_duplicates, examine_silence, examine_switches, unresolved};
 pub use self::shapers::shapers_on;
 pub use self::steering::route_by_hand;
-pub use self::vlans::examine_edges;
+pub use self::vlans::{examine_edges, examine_stretch};
 use crate::Observation;
 use crate::cause::{Cause, all_shown_by, rivals};
 use crate::journey::{Branch, Course, Exchange, Journey};

@@ -188,7 +188,7 @@ pub async fn examine_switches(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> 
         let members = fetch(scene, "to see whether its ports forward", |it| it.tables.bridge_ports(&switch)).await;
         let (is_bridge, is_switch) = (interfaces.iter().any(|it| it.is_bridge), switch != side.node);
         let mut found = Vec::new();
-        for port in interfaces.iter().filter(|port| port.mac.is_some()) {
+        for port in interfaces.iter().filter(|port| port.mac.is_some() && !port.is_served()) {
             let at = Side { node: switch.clone(), interface: port.name.clone() };
             let is_member = port.master.is_some() && (is_switch || port.master.as_ref() == Some(&side.interface));
             let is_loose = port.master.is_none()

@@ -101,7 +101,7 @@ pub(super) fn explain_tunnel(fault: &TunnelFault) -> Vec<Cause> {
         }
         // The end that knows the other's address is the one that should have called.
         (TunnelMistake::NoPeerAddress, Some(other)) => cause.shared_with(&other.node, Blame::Either),
-        (TunnelMistake::NoAssociation, _) => doubted(vec![cause]),
+        (TunnelMistake::NoAssociation, _) | (TunnelMistake::PeerAddress, None) => doubted(vec![cause]),
         _ => vec![cause],
     }
 }

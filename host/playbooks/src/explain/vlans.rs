@@ -134,6 +134,17 @@ pub(super) async fn explain_unbundled(scene: &mut Scene<'_>, drop: &Drop, row: &
     cause.at(Stage::Port).shown_by(super::shown(drop)).shared_across(scene.map.across(&side).as_ref(), Blame::Either)
 }
 
+/// The routers of a subnet that is stretched between them must hear each other, wherever its hosts are.
+pub async fn examine_stretch(scene: &mut Scene<'_>, address: std::net::IpAddr) -> Vec<Cause> {
+    let mut gateways: Vec<Side> = scene.map.gateways(address).into_iter().map(Port::side).collect();
+    gateways.dedup_by(|a, b| a.node == b.node);
+    let mut causes = Vec::new();
+    for other in gateways.iter().skip(1).take(WITNESSES) {
+        causes.extend(examine_way(scene, Link { near: gateways[0].clone(), far: other.clone() }).await);
+    }
+    doubted(causes)
+}
+
 /// What keeps two interfaces of one subnet from hearing each other, in either direction.
 pub(super) async fn examine_way(scene: &mut Scene<'_>, link: Link) -> Vec<Cause> {
     let address = |side: &Side| scene.map.port_in_any_vrf(side).map(Port::address);

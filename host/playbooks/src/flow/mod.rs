@@ -327,7 +327,12 @@ async fn measured(scene: &mut Scene<'_>, study: &Study<'_>, failed: Option<&(Pro
         failed.is_some_and(|(probe, _)| probe.delivery == Delivery::None) || scene.symptom.complaint != Complaint::None;
     if is_suspect && !study.trial.vouches_for(study.flow) {
         let arrives = study.trial.own(study.flow).is_some_and(|probe| probe.delivery != Delivery::None);
-        causes = examine_beyond(scene, &study.journey, arrives).await;
+        for end in [&study.flow.from, &study.flow.to].into_iter().filter(|end| end.port.is_none()) {
+            causes.extend(explain::examine_stretch(scene, end.address).await);
+        }
+        if causes.is_empty() {
+            causes = examine_beyond(scene, &study.journey, arrives).await;
+        }
     }
     if let Some((probe, journey)) = failed.filter(|_| causes.is_empty()) {
         causes = place(scene, journey, probe).await;

@@ -233,6 +233,12 @@ impl Visit<'_> {
             ("identity", "peer_identity"),
             ("peer_port", "port"),
         ];
+        let source = self.step.left.source;
+        let rows = self.model.tables.tunnels(&far.fact.node)?;
+        let longest = rows.iter().filter(|it| it.interface == far.interface).filter_map(|it| it.selects(source)).max();
+        if far.is_selective() && longest.is_none() {
+            return Err(self.tunnel_drop(TunnelMistake::Unselected(source), &far.fact, None));
+        }
         for (own, theirs) in pairs.into_iter().filter(|(own, _)| *own != "peer_port" || is_port_kept) {
             let theirs =
                 if own == "tunnel_id" && value(far, "peer_tunnel_id").is_some() { "peer_tunnel_id" } else { theirs };
@@ -255,16 +261,10 @@ impl Visit<'_> {
                 return Err(self.tunnel_drop(what, &far.fact, Some(&near.fact)));
             }
         }
-        let source = self.step.left.source;
-        if far.is_selective() {
-            let rows = self.model.tables.tunnels(&far.fact.node)?;
-            let longest =
-                rows.iter().filter(|it| it.interface == far.interface).filter_map(|it| it.selects(source)).max();
-            if longest.is_none() || far.selects(source) != longest {
-                return Err(self.tunnel_drop(TunnelMistake::Unselected(source), &far.fact, None));
-            }
+        match far.is_selective() && far.selects(source) != longest {
+            true => Err(self.tunnel_drop(TunnelMistake::Unselected(source), &far.fact, None)),
+            false => Ok(()),
         }
-        Ok(())
     }
 
     /// The other end, by whichever of its keys and addresses still agree.
@@ -293,7 +293,7 @@ impl Visit<'_> {
                     (if inside.len() == 1 { 3 } else { 0 }, is_inside),
                 ];
                 let score: u8 = agreements.iter().filter(|(_, holds)| *holds).map(|(weight, _)| weight).sum();
-                if score > best.0 {
+                if score > 0 && score >= best.0 {
                     best = (score, Some(far.clone()));
                 }
             }
