@@ -125,7 +125,7 @@ fn add_leak(layout: &mut Layout<'_>, leak: Leak, from: Stub, to: Stub) {
             routing::in_bgp(layout.network, router, "");
             let ([importer, exporter], family) =
                 ([from, to].map(|it| layout.bgp_in(router, it.vrf)), "address-family ipv4 unicast");
-            layout.removable(router, 2, &[&exporter, family], &format!("network {}", to.prefix));
+            layout.removable(router, 2, &[&exporter, family], "redistribute connected");
             layout.removable(router, 3, &[&importer, family], &format!("import vrf {other}"));
         }
         Leak::Kernel => {
