@@ -112,7 +112,7 @@ impl<'a> Sites<'a> {
     fn route(&mut self, near: Site, far: Site, way: &str) {
         let Site { router, upstream, .. } = near;
         let is_address = way.parse::<IpAddr>().is_ok();
-        if self.layout.network.seed % 3 == 0 {
+        if self.layout.network.seed.is_multiple_of(3) {
             let route = format!("{} {} {way}", far.lan, if is_address { "via" } else { "dev" });
             self.layout.at_boot(router, format!("ip route add {route}"));
             self.layout.offer(router, 3, Subject::Route, format!("ip route del {route}"));
