@@ -238,6 +238,20 @@ async fn recordings_of_generated_networks_are_diagnosed_as_well_as_they_were_liv
     assert_honest(&runs);
 }
 
+#[cfg(feature = "lab")]
+#[tokio::test]
+#[ignore = "needs FRR, OpenSSH, dnsmasq, dig, BusyBox and user namespaces"]
+async fn real_clients_judge_the_diagnosis_of_leases_names_and_slowness() {
+    let _alone = crate::support::live::ONE_LAB.lock().await;
+    for design in ["services", "slow"] {
+        let arguments = ["eval", "--live", "--generated", "3", "--seed", "1", "--design", design, "--json"];
+        let (runs, summary) = results(Ran::of(&mut linesman(&arguments)).await);
+        assert!(summary["in_inventory"].as_u64().unwrap() >= 1, "{runs:?}");
+        assert_eq!(summary["found"], summary["in_inventory"], "{runs:?}");
+        assert_eq!(["broken_called_healthy", "confident_wrong", "false_alarms"].map(|it| &summary[it]), [0, 0, 0]);
+    }
+}
+
 /// A measure's count, and what it is out of.
 fn tally(summary: &Value, name: &str) -> (u64, u64) {
     let measure = summary["measures"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();

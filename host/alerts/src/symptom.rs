@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use linesman_core::flow_fields::{family, is_name};
-use linesman_core::symptom::{Aspect, Complaint, Flow, Place, Protocol, Routing, Subject, Symptom, Time};
+use linesman_core::symptom::{Aspect, Complaint, Flow, Place, Protocol, Routing, Service, Subject, Symptom, Time};
 
 use crate::atlas::{Atlas, host_and_port};
 use crate::naming::{self, TARGETS};
@@ -83,6 +83,9 @@ fn common_subject(each: &[Symptom]) -> Subject {
             protocol: shared(sessions.iter().map(|session| session.0)),
             peer: shared(sessions.iter().map(|session| session.1)),
         },
+        _ if let Some(service @ Subject::Service { .. }) = shared(each.iter().map(|it| Some(it.subject.clone()))) => {
+            service
+        }
         _ if nodes.is_empty() => Subject::Audit,
         _ if each.iter().all(|symptom| symptom.subject == Subject::Interface) => Subject::Interface,
         _ => Subject::Device,
@@ -141,6 +144,8 @@ impl<'a> Reading<'a> {
         };
         symptom.subject = if let Some(flow) = self.flow(&mut symptom) {
             Subject::Flow(flow)
+        } else if let Some(service) = self.dhcp_or_dns() {
+            service
         } else if let Some(session) = self.session(&mut symptom) {
             session
         } else if symptom.interfaces.is_empty() {
@@ -164,6 +169,18 @@ impl<'a> Reading<'a> {
             symptom.unplaced.extend(self.called.map(|name| plain(name, 80)));
         }
         symptom
+    }
+
+    fn dhcp_or_dns(&self) -> Option<Subject> {
+        let service = match () {
+            () if self.says("dhcp lease leases") => Service::Dhcp,
+            () if self.says("dns dnsmasq resolver") => Service::Dns,
+            () => return None,
+        };
+        let subnet = self.labels("subnet network").find_map(|subnet| subnet.parse().ok()).map(Place::Prefix);
+        let name = self.labels("query domain").find(|name| linesman_core::dns_name::is_well_formed(name));
+        let at = subnet.or(self.node.map(|node| Place::Node(node.to_owned())));
+        Some(Subject::Service { service, at, name: name.filter(|_| service == Service::Dns).map(str::to_lowercase) })
     }
 
     fn interface(&self) -> Option<String> {

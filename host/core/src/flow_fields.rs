@@ -115,6 +115,8 @@ impl Place {
             Self::Prefix(prefix) if prefix.prefix_len() == prefix.max_prefix_len() => Self::Address(prefix.addr()),
             Self::Prefix(prefix) => Self::Prefix(prefix.trunc()),
             Self::Address(address) => Self::Address(address.to_canonical()),
+            Self::Name(name) if crate::dns_name::is_well_formed(&name) => Self::Name(name.to_lowercase()),
+            Self::Name(name) => return Err(format!("{:?} is no DNS name", shorten(&name, 60))),
         })
     }
 }

@@ -11,6 +11,7 @@ pub mod clock;
 pub mod description;
 pub mod device;
 pub mod digest;
+pub mod dns_name;
 pub mod fault;
 pub mod finding;
 pub mod flow_fields;

@@ -29,7 +29,7 @@ impl Operation {
     /// The read of the whole table, if this one looks up a part of it.
     pub fn widened(&self) -> Option<Self> {
         let schema = *crate::table::schemas_of(&self.name).first()?;
-        if schema.arguments.contains(&"destination") || self.name == "bgp_advertised" {
+        if ["destination", "server"].iter().any(|it| schema.arguments.contains(it)) || self.name == "bgp_advertised" {
             return None;
         }
         let mut whole = self.clone();

@@ -18,6 +18,11 @@ pub struct Policy {
     /// Not a key of `[policy]`: the prefixes that `[probes]` excludes.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub unprobed: Vec<IpNet>,
+    /// Nor are these: the domains whose names `[probes]` lets be looked up, and the public resolvers that may be asked.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub domains: Vec<String>,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub resolvers: Vec<IpNet>,
 }
 
 impl Policy {

@@ -47,6 +47,16 @@ pub enum Subject {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         peer: Option<IpAddr>,
     },
+    /// Getting an address, or looking up a name.
+    Service {
+        service: Service,
+        /// The host, subnet or server that it is about. Absent for all.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        at: Option<Place>,
+        /// The DNS name that is looked up.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+    },
     /// The symptom's `interfaces`.
     Interface,
     /// The symptom's `devices`, or its `vlans`.
@@ -78,7 +88,7 @@ pub struct Flow {
     pub ipv6: bool,
 }
 
-/// Written as `r1`, `site:A`, `192.0.2.1`, `192.0.2.0/24` or `r1 (192.0.2.1)`.
+/// Written as `r1`, `site:A`, `192.0.2.1`, `192.0.2.0/24`, `r1 (192.0.2.1)` or `name:www.example.com`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String", into = "String")]
 #[schemars(with = "String")]
@@ -89,6 +99,15 @@ pub enum Place {
     Prefix(IpNet),
     /// A node, and the address that it is said to have.
     NodeAt(String, IpAddr),
+    /// A DNS name.
+    Name(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Service {
+    Dhcp,
+    Dns,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -162,6 +181,8 @@ pub enum Aspect {
     Tunnels,
     /// Wireless, and name, address, time and login services.
     Services,
+    /// Whether traffic is slow, where nobody says that it is.
+    Speed,
 }
 
 impl Symptom {
@@ -175,7 +196,8 @@ impl Symptom {
     /// The ends of its flow, the source first, and then its other devices.
     pub fn places(&self) -> Vec<Place> {
         let ends = self.flow().into_iter().flat_map(|flow| flow.from.iter().chain(&flow.to)).cloned();
-        ends.chain(self.devices.iter().cloned().map(Place::Node)).collect()
+        let served = if let Subject::Service { at, .. } = &self.subject { at.clone() } else { None };
+        ends.chain(served).chain(self.devices.iter().cloned().map(Place::Node)).collect()
     }
 
     pub fn has(&self, aspect: Aspect) -> bool {
@@ -208,6 +230,8 @@ impl From<String> for Place {
             Self::Prefix(prefix)
         } else if let Some(site) = text.strip_prefix("site:") {
             Self::Site(site.to_owned())
+        } else if let Some(name) = text.strip_prefix("name:") {
+            Self::Name(name.to_owned())
         } else if let Some((node, Ok(address))) = bracketed.map(|(node, address)| (node, address.parse())) {
             Self::NodeAt(node.to_owned(), address)
         } else {
@@ -220,6 +244,7 @@ impl From<Place> for String {
     fn from(place: Place) -> Self {
         match place {
             Place::Site(site) => format!("site:{site}"),
+            Place::Name(name) => format!("name:{name}"),
             place => place.to_string(),
         }
     }
@@ -228,7 +253,7 @@ impl From<Place> for String {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Node(node) => f.write_str(node),
+            Self::Node(name) | Self::Name(name) => f.write_str(name),
             Self::Site(site) => write!(f, "site {site}"),
             Self::Address(address) => address.fmt(f),
             Self::Prefix(prefix) => prefix.fmt(f),

@@ -1,6 +1,6 @@
 //! A symptom in words, so that a reader can see whether the question was understood.
 
-use crate::symptom::{Aspect, Complaint, Flow, Subject, Symptom, Time};
+use crate::symptom::{Aspect, Complaint, Flow, Service, Subject, Symptom, Time};
 
 const NAMES_SHOWN: usize = 8;
 
@@ -59,6 +59,12 @@ impl Symptom {
                     Some(peer) => with_place(format!("the {protocol} session with {peer}"), " on "),
                     None => with_place(format!("the {protocol} sessions"), " of "),
                 }
+            }
+            Subject::Service { service, at, name } => {
+                let mut text = if *service == Service::Dhcp { "DHCP" } else { "DNS" }.to_owned();
+                text.extend(name.iter().map(|name| format!(" for {name}")));
+                text.extend(at.iter().map(|at| format!(" at {at}")));
+                with_place(text, ", with ")
             }
             Subject::Interface | Subject::Device => with_place("the state".to_owned(), " of "),
             Subject::Query => with_place("a request for facts".to_owned(), " from "),

@@ -1,5 +1,7 @@
 //! From a symptom to the procedure that it calls for.
 
+use std::ops::ControlFlow;
+
 use futures::future::BoxFuture;
 use linesman_core::symptom::{self, Aspect, Complaint, Place, Subject, Symptom};
 use linesman_core::text::{abbreviates, counted, shorten};
@@ -13,7 +15,7 @@ use crate::flow::{Trace, examine_flows};
 use crate::map::{Side, find_home, learn_addresses, nodes_of, survey};
 use crate::measure::rising_counters;
 use crate::scene::{Scene, distinct, listed};
-use crate::{Bench, Diagnosis, Settings, sourced, switching, topology};
+use crate::{Bench, Diagnosis, Settings, services, sourced, switching, topology};
 
 /// `words` are what runbooks and past cases are searched for. They steer nothing.
 ///
@@ -82,7 +84,16 @@ async fn investigate(scene: &mut Scene<'_>) -> Trace {
         return Trace::default();
     }
     let (nodes, leads) = orient(scene).await;
-    let gaps = scene.gaps.len();
+    let (mut trace, named) = match Box::pin(services::begin(scene)).await {
+        ControlFlow::Break(trace) => (trace, None),
+        ControlFlow::Continue(named) => (examine_subject(scene, nodes, leads).await, named),
+    };
+    Box::pin(services::trace_back(scene, named, &mut trace)).await;
+    trace
+}
+
+async fn examine_subject(scene: &mut Scene<'_>, nodes: Vec<String>, leads: topology::Leads) -> Trace {
+    let (symptom, gaps) = (scene.symptom.clone(), scene.gaps.len());
     let interfaces = named_interfaces(scene, &nodes).await;
     let has_both_ends = symptom.flow().is_some_and(|flow| flow.from.is_some() && flow.to.is_some());
     let has_its_subject = has_both_ends || (scene.gaps.len() == gaps && symptom.unplaced.is_empty());
@@ -110,7 +121,9 @@ async fn examine_routed(scene: &mut Scene<'_>, nodes: &[String], interfaces: &[S
         Subject::Session { protocol, peer } => audit_sessions(scene, nodes, protocol, peer).await,
         Subject::Query => examine_errors(scene, nodes).await,
         Subject::Interface if !interfaces.is_empty() => Trace { probed: true, ..Trace::default() },
-        Subject::Interface | Subject::Device | Subject::Audit => audit_devices(scene, nodes).await,
+        Subject::Interface | Subject::Device | Subject::Audit | Subject::Service { .. } => {
+            audit_devices(scene, nodes).await
+        }
     };
     for side in interfaces.iter().filter(|_| scene.symptom.subject != Subject::Query).collect::<Vec<_>>() {
         trace.symptom.extend(scene.interface(side).await.as_ref().and_then(state_of));

@@ -171,9 +171,11 @@ impl Fact {
         let value = spans().find_map(|span| as_words(text, span));
         let value = value.or_else(|| first_word_of_line(text, &spans().next()?))?;
         let subjects = subjects_of(&self.kind, values).iter().copied().chain(others());
-        let subject = subjects
-            .filter_map(|name| as_words(text, self.locate(text, name)?))
-            .find(|subject| text[subject.clone()] != text[value.clone()])
+        let mut subjects = subjects.filter_map(|name| as_words(text, self.locate(text, name)?));
+        let subject = is_labelled(&self.kind, values)
+            .then(|| label_of(text, &value))
+            .flatten()
+            .or_else(|| subjects.find(|subject| text[subject.clone()] != text[value.clone()]))
             .or_else(|| first_word_of_line(text, &value))?;
         Some(Quote {
             evidence,
@@ -229,6 +231,25 @@ fn subjects_of(kind: &str, values: &[&str]) -> &'static [&'static str] {
         "route_rule" => &["destination", "source", "priority"],
         _ => &["interface", "neighbor"],
     }
+}
+
+/// Whether such a value is known by the word before it, since the row's other values stand far from it.
+fn is_labelled(kind: &str, values: &[&str]) -> bool {
+    let kinds = ["dhcp_", "dns_", "connection_", "service_", "name_answer", "delay", "resolver", "policer"];
+    let names = ["ceiling_bps", "delay", "set_dscp", "connection_limit", "to_port", "waiting"];
+    kinds.iter().any(|start| kind.starts_with(start)) || values.first().is_some_and(|name| names.contains(name))
+}
+
+/// The nearest word before a value on its line that the verifier will find.
+fn label_of(text: &str, value: &Range<usize>) -> Option<Range<usize>> {
+    let line = line_around(text, value);
+    let before = &text[line.start..value.start];
+    let is_label = |word: &&str| {
+        word.contains(char::is_alphabetic) && Term::new(word).is_some_and(|term| term.is_in(&text[line.clone()]))
+    };
+    let word = before.rsplit([' ', '\t', '=', ',']).map(|word| word.trim_matches([':', '/', '-'])).find(is_label)?;
+    let start = line.start + before.rfind(word)?;
+    Some(start..start + word.len())
 }
 
 /// Where `token` first stands in `text` as more than a part of a word or an address.
@@ -300,6 +321,17 @@ mod tests {
         assert_eq!(words("inet 10.0.0.1/24", "10.0.0.1"), Some("10.0.0.1"));
         assert_eq!(words("O 10.0.0.0/8 [110/20]", "20"), Some("20"));
         assert_eq!(words("64  * * *", "* * *"), None);
+    }
+
+    #[test]
+    fn a_label_is_the_nearest_word_before_its_value() {
+        let label = |text: &'static str, value: &str| {
+            let start = text.find(value).unwrap();
+            label_of(text, &(start..start + value.len())).map(|span| &text[span])
+        };
+        assert_eq!(label(";; opcode: QUERY, status: NXDOMAIN, id: 7", "NXDOMAIN"), Some("status"));
+        assert_eq!(label("ns.test.\nwww.test.\t0\tIN\tAAAA\t2001:db8::9", "2001:db8::9"), Some("AAAA"));
+        assert_eq!(label("leases\n10.0.0.9 02:00:00:00:00:01", "10.0.0.9"), None);
     }
 
     #[test]

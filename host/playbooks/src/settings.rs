@@ -31,6 +31,11 @@ pub struct Settings {
     pub recent_seconds: i64,
     /// A shaper on the path below this rate is a suspect even when probes are too light to fill it.
     pub slow_bits_per_second: i64,
+    /// A link is a suspect for slowness if its fastest round trip takes this long, or its middle one `jitter_ms` longer.
+    pub delay_ms: u32,
+    pub jitter_ms: u32,
+    /// A name server is slow if the fastest of three look-ups takes this long.
+    pub slow_lookup_ms: i64,
     /// A discard route with this distance or more only stands in for a route that is missing.
     pub floating_distance: i64,
 }
@@ -51,6 +56,9 @@ impl Default for Settings {
             session_drops: 3,
             recent_seconds: 600,
             slow_bits_per_second: 10_000_000,
+            delay_ms: 50,
+            jitter_ms: 20,
+            slow_lookup_ms: 250,
             floating_distance: 200,
         }
     }

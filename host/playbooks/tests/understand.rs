@@ -37,6 +37,10 @@ fn in_brief(symptom: &Symptom) -> String {
             let details = protocol.map(|it| it.as_str().to_owned()).into_iter().chain(peer.map(|it| it.to_string()));
             format!("session({})", Vec::from_iter(details).join(" "))
         }
+        Subject::Service { service, at, name } => {
+            let details = at.clone().map(String::from).into_iter().chain(name.clone());
+            format!("{}({})", format!("{service:?}").to_lowercase(), Vec::from_iter(details).join(" "))
+        }
         other => format!("{other:?}").to_lowercase(),
     }];
     parts.extend((symptom.complaint != Complaint::None).then(|| format!("{:?}", symptom.complaint).to_lowercase()));
@@ -78,6 +82,11 @@ fn other_wordings() {
 #[test]
 fn longer_and_looser_wordings() {
     check(include_str!("questions/tickets.txt"));
+}
+
+#[test]
+fn questions_about_addresses_names_and_speed() {
+    check(include_str!("questions/services.txt"));
 }
 
 #[test]

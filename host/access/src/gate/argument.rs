@@ -13,6 +13,8 @@ pub enum Argument {
     /// An address with or without a length.
     Prefix,
     Mac,
+    /// A name to look up.
+    Hostname,
     Number,
     /// One or more of these one-letter options, as in `-tln`.
     Letters(String),
@@ -34,6 +36,7 @@ impl Argument {
             "unicast" => Self::Unicast,
             "prefix" => Self::Prefix,
             "mac" => Self::Mac,
+            "hostname" => Self::Hostname,
             "number" => Self::Number,
             _ => {
                 let (least, most) = name.split_once("..")?;
@@ -54,6 +57,7 @@ impl Argument {
                     && text.chars().all(|c| c.is_ascii_hexdigit() || ":.-".contains(c))
                     && text.chars().filter(char::is_ascii_hexdigit).count() == 12
             }
+            Self::Hostname => linesman_core::dns_name::is_well_formed(text),
             Self::Letters(letters) => !text.is_empty() && text.chars().all(|c| letters.contains(c)),
             Self::Number => !text.contains('.') && decimal(text).is_some(),
             Self::Range { least, most, whole } => {
@@ -70,6 +74,7 @@ impl fmt::Display for Argument {
             Self::Address => f.write_str("<address>"),
             Self::Unicast => f.write_str("<unicast>"),
             Self::Prefix => f.write_str("<prefix>"),
+            Self::Hostname => f.write_str("<hostname>"),
             Self::Mac => f.write_str("<mac>"),
             Self::Letters(letters) => write!(f, "<letters:{letters}>"),
             Self::Number => f.write_str("<number>"),

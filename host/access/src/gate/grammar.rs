@@ -42,6 +42,8 @@ pub struct Match {
     pub rule: usize,
     /// The addresses that the rule requires. An optional one, such as a probe's source, is not among them.
     pub addresses: Vec<RequiredAddress>,
+    /// The words that any rule took for a `<hostname>`.
+    pub names: Vec<String>,
 }
 
 pub struct RequiredAddress {
@@ -90,8 +92,11 @@ impl Grammar {
 
     pub fn read(&self, typed: &[&str]) -> Result<Match, Miss> {
         let mut live = self.settle(self.starts.clone());
-        let (mut words, mut addresses) = (Vec::new(), Vec::new());
+        let (mut words, mut addresses, mut names) = (Vec::new(), Vec::new(), Vec::new());
         for typed in typed {
+            let takes_name = self.slots(&live).filter(|slot| slot.argument == Some(Argument::Hostname));
+            let written = takes_name.filter_map(|slot| typed.strip_prefix(slot.literal.as_str()));
+            names.extend(written.filter(|name| Argument::Hostname.accepts(name)).map(str::to_owned));
             addresses.extend(live.iter().filter_map(|&at| self.required_address(at, typed)));
             match self.step(&live, typed) {
                 Ok((word, next)) => {
@@ -105,7 +110,7 @@ impl Grammar {
             Some(&(_, rule)) => {
                 addresses.retain(|address| address.rule == rule);
                 addresses.dedup_by_key(|required| required.address);
-                Ok(Match { words, rule, addresses })
+                Ok(Match { words, rule, addresses, names })
             }
             None => Err(self.miss(words, &live, self.expected(&live))),
         }

@@ -9,6 +9,7 @@ mod filter;
 mod grammar;
 mod host_rules;
 mod login;
+mod lookup;
 mod notation;
 mod pattern;
 mod probe;

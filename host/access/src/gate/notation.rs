@@ -176,14 +176,17 @@ impl Parser<'_> {
             Some((literal, name)) => (literal, Some(name)),
             None => (word, None),
         };
-        if literal == "..." || !literal.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,+=%".contains(c)) {
+        let is_plain = literal.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,+=%".contains(c));
+        if literal == "..." || !(is_plain || word == "@<unicast>") {
             return Err(format!("{word:?} is neither a keyword nor an <argument>"));
         }
         let argument = match name.map(|name| (name, self.terms.get(name))) {
             None => None,
             Some((_, Some(term))) if literal.is_empty() => return self.whole(term, depth + 1),
             Some((name, _)) => Some(Argument::named(name).ok_or_else(|| {
-                format!("<{name}> is not a term, a range or one of word, address, unicast, prefix, mac and number")
+                format!(
+                    "<{name}> is not a term, a range or one of word, address, unicast, prefix, mac, hostname and number"
+                )
             })?),
         };
         Ok(Pattern::Word(Slot { literal: literal.to_owned(), argument }))

@@ -5,12 +5,14 @@ use std::net::IpAddr;
 use linesman_core::Policy;
 
 use super::grammar::Match;
-use super::{Refusal, host_rules, join};
+use super::{Refusal, host_rules, join, lookup};
 
 #[derive(Debug, Clone)]
 pub enum Probe {
     /// More than one only where a shape leaves open which of its words is the target.
     To(Vec<IpAddr>),
+    /// It asks these servers, or else the device's own, about these names.
+    LookUp(Vec<IpAddr>, Vec<String>),
     /// Its rule takes any word as the target, so it may be a name. This is the whole command.
     Untyped(String),
 }
@@ -23,6 +25,7 @@ impl Probe {
         let is_lookup = keywords().any(host_rules::is_read_verb);
         let targets = found.addresses.iter().filter(|address| by_verb || (address.is_unicast && !is_lookup));
         match targets.map(|target| target.address.to_canonical()).collect::<Vec<_>>() {
+            targets if !found.names.is_empty() => Some(Self::LookUp(targets, found.names.clone())),
             targets if targets.is_empty() => by_verb.then(|| Self::Untyped(join(&found.words))),
             targets => Some(Self::To(targets)),
         }
@@ -31,14 +34,18 @@ impl Probe {
     /// What it is counted against.
     pub fn targets(&self) -> Vec<String> {
         match self {
-            Self::To(addresses) => addresses.iter().map(IpAddr::to_string).collect(),
+            Self::LookUp(servers, _) if servers.is_empty() => vec!["the device's own resolver".to_owned()],
+            Self::To(addresses) | Self::LookUp(addresses, _) => addresses.iter().map(IpAddr::to_string).collect(),
             Self::Untyped(command) => vec![format!("the target of `{command}`")],
         }
     }
 
     pub fn check(&self, policy: &Policy) -> Result<(), Refusal> {
+        if let Self::LookUp(servers, names) = self {
+            lookup::check(servers, names, policy)?;
+        }
         let why = match self {
-            Self::To(addresses) => addresses.iter().find_map(|address| {
+            Self::To(addresses) | Self::LookUp(addresses, _) => addresses.iter().find_map(|address| {
                 let prefix = policy.unprobed.iter().find(|prefix| prefix.contains(address))?;
                 Some(format!("{address} is in {prefix}, which this site excludes from probing"))
             }),

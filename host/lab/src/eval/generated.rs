@@ -18,7 +18,8 @@ use crate::{LabError, Recording};
 impl Evaluator {
     /// Scores the planner, and then `path` on so many packets if the inventory holds every node as root.
     pub async fn generated(&self, network: Network, packets: usize) -> Result<Run, LabError> {
-        let packets = if network.inventory == InventoryStyle::WithHosts { packets } else { 0 };
+        let packets =
+            if network.inventory == InventoryStyle::WithHosts && network.demand.is_none() { packets } else { 0 };
         self.in_lab(network, async |lab, session| examine(lab, session, packets).await).await
     }
 
@@ -85,7 +86,10 @@ async fn examine(lab: &mut GeneratedLab, session: &Session, packets: usize) -> R
         mutation: mutation.clone(),
         in_inventory,
         hidden: in_inventory && mutation.is_hidden_from(network.inventory),
-        flow: network.flows[question.flow].describe(network),
+        flow: network
+            .demand
+            .as_ref()
+            .map_or_else(|| network.flows[question.flow].describe(network), |it| it.description.clone()),
         health: question.health,
         moved,
         question: question.text.clone(),

@@ -37,6 +37,7 @@ pub enum Health {
     Down,
     Partial,
     LargePacketsLost,
+    Slow,
 }
 
 impl Health {
@@ -48,6 +49,7 @@ impl Health {
         match self {
             Self::Works => "works",
             Self::Down => "is down",
+            Self::Slow => "is slow",
             Self::Partial => "fails in part",
             Self::LargePacketsLost => "loses large packets",
         }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "live")]
 pub(crate) mod changes;
+pub(crate) mod demand;
 mod designs;
 mod filter;
 mod flows;
@@ -46,6 +47,7 @@ impl Network {
             dead_seconds: 4,
             tunnel_mtu: None,
             forwards_in_user_space: false,
+            demand: None,
         };
         (design.build)(&mut network, &mut Draw::new(seed));
         network

@@ -30,6 +30,8 @@ pub struct Network {
     pub(super) blocks: Vec<IpNet>,
     pub(super) core: Core,
     pub(super) lans: Vec<Lan>,
+    /// If it has one, that is judged and asked about, in place of the flows.
+    pub(crate) demand: Option<super::demand::Demand>,
     /// The changes that are the design's own, each with its weight.
     pub(crate) offers: Vec<(u32, Mutation)>,
     /// How long its protocols take to give up on a silent neighbour.

@@ -151,7 +151,7 @@ pub(super) async fn ends_of(scene: &mut Scene<'_>, traffic: &Traffic) -> Result<
                 }
                 (*address).into()
             }
-            Place::Node(node) | Place::Site(node) => {
+            Place::Node(node) | Place::Site(node) | Place::Name(node) => {
                 let placed = place(scene, node, traffic.vrf.as_deref(), is_ipv6, None).await;
                 let address = placed.and_then(|(_, it)| {
                     (it.is_ipv6() == is_ipv6).then_some(it).ok_or(format!("{node} has no address of that family."))

@@ -22,7 +22,7 @@ pub use self::history::{examine_history, past_flaps};
 pub use self::link::{examine_links, examine_lone_interface, examine_port, rule_out_links, state_of};
 pub use self::mtu::{examine_large, examine_mtu};
 pub use self::segment::{duplicate_macs, examine_duplicates, examine_silence, examine_switches, unresolved};
-pub use self::shapers::shapers_on;
+pub use self::shapers::{bit_rate, shapers_on};
 pub use self::steering::route_by_hand;
 use crate::Observation;
 use crate::cause::{Cause, all_shown_by, rivals};

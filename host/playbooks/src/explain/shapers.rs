@@ -73,7 +73,7 @@ async fn examine_shaper(scene: &mut Scene<'_>, queue: Fact, failed: Option<&Shot
     )
 }
 
-fn bit_rate(bits: i64) -> String {
+pub fn bit_rate(bits: i64) -> String {
     match bits {
         1_000_000.. if bits % 100_000 == 0 => format!("{} Mbit/s", bits as f64 / 1e6),
         1000.. => format!("{} kbit/s", bits / 1000),

@@ -182,8 +182,8 @@ fn is_earned(
             (summary, Some(format!("On {}, check its gateway, its firewall and the service.", flow.to.address)))
         }
         _ if failing => return false,
-        _ if complaint == Complaint::Slow => (
-            "No loss and no slow shaper was found. Delay and throughput were not measured.".to_owned(),
+        _ if crate::slow::is_asked(scene) => (
+            "Nothing that was read or timed holds this traffic back. Its throughput was not measured.".to_owned(),
             Some("Compare the load on the path's links with their speed.".to_owned()),
         ),
         _ if unknown && scene.symptom.has(Aspect::LargePackets) && trial.large.is_none() => (

@@ -25,6 +25,7 @@ use crate::map::Endpoint;
 use crate::measure::{Delivery, Pace, Probe, Shot, Trial, place, probe, try_flow};
 use crate::model::{Depth, Drop, Kind, Packet, Position};
 use crate::scene::{Ask, Scene};
+use crate::slow;
 use crate::tables::Chance;
 
 /// Traffic between two endpoints.
@@ -118,6 +119,12 @@ pub async fn examine(scene: &mut Scene<'_>, flow: &Flow) -> Trace {
         study.journey.branches().any(|(branch, _)| branch.fails(&scene.map)) && !study.trial.vouches_for(flow);
     if causes.is_empty() {
         causes = at_times_or_when_large(scene, &study).await;
+    }
+    if let Some(own) =
+        study.trial.connection.as_ref().filter(|it| matches!(it.delivery, Delivery::None | Delivery::Some))
+        && causes.is_empty()
+    {
+        causes = Box::pin(slow::examine_tables(scene, &study.journey, own)).await;
     }
     if causes.is_empty() && !stand_in::stops_only_pings(scene, &study).await {
         causes = measured(scene, &study, failed.as_ref()).await;
@@ -342,7 +349,9 @@ async fn not_there_now(scene: &mut Scene<'_>, Study { journey, .. }: &Study<'_>,
         causes = examine_links(scene, &links).await;
         causes.extend(examine_duplicates(scene, &links).await);
     }
-    if causes.is_empty() && matches!(complaint, Complaint::Slow | Complaint::Partial) {
+    if causes.is_empty() && slow::is_asked(scene) {
+        causes = Box::pin(slow::examine(scene, journey)).await;
+    } else if causes.is_empty() && complaint == Complaint::Partial {
         causes = shapers_on(scene, &links, None).await;
     }
     if causes.is_empty() && scene.symptom.time != Time::Now && !fails_now {

@@ -79,6 +79,7 @@ pub fn endpoints_of(place: &Place, map: &Map, inventory: &Inventory, ipv6: bool)
             vec![named.map_or_else(|| Endpoint::at(*address, map), |port| Endpoint::of(port, map))]
         }
         Place::Address(address) | Place::NodeAt(_, address) => vec![Endpoint::at(*address, map)],
+        Place::Name(_) => Vec::new(),
         Place::Node(node) => endpoints_among(std::slice::from_ref(node), map, ipv6),
         Place::Site(site) => endpoints_among(&nodes_at(site, inventory), map, ipv6),
         Place::Prefix(prefix) => {

@@ -17,6 +17,7 @@ pub fn admit_aspects(scene: &mut Scene<'_>) {
         let (summary, remedy) = match aspect {
             Aspect::LargePackets | Aspect::Routing | Aspect::FrameErrors | Aspect::Changes => continue,
             Aspect::Switching | Aspect::Vrfs | Aspect::Overlay => continue,
+            Aspect::Speed => continue,
             Aspect::History if has_history => continue,
             Aspect::Traffic if has(Topic::Metrics) => continue,
             Aspect::Intent if has(Topic::Intent) => continue,
@@ -39,9 +40,10 @@ pub fn admit_aspects(scene: &mut Scene<'_>) {
             Aspect::Tunnels => {
                 ("The playbooks do not examine multi-chassis LAGs, labels, tunnels, multicast or QoS.", BY_HAND)
             }
-            Aspect::Services => {
-                ("The playbooks do not examine wireless, name, address, time or login services.", BY_HAND)
-            }
+            Aspect::Services => (
+                "The playbooks do not examine wireless, time or login services, nor DHCP or DNS beside another subject.",
+                BY_HAND,
+            ),
         };
         scene.gap(None, summary.to_owned(), Some(remedy.to_owned()));
     }

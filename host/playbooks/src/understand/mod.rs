@@ -4,6 +4,7 @@ mod clauses;
 mod declined;
 mod ends;
 mod names;
+mod services;
 mod tagging;
 mod tokens;
 mod traffic;
@@ -48,7 +49,8 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
         vlans: distinct(all.iter().filter_map(vlan_of)),
         ..Symptom::default()
     };
-    symptom.subject = subject_of(&tokens, &all, &symptom, &nodes);
+    let service = services::subject_in(&mut tokens, &all, symptom.complaint, &names);
+    symptom.subject = service.unwrap_or_else(|| subject_of(&tokens, &all, &symptom, &nodes));
     match &mut symptom.subject {
         Subject::Flow(flow) => {
             (*flow, symptom.contrast) = traffic::flows_in(&mut tokens, &mut working);
@@ -61,6 +63,7 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
                 symptom.aspects.push(Aspect::Routing);
             }
         }
+        Subject::Service { at: at @ None, .. } if nodes.len() == 1 => *at = nodes.pop().map(Place::Node),
         Subject::Session { peer: Some(peer), .. } => {
             let names_peer = |token: &&mut Token| token.place().and_then(Place::address) == Some(*peer);
             tokens.iter_mut().filter(names_peer).for_each(|token| token.is_placed = true);
@@ -71,6 +74,7 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
     settle(&tokens, &mut symptom, inventory);
     let ends = Vec::from_iter(symptom.flow().into_iter().flat_map(|flow| flow.from.iter().chain(&flow.to)).cloned());
     nodes.retain(|node| !ends.iter().any(|end| end.node() == Some(node)));
+    services::refine(&mut symptom, &all, &names);
     symptom.devices = distinct(symptom.devices.into_iter().chain(nodes));
     symptom.unplaced = distinct(symptom.unplaced.iter().chain(&unmatched).map(|text| shorten(text, 60).into_owned()));
     // "Is r1 secure?" asks for something that no search for faults can answer.
@@ -82,7 +86,8 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
         symptom.subject = Subject::Query;
     }
     let is_a_flow = symptom.flow().is_some_and(|flow| flow.from.is_some() && flow.to.is_some());
-    let may_mislead = !matches!(symptom.subject, Subject::Query | Subject::Session { peer: Some(_), .. });
+    let may_mislead =
+        !matches!(symptom.subject, Subject::Query | Subject::Session { peer: Some(_), .. } | Subject::Service { .. });
     if may_mislead
         && !asks_of_health(&symptom, &all)
         && crate::plain::facts::asks_what_is_there(question, inventory, is_a_flow)

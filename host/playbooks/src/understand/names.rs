@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use linesman_core::Inventory;
 use linesman_core::symptom::Place;
+use linesman_core::{Inventory, dns_name};
 
 pub struct Names<'a> {
     nodes: HashMap<String, &'a str>,
@@ -32,6 +32,18 @@ impl<'a> Names<'a> {
         let host = text.split_once('.').filter(|(_, domain)| domain.starts_with(char::is_alphabetic));
         let node = self.nodes.get(&text).or_else(|| self.nodes.get(host?.0))?;
         Some(Place::Node((*node).to_owned()))
+    }
+
+    /// Whether it is a name in the DNS, and not the inventory's own name for a node. Two words with a full stop and no
+    /// space between them are none.
+    pub fn is_dns_name(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        let has_usual_end = "com net org io edu gov test example internal local lan corp home"
+            .split(' ')
+            .any(|end| dns_name::is_within(&text, end));
+        dns_name::is_well_formed(&text)
+            && (has_usual_end || text.matches('.').count() > 1)
+            && !self.nodes.contains_key(&text)
     }
 
     pub fn site(&self, text: &str) -> Option<Place> {

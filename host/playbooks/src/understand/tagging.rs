@@ -37,7 +37,8 @@ pub fn tag(tokens: &mut Vec<Token>, names: &Names) {
         first.kind = Kind::Stray;
     }
     // With two ends, "DNS" is traffic between them. Otherwise it is a service that something lacks.
-    let has_two_ends = tokens.iter().filter_map(Token::place).count() > 1;
+    let has_two_ends =
+        tokens.iter().filter(|token| token.place().is_some() && !names.is_dns_name(&token.text)).count() > 1;
     let has_number = tokens.iter().any(|token| matches!(token.kind, Kind::Port(..)));
     for at in 0..tokens.len() {
         let Some((protocol, port)) = service_named(&tokens[at].word) else { continue };
@@ -101,6 +102,7 @@ fn name_at(tokens: &[Token], at: usize, names: &Names) -> Option<(usize, Kind)> 
         (_, Some(site)) if after_site => Some(site),
         (Some(node), _) if is_name && !describes => Some((1, Kind::Place(node))),
         (_, Some(site)) if site.0 > 1 || (is_name && !describes) => Some(site),
+        _ if names.is_dns_name(&token.text) => Some((1, Kind::Place(Place::Name(token.word.clone())))),
         _ if after_site && (!is_plain || token.word.len() == 1) => Some((1, Kind::Stray)),
         _ if !is_plain && names.resembles_a_node(&token.text) => Some((1, Kind::Stray)),
         _ => None,

@@ -84,6 +84,11 @@ lists! {
     ASKING = "what which how who where when list show display give print count";
     FACTS = "version release firmware software serial model uptime hostname how-many enabled configured installed \
         set-up config configuration running-config labelled labeled description mac arp lldp cdp inventory table";
+    DHCP = "dhcp lease apipa self-assigned";
+    DNS = "dns resolve resolver resolution name-resolution nameserver name-server nxdomain lookup look-up looking-up";
+    OF_SERVICES = "name obtain acquire handed hand assigned renew pool scope relay option mask netmask rogue record \
+        query incorrect stale exhausted empty";
+    OTHER_SERVICES = "wifi wi-fi wireless ssid ntp syslog radius tacacs 802.1x certificate tls";
     OTHER_WORDS = "i me we us you he she it they them him there here something one ones two three few several many \
         much more most less lot lots bit else only just even very really quite too rather pretty almost at in on of to \
         from for by with into onto toward between among within inside outside out off back as than then or after \
@@ -144,7 +149,8 @@ pub const ASPECTS: &[(Aspect, &str)] = &[
     (Aspect::Optics, "tx-power"),
     (Aspect::Hardware, "cpu memory hot temperature fan psu power power-supply disk reboot crash overheat hardware"),
     (Aspect::Tunnels, "mlag vpc mpls ldp ipsec gre tunnel wireguard bfd eigrp multicast pim igmp qos"),
-    (Aspect::Services, "wifi wi-fi wireless ssid dns dhcp ntp syslog radius tacacs 802.1x certificate tls resolve"),
+    (Aspect::Services, "dns dhcp resolve"),
+    (Aspect::Services, OTHER_SERVICES),
 ];
 
 /// Known, and neither a subject nor a complaint. Address translation is a stage of every flow.

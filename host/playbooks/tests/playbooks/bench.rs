@@ -16,6 +16,7 @@ pub const LOSS: &str = "Users at site A cannot reach site B.";
 
 const SHELL: &str = "addresses interfaces routes arp filters shapers forwarding route_rules sockets counters ping connect \
     bridge_ports mac stack_settings";
+const SERVICES: &str = "dhcp dhcp_leases dns resolvers name_lookup delay classifiers connection_table health";
 const CLI: &str = "addresses interfaces routes bgp bgp_routes bgp_advertised ospf ospf_interfaces routing_config prefix_lists route_maps static_routes";
 const SWITCH: &str = "addresses interfaces counters neighbors trunks switchports vlans disabled_ports lag gateways \
     spanning_tree optics vrfs vnis routes bgp bgp_advertised";
@@ -27,6 +28,7 @@ pub struct Net {
     replies: BTreeMap<String, Vec<String>>,
     failures: BTreeMap<String, Outcome>,
     partial: BTreeSet<String>,
+    has_services: bool,
     /// Makes the devices answer in the opposite order.
     pub reversed: bool,
     pub asked: Mutex<Vec<String>>,
@@ -152,6 +154,11 @@ impl Net {
         self
     }
 
+    /// Its shells also read DHCP, DNS and what slows traffic.
+    pub fn with_services(self) -> Self {
+        Self { has_services: true, ..self }
+    }
+
     pub fn without_hosts(self) -> Self {
         self.with_rows(|rows| rows.retain(|row| !row.name.starts_with('h')))
     }
@@ -274,6 +281,7 @@ impl Net {
 
 fn row_of(line: &str, start: usize, operation: &str) -> Row {
     let kind = match operation {
+        _ if let Some(rest) = line.strip_prefix("kind=") => rest.split(' ').next().unwrap(),
         "ping" | "connect" => "probe",
         "filters" if line.contains("members=") => "filter_set",
         "route_rules" => "route_rule",
@@ -311,6 +319,7 @@ impl Bench for Net {
         let operations = match self.inventory.get(device).unwrap().platform.as_str() {
             platform if platform.ends_with("cli") => CLI,
             "switch" => SWITCH,
+            _ if self.has_services && SERVICES.split(' ').any(|known| known == operation) => return true,
             _ => SHELL,
         };
         operations.split(' ').any(|known| known == operation)

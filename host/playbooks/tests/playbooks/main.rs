@@ -6,6 +6,8 @@ mod filters;
 mod honesty;
 mod links;
 mod routing;
+mod services;
+mod slowness;
 mod sweeps;
 mod switching;
 mod translation;

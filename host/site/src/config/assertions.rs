@@ -146,7 +146,7 @@ impl Flow {
                 Place::Prefix(prefix) => Ok(Place::Prefix(prefix.trunc())),
                 Place::Address(address) => Ok(Place::Address(address)),
                 Place::NodeAt(name, address) => Ok(Place::NodeAt(node(&name)?, address)),
-                Place::Node(_) | Place::Site(_) => node(text.trim()).map(Place::Node),
+                Place::Node(_) | Place::Site(_) | Place::Name(_) => node(text.trim()).map(Place::Node),
             }
         };
         let (from, to) = (place("from", &self.from)?, place("to", &self.to)?);

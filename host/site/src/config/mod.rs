@@ -179,6 +179,8 @@ impl Config {
         self.service.settle(dir)?;
         changes::settle(self)?;
         self.policy.unprobed.clone_from(&self.probes.exclude);
+        self.policy.domains.clone_from(&self.probes.domains);
+        self.policy.resolvers.clone_from(&self.probes.resolvers);
         policy::settle(&mut self.policy, platforms)?;
         model::settle(self, dir)
     }

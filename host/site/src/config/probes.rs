@@ -16,11 +16,17 @@ pub struct Probes {
     /// Commands, for each question of a case.
     #[serde(deserialize_with = "values::count")]
     pub per_target: usize,
+    /// The domains whose names may be looked up, beside those that are reserved for private use.
+    #[serde(deserialize_with = "domains")]
+    pub domains: Vec<String>,
+    /// The name servers that may be asked, beside those at private addresses.
+    #[serde(deserialize_with = "prefixes")]
+    pub resolvers: Vec<IpNet>,
 }
 
 impl Default for Probes {
     fn default() -> Self {
-        Self { exclude: Vec::new(), per_target: 24 }
+        Self { exclude: Vec::new(), per_target: 24, domains: Vec::new(), resolvers: Vec::new() }
     }
 }
 
@@ -31,4 +37,12 @@ fn prefixes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D:
         parsed.map(|prefix| prefix.trunc()).ok_or_else(wrong)
     };
     values::lines::<_, Vec<String>>(deserializer)?.iter().map(prefix).collect()
+}
+
+fn domains<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let domains = values::lines::<_, Vec<String>>(deserializer)?;
+    match domains.iter().find(|domain| !linesman_core::dns_name::is_well_formed(&format!("a.{domain}"))) {
+        Some(wrong) => Err(D::Error::custom(format!("{wrong:?} is no domain; write it as \"corp.example.com\""))),
+        None => Ok(domains),
+    }
 }

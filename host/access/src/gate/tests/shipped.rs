@@ -98,6 +98,35 @@ async fn a_refusal_says_why_and_offers_the_nearest_reads() {
 }
 
 #[tokio::test]
+async fn a_look_up_carries_a_name_only_to_the_sites_own_domains_and_resolvers() {
+    let description = shipped().await["linux"].0.description();
+    let named = Policy {
+        domains: vec!["example.com".into()],
+        resolvers: vec!["192.0.2.53/32".parse().unwrap()],
+        unprobed: vec!["10.9.0.0/16".parse().unwrap()],
+        ..Policy::default()
+    };
+    let long = format!("{0}.{0}.test", "a".repeat(50));
+    for (name, server, by_default, when_named) in [
+        ("www.corp.test", "10.0.0.53", true, true),
+        ("WWW.Example.com", "10.0.0.53", false, true),
+        ("www.notexample.com", "10.0.0.53", false, false),
+        ("www.test.example.net", "10.0.0.53", false, false),
+        ("www.corp.test", "192.0.2.53", false, true),
+        ("www.corp.test", "192.0.2.54", false, false),
+        ("www.corp.test", "10.9.0.53", true, false),
+        ("www.corp.test", "ns.corp.test", false, false),
+        (&long, "10.0.0.53", false, false),
+    ] {
+        let request = format!("dig -r +time=2 +tries=1 -t A -q {name} @{server}");
+        for (policy, allowed) in [(&Policy::default(), by_default), (&named, when_named)] {
+            let targets = Gate::new(description, policy).unwrap().authorize(&request).map(|it| it.probe_targets());
+            assert_eq!(targets.ok(), allowed.then(|| vec![server.to_owned()]), "{request}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_rewrite_and_a_configuration_read_are_marked() {
     let gate = &shipped().await["juniper_junos"].1;
     assert_eq!(gate.authorize("ping 192.0.2.1").unwrap().rewrite(), Some("added `count 5` to bound the command"));
@@ -115,6 +144,8 @@ fn variants(name: &str) -> Vec<Operation> {
     {
         let arguments: Vec<(&str, linesman_core::Value)> = match name {
             "connect" => vec![("count", 16.into()), ("source", other.into()), ("vrf", "BLUE".into())],
+            "delay" | "hop_delays" => vec![("source", other.into()), ("vrf", "BLUE".into())],
+            "name_lookup" => vec![("source", other.into()), ("family", "ipv6".into())],
             "route_lookup" => vec![
                 ("source", other.into()),
                 ("in_interface", "eth0".into()),
@@ -162,10 +193,11 @@ fn variants(name: &str) -> Vec<Operation> {
         let chosen = [&[][..], &arguments].into_iter().chain(arguments.windows(1)).chain(arguments.windows(2));
         variants.extend(chosen.map(|chosen| {
             let required = match name {
-                "ping" | "traceroute" | "route_lookup" | "policy_test" => {
+                "ping" | "traceroute" | "delay" | "hop_delays" | "route_lookup" | "policy_test" => {
                     Operation::new(name).with("destination", host)
                 }
                 "connect" => Operation::new(name).with("destination", host).with("port", 443),
+                "name_lookup" => Operation::new(name).with("name", "www.corp.test").with("server", "10.0.0.53"),
                 "bgp_advertised" => Operation::new(name).with("neighbor", host),
                 _ => Operation::new(name),
             };

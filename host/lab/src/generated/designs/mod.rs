@@ -1,10 +1,13 @@
 //! The kinds of network that a seed can be drawn as.
 
+mod branch;
 mod campus;
 mod mpls;
 mod parts;
 mod routed;
+mod services;
 mod sites;
+mod slow;
 mod vrfs;
 mod vxlan;
 
@@ -26,6 +29,8 @@ const ALL: &[Design] = &[
     vxlan::FABRIC,
     mpls::DESIGN,
     sites::ENCAPSULATED,
+    services::DESIGN,
+    slow::DESIGN,
 ];
 
 #[derive(Clone, Copy)]

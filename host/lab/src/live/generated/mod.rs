@@ -1,6 +1,7 @@
 //! A generated network that is running: proved, changed in one place, and then judged by its traffic.
 
 mod boot;
+mod demand;
 mod traffic;
 
 use std::fmt;
@@ -73,6 +74,9 @@ impl GeneratedLab {
 
         progress("waiting for routing to converge");
         converge(&mut traffic, &network).await?;
+        if let Some(asked) = &network.demand {
+            demand::prove(spaces, &network, asked).await?;
+        }
         for (_, Mutation { node, command, .. }) in &network.offers {
             tracing::debug!(node, command, "a change that the design offers");
         }
@@ -88,11 +92,22 @@ impl GeneratedLab {
         boot::forget(&self.keeper.spaces, &self.network).await?;
         self.healths = settle(&mut self.traffic, &self.network).await?;
         self.question = question::ask(&self.network, &self.healths);
+        if let (network @ Network { demand: Some(asked), .. }, spaces) = (&self.network, &self.keeper.spaces) {
+            // A new lease would undo a change to the client itself.
+            if network.nodes[asked.client].name != self.mutation.node {
+                demand::renew(spaces, network, asked).await?;
+            }
+            self.question = asked.ask(network, demand::outcome(spaces, network, asked).await?);
+        }
         Ok(self.healths.clone())
     }
 
     /// Whether the flow that was asked about has since broken, or mended.
     pub async fn has_moved(&mut self) -> Result<bool, LabError> {
+        if let Some(asked) = &self.network.demand {
+            let outcome = demand::outcome(&self.keeper.spaces, &self.network, asked).await?;
+            return Ok(outcome.health.is_broken() != self.question.health.is_broken());
+        }
         let asked = std::slice::from_ref(&self.network.flows[self.question.flow]);
         let passed = self.traffic.try_flows(&self.network, asked, 2 * TRIES).await?;
         Ok(passed.iter().any(|it| it.health().is_broken() != self.question.health.is_broken()))
@@ -222,6 +237,9 @@ impl fmt::Display for GeneratedLab {
         mutation.was.iter().try_for_each(|was| writeln!(f, "It was: {was}"))?;
         for (flow, health) in network.flows.iter().zip(&self.healths) {
             writeln!(f, "  {} {}", flow.describe(network), health.words())?;
+        }
+        if let Some(asked) = &network.demand {
+            writeln!(f, "  {} {}", asked.description, question.health.words())?;
         }
         write!(f, "Design: {}\nInventory: {}\n{network}", network.design.word, network.inventory.word())
     }
