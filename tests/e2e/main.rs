@@ -14,6 +14,7 @@ mod damage;
 mod erasure;
 mod eval;
 mod evidence;
+mod fabric;
 mod fleet;
 mod frozen;
 mod harness;

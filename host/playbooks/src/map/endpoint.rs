@@ -116,7 +116,10 @@ fn nodes_at(site: &str, inventory: &Inventory) -> Vec<String> {
 /// Hosts if there are any; otherwise routers' own subnets, or else their loopbacks, or else their links.
 pub fn endpoints_among(nodes: &[String], map: &Map, ipv6: bool) -> Vec<Endpoint> {
     let rank = |port: &Port| match map.is_router(&port.node) {
-        false if !map.members(port).is_empty() => 0,
+        _ if map.is_for_management(port) => 5,
+        false if !map.members(port).is_empty() || map.gateways(port.address()).iter().any(|it| it.vrf != "default") => {
+            0
+        }
         false if !port.is_single() && map.ports_of(&port.node).all(|own| map.members(own).is_empty()) => 0,
         _ if port.is_single() => 2,
         _ if port.dialled => 4,

@@ -276,6 +276,13 @@ impl Map {
         port.is_lan() && self.is_router(&port.node) && twins.into_iter().any(|it| self.is_router(&it.node))
     }
 
+    /// Whether the port shares a subnet with a switch's management port.
+    pub fn is_for_management(&self, port: &Port) -> bool {
+        let is_named =
+            |name: &str| ["mgmt", "management"].iter().any(|stem| name.to_ascii_lowercase().starts_with(stem));
+        self.every_port().any(|it| it.subnet() == port.subnet() && (is_named(&it.interface) || is_named(&it.vrf)))
+    }
+
     pub fn is_switch(&self, node: &str) -> bool {
         self.switches.contains(node)
     }

@@ -127,9 +127,11 @@ impl Model<'_> {
             if search.has_arrived(&way)? {
                 found.push(way);
             } else {
-                let length = way.length + 1;
                 let onward = if way.is_leaving { search.leave(way)? } else { search.enter(way)? };
-                pending.extend(onward.into_iter().map(|way| Way { length, ..way }));
+                for way in onward {
+                    let place = pending.partition_point(|other| other.length <= way.length + 1);
+                    pending.insert(place, Way { length: way.length + 1, ..way });
+                }
             }
         }
         Ok(found)
@@ -443,6 +445,7 @@ impl Search<'_> {
                     );
                 }
                 if way.cost <= self.budget {
+                    way.length += 2;
                     way.legs.push(Leg::Tunnel {
                         near: Box::new(near.clone()),
                         far: far.clone(),

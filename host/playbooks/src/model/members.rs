@@ -99,9 +99,14 @@ impl Model<'_> {
                 }
                 _ if is_switch && self.map.has_address(&side) => continue,
                 (_, Some(row), _) => (row.bridge.as_ref(), known(row), false),
-                _ if (is_switch && is_free) || (is_unread && (is_free || port.is_served())) => {
-                    (None, Vlans::Unread, false)
+                // With no row for it, only a MAC learned there tells a switch's port from a routed, unnumbered one.
+                _ if is_switch => {
+                    match is_free && self.tables.stations(node)?.iter().any(|it| side.is_at_port(&it.interface)) {
+                        true => (None, Vlans::Unread, false),
+                        false => continue,
+                    }
                 }
+                _ if is_unread && (is_free || port.is_served()) => (None, Vlans::Unread, false),
                 _ if is_free && port.master.as_ref().is_none_or(|_| is_served) && !port.is_served() => {
                     (None, Vlans::Ignored, true)
                 }

@@ -255,6 +255,15 @@ impl Search<'_, '_> {
                 break;
             }
         }
+        // The other half of a LAG may be on a second switch.
+        for (port, _) in hunt.edges.clone().iter().filter(|(port, _)| is_lag(&port.interface)) {
+            let seen =
+                self.scene.read(&port.device, "neighbors", "to see whether two switches are a pair").await.facts();
+            let named = seen.iter().filter_map(neighbor_in).filter_map(|it| it.node(&self.names).map(str::to_owned));
+            let peers = self.scene.offering(&distinct(named), "mlag").await;
+            self.ask(&peers[..peers.len().min(FIRST_BATCH)], &mut hunt).await;
+            self.follow(&mut hunt).await;
+        }
         // A host on a routed port is in no MAC table.
         if let Some(entry) = entry.filter(|entry| hunt.holders.is_empty() && entry.text("interface").is_some())
             && self.owns(&entry.node, &mut hunt).await.is_none()

@@ -25,7 +25,9 @@ pub(crate) async fn place(
             scene.map.ports_in(node, wanted).next().is_none() && is_cabled_into(scene, node, wanted).await;
         let vrf = if is_customer { DEFAULT_VRF } else { wanted };
         let own = scene.map.ports_in(node, vrf).filter(|port| !is_link_local(port.address()));
-        let best = own.min_by_key(|port| (port.address().is_ipv6() != ipv6, port.management, !port.is_single()));
+        let best = own.min_by_key(|port| {
+            (port.address().is_ipv6() != ipv6, port.management || scene.map.is_for_management(port), !port.is_single())
+        });
         let best = best.ok_or_else(|| format!("No address of {node}{} is known.", inside(vrf)))?;
         return Ok((vec![Position::sending_from(best)], best.address()));
     };

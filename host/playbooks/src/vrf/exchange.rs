@@ -130,7 +130,49 @@ async fn examine_exchange(
         }
     }
     let causes = compare_settings(scene, pair, scopes).await;
-    if causes.is_empty() { examine_sessions(scene, pair, family).await } else { causes }
+    let causes = if causes.is_empty() { examine_sessions(scene, pair, family).await } else { causes };
+    if causes.is_empty() { examine_reflectors(scene, pair, family).await } else { causes }
+}
+
+/// An internal neighbour of both passes routes between them only if one is its client.
+async fn examine_reflectors(scene: &mut Scene<'_>, pair: [&String; 2], family: &str) -> Vec<Cause> {
+    let own = bgp_peers(scene, pair[1]).await;
+    let relays = distinct(own.iter().filter(|peer| carries(peer, family)).filter_map(|peer| peer_node(scene, peer)));
+    let mut causes = Vec::new();
+    for relay in relays.iter().take(MAX_RELAYS) {
+        let mut views = bgp_peers(scene, relay).await;
+        views.retain(|view| peer_node(scene, view).is_some_and(|node| pair.contains(&&node)));
+        let are_internal = views.len() > 1
+            && views
+                .iter()
+                .all(|it| it.integer("local_as").is_some() && it.integer("local_as") == it.integer("remote_as"));
+        let settings = scene.read(relay, "routing_config", "to see whether it reflects routes").await;
+        let is_client = |setting: &Fact| {
+            setting.is("name", "route-reflector-client")
+                && setting.text("family").is_some_and(|own| own.contains(family))
+                && views.iter().any(|it| [it.text("neighbor"), it.text("group")].contains(&setting.text("neighbor")))
+        };
+        if !are_internal || !settings.is_complete() || settings.facts().iter().any(is_client) {
+            return Vec::new();
+        }
+        let summary = format!(
+            "{relay} has internal sessions with {} and {}, and neither is its route-reflector client for {}.",
+            pair[0],
+            pair[1],
+            family.to_uppercase()
+        );
+        let shown = views.iter().filter_map(|it| {
+            it.shows(&["remote_as"], format!("{relay} has {} as an internal neighbour.", it.word("neighbor")))
+        });
+        let cause = Cause::new(
+            relay,
+            FaultKind::VpnRouteMissing,
+            summary,
+            format!("Make them clients of {relay} in that family."),
+        );
+        causes.push(cause.at(Stage::Advertisement).shown_by(shown));
+    }
+    doubted(causes)
 }
 
 /// Two routers that trade routes have the same settings for it, so what only one has, the other lacks.
