@@ -29,5 +29,5 @@ async fn paths_cross_both_leaves_of_each_pair_and_the_underlay_between_them() {
     assert_eq!(crossed(&site, "10.60.30.11", "10.60.30.1").await, "app1 lf1 lf2", "the nearest anycast gateways");
 
     let found = site.run(&["locate", "10.60.30.21", "--json"]).await.expect(0).json().remove(0);
-    assert_eq!(devices(&[&found["locations"]]), "lf3 lf4");
+    assert_eq!((&found["device"], devices(&[&found["others"]])), (&"lf3".into(), "lf4".to_owned()));
 }

@@ -270,10 +270,19 @@ mod tests {
     }
 
     #[test]
-    fn every_kind_of_fault_has_a_scenario_and_names_are_unique() {
+    fn every_kind_of_fault_has_a_scenario_or_a_case_and_names_are_unique() {
         let scenarios = Scenario::all().iter().chain(crate::simulated::scenarios());
         let covered: BTreeSet<FaultKind> = scenarios.flat_map(Scenario::kinds).collect();
-        let missing: Vec<_> = FaultKind::ALL.iter().filter(|kind| !covered.contains(kind)).collect();
+        // The lab makes these only in generated networks, which know no kinds.
+        let cases = [
+            include_str!("../../playbooks/tests/playbooks/beneath.rs"),
+            include_str!("../../playbooks/tests/playbooks/services.rs"),
+            include_str!("../../playbooks/tests/playbooks/slowness.rs"),
+        ];
+        let is_expected =
+            |kind: &FaultKind| *kind != FaultKind::Other && cases.iter().any(|case| case.contains(kind.word()));
+        let missing: Vec<_> =
+            FaultKind::ALL.iter().filter(|kind| !covered.contains(kind) && !is_expected(kind)).collect();
         assert_eq!(missing, [&FaultKind::Other]);
         let names: BTreeSet<&String> = Scenario::all().iter().map(|scenario| &scenario.name).collect();
         assert_eq!(names.len(), Scenario::all().len());

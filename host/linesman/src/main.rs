@@ -42,7 +42,9 @@ fn main() -> ExitCode {
     }
     let Cli { site, url, ca_file, command } = Cli::parse();
     start_logging(matches!(command, Command::Serve(_)));
-    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    // A fault under a session under a tunnel nests the procedures deeper than the default stack holds, when unoptimised.
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(command.run(&Context::new(site).or_remote(url, ca_file)));
         // A name lookup or a secret's command may still be blocking a thread, and nothing needs its answer.
         runtime.shutdown_background();

@@ -41,6 +41,15 @@ pub(crate) fn fault_kinds() -> Vec<&'static str> {
     FaultKind::ALL.iter().map(|kind| kind.word()).collect()
 }
 
+/// A small context is offered the start of a long list, and its last word, which stands for the rest. All are accepted.
+fn choices(mut words: Vec<&'static str>, small: bool) -> Vec<&'static str> {
+    const MOST: usize = 64;
+    if small && words.len() > MOST {
+        words.drain(MOST - 1..words.len() - 1);
+    }
+    words
+}
+
 fn offered(parameters: &[Parameter], small: bool) -> impl Iterator<Item = &Parameter> {
     parameters.iter().filter(move |parameter| !small || parameter.need != Need::Rare)
 }
@@ -52,7 +61,7 @@ pub(crate) fn schema(parameters: &[Parameter], text: &ToolText, small: bool) -> 
             Kind::Flag => json!({"type": "boolean"}),
             Kind::Count => json!({"type": "integer"}),
             Kind::Texts => json!({"type": "array", "items": {"type": "string"}}),
-            Kind::Choice(words) => json!({"type": "string", "enum": words()}),
+            Kind::Choice(words) => json!({"type": "string", "enum": choices(words(), small)}),
             Kind::Objects(inner) => json!({"type": "array", "items": schema(inner, text, small)}),
         };
         if let Some(description) = text.arguments.get(parameter.name) {
@@ -78,7 +87,9 @@ pub(crate) fn signature(parameters: &[Parameter], text: Option<&ToolText>, small
             Kind::Flag => ": true|false".into(),
             Kind::Count => ": integer".into(),
             Kind::Texts => ": [...]".into(),
-            Kind::Choice(words) if text.is_some() || words().len() < 8 => format!(": {}", words().join("|")),
+            Kind::Choice(words) if text.is_some() || words().len() < 8 => {
+                format!(": {}", choices(words(), small).join("|"))
+            }
             Kind::Choice(_) => String::new(),
             Kind::Objects(inner) => format!(": [{}]", signature(inner, text, small)),
         };

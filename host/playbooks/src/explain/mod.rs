@@ -87,7 +87,7 @@ async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchan
     let Some(last) = branch.steps.last() else { return Vec::new() };
     let Some(drop) = branch.drop() else { return routing::explain(scene, branch).await };
     if matches!(drop.why, Why::NoRoute(_) | Why::Discard(_)) && course.depth == crate::model::Depth::All {
-        let causes = tunnels::examine_missing_policy(scene, branch, drop).await;
+        let causes = Box::pin(tunnels::examine_missing_policy(scene, branch, drop)).await;
         if !causes.is_empty() {
             return causes;
         }
@@ -168,7 +168,7 @@ async fn explain_place(scene: &mut Scene<'_>, course: &Course, exchange: &Exchan
         | Why::Vlan(_)
         | Why::Unjoined(_)
         | Why::Tunnel(_)
-        | Why::Underlay(_) => return explain_drop(scene, drop, last.link()).await,
+        | Why::Underlay(_) => return Box::pin(explain_drop(scene, drop, last.link())).await,
         Why::NoLabel(..) => {
             let cause =
                 plain(FaultKind::LabelMissing, format!("Check LDP on {node}, and on the router before it.")).remove(0);

@@ -90,7 +90,8 @@ pub(super) async fn examine_silent_host(
         if let Some(heard) =
             probe(scene, shot, "to see whether another router hears the host").await.filter(|it| it.is_clean())
         {
-            let apart = super::vlans::examine_way(scene, Link { near: side.clone(), far: other.side() }).await;
+            let apart =
+                Box::pin(super::vlans::examine_way(scene, Link { near: side.clone(), far: other.side() })).await;
             if !apart.is_empty() {
                 return all_shown_by(apart, heard.observed());
             }
@@ -108,7 +109,7 @@ pub(super) async fn examine_silent_host(
             return doubted(causes);
         }
     }
-    let mut causes = super::examine_edges(scene, side).await;
+    let mut causes = Box::pin(super::examine_edges(scene, side)).await;
     if causes.iter().all(|cause| cause.grounds.unlikely) {
         causes.extend(examine_switches(scene, side).await);
     }

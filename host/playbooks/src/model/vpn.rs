@@ -20,7 +20,13 @@ impl Visit<'_> {
             return Ok(None);
         };
         let is_near = model.map.every_port_of(&node).any(|port| port.net.contains(&peer) && !port.is_single());
-        if vrf == "default" || is_near || crate::map::is_link_local(peer) {
+        // Two edge routers may be neighbours, and their tables need not show the labels.
+        let is_edge = |port: &&crate::map::Port| model.map.ports_in(&port.node, &vrf).next().is_some();
+        let is_vpn = route.protocol == "bgp"
+            && self.labels.is_empty()
+            && model.map.ports_in(&node, &vrf).all(|port| !port.net.contains(&peer))
+            && model.map.owners(peer).iter().any(is_edge);
+        if vrf == "default" || (is_near && !is_vpn) || crate::map::is_link_local(peer) {
             return Ok(None);
         }
         if model.map.owners_in_any_vrf(peer).is_empty() && !model.map.has_sought(peer, &node) {

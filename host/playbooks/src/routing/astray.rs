@@ -29,7 +29,7 @@ pub async fn explain(scene: &mut Scene<'_>, branch: &Branch) -> Vec<Cause> {
         .rfind(|step| scene.map.joins_subnets(&step.at.node))
         .is_some_and(|it| it.at.vrf != "default");
     if in_vrf {
-        return crate::vrf::explain_in_vrf(scene, branch).await;
+        return Box::pin(crate::vrf::explain_in_vrf(scene, branch)).await;
     }
     if let Some(cause) = examine_lost_vrf(scene, branch) {
         return vec![cause];

@@ -61,6 +61,37 @@ async fn native_vlans_that_differ_are_laid_on_both_ends_and_not_on_the_port_that
     assert_eq!(found, ["s1 native-vlan-mismatch medium", "s2 native-vlan-mismatch medium"]);
 }
 
+#[tokio::test]
+async fn a_hosts_port_that_became_a_trunk_is_named() {
+    let mut net = campus();
+    net.edit("s2", "switchports", "p1 mode=access access_vlan=10", "p1 mode=trunk allowed_vlans=10,20");
+    assert_eq!(net.finds(ASKED).await, ["s2 port-mode-mismatch high"]);
+}
+
+#[tokio::test]
+async fn one_isolated_port_stops_nothing_and_two_do() {
+    let mut net = campus();
+    net.set("s1", "bridge_ports", "interface=p1 state=forwarding isolated=true");
+    assert!(!net.finds(ASKED).await.concat().contains("isolated"));
+    net.add("s1", "bridge_ports", "interface=up state=forwarding isolated=true");
+    assert_eq!(net.finds(ASKED).await, ["s1 port-isolated high"]);
+}
+
+#[tokio::test]
+async fn a_mac_that_moves_and_moves_back_is_named_when_probes_are_lost() {
+    let mut net = campus();
+    let on = |port: &str| format!("mac=02:00:00:00:00:0b vlan=10 interface={port}");
+    net.edit("b1", "interfaces", "name=e0", "name=e0 mac=02:00:00:00:00:0b").answers("a1", "10.0.0.3", 25).set(
+        "s2",
+        "mac",
+        &on("p1"),
+    );
+    for port in ["p2", "p1", "p2", "p1"] {
+        net.then("s2", "mac", &on(port));
+    }
+    assert_eq!(net.finds(ASKED).await, ["s2 mac-flapping medium"]);
+}
+
 /// The campus, with VXLAN between its switches in place of the trunk.
 fn stretched() -> Net {
     let mut net = campus();
@@ -91,6 +122,48 @@ async fn vteps_that_disagree_on_the_vni_are_both_named() {
     let mut net = stretched();
     net.edit("s2", "vnis", "vni=100", "vni=101");
     assert_eq!(net.finds(ASKED).await, ["s1 vni-mismatch medium", "s2 vni-mismatch medium"]);
+}
+
+#[tokio::test]
+async fn a_static_flood_list_that_lacks_the_far_vtep_is_named() {
+    let mut net = stretched();
+    net.set("s1", "vxlan_peers", "");
+    assert_eq!(net.finds(ASKED).await, ["s1 vtep-missing high"]);
+}
+
+/// Both sites are in the VRF `red`, which a label carries across the link between the routers.
+fn under_labels() -> Net {
+    let mut net = Net::two_sites();
+    for (own, other) in [(1, 2), (2, 1)] {
+        let router = &format!("r{own}");
+        net.edit(router, "addresses", "interface=lan0", "interface=lan0 vrf=red");
+        net.edit(router, "routes", "interface=lan0", "interface=lan0 vrf=red");
+        net.edit(router, "routes", "protocol=bgp", &format!("protocol=bgp vrf=red labels=8{other},"));
+        net.add(router, "mpls_labels", &format!("label=8{own} vrf=red"));
+    }
+    net
+}
+
+#[tokio::test]
+async fn a_flow_takes_its_vrf_from_its_source_and_follows_its_label() {
+    let mut net = under_labels();
+    assert_eq!(net.finds("Can h1 ping h2?").await, ["healthy"]);
+    net.edit("r2", "mpls_labels", "label=82", "label=99").answers("h1", "10.2.0.9", 0);
+    assert_eq!(net.finds("h1 cannot ping h2").await, ["r2 label-missing medium", "r1 label-missing medium"]);
+}
+
+#[tokio::test]
+async fn a_route_that_a_vrf_lacks_is_laid_on_the_two_edges_if_nothing_explains_it() {
+    let mut net = under_labels();
+    net.withdraw("r1");
+    assert_eq!(net.finds("h1 cannot ping h2").await, ["r1 vpn-route-missing medium", "r2 vpn-route-missing medium"]);
+}
+
+#[tokio::test]
+async fn a_key_that_differs_is_laid_on_both_ends() {
+    let mut net = over_wireguard();
+    net.edit("r2", "tunnels", "peer_identity=key1", "peer_identity=key9");
+    assert_eq!(net.finds(LOSS).await, ["r1 tunnel-key-mismatch medium", "r2 tunnel-key-mismatch medium"]);
 }
 
 fn over_wireguard() -> Net {
