@@ -30,7 +30,7 @@ static STANDARD: Words = Words::of(
     synchronized system table target throw time to_address to_port topology_changes total ttl_security_hops tx_alarm
     tx_bps tx_bytes tx_dbm tx_drops tx_errors tx_packets type uptime uptime_seconds usable used valid value version
     vlan vlan_name vni vrf weight
-    label labels names",
+    label labels names domains status",
 );
 
 /// The standard name that this one misses by one keystroke. A plugin may have names of its own, so all others pass.

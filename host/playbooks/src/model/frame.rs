@@ -419,10 +419,11 @@ impl Search<'_> {
         let table = model.tables.vxlan_peers(&node)?;
         let peers: Vec<IpAddr> = table.iter().filter(|peer| peer.serves(near)).map(|peer| peer.address).collect();
         let floods_to_all = !table.is_whole() || peers.iter().any(IpAddr::is_multicast);
+        let may_be_vtep = |other: &str| model.map.joins_subnets(other) || model.map.cables_of(other).len() > 1;
         let mut others = model.map.surveyed.clone();
         others.retain(|other| {
             let is_peer = peers.iter().any(|peer| model.map.owns(other, *peer));
-            *other != node && (is_peer || (floods_to_all || way.cost < self.budget) && model.map.joins_subnets(other))
+            *other != node && (is_peer || (floods_to_all || way.cost < self.budget) && may_be_vtep(other))
         });
         let mut onward = Vec::new();
         for other in others {
