@@ -326,7 +326,8 @@ impl Search<'_> {
             let is_apart = out.bridge.is_some() && into.bridge.is_some() && out.bridge != into.bridge;
             // A VTEP sends nothing from one tunnel into another.
             let are_tunnels = [into, out].iter().all(|it| matches!(it.role, Role::Tunnel(_)));
-            out.name != into.name && !is_apart && !are_tunnels && !(into.is_loose && out.is_loose)
+            let are_loose = into.is_loose && out.is_loose;
+            out.name != into.name && !is_apart && !are_tunnels && !are_loose
         };
         for way in Self::classify(into, Way { is_on_bad_cable: false, ..way }) {
             for out in members.bridged.iter().filter(is_together) {

@@ -81,7 +81,7 @@ impl Model<'_> {
 
         let mut bridged = Vec::new();
         let is_bundled = |name: &str| bundles.iter().any(|(port, _)| same_port(port, name));
-        for port in interfaces.iter().filter(|it| !is_bundled(&it.name) && !(is_switch && is_tunnel(it))) {
+        for port in interfaces.iter().filter(|it| !(is_bundled(&it.name) || is_switch && is_tunnel(it))) {
             let row = rows.iter().find(|row| same_port(&row.interface, &port.name));
             let known = |row: &Switchport| Vlans::Known(Box::new(row.clone()));
             let bridge = if port.is_bridge { Some(port) } else { named(&port.master).filter(|it| it.is_bridge) };

@@ -200,7 +200,8 @@ async fn compare_settings(scene: &mut Scene<'_>, pair: [&String; 2], scopes: [Sc
         )
     };
     let (sent, taken) = (targets(&exported), targets(&imported));
-    if !(sent.is_empty() && taken.is_empty()) && !sent.iter().any(|it| taken.contains(it)) {
+    let are_automatic = sent.is_empty() && taken.is_empty();
+    if !are_automatic && !sent.iter().any(|it| taken.contains(it)) {
         let usual =
             [targets(&named(&sender, "route-target-import")), targets(&named(&receiver, "route-target-export"))]
                 .concat();
