@@ -71,7 +71,7 @@ pub(super) fn tunnel_shown(fault: &TunnelFault) -> Option<Observation> {
         }
         _ => "peer",
     };
-    fault.own.shows(&[value, "tunnel_destination", "interface"], tunnel_sentence(fault))
+    fault.own.shows(&[value, "tunnel_destination", "selectors", "interface"], tunnel_sentence(fault))
 }
 
 pub(super) fn explain_tunnel(fault: &TunnelFault) -> Vec<Cause> {

@@ -164,6 +164,14 @@ impl Visit<'_> {
                 self.cannot_judge(&out.node, Stage::Link, None);
                 return Ok(None);
             }
+            // It waits to be called, so what stops the other end's calls is the fault.
+            if let Some((caller, address)) = partner.as_ref().and_then(|it| Some((it, it.peer?))) {
+                let calls = self.carry_through(caller, address)?;
+                if !calls.receivers().contains(&out.node) {
+                    return Err(self.tunnel_drop(TunnelMistake::PeerAddress, &caller.fact, Some(&near.fact)));
+                }
+                self.compare_ends(caller, near, Some(calls.course.packet))?;
+            }
             return Err(self.tunnel_drop(
                 TunnelMistake::NoPeerAddress,
                 &near.fact,
@@ -174,17 +182,7 @@ impl Visit<'_> {
         if near.source.is_some_and(|source| !is_own(&out.node, source)) {
             return Err(self.tunnel_drop(TunnelMistake::SourceAddress, &near.fact, None));
         }
-        let (kind, headers) = match near.kind.as_str() {
-            "wireguard" => (Kind::Udp, WIREGUARD_HEADERS),
-            "gre" => (GRE, if near.fact.values.contains_key("tunnel_id") { 8 } else { 4 }),
-            "ipsec" => (ESP, ESP_HEADERS),
-            _ => (IPIP, 0),
-        };
-        let (source_port, destination_port) = (near.fact.number("port"), near.fact.number("peer_port"));
-        let outer = Packet { source_port, destination_port, ..Packet::new(kind, peer, peer) };
-        let from =
-            Position { vrf: near.fact.text("vrf").unwrap_or("default").to_owned(), ..Position::sender(&out.node) };
-        let carried = self.carry(format!("the tunnel {}", near.interface), from, near.source, outer, headers);
+        let carried = self.carry_through(near, peer);
         let Some(far) = partner else {
             let receiver = carried?.receivers().pop();
             return match receiver {
@@ -222,8 +220,24 @@ impl Visit<'_> {
         Ok(Some(vec![Position { vrf, interface: Some(side.interface), ..Position::sender(&node) }]))
     }
 
-    /// `arrived` is the outer packet as it reaches the far end, if it could be followed there.
-    fn check_far_end(&self, near: &Tunnel, far: &Tunnel, arrived: Option<Packet>) -> Result<(), Stop> {
+    fn carry_through(&mut self, near: &Tunnel, peer: IpAddr) -> Result<Carriage, Stop> {
+        let (kind, headers) = match near.kind.as_str() {
+            "wireguard" => (Kind::Udp, WIREGUARD_HEADERS),
+            "gre" => (GRE, if near.fact.values.contains_key("tunnel_id") { 8 } else { 4 }),
+            "ipsec" => (ESP, ESP_HEADERS),
+            _ => (IPIP, 0),
+        };
+        let (source_port, destination_port) = (near.fact.number("port"), near.fact.number("peer_port"));
+        let outer = Packet { source_port, destination_port, ..Packet::new(kind, peer, peer) };
+        let from = Position {
+            vrf: near.fact.text("vrf").unwrap_or("default").to_owned(),
+            ..Position::sender(&near.fact.node)
+        };
+        self.carry(format!("the tunnel {}", near.interface), from, near.source, outer, headers)
+    }
+
+    /// The settings that both ends must share.
+    fn compare_ends(&self, near: &Tunnel, far: &Tunnel, arrived: Option<Packet>) -> Result<(), Stop> {
         let value = |row: &Tunnel, name: &str| row.fact.values.contains_key(name).then(|| row.fact.word(name));
         let is_port_kept = arrived.is_some_and(|it| it.destination_port == near.fact.number("peer_port"));
         let pairs = [
@@ -233,12 +247,6 @@ impl Visit<'_> {
             ("identity", "peer_identity"),
             ("peer_port", "port"),
         ];
-        let source = self.step.left.source;
-        let rows = self.model.tables.tunnels(&far.fact.node)?;
-        let longest = rows.iter().filter(|it| it.interface == far.interface).filter_map(|it| it.selects(source)).max();
-        if far.is_selective() && longest.is_none() {
-            return Err(self.tunnel_drop(TunnelMistake::Unselected(source), &far.fact, None));
-        }
         for (own, theirs) in pairs.into_iter().filter(|(own, _)| *own != "peer_port" || is_port_kept) {
             let theirs =
                 if own == "tunnel_id" && value(far, "peer_tunnel_id").is_some() { "peer_tunnel_id" } else { theirs };
@@ -247,6 +255,18 @@ impl Visit<'_> {
                 return Err(self.tunnel_drop(TunnelMistake::Differs(own, theirs), &near.fact, Some(&far.fact)));
             }
         }
+        Ok(())
+    }
+
+    /// `arrived` is the outer packet as it reaches the far end, if it could be followed there.
+    fn check_far_end(&self, near: &Tunnel, far: &Tunnel, arrived: Option<Packet>) -> Result<(), Stop> {
+        let source = self.step.left.source;
+        let rows = self.model.tables.tunnels(&far.fact.node)?;
+        let longest = rows.iter().filter(|it| it.interface == far.interface).filter_map(|it| it.selects(source)).max();
+        if far.is_selective() && longest.is_none() {
+            return Err(self.tunnel_drop(TunnelMistake::Unselected(source), &far.fact, None));
+        }
+        self.compare_ends(near, far, arrived)?;
         if let Some(outer) = arrived.filter(|_| !far.is_selective()) {
             if far.source.is_some_and(|own| own != outer.destination) {
                 let is_own = far.source.is_some_and(|it| self.model.map.owns(&far.fact.node, it));

@@ -104,7 +104,7 @@ impl Visit<'_> {
         let is_cable = self.model.map.across(&link.near).is_some_and(|far| far.is_at(&link.far));
         let ways = match is_cable || !self.may_be_switched(link)? {
             true => Vec::new(),
-            false => self.model.ways(&link.near, std::slice::from_ref(&link.far))?,
+            false => self.ways_across(link)?,
         };
         if ways.is_empty() {
             self.check_port(&link.far)?;
@@ -122,6 +122,16 @@ impl Visit<'_> {
         }
         self.check_port(&link.far)?;
         self.check_size(link, [&link.near, &link.far])
+    }
+
+    /// A sender in the wrong VLAN meets an obstacle at every port, which may be too many to find its way by.
+    fn ways_across(&self, link: &Link) -> Result<Vec<Way>, Need> {
+        let mut ways = self.model.ways(&link.near, std::slice::from_ref(&link.far))?;
+        if ways.is_empty() {
+            ways = self.model.ways(&link.far, std::slice::from_ref(&link.near))?;
+            ways.retain(|way| !way.obstacles.is_empty());
+        }
+        Ok(ways)
     }
 
     /// Whether it is worth looking for the cables between two interfaces.

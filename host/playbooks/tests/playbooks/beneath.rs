@@ -204,3 +204,18 @@ async fn a_tunnel_whose_far_end_is_routed_into_itself_ends_the_search() {
     let found = net.finds(LOSS).await;
     assert!(found.iter().all(|cause| cause.starts_with("r1 ")), "{found:?}");
 }
+
+#[tokio::test]
+async fn a_hub_that_was_never_called_is_cleared_when_a_filter_stops_the_calls() {
+    let mut net = over_wireguard();
+    net.edit("r1", "tunnels", "peer=10.0.0.2 ", "");
+    net.filters("r2-sh", &["chain=out hook=output protocol=udp destination_port=51820 action=drop"]);
+    assert_eq!(net.finds(LOSS).await, ["r2 filter-port high"]);
+}
+
+#[tokio::test]
+async fn a_sender_in_a_vlan_that_no_trunk_carries_is_found_from_the_far_end() {
+    let mut net = campus();
+    net.edit("s1", "switchports", "p1 mode=access access_vlan=10", "p1 mode=access access_vlan=99");
+    assert_eq!(net.finds(ASKED).await, ["s1 wrong-access-vlan high"]);
+}
