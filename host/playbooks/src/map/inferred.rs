@@ -2,7 +2,7 @@
 
 use linesman_core::symptom::Routing;
 
-use super::{Link, Side, learn_addresses};
+use super::{Link, Side, learn_addresses, names_in};
 use crate::routing::{bgp_peers, read_protocol};
 use crate::scene::Scene;
 
@@ -42,7 +42,7 @@ async fn sightings(scene: &mut Scene<'_>, node: &str) -> Vec<(Side, String)> {
     let named = |name: &str| Some(inventory.row_or_node(name).ok()?.node().to_owned()).filter(|far| far != node);
     for side in loose_ports(scene, node).await {
         let description = scene.interface(&side).await.map(|it| it.word("description")).unwrap_or_default();
-        let mut far = description.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).find_map(named);
+        let mut far = names_in(&description).find_map(named);
         let is_unnumbered = scene.map.port_at(&side).is_none_or(super::Port::is_single);
         if is_unnumbered && scene.map.is_router(node) {
             let mut seen = scene.read(node, "arp", "to see who is at the far end of its links").await.facts();

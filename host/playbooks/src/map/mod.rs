@@ -298,8 +298,7 @@ impl Map {
 
     /// The node that a port's description names.
     pub fn named_in(&self, description: &str) -> Option<&String> {
-        let mut words = description.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
-        words.find_map(|word| self.surveyed.iter().find(|node| node.eq_ignore_ascii_case(word)))
+        names_in(description).find_map(|word| self.surveyed.iter().find(|node| node.eq_ignore_ascii_case(word)))
     }
 
     pub fn every_port(&self) -> impl Iterator<Item = &Port> {
@@ -500,6 +499,11 @@ impl Map {
         }
         links
     }
+}
+
+/// The words of a port's description that may each be a device's name.
+fn names_in(description: &str) -> impl Iterator<Item = &str> {
+    description.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c))
 }
 
 pub fn is_link_local(address: IpAddr) -> bool {

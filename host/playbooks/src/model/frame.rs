@@ -153,17 +153,6 @@ impl Way {
         let side = Side::new(&port.fact.node, &port.interface);
         self.past(side, Why::Vlan(vec![VlanFault { port: port.clone(), vlan, what, opposite }]), 1)
     }
-
-    fn past_cable(mut self, why: Option<Why>) -> Self {
-        match why.filter(|_| !self.is_on_bad_cable) {
-            Some(why) => {
-                self.is_on_bad_cable = true;
-                let side = self.end.clone();
-                self.past(side, why, 1)
-            }
-            None => self,
-        }
-    }
 }
 
 impl Search<'_> {
@@ -198,6 +187,12 @@ impl Search<'_> {
         }
     }
 
+    fn past_port(&self, members: &Members, way: Way) -> Result<Way, Need> {
+        let Some(why) = self.hitch(members, &way.end)?.filter(|_| !way.is_on_bad_cable) else { return Ok(way) };
+        let side = way.end.clone();
+        Ok(Way { is_on_bad_cable: true, ..way }.past(side, why, 1))
+    }
+
     /// What is wrong with a port as the end of a cable.
     fn hitch(&self, members: &Members, side: &Side) -> Result<Option<Why>, Need> {
         if let Some(port) = members.interface(&side.interface).filter(|port| port.is_down) {
@@ -213,7 +208,7 @@ impl Search<'_> {
 
     fn leave(&mut self, way: Way) -> Result<Vec<Way>, Need> {
         let (members, name) = (self.members(&way.end.node)?, way.end.interface.clone());
-        let way = way.clone().past_cable(self.hitch(&members, &way.end)?);
+        let way = self.past_port(&members, way)?;
         if let Some(own) = members.member(&name).filter(|it| matches!(it.role, Role::Local)) {
             return self.flood(&members, own, way);
         }
@@ -247,7 +242,7 @@ impl Search<'_> {
 
     fn enter(&mut self, way: Way) -> Result<Vec<Way>, Need> {
         let (members, name) = (self.members(&way.end.node)?, way.end.interface.clone());
-        let way = way.clone().past_cable(self.hitch(&members, &way.end)?);
+        let way = self.past_port(&members, way)?;
         if let Some(lag) = members.lag_of(&name) {
             return Ok(vec![way.at(lag, false, way.tag)]);
         }
@@ -416,7 +411,7 @@ impl Search<'_> {
     /// To the VTEPs that this one floods to, or at a cost to any other.
     fn tunnel(&mut self, members: &Members, near: &Vni, way: Way) -> Result<Vec<Way>, Need> {
         let (model, node) = (self.model, way.end.node.clone());
-        let way = way.clone().past_cable(self.hitch(members, &way.end)?);
+        let way = self.past_port(members, way)?;
         let table = model.tables.vxlan_peers(&node)?;
         let peers: Vec<IpAddr> = table.iter().filter(|peer| peer.serves(near)).map(|peer| peer.address).collect();
         let floods_to_all = !table.is_whole() || peers.iter().any(IpAddr::is_multicast);
@@ -434,7 +429,7 @@ impl Search<'_> {
                 let peer = peers.iter().copied().find(|peer| model.map.owns(&other, *peer));
                 let mut way = Way { end: Side::new(&other, &member.name), sender: None, ..way.clone() };
                 let is_joined = far.vni == near.vni && far.port == near.port && (peer.is_some() || floods_to_all);
-                way = way.clone().past_cable(self.hitch(&theirs, &way.end)?);
+                way = self.past_port(&theirs, way)?;
                 if !is_joined
                     && !way.is_on_bad_cable
                     && !member.is_loose
