@@ -24,7 +24,7 @@ pub enum Part {
 }
 
 /// `None` as soon as the reply is plainly data.
-pub fn parts(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Option<Vec<Part>> {
+pub fn parts(lines: &[Line], meaning: impl Fn(usize) -> Option<Meaning>) -> Option<Vec<Part>> {
     let mut parts: Vec<Part> = Vec::new();
     // Under a table's column names, any line is a row.
     let mut in_table = false;
@@ -33,7 +33,7 @@ pub fn parts(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Optio
         let rule_within = |distance| lines.iter().skip(at + 1).take(distance).any(|line| is_rule(line.text));
         let part = if is_rule(line.text) {
             Part::Rule
-        } else if let Some(meaning) = meaning(line.text) {
+        } else if let Some(meaning) = meaning(at) {
             Part::Message(meaning)
         } else if is_legend(line, previous == Some(Part::Legend)) {
             Part::Legend

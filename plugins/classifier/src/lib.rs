@@ -6,6 +6,7 @@ mod cued;
 mod cues;
 mod json;
 mod layout;
+mod records;
 mod wording;
 
 use linesman_plugin::{Classifier, Context, Plugin, Problem, Reply, Verdict, export_classifier};
@@ -74,46 +75,80 @@ impl ReplyClassifier {
 
     fn classify_text(&self, command: &str, text: &str) -> Verdict {
         let lines: Vec<Line> = lines_of(text).take(HEAD_LINES).collect();
-        let meaning = |line: &str| self.wording.meaning(command, line);
+        let meaning = |at: usize| self.meaning_at(command, &lines, at);
         let pointer = lines.iter().take(LEADING_LINES + 1).position(|line| is_pointer(line.text));
-        let leading = lines.iter().filter(|line| !is_pointer(line.text) && !layout::is_rule(line.text));
-        let leading: Vec<_> = leading.take(LEADING_LINES).map(|line| (line.text, meaning(line.text))).collect();
+        let leading = (0..lines.len()).filter(|&at| !is_pointer(lines[at].text) && !layout::is_rule(lines[at].text));
+        let leading: Vec<_> = leading.take(LEADING_LINES).map(|at| (at, meaning(at))).collect();
         let short = lines.len() <= SHORT_REPLY;
 
-        let mut refusals = leading.iter().enumerate().filter(|(_, (_, meaning))| meaning.is_some_and(Meaning::refuses));
-        if let Some((at, (text, Some(meaning)))) = refusals.next() {
-            let after_records = leading[..at].iter().any(|(text, _)| layout::holds_values(text));
+        if let Some(&(at, Some(meaning))) = leading.iter().find(|(_, meaning)| meaning.is_some_and(Meaning::refuses)) {
+            let after_records =
+                leading.iter().any(|(above, _)| *above < at && layout::holds_values(lines[*above].text));
             let rest_is_prose = lines.iter().skip(1).all(|line| !layout::holds_values(line.text));
             let usage_follows = lines.iter().take(SHORT_REPLY).any(|line| wording::opens_usage(line.text));
             let whole = pointer.is_some() || usage_follows || !after_records && (short || rest_is_prose);
-            return if whole { meaning.rejection(text) } else { Verdict::Unclear };
+            return if whole { meaning.rejection(lines[at].text) } else { Verdict::Unclear };
         }
         if let Some(at) = pointer.filter(|_| short) {
             return Meaning::Rejected.rejection(lines.get(at + 1).map_or("^", |line| line.text));
         }
-        // The device began to answer and then gave up.
-        let trailing = text.rsplit('\n').map(str::trim).filter(|line| !line.is_empty()).take(TRAILING_LINES);
-        if trailing.filter_map(meaning).any(Meaning::refuses) {
+        if self.gives_up(command, text) {
             return Verdict::Unclear;
         }
         let may_be_denial = || {
             let is_log_line = |line: &Line| line.text.matches(':').count() > 2;
-            let hints = |line: &Line| meaning(line.text).is_none() && self.wording.hints_at_denial(line.text);
             let is_count = |line: &Line| line.text.starts_with(|c: char| c.is_ascii_digit());
             let is_record = |line: &Line| is_log_line(line) || is_count(line) || line.indent > 0 && lines.len() > 1;
-            lines.len() <= LEADING_LINES && lines.iter().any(|line| !is_record(line) && hints(line))
+            let hints = |at: usize| {
+                meaning(at).is_none()
+                    && self.wording.hints_at_denial(lines[at].text)
+                    && !records::is_statement_or_counter(&lines, at)
+                    && !is_quoted(command, &lines, at, |words| self.wording.hints_at_denial(words))
+            };
+            lines.len() <= LEADING_LINES && (0..lines.len()).any(|at| !is_record(&lines[at]) && hints(at))
         };
-        let judged =
-            |line: &str| leading.iter().find(|(text, _)| *text == line).map_or_else(|| meaning(line), |it| it.1);
+        let judged = |at: usize| leading.iter().find(|it| it.0 == at).map_or_else(|| meaning(at), |it| it.1);
         match weigh(&lines, judged) {
             Verdict::Data | Verdict::Empty if may_be_denial() => Verdict::Unclear,
             verdict => verdict,
         }
     }
+
+    /// What a line says where it stands.
+    fn meaning_at(&self, command: &str, lines: &[Line], at: usize) -> Option<Meaning> {
+        let meaning = self.wording.meaning(command, lines[at].text)?;
+        let is_quoted = || is_quoted(command, lines, at, |words| self.wording.meaning(command, words).is_some());
+        let is_record = match meaning {
+            Meaning::Rejected | Meaning::Denied | Meaning::Failed => is_quoted(),
+            Meaning::Unavailable | Meaning::Unclear => records::is_statement_or_counter(lines, at) || is_quoted(),
+            Meaning::Data | Meaning::Empty | Meaning::Heading | Meaning::Quoted => false,
+        };
+        Some(if is_record { Meaning::Quoted } else { meaning })
+    }
+
+    /// Whether the device began to answer and then gave up.
+    fn gives_up(&self, command: &str, text: &str) -> bool {
+        let start = text.rmatch_indices('\n').nth(HEAD_LINES).map_or(0, |(at, _)| at);
+        let lines: Vec<Line> = lines_of(&text[start..]).collect();
+        // An error in words that no rule knows counts only where it cannot be a field of the last record.
+        let is_pointed_at = lines.len() > SHORT_REPLY && lines.last().is_some_and(|line| is_pointer(line.text));
+        let follows_block = |at: usize| lines[at].indent == 0 && lines[..at].iter().any(|it| it.text.ends_with('{'));
+        let trailing = (0..lines.len()).rev().filter(|&at| !is_pointer(lines[at].text));
+        trailing.take(TRAILING_LINES).any(|at| match self.meaning_at(command, &lines, at) {
+            Some(Meaning::Failed) => is_pointed_at || follows_block(at),
+            meaning => meaning.is_some_and(Meaning::refuses),
+        })
+    }
+}
+
+/// Whether all that `alarms` finds in a line is text that the device only repeats.
+fn is_quoted(command: &str, lines: &[Line], at: usize, alarms: impl Fn(&str) -> bool) -> bool {
+    records::is_verbatim(command, lines, at)
+        || records::keywords_of(command, lines[at].text).is_some_and(|keywords| !alarms(&keywords))
 }
 
 /// Decides between records, bare headings and a message about the feature.
-fn weigh(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Verdict {
+fn weigh(lines: &[Line], meaning: impl Fn(usize) -> Option<Meaning>) -> Verdict {
     let Some(parts) = layout::parts(lines, meaning) else { return Verdict::Data };
     let said = |wanted: Meaning| lines.iter().zip(&parts).find(|(_, part)| **part == Part::Message(wanted));
     let has = |wanted: Part| parts.contains(&wanted);
@@ -134,6 +169,9 @@ fn weigh(lines: &[Line], meaning: impl Fn(&str) -> Option<Meaning>) -> Verdict {
     }
     if said(Meaning::Unclear).is_some() && (!has(Part::Record) || lines.len() <= 2) {
         return Verdict::Unclear;
+    }
+    if has(Part::Message(Meaning::Quoted)) {
+        return Verdict::Data;
     }
     let lists_nothing = has(Part::Columns) || has(Part::Legend) || said(Meaning::Empty).is_some();
     let only_headings = !has(Part::Prose) && !has(Part::Preamble);

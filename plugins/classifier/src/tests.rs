@@ -46,6 +46,39 @@ fn the_platforms_rules_come_first() {
 }
 
 #[test]
+fn an_error_with_a_time_is_a_record_only_in_a_log() {
+    let data = json!({"replies": {"denied": ["must be root"]}});
+    for entry in
+        ["2025-01-05T10:00:01+0000 r1", "Jan  5 10:00:01 r1", "000041: *Jan  5 10:00:01.113:", "[12345.678901]"]
+    {
+        let text = format!("{entry} frob failed, you must be root");
+        for command in ["journalctl -n 1", "show logging", "tail /var/log/messages"] {
+            assert_eq!(classify(&data, command, &text), Verdict::Data, "{command}: {text}");
+        }
+        assert!(matches!(classify(&data, "frob list", &text), Verdict::Rejected(_)), "{text}");
+        assert_eq!(classify(&data, "dmesg", &format!("{text}\ndmesg: you must be root")), Verdict::Unclear);
+    }
+    assert!(matches!(classify(&data, "show logging", "Since 10:00:01 you must be root"), Verdict::Rejected(_)));
+}
+
+#[test]
+fn names_and_comments_in_a_configuration_are_not_messages() {
+    let judged = |text: &str| classify(&json!({}), "show running-config | include x", text);
+    for text in [
+        "route-map INVALID deny 10",
+        "ip prefix-list drop-invalid seq 5 deny 192.0.2.0/24",
+        "description uplink is disabled",
+        "10 remark guests are not enabled",
+        "! this peer is not active\nrouter bgp 65001",
+    ] {
+        assert_eq!(judged(text), Verdict::Data, "{text}");
+    }
+    assert_eq!(judged("### ACCESS DENIED ###"), Verdict::Unclear);
+    assert_eq!(judged("configuration database cannot be read now"), Verdict::Unclear);
+    assert!(matches!(judged("access DENIED for user noc"), Verdict::Rejected(_)));
+}
+
+#[test]
 fn a_timestamp_is_noise_unless_it_was_asked_for() {
     let data = json!({"replies": {"noise": [r"^Fri Jan +\d+ [\d:.]+ UTC$"]}});
     assert_eq!(classify(&data, "show ospf neighbor", "Fri Jan  5 10:00:00.1 UTC\n"), Verdict::Empty);

@@ -20,6 +20,8 @@ pub enum Meaning {
     Unclear,
     Empty,
     Heading,
+    /// It has the words of an error, and the shape or the place of a record.
+    Quoted,
 }
 
 impl Meaning {
