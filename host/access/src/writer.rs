@@ -60,7 +60,8 @@ impl Reader {
     pub async fn plugin_of(&self, device: &Device) -> Result<std::sync::Arc<linesman_platforms::Platform>, Halt> {
         if let Some(outer) = &device.through {
             return Err(Halt::Stopped(format!(
-                "changes are not sent through the login of {outer}; give its node a row whose login is the {} command line",
+                "changes are not sent through the login of {outer}; propose it for {outer} itself, or give its node a \
+                 row whose login is the {} command line",
                 device.platform
             )));
         }

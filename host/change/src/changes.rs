@@ -212,9 +212,21 @@ impl Changes {
 #[async_trait]
 impl Proposer for Changes {
     async fn offers(&self, device: &str, operation: &str) -> bool {
-        let Some(device) = self.0.site.inventory.get(device) else { return false };
-        let platform = self.0.access.reader().plugin_of(device).await;
-        platform.is_ok_and(|it| it.changes().is_ok_and(|rules| rules.operations.contains_key(operation)))
+        let (inventory, reader) = (&self.0.site.inventory, self.0.access.reader());
+        let Some(device) = inventory.get(device) else { return false };
+        let mut able = Vec::new();
+        for row in inventory.rows_of(device.node()) {
+            if let Ok(platform) = reader.plugin_of(row).await
+                && platform.changes().is_ok_and(|rules| rules.operations.contains_key(operation))
+            {
+                let is_kernel =
+                    platform.description().parsed_operations.iter().any(|it| it == planning::kernel::ROUTES);
+                able.push((&row.name, is_kernel));
+            }
+        }
+        // A change in the kernel would leave the node's configuration saying otherwise.
+        let has_configuration = able.iter().any(|(_, is_kernel)| !is_kernel);
+        able.contains(&(&device.name, !has_configuration))
     }
 
     async fn propose(&self, proposal: Proposal, request: &Request) -> Result<ProposedChange, String> {

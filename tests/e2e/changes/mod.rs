@@ -3,5 +3,7 @@
 mod approvals;
 mod failures;
 #[cfg(feature = "lab")]
+mod kernel;
+#[cfg(feature = "lab")]
 mod live;
 pub mod router;

@@ -20,8 +20,12 @@ pub static ONE_LAB: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 impl Live {
     pub async fn up(scenario: &str) -> Self {
+        Self::up_with(scenario, &[]).await
+    }
+
+    pub async fn up_with(scenario: &str, options: &[&str]) -> Self {
         let site = TestSite::unpinned("name,host,platform\n", "");
-        let mut lab = site.command(&["lab", "up", scenario, "--seed", "5"]).spawn().unwrap();
+        let mut lab = site.command(&[&["lab", "up", scenario, "--seed", "5"], options].concat()).spawn().unwrap();
         if !first_line(&mut lab).await.starts_with("ready") {
             panic!("{}", Ran::ended(lab).await.stderr);
         }

@@ -4,6 +4,7 @@ use linesman_core::change::{Kind, Radius};
 use linesman_core::text::{abbreviates, one_line};
 use linesman_core::{Operation, Row};
 
+use super::kernel::{self, LEAST_IPV6_MTU};
 use super::sessions::{Support, vrf_resting_on};
 use super::{Asked, Sketch, Threat, fact, impossible, word};
 use crate::survey::{Obstacle, Survey};
@@ -50,7 +51,7 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
     let interrupts = is_up && matches!(kind, Kind::InterfaceDisable | Kind::InterfaceMtu);
     let mut reach = reach(kind, row);
     if kind == Kind::InterfaceDisable && is_up && reach.0 == Radius::Bounded {
-        match vrf_resting_on(survey, asked.device, Support::Interface(&name)).await {
+        match vrf_resting_on(survey, asked.router, Support::Interface(&name)).await {
             Ok(None) => {}
             Ok(Some(vrf)) => {
                 reach = (Radius::Unbounded, format!("{name} carries every BGP session that is up in the VRF {vrf}."));
@@ -61,6 +62,22 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
             Err(halt) => return Err(halt),
         }
     }
+    let (mut stacked, mut losses) = (Vec::new(), Vec::new());
+    if asked.is_kernel && matches!(kind, Kind::InterfaceDisable | Kind::InterfaceMtu) {
+        stacked = kernel::stacked_on(survey, asked, &name).await?;
+        let ends_ipv6 = wanted.parse().is_ok_and(|mtu: i64| mtu < LEAST_IPV6_MTU);
+        if kind == Kind::InterfaceDisable || ends_ipv6 {
+            for interface in stacked.iter().chain([&name]) {
+                losses.extend(kernel::lost_with(survey, asked, interface).await?);
+            }
+            losses.retain(|loss| kind == Kind::InterfaceDisable || loss.is_ipv6);
+        }
+    }
+    if !losses.is_empty() {
+        let names = Vec::from_iter(losses.iter().map(|loss| loss.name.as_str()));
+        reach.1 += &format!(" The kernel may delete {}, which no undo brings back.", names.join(" and "));
+    }
+    let still_there = losses.into_iter().map(|loss| loss.is_there);
     Ok(Sketch {
         apply,
         undo: Some(undo),
@@ -73,9 +90,9 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
             _ => format!("{name} has the description \"{wanted}\"."),
         },
         reach,
-        threat: interrupts.then(|| Threat::Interface { name: name.clone(), master: word(row, "master") }),
+        threat: interrupts.then(|| Threat::Interface { name: name.clone(), master: word(row, "master"), stacked }),
         state: vec![fact(row, &["name", "admin", "oper", "mtu", "description", "vrf", "master"])],
-        pre_checks: vec![about().with(attribute, present)],
+        pre_checks: [about().with(attribute, present)].into_iter().chain(still_there).collect(),
         effect: vec![about().with(attribute, wanted)],
         post_checks: must_be_up.then(|| about().with("oper", "up")).into_iter().collect(),
     })

@@ -12,7 +12,7 @@ use crate::survey::{Obstacle, Survey};
 
 /// What a change takes away or diverts.
 pub(super) enum Threat {
-    Interface { name: String, master: String },
+    Interface { name: String, master: String, stacked: Vec<String> },
     Route { prefix: IpNet, vrf: String },
     Filter(IpNet),
     Session { address: String, is_internal: bool, vrf: String },
@@ -65,8 +65,8 @@ async fn cut(
     }
     let addresses = survey.rows(device, &Operation::new("addresses")).await?;
     let dialled = addresses.iter().find(|row| own.is_some_and(|own| word(row, "address") == own.to_string()));
-    if let (Threat::Interface { name, .. }, Some(dialled)) = (threat, dialled)
-        && is_on(&word(dialled, "interface"), name)
+    if let (Threat::Interface { name, stacked, .. }, Some(dialled)) = (threat, dialled)
+        && (is_on(&word(dialled, "interface"), name) || stacked.contains(&word(dialled, "interface")))
     {
         return Ok(Some(format!("{name} has the address at which Linesman reaches {}.", device.name)));
     }
@@ -85,12 +85,13 @@ async fn cut(
                     && word(&route, "protocol") == "bgp"
                     && (*is_internal || word(&route, "next_hop") == *address)
             }
-            Threat::Interface { name, master } => {
+            Threat::Interface { name, master, stacked } => {
                 let neighbor = hop.unwrap_or(source).addr();
                 let out = leaving_by(&route, neighbor, &addresses)?;
                 let is_routed = addresses.iter().any(|row| word(row, "interface") == *name);
                 is_on(&out, name)
                     || *master == out
+                    || stacked.contains(&out)
                     || (!is_routed && carries(survey, device, name, out, neighbor, &vrf).await?)
             }
             Threat::Filter(_) => false,

@@ -2,6 +2,7 @@
 
 mod bgp;
 mod interface;
+pub(crate) mod kernel;
 pub(crate) mod management;
 mod prefix_list;
 mod route;
@@ -33,6 +34,9 @@ struct Sketch {
 /// One change on one device.
 struct Asked<'a> {
     device: &'a Device,
+    /// The row of its node that shows the routing protocols.
+    router: &'a Device,
+    is_kernel: bool,
     kind: Kind,
     operation: &'a Operation,
 }
@@ -54,7 +58,12 @@ pub(crate) async fn plan(
     let saving = match proposal.save {
         _ if !kind.configures() => Saving::Needless,
         _ if rules.always_saved => Saving::Always,
-        true if rules.save.is_empty() => return impossible(format!("{} has no lines to save", device.platform)),
+        true if rules.save.is_empty() => {
+            return impossible(format!(
+                "the platform {} has no lines to save, so a change lasts until {} restarts; propose it without saving",
+                device.platform, device.name
+            ));
+        }
         true => Saving::AfterChecks,
         false => Saving::No,
     };
@@ -68,7 +77,14 @@ pub(crate) async fn plan(
         }
     }
 
-    let asked = Asked { device, kind, operation: &proposal.operation };
+    let is_kernel = survey.gives_rows(&device.name, kernel::ROUTES).await?;
+    let asked = Asked {
+        device,
+        router: router_of(survey, site, device).await?,
+        is_kernel,
+        kind,
+        operation: &proposal.operation,
+    };
     let sketch = match kind {
         InterfaceEnable | InterfaceDisable | InterfaceMtu | InterfaceDescription => {
             interface::sketch(survey, &asked).await
@@ -108,6 +124,16 @@ pub(crate) async fn plan(
         scripts: survey.reader.scripts(device, id, &edit).await.map_err(Obstacle::Impossible)?,
         edit,
     })
+}
+
+/// A shell shows no BGP, though a change in it can end every session of the routing suite beside it.
+async fn router_of<'a>(survey: &Survey, site: &'a Site, device: &'a Device) -> Result<&'a Device, Halt> {
+    for row in [device].into_iter().chain(site.inventory.rows_of(device.node())) {
+        if survey.gives_rows(&row.name, "bgp").await? {
+            return Ok(row);
+        }
+    }
+    Ok(device)
 }
 
 impl Asked<'_> {

@@ -4,16 +4,20 @@ use linesman_core::change::{Kind, Radius};
 use linesman_core::{Operation, Row, Value};
 
 use super::sessions::{Support, vrf_resting_on};
-use super::{Asked, Sketch, Threat, fact, impossible, is_vast, prefix_of, taking, vrf_of, word};
+use super::{Asked, Sketch, Threat, fact, impossible, is_vast, kernel, prefix_of, taking, vrf_of, word};
 use crate::survey::{Obstacle, Survey};
 
 const WAY: [&str; 3] = ["next_hop", "interface", "discard"];
 const WHOLE: [&str; 4] = ["next_hop", "interface", "discard", "distance"];
+const RESTORED: [&str; 5] = ["next_hop", "interface", "discard", "distance", "origin"];
 
 pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Sketch, Obstacle> {
     let (text, vrf, device) = (asked.word("prefix"), asked.vrf(), &asked.device.name);
     let Some(prefix) = prefix_of(&text) else { return impossible(format!("{text} is not a prefix")) };
-    let read = asked.passing(Operation::new("static_routes"), &["vrf"]);
+    let read = match asked.is_kernel {
+        true => asked.passing(Operation::new(kernel::ROUTES), &["prefix", "vrf"]),
+        false => asked.passing(Operation::new("static_routes"), &["vrf"]),
+    };
     let mut routes = survey.rows(asked.device, &read).await?;
     routes.retain(|route| word(route, "prefix") == text && vrf_of(route) == vrf);
     if let Some(other) = routes.iter().map(|route| word(route, "other")).find(|other| !other.is_empty()) {
@@ -24,7 +28,7 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
 
     let adds = asked.kind == Kind::StaticRouteAdd;
     let bare = asked.passing(Kind::StaticRouteAdd.operation(), &["prefix", "vrf"]);
-    let add = if adds { to_add(asked, bare, &routes)? } else { taking(bare, to_remove(asked, &routes)?, &WHOLE) };
+    let add = if adds { to_add(asked, bare, &routes)? } else { taking(bare, to_remove(asked, &routes)?, &RESTORED) };
     let others = routes.len() - usize::from(!adds);
     let mut remove = Operation { arguments: add.arguments.clone(), ..Kind::StaticRouteRemove.operation() };
     if others == 0 {
@@ -34,7 +38,11 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
     let value = |name: &str| add.arguments.get(name).map(Value::to_string).unwrap_or_default();
     let discards = !value("discard").is_empty();
     let any = || asked.expect(&read).with("prefix", &text).with("vrf", &vrf);
-    let this = || WHOLE.iter().fold(any(), |it, name| it.with(name, value(name))).with("discard", discards);
+    // A kernel finds the interface for a next hop, and shows it as if it had been given.
+    let is_told = |name: &&str| !(asked.is_kernel && *name == "interface" && value(name).is_empty());
+    let this = || {
+        WHOLE.into_iter().filter(is_told).fold(any(), |it, name| it.with(name, value(name))).with("discard", discards)
+    };
     let (with, without) = (vec![this(), any().exactly(others + 1)], vec![this().exactly(0), any().exactly(others)]);
 
     let table = asked.passing(Operation::new("routes"), &["prefix", "vrf"]);
@@ -49,7 +57,7 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
         false => (Radius::Bounded, format!("The traffic to {text}, here and wherever static routes are passed on.")),
     };
     if !adds && !discards && others == 0 {
-        match vrf_resting_on(survey, asked.device, Support::Route(prefix, &vrf)).await {
+        match vrf_resting_on(survey, asked.router, Support::Route(prefix, &vrf)).await {
             Ok(None) => {}
             Ok(Some(_)) => {
                 reach = (Radius::Unbounded, format!("It leads to every BGP neighbour that is up in the VRF {vrf}."))
@@ -75,7 +83,8 @@ pub(super) async fn sketch(survey: &mut Survey, asked: &Asked<'_>) -> Result<Ske
             .collect(),
         pre_checks,
         effect,
-        post_checks: post_check.into_iter().collect(),
+        // On a kernel, the effect is already read from the table itself.
+        post_checks: post_check.filter(|_| !asked.is_kernel).into_iter().collect(),
     })
 }
 
@@ -100,6 +109,10 @@ fn to_remove<'a>(asked: &Asked<'_>, routes: &'a [Row]) -> Result<&'a Row, Obstac
     let (device, prefix) = (&asked.device.name, asked.word("prefix"));
     match routes.iter().filter(|route| asked.picks(route, &WHOLE)).collect::<Vec<_>>()[..] {
         [route] => Ok(route),
+        [] if asked.is_kernel => impossible(format!(
+            "{device} has no such static route for {prefix} in its kernel, unless a routing daemon holds it, where it \
+             must then be removed"
+        )),
         [] => impossible(format!("{device} has no such static route for {prefix} in its configuration")),
         _ => impossible(format!("{device} has several static routes for {prefix}; say which with next_hop or discard")),
     }

@@ -60,7 +60,9 @@ async fn needs(
     for way in ways(survey, device, &[neighbor], Some(vrf_of(peer))).await? {
         let (route, protocol) = (&way.route, word(&way.route, "protocol"));
         let is_lost = match support {
-            Support::Route(prefix, _) => protocol == "static" && prefix_of(&word(route, "prefix")) == Some(prefix),
+            Support::Route(prefix, _) => {
+                matches!(protocol.as_str(), "static" | "kernel") && prefix_of(&word(route, "prefix")) == Some(prefix)
+            }
             Support::Interface(_) => {
                 let hop = prefix_of(&word(route, "next_hop")).unwrap_or(neighbor).addr();
                 is_it(&leaving_by(route, hop, addresses)?)

@@ -187,6 +187,7 @@ impl Kind {
                 ("distance", Number(1, 255), Optional),
                 vrf,
                 ("only", Flag, Derived),
+                ("origin", Name, Derived),
             ],
             Self::PrefixListAdd => entry(Required),
             Self::PrefixListRemove => entry(Optional),
