@@ -20,6 +20,9 @@ pub struct ChatRequest {
     pub max_tokens: Option<usize>,
     /// The prompt holds a device's configuration, so a model that may not see that refuses it unsent.
     pub holds_configuration: bool,
+    /// Asks for the likeliest reply, of Ollama and compatible servers only: hosted models may refuse the setting.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub temperature_zero: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

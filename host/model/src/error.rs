@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use linesman_core::text::shorten;
 use serde::{Deserialize, Serialize};
 
 /// Whatever was worth retrying has been retried. The message is one printable line, and holds no key.
@@ -64,5 +65,13 @@ impl Failure {
 
     pub(crate) fn passing(message: impl Into<String>) -> Self {
         Self { retry: Retry::After(None), ..Self::lasting(ErrorKind::Unavailable, message) }
+    }
+
+    pub(crate) fn too_large(max_size: usize) -> Self {
+        Self::lasting(ErrorKind::Unavailable, format!("the reply is over max_reply_size ({max_size} bytes)"))
+    }
+
+    pub(crate) fn with_raw(self, body: &str) -> Self {
+        Self { raw: Some(shorten(body, 20_000).into_owned()), ..self }
     }
 }

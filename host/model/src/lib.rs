@@ -11,8 +11,11 @@ mod locality;
 mod model;
 mod models;
 mod queue;
+mod receive;
 mod reply;
 mod schema;
+mod speed;
+mod vigil;
 mod wire;
 
 pub use chat::{ChatRequest, Message, Replay, ToolCall, ToolResult, ToolSpec, Turn, estimate_tokens};
@@ -23,4 +26,6 @@ pub use model::Model;
 pub use models::Models;
 pub use queue::Priority;
 pub use reply::{ChatReply, Stop, Usage};
+pub use speed::Speed;
+pub use vigil::Progress;
 pub use wire::calls_in;

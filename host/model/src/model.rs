@@ -12,9 +12,12 @@ use tokio::time::Instant;
 use crate::error::{Failure, Retry};
 use crate::http::Http;
 use crate::queue::Queue;
+use crate::receive::receive;
+use crate::vigil::Watch;
 use crate::wire::{self, Conversation, Parsed, Quirks, Wire};
 use crate::{
-    ChatReply, ChatRequest, ErrorKind, Message, ModelError, Priority, Replay, Stop, ToolCalls, Usage, estimate_tokens,
+    ChatReply, ChatRequest, ErrorKind, Message, ModelError, Priority, Progress, Replay, Stop, ToolCalls, Usage,
+    estimate_tokens,
 };
 
 /// A service that asks for a longer wait is better replaced by a fallback.
@@ -98,6 +101,17 @@ impl Model {
         priority: Priority,
         time: Duration,
     ) -> Result<ChatReply, ModelError> {
+        self.chat_watched(request, priority, time, &|_| {}).await
+    }
+
+    /// [`Self::chat_within`], telling `watch` of each sign of life before the first token, and of each delta after it.
+    pub async fn chat_watched(
+        &self,
+        request: &ChatRequest,
+        priority: Priority,
+        time: Duration,
+        watch: &(dyn Fn(Progress) + Send + Sync),
+    ) -> Result<ChatReply, ModelError> {
         if request.holds_configuration && !self.may_see_configuration().await {
             let message = "configuration is kept from remote models; model_policy.send_config_to_remote allows it";
             return Err(self.error(Failure::lasting(ErrorKind::Forbidden, message)));
@@ -108,11 +122,11 @@ impl Model {
                 format!("the prompt is far over context_tokens ({}), and was not sent", self.context_tokens());
             return Err(self.error(Failure::lasting(ErrorKind::ContextOverflow { limit: None }, message)));
         }
-        self.send_within(request, priority, time).await
+        self.send_within(request, priority, time, watch).await
     }
 
     pub(crate) async fn send(&self, request: &ChatRequest, priority: Priority) -> Result<ChatReply, ModelError> {
-        self.send_within(request, priority, Duration::MAX).await
+        self.send_within(request, priority, Duration::MAX, &|_| {}).await
     }
 
     async fn send_within(
@@ -120,6 +134,7 @@ impl Model {
         request: &ChatRequest,
         priority: Priority,
         mut time: Duration,
+        watch: Watch<'_>,
     ) -> Result<ChatReply, ModelError> {
         if !self.policy.allow_remote && !self.is_local().await {
             let message =
@@ -133,11 +148,11 @@ impl Model {
             let (waited, quirks) = (began.elapsed(), self.quirks());
             attempts += 1;
             let late = |_| Err(Failure::lasting(ErrorKind::Unavailable, "it gave no reply in the time that was left"));
-            let failure =
-                match tokio::time::timeout(time, self.attempt(&conversation, quirks)).await.unwrap_or_else(late) {
-                    Ok(reply) => return Ok(ChatReply { waited, attempts, ..reply }),
-                    Err(failure) => failure,
-                };
+            let attempt = self.attempt(&conversation, quirks, watch);
+            let failure = match tokio::time::timeout(time, attempt).await.unwrap_or_else(late) {
+                Ok(reply) => return Ok(ChatReply { waited, attempts, ..reply }),
+                Err(failure) => failure,
+            };
             drop(slot);
             let wait = match failure.retry {
                 Retry::No if self.learn(quirks, &failure) => Duration::ZERO,
@@ -160,14 +175,19 @@ impl Model {
         }
     }
 
-    async fn attempt(&self, conversation: &Conversation<'_>, quirks: Quirks) -> Result<ChatReply, Failure> {
+    async fn attempt(
+        &self,
+        conversation: &Conversation<'_>,
+        quirks: Quirks,
+        watch: Watch<'_>,
+    ) -> Result<ChatReply, Failure> {
         if self.endpoint.provider == Provider::Ollama && !self.endpoint.is_remote() {
             self.proven_local.get_or_try_init(|| wire::ollama::prove_local(&self.http, &self.endpoint)).await?;
         }
         let wire = Wire::of(&self.endpoint);
         let sent = wire.render(conversation, quirks).to_string();
         let began = Instant::now();
-        let raw = self.http.post(wire.url(&self.endpoint), sent.clone()).await?;
+        let raw = receive(&self.http, &self.endpoint, sent.clone(), watch).await?;
         let mut parsed = wire.parse(&raw).map_err(|failure| Failure { raw: Some(raw.clone()), ..failure })?;
         settle_calls(&mut parsed, conversation.request, wire);
         let usage = parsed.usage.filter(|usage| usage.total() > 0).unwrap_or_else(|| {

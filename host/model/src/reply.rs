@@ -22,7 +22,7 @@ pub struct ChatReply {
     pub cost: Option<f64>,
     /// The body of the request, as sent. It holds no key.
     pub sent: String,
-    /// The body of the reply, as received.
+    /// The body of the reply. A stream is folded into the body that would have come whole.
     pub raw: String,
     pub replay: Option<Replay>,
     /// Of the attempt that succeeded.

@@ -37,7 +37,7 @@ pub(super) fn of_response(url: &Url, status: StatusCode, headers: &HeaderMap, ra
     }
     let said = said(&body).map(|said| format!(" ({said})")).unwrap_or_default();
     let message = format!("{} answered HTTP {}{said}{remedy}", url.as_str(), status.as_u16());
-    Failure { kind, message, retry, raw: Some(shorten(&raw, 20_000).into_owned()) }
+    Failure { kind, message, retry, raw: None }.with_raw(&raw)
 }
 
 /// The error in a body that came under HTTP 200, if it holds one.
@@ -69,6 +69,8 @@ fn meaning(status: u16, body: &Value, text: &str, retry_after: Option<Duration>)
         _ if says(NO_TOOLS) => {
             lasting(ErrorKind::ToolsUnsupported, r#"; turn tool calls on at the server, or set tool_calls = "schema""#)
         }
+        // Older llama.cpp says this under HTTP 500.
+        _ if says(&["cannot use tools with stream"]) => lasting(ErrorKind::Misconfigured, ""),
         400 if says(&["content_filter"]) => {
             lasting(ErrorKind::Forbidden, "; the service's content filter refused the prompt")
         }
@@ -84,7 +86,14 @@ fn meaning(status: u16, body: &Value, text: &str, retry_after: Option<Duration>)
 /// The service's own sentence. A proxy's page of HTML has none.
 fn said(body: &Value) -> Option<String> {
     let places = [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]];
-    places.into_iter().find_map(Value::as_str).map(|said| shorten(said.trim(), 400).into_owned())
+    let said = places.into_iter().find_map(Value::as_str).map(str::to_owned).or_else(|| refused_field(body))?;
+    Some(shorten(said.trim(), 400).into_owned())
+}
+
+/// Servers that validate with Pydantic list the fields that they refuse, in place of a sentence.
+fn refused_field(body: &Value) -> Option<String> {
+    let first = body["detail"].get(0).or(body["message"]["detail"].get(0))?;
+    Some(format!("{}: {}", first["loc"].as_array()?.last()?, first["msg"].as_str()?))
 }
 
 fn context_limit(body: &Value, text: &str) -> Option<usize> {

@@ -2,6 +2,7 @@
 
 mod failure;
 
+use std::ops::Deref;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -9,13 +10,14 @@ use linesman_core::text::root_cause;
 use linesman_site::SecretSource;
 use linesman_site::config::{ModelEndpoint, Provider};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Certificate, Client, Method, Proxy, StatusCode};
+use reqwest::{Certificate, Client, Method, Proxy, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 pub(crate) use self::failure::in_body;
 use crate::ErrorKind;
 use crate::error::Failure;
+use crate::vigil::DEAD_AFTER;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -32,49 +34,94 @@ struct Ready {
     key: Option<SecretString>,
 }
 
+/// A response whose body is still to come.
+pub(crate) struct Incoming<'a> {
+    http: &'a Http,
+    response: Response,
+    key: Option<SecretString>,
+}
+
+impl Incoming<'_> {
+    pub(crate) async fn next(&mut self) -> Result<Option<impl Deref<Target = [u8]> + use<>>, Failure> {
+        self.response.chunk().await.map_err(|error| self.http.broken(self.response.url(), error))
+    }
+
+    /// Gateways quote a key that they refuse. A very short one is a placeholder, and may be an ordinary word.
+    pub(crate) fn without_key(&self, text: String) -> String {
+        match self.key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| key.len() >= 8) {
+            Some(key) => text.replace(key, "[api key]"),
+            None => text,
+        }
+    }
+
+    async fn whole(&mut self) -> Result<String, Failure> {
+        let (mut bytes, max_size) = (Vec::new(), self.http.endpoint.max_reply_size);
+        while let Some(chunk) = self.next().await? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > max_size {
+                return Err(Failure::too_large(max_size));
+            }
+        }
+        Ok(self.without_key(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+}
+
 impl Http {
     pub(crate) fn new(endpoint: &ModelEndpoint) -> Self {
         Self { endpoint: endpoint.clone(), ready: Mutex::default() }
     }
 
+    /// Posts a prompt. The caller decides how long to wait.
+    pub(crate) async fn open(&self, url: Url, body: String) -> Result<Incoming<'_>, Failure> {
+        self.send(Method::POST, url, Some(body), None).await
+    }
+
+    /// Posts a question that takes the server no work.
     pub(crate) async fn post(&self, url: Url, body: String) -> Result<String, Failure> {
-        self.exchange(Method::POST, url, Some(body)).await
+        self.send(Method::POST, url, Some(body), Some(DEAD_AFTER)).await?.whole().await
     }
 
     /// What a server says of itself there, or null if it says nothing.
     pub(crate) async fn page(&self, url: Url) -> serde_json::Value {
-        serde_json::from_str(&self.exchange(Method::GET, url, None).await.unwrap_or_default()).unwrap_or_default()
+        let text = async { self.send(Method::GET, url, None, Some(DEAD_AFTER)).await?.whole().await };
+        serde_json::from_str(&text.await.unwrap_or_default()).unwrap_or_default()
     }
 
-    async fn exchange(&self, method: Method, url: Url, body: Option<String>) -> Result<String, Failure> {
-        let ready = self.ready().await?;
-        let mut request = ready.client.request(method, url.clone());
+    /// Whether the server is there. Any status shows it, but those by which a proxy says that it is not.
+    ///
+    /// HEAD, because some gateways answer a GET of their health by calling every model behind them.
+    pub(crate) async fn answers(&self, url: &Url) -> bool {
+        let Ok(ready) = self.ready().await else { return false };
+        let response = ready.client.head(url.clone()).timeout(DEAD_AFTER).send().await;
+        response.is_ok_and(|response| !matches!(response.status().as_u16(), 502..=504))
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        body: Option<String>,
+        time: Option<Duration>,
+    ) -> Result<Incoming<'_>, Failure> {
+        let Ready { client, key } = self.ready().await?;
+        let mut request = client.request(method, url.clone());
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body);
         }
-        let mut response = request.send().await.map_err(|error| self.broken(&url, error))?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&url, error))? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > self.endpoint.max_reply_size {
-                let message = format!("the reply is over max_reply_size ({} bytes)", self.endpoint.max_reply_size);
-                return Err(Failure::lasting(ErrorKind::Unavailable, message));
-            }
+        if let Some(time) = time {
+            request = request.timeout(time);
         }
-        let mut text = String::from_utf8_lossy(&bytes).into_owned();
-        // Gateways quote a key that they refuse. A very short one is a placeholder, and may be an ordinary word.
-        if let Some(key) = ready.key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| key.len() >= 8) {
-            text = text.replace(key, "[api key]");
+        let response = request.send().await.map_err(|error| self.broken(&url, error))?;
+        let status = response.status();
+        let mut incoming = Incoming { http: self, response, key };
+        if status.is_success() {
+            return Ok(incoming);
         }
-        match response.status() {
-            status if status.is_success() => Ok(text),
-            status => {
-                if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-                    *self.ready.lock().unwrap_or_else(PoisonError::into_inner) = None;
-                }
-                Err(failure::of_response(&url, status, response.headers(), text))
-            }
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            *self.ready.lock().unwrap_or_else(PoisonError::into_inner) = None;
         }
+        let text = incoming.whole().await?;
+        Err(failure::of_response(&url, status, incoming.response.headers(), text))
     }
 
     async fn ready(&self) -> Result<Ready, Failure> {
@@ -102,9 +149,7 @@ impl Http {
                 "cannot connect to {server}{via} ({cause}); check `url`, and that the server runs"
             ))
         } else if error.is_timeout() {
-            // Another attempt would hold the case, and the server's one slot, as long again.
-            let message =
-                format!("no whole reply within {:?}; raise `timeout` for a slow server", self.endpoint.timeout);
+            let message = format!("{server}{via} is dead or cut off: it has stopped answering; check that it runs");
             Failure::lasting(ErrorKind::Unavailable, message)
         } else {
             Failure::passing(format!("the connection to {server}{via} broke ({cause})"))
@@ -124,8 +169,7 @@ fn prepare(endpoint: &ModelEndpoint) -> Result<Ready, String> {
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("linesman/", env!("CARGO_PKG_VERSION")))
         .default_headers(headers(endpoint.provider, key.as_ref())?)
-        .connect_timeout(CONNECT_TIMEOUT)
-        .timeout(endpoint.timeout);
+        .connect_timeout(CONNECT_TIMEOUT);
     if let Some(url) = &endpoint.proxy {
         let mut proxy = Proxy::all(url.clone()).map_err(|error| format!("proxy: {}", root_cause(&error)))?;
         if let (Some(name), Some(password)) =

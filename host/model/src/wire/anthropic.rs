@@ -102,6 +102,7 @@ pub(super) fn parse(body: &Value) -> Result<Parsed, Failure> {
             cache_write,
             estimated: false,
         }),
-        replay: Some(body["content"].clone()),
+        // A streamed call's input can be broken, and the service would refuse to take that back.
+        replay: blocks("tool_use").all(|block| block["input"].is_object()).then(|| body["content"].clone()),
     })
 }

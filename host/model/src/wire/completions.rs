@@ -30,8 +30,14 @@ pub(super) fn azure_url(endpoint: &ModelEndpoint) -> Url {
 pub(super) fn render(conversation: &Conversation, quirks: Quirks) -> Value {
     let Conversation { endpoint, request, .. } = conversation;
     let hosted = endpoint.provider != Provider::OpenaiCompatible || quirks.wants_max_completion_tokens;
-    let mut body = json!({"model": endpoint.name, "messages": [], "stream": false});
+    let mut body = json!({"model": endpoint.name, "messages": []});
     body[if hosted { "max_completion_tokens" } else { "max_tokens" }] = conversation.max_tokens.into();
+    if !quirks.refuses_streaming && !quirks.refuses_stream_options {
+        body["stream_options"] = json!({"include_usage": true});
+    }
+    if request.temperature_zero && endpoint.provider == Provider::OpenaiCompatible && !quirks.refuses_temperature {
+        body["temperature"] = 0.into();
+    }
     if let Some(effort) = &endpoint.reasoning_effort {
         body["reasoning_effort"] = effort.as_str().into();
     }
@@ -93,6 +99,12 @@ fn past_call(call: &ToolCall) -> Value {
     json!({"id": call.id, "type": "function", "function": {"name": super::plain(&call.name), "arguments": arguments}})
 }
 
+/// Content is text from most servers, and a list of parts from some.
+pub(super) fn content_text(content: &Value) -> String {
+    let parts = items(content).iter().filter(|part| part["type"] == "text");
+    parts.fold(text(content), |whole, part| whole + &text(&part["text"]))
+}
+
 pub(super) fn parse(body: &Value) -> Result<Parsed, Failure> {
     if body["system_fingerprint"] == "fp_ollama" {
         let message = r#"this server is Ollama, whose /v1 route drops the start of a long prompt without saying; set provider = "ollama""#;
@@ -108,12 +120,7 @@ pub(super) fn parse(body: &Value) -> Result<Parsed, Failure> {
         _ if !text(&message["refusal"]).is_empty() => Stop::Refusal,
         _ => Stop::End,
     };
-    let content = match &message["content"] {
-        Value::Array(parts) => {
-            parts.iter().filter(|part| part["type"] == "text").map(|part| text(&part["text"])).collect()
-        }
-        content => text(content) + &text(&message["refusal"]),
-    };
+    let content = content_text(&message["content"]) + &text(&message["refusal"]);
     let calls = items(&message["tool_calls"]).iter();
     let calls = calls.map(|it| call(&it["id"], &it["function"]["name"], &it["function"]["arguments"])).collect();
     // Models that think between calls need that thinking back, under whichever name their server gave it.

@@ -1,13 +1,15 @@
 //! The four wire formats. Each renders a conversation and parses a reply, with no I/O.
 //!
 //! Requests hold the minimum: services refuse sampling settings, forced tools and prefilled replies on one model
-//! or another. Replies are never streamed, since nothing is shown or run before its end.
+//! or another. Replies are streamed to show that the server is at work; nothing in one is used before its end.
 
 mod anthropic;
 mod completions;
 mod conversation;
 pub(crate) mod ollama;
+mod quirks;
 mod responses;
+mod stream;
 
 use linesman_site::config::{ModelEndpoint, Provider};
 use serde_json::{Value, json};
@@ -15,8 +17,10 @@ use url::Url;
 
 pub(crate) use self::conversation::Conversation;
 use self::conversation::Step;
+pub(crate) use self::quirks::Quirks;
+pub(crate) use self::stream::{Piece, Receiver};
 use crate::error::Failure;
-use crate::{ErrorKind, Stop, ToolCall, ToolSpec, Usage, http, schema};
+use crate::{Stop, ToolCall, ToolSpec, Usage, http, schema};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Wire {
@@ -34,33 +38,16 @@ pub(crate) struct Parsed {
     pub replay: Option<Value>,
 }
 
-/// What a service's refusals have taught about its model, whose name alone does not tell.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Quirks {
-    pub wants_max_completion_tokens: bool,
-    pub tools_need_reasoning_off: bool,
-    pub has_no_reasoning: bool,
-}
-
-impl Quirks {
-    pub(crate) fn learn(&mut self, endpoint: &ModelEndpoint, failure: &Failure) {
-        let says = |phrase| failure.kind == ErrorKind::Misconfigured && failure.message.contains(phrase);
-        match Wire::of(endpoint) {
-            Wire::Completions => {
-                self.wants_max_completion_tokens |= says("'max_completion_tokens' instead");
-                self.tools_need_reasoning_off |=
-                    says("reasoning_effort") && says("tools") && endpoint.reasoning_effort.is_none();
-            }
-            Wire::Responses => self.has_no_reasoning |= says("Encrypted content is not supported"),
-            Wire::Anthropic | Wire::Ollama => {}
-        }
-    }
-}
-
-/// The tool calls in a body, as each protocol that accepts it reads them, for the fuzzer.
+/// The tool calls in a body or a stream, as each protocol that accepts it reads them, for the fuzzer.
 pub fn calls_in(body: &str) -> Vec<ToolCall> {
+    let read = |wire: Wire| {
+        let mut receiver = Receiver::new(wire, 1 << 16);
+        body.as_bytes().chunks(7).try_for_each(|bytes| receiver.take(bytes, |_| {}))?;
+        let (body, outcome) = receiver.finish();
+        outcome.and_then(|()| wire.parse(&body))
+    };
     let wires = [Wire::Anthropic, Wire::Completions, Wire::Ollama, Wire::Responses];
-    wires.into_iter().filter_map(|wire| wire.parse(body).ok()).flat_map(|parsed| parsed.calls).collect()
+    wires.into_iter().filter_map(|wire| read(wire).ok()).flat_map(|parsed| parsed.calls).collect()
 }
 
 impl Wire {
@@ -89,12 +76,14 @@ impl Wire {
     }
 
     pub(crate) fn render(self, conversation: &Conversation, quirks: Quirks) -> Value {
-        match self {
+        let mut body = match self {
             Self::Anthropic => anthropic::render(conversation),
             Self::Completions => completions::render(conversation, quirks),
             Self::Ollama => ollama::render(conversation),
             Self::Responses => responses::render(conversation, quirks),
-        }
+        };
+        body["stream"] = (!quirks.refuses_streaming).into();
+        body
     }
 
     pub(crate) fn parse(self, raw: &str) -> Result<Parsed, Failure> {
@@ -104,16 +93,8 @@ impl Wire {
             Self::Ollama => ollama::parse,
             Self::Responses => responses::parse,
         };
-        // A body that is several documents is a stream that was not asked for; an error may be its last.
-        let documents: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(raw).into_iter().collect();
-        let documents = documents.map_err(|error| malformed(&format!("is not JSON ({error})")))?;
-        if let Some(failure) = documents.iter().find_map(http::in_body) {
-            return Err(failure);
-        }
-        match documents.as_slice() {
-            [body] => parse(body),
-            _ => Err(malformed("is empty or streamed")),
-        }
+        let body = serde_json::from_str(raw).map_err(|error| malformed(&format!("is not JSON ({error})")))?;
+        http::in_body(&body).map_or_else(|| parse(&body), Err)
     }
 }
 

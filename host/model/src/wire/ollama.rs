@@ -38,11 +38,13 @@ pub(super) fn render(conversation: &Conversation) -> Value {
     let mut body = json!({
         "model": endpoint.name,
         "messages": system.into_iter().chain(conversation.steps.iter().flat_map(messages)).collect::<Value>(),
-        "stream": false,
         "truncate": false,
         "shift": false,
         "options": {"num_ctx": endpoint.context_tokens, "num_predict": conversation.max_tokens},
     });
+    if request.temperature_zero {
+        body["options"]["temperature"] = 0.into();
+    }
     if !request.tools.is_empty() {
         body["tools"] =
             request.tools.iter().map(|tool| json!({"type": "function", "function": function(tool)})).collect();

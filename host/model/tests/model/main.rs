@@ -8,6 +8,9 @@ mod mock;
 mod ollama;
 mod responses;
 mod roles;
+mod silence;
+mod speed;
+mod streams;
 mod transport;
 
 use linesman_model::{ChatReply, ChatRequest, Message, ToolResult, ToolSpec};

@@ -145,11 +145,8 @@ async fn nonsense_is_retried_a_bounded_number_of_times_and_cannot_reach_a_termin
 }
 
 #[tokio::test]
-async fn a_huge_reply_and_a_silent_server_end_the_call() {
+async fn a_huge_reply_ends_the_call() {
     let mock = Mock::start(rules::anything, [said(&"x".repeat(20_000))]).await;
     let error = ask(&mock.model("vllm", "", "max_reply_size = '10 kB'"), &question()).await.unwrap_err();
     assert!(error.message.contains("over max_reply_size"), "{error}");
-    mock.permits.forget_permits(usize::MAX);
-    let error = ask(&mock.model("vllm", "", "timeout = '100ms'"), &question()).await.unwrap_err();
-    assert!(error.kind == ErrorKind::Unavailable && error.message.contains("raise `timeout`"), "{error}");
 }

@@ -36,7 +36,7 @@ pub struct ModelEndpoint {
     /// Calls at one time. Absent: one for a local server, four for a remote one.
     #[serde(default, deserialize_with = "values::count")]
     pub parallel: Option<usize>,
-    /// For one attempt, without the wait in the queue.
+    /// The longest that a server may add nothing to its reply, without the wait in the queue.
     #[serde(default = "default_timeout", deserialize_with = "values::duration")]
     pub timeout: Duration,
     #[serde(default = "default_retries")]
@@ -240,12 +240,6 @@ pub(super) fn settle(config: &mut Config, dir: &Path) -> Result<(), Mistake> {
         }
         if model.output_tokens() > model.context_tokens / 2 {
             return wrong("max_output_tokens", "leaves too little for the prompt; use at most half of context_tokens");
-        }
-        if model.provider == Provider::Anthropic && model.timeout > Duration::from_secs(600) {
-            return wrong(
-                "timeout",
-                "this service ends a reply that is not streamed after ten minutes; use at most \"10m\"",
-            );
         }
         if model.proxy_username.is_some() != model.proxy_password.is_some() {
             return wrong("proxy", "give both proxy_username and proxy_password, or neither");

@@ -7,8 +7,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::body::Body;
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
 use linesman_model::{ChatReply, ChatRequest, Model, ModelError, Models, Priority};
 use linesman_site::Config;
 use serde_json::{Value, json};
@@ -32,11 +34,20 @@ pub struct Answer {
     status: u16,
     headers: Vec<(&'static str, String)>,
     pub body: String,
+    ending: Ending,
+}
+
+/// What becomes of the connection after the body.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Clean,
+    Broken,
+    Never,
 }
 
 impl Answer {
     pub fn new(status: u16, body: impl ToString) -> Self {
-        Self { status, headers: Vec::new(), body: body.to_string() }
+        Self { status, headers: Vec::new(), body: body.to_string(), ending: Ending::Clean }
     }
 
     pub fn ok(body: impl ToString) -> Self {
@@ -45,6 +56,10 @@ impl Answer {
 
     pub fn error(status: u16, code: &str, message: &str) -> Self {
         Self::new(status, json!({"error": {"type": code, "code": code, "message": message}}))
+    }
+
+    pub fn ending(self, ending: Ending) -> Self {
+        Self { ending, ..self }
     }
 
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
@@ -59,6 +74,9 @@ pub struct State {
     /// Routes besides the chat.
     pages: HashMap<String, Value>,
     pub requests: Vec<Request>,
+    /// The routes that were asked for a sign of life.
+    probes: Vec<String>,
+    probes_hang: bool,
     /// Each accepted request, with the body that answered it.
     pub accepted: Vec<(Value, Value)>,
 }
@@ -76,7 +94,14 @@ impl Mock {
         let state = Arc::new(Mutex::new(State { script: script.into_iter().collect(), ..State::default() }));
         let permits = Arc::new(Semaphore::new(1000));
         let (shared, held) = (state.clone(), permits.clone());
-        let router = Router::new().fallback(async move |uri: Uri, headers: HeaderMap, body: String| {
+        let router = Router::new().fallback(async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
+            if method == Method::HEAD {
+                shared.lock().unwrap().probes.push(uri.path().into());
+                if shared.lock().unwrap().probes_hang {
+                    std::future::pending::<()>().await;
+                }
+                return StatusCode::METHOD_NOT_ALLOWED.into_response();
+            }
             let request = Request { uri, headers, body: serde_json::from_str(&body).unwrap_or_default() };
             let answer = shared.lock().unwrap().answer(rules, request);
             held.acquire().await.unwrap().forget();
@@ -116,6 +141,14 @@ impl Mock {
         self.state.lock().unwrap().requests.clone()
     }
 
+    pub fn probes(&self) -> Vec<String> {
+        self.state.lock().unwrap().probes.clone()
+    }
+
+    pub fn freeze_probes(&self) {
+        self.state.lock().unwrap().probes_hang = true;
+    }
+
     pub fn last_body(&self) -> Value {
         self.requests().pop().unwrap().body
     }
@@ -150,7 +183,13 @@ impl State {
 fn respond(answer: Answer) -> Response {
     let headers: HeaderMap =
         answer.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-    (StatusCode::from_u16(answer.status).unwrap(), headers, answer.body).into_response()
+    let start = stream::iter([Ok(answer.body.clone())]);
+    let body = match answer.ending {
+        Ending::Clean => Body::from(answer.body),
+        Ending::Broken => Body::from_stream(start.chain(stream::iter([Err(std::io::Error::other("broken"))]))),
+        Ending::Never => Body::from_stream(start.chain(stream::pending())),
+    };
+    (StatusCode::from_u16(answer.status).unwrap(), headers, body).into_response()
 }
 
 pub async fn ask(model: &Model, request: &ChatRequest) -> Result<ChatReply, ModelError> {

@@ -53,7 +53,7 @@ pub fn anthropic(request: &Request, state: &State) -> Verdict {
         request.headers.get("anthropic-version").is_some_and(|it| it == "2023-06-01"),
         "anthropic-version: required",
     )?;
-    only_fields(body, "model max_tokens system messages tools output_config")?;
+    only_fields(body, "model stream max_tokens system messages tools output_config")?;
     require(body["max_tokens"].is_u64(), "max_tokens: required")?;
     require(body.to_string().matches("cache_control").count() <= 4, "at most 4 blocks with cache_control")?;
     body["output_config"]["format"].get("schema").map_or(Ok(()), |schema| strict_schema(schema, false))?;
@@ -93,6 +93,7 @@ fn prefix(body: &Value, messages: usize) -> String {
 }
 
 fn chat_history(body: &Value) -> Verdict {
+    require(body["stream"] == true || body.get("stream_options").is_none(), "options need stream to be true")?;
     items(&body["tools"]).iter().try_for_each(|tool| plain(&tool["function"]["name"]))?;
     require(body.get("tools").is_none_or(|tools| tools != &json!([])), "tools: empty array")?;
     let mut unanswered: Vec<&Value> = Vec::new();
@@ -127,7 +128,10 @@ fn hosted_chat(body: &Value) -> Verdict {
     let renamed =
         "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
     require(body.get("max_tokens").is_none(), renamed)?;
-    only_fields(body, "model messages stream max_completion_tokens tools response_format reasoning_effort")?;
+    only_fields(
+        body,
+        "model messages stream stream_options max_completion_tokens tools response_format reasoning_effort",
+    )?;
     let no_reasoning = "Function tools with reasoning_effort are not supported for this model in /v1/chat/completions.";
     require(body.get("tools").is_none() || body["reasoning_effort"] == "none", no_reasoning)?;
     hosted_format(&body["response_format"], &body["response_format"]["json_schema"], &body["messages"])?;
@@ -149,7 +153,7 @@ pub fn azure(request: &Request, _: &State) -> Verdict {
 pub fn self_hosted(request: &Request, _: &State) -> Verdict {
     let body = &request.body;
     route(request, &["/v1/chat/completions"], "authorization", &format!("Bearer {KEY}"))?;
-    only_fields(body, "model messages stream max_tokens tools response_format")?;
+    only_fields(body, "model messages stream stream_options temperature max_tokens tools response_format")?;
     require(!body["tools"].to_string().contains("\"strict\""), "this tool parser does not support strict")?;
     let output = body["max_tokens"].as_u64().ok_or_else(|| Answer::error(500, "test", "generation would never end"))?;
     let fits = body["messages"].to_string().len() as u64 / 4 + output <= 4096;
@@ -160,7 +164,7 @@ pub fn self_hosted(request: &Request, _: &State) -> Verdict {
 pub fn responses(request: &Request, _: &State) -> Verdict {
     let body = &request.body;
     route(request, &["/v1/responses"], "authorization", &format!("Bearer {KEY}"))?;
-    only_fields(body, "model input store include max_output_tokens tools text reasoning")?;
+    only_fields(body, "model stream input store include max_output_tokens tools text reasoning")?;
     hosted_format(&body["text"]["format"], &body["text"]["format"], &body["input"])?;
     for tool in items(&body["tools"]) {
         plain(&tool["name"])?;
@@ -187,7 +191,6 @@ pub fn ollama(request: &Request, _: &State) -> Verdict {
     let require =
         |holds: bool, message: &str| holds.then_some(()).ok_or_else(|| Answer::new(400, json!({"error": message})));
     require(request.uri.path() == "/api/chat", "only /api/chat can set the context")?;
-    require(body["stream"] == false, "the reply would be streamed")?;
     require(body["truncate"] == false && body["shift"] == false, "the oldest messages would be dropped")?;
     require(!body["tools"].to_string().contains("$ref"), "a property would lose its $ref")?;
     let context = body["options"]["num_ctx"].as_u64().unwrap_or(0);
