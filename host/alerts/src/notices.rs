@@ -33,6 +33,10 @@ pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice
         }
     }
     list(findings.iter().map(|it| format!("Evidence: {} [{}]", it.statement, it.evidence)).collect(), "more finding");
+    let pointed = report.findings.iter().filter(|finding| report.pointed.contains(&finding.id));
+    list(pointed.map(|it| format!("The model points at {}, as a guess.", it.evidence)).collect(), "more line");
+    let first = report.overturned().into_iter().flat_map(|first| &first.causes);
+    list(first.map(|it| format!("The playbooks first said: {}: {}.", it.device, it.kind)).collect(), "more cause");
     if report.verdict == Verdict::Healthy {
         list(report.examined.iter().map(|examined| format!("Examined: {examined}")).collect(), "more check");
     }
@@ -49,12 +53,14 @@ pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice
     let blamed = report.causes.iter().map(|cause| cause.device.clone());
     let mut devices = group.nodes.clone();
     devices.extend(blamed);
+    // The outbox takes each key once, so a last report that adds nothing to the first is not sent again.
+    let is_update = report.adds_to_first() || report.awaiting.is_some() && report.first.is_some();
     Notice {
-        key: format!("{id}/report/{}", group.round),
+        key: format!("{id}/report/{}{}", group.round, if is_update { "/updated" } else { "" }),
         event: Event::Report,
         title: Redacted::composed(format!(
             "{id}{}: {}",
-            if group.round > 1 { ", updated" } else { "" },
+            if group.round > 1 || is_update { ", updated" } else { "" },
             headline(report, alerts)
         )),
         lines: lines.into_iter().map(Redacted::composed).collect(),

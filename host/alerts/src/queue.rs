@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -70,6 +71,12 @@ impl Alerts {
         report: impl Future<Output = Result<Report, String>>,
         stop: CancellationToken,
     ) {
+        let report = async {
+            tokio::select! {
+                report = report => report,
+                never = self.send_first_report(case) => match never {},
+            }
+        };
         let told = match stop.run_until_cancelled(report).await {
             Some(Ok(report)) => self.conclude(&report, Timestamp::now()).await.map_err(|error| error.to_string()),
             Some(Err(why)) if !stop.is_cancelled() => Err(why),
@@ -79,6 +86,25 @@ impl Alerts {
             tracing::warn!(%case, "its report cannot be sent yet: {why}");
             stop.run_until_cancelled(tokio::time::sleep(AFTER_A_FAILURE)).await;
         }
+    }
+
+    /// People need not wait for a model. If this fails, the case's last report says it all.
+    async fn send_first_report(&self, case: CaseId) -> Infallible {
+        let sent = async {
+            let report = self.0.cases.first_report(case).await?;
+            self.post(&report, &self.0.book(Timestamp::now()).await?).await
+        };
+        if let Err(error) = sent.await {
+            tracing::warn!(%case, "its first report cannot be sent: {error}");
+        }
+        std::future::pending().await
+    }
+
+    /// Returns the number of the group that the report is about.
+    async fn post(&self, report: &Report, book: &Book<'_>) -> Result<Option<u64>, AlertError> {
+        let Some(group) = book.groups.values().find(|group| group.case == Some(report.id)) else { return Ok(None) };
+        self.0.outbox.post(notices::report(report, group, &by_importance(group, book)?)).await?;
+        Ok(Some(group.number))
     }
 
     /// Does what is due, and returns the cases to start beside those `at_work`, the most urgent first.
@@ -141,9 +167,8 @@ impl Alerts {
     /// Puts a case's report in the outbox. If the process dies first, the case is run again, which gives that report.
     pub async fn conclude(&self, report: &Report, now: Timestamp) -> Result<(), AlertError> {
         let mut book = self.0.book(now).await?;
-        let Some(group) = book.groups.values().find(|group| group.case == Some(report.id)) else { return Ok(()) };
-        self.0.outbox.post(notices::report(report, group, &by_importance(group, &book)?)).await?;
-        book.groups.entry(group.number).and_modify(|group| group.stage = Stage::Reported(now));
+        let Some(number) = self.post(report, &book).await? else { return Ok(()) };
+        book.groups.entry(number).and_modify(|group| group.stage = Stage::Reported(now));
         book.save().await
     }
 

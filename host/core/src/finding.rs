@@ -9,6 +9,8 @@ use crate::EvidenceId;
 pub enum Claim {
     /// The record holds the quote, and subject and value stand in one block there.
     Quoted(Quote),
+    /// The quote is the text that one row was parsed from. Only the host makes this claim, from the row's span.
+    Row(Quote),
     /// The subject is in none of these records, each of which is a whole, successful reply.
     Absent { evidence: Vec<EvidenceId>, subject: String },
     /// The same counter, read twice. The host computes the difference.

@@ -26,6 +26,21 @@ impl Operation {
         self
     }
 
+    /// An address that is given as a `prefix` asks for the routes that cover it.
+    #[must_use]
+    pub fn as_meant(mut self) -> Self {
+        let takes_address = crate::table::schemas_of(&self.name).iter().any(|it| it.arguments.contains(&"address"));
+        let is_address = |value: &Value| value.to_string().parse::<std::net::IpAddr>().is_ok();
+        if takes_address
+            && !self.arguments.contains_key("address")
+            && self.arguments.get("prefix").is_some_and(is_address)
+        {
+            let address = self.arguments.remove("prefix");
+            self.arguments.extend(address.map(|address| ("address".to_owned(), address)));
+        }
+        self
+    }
+
     /// The read of the whole table, if this one looks up a part of it.
     pub fn widened(&self) -> Option<Self> {
         let schema = *crate::table::schemas_of(&self.name).first()?;

@@ -74,6 +74,34 @@ pub struct Report {
     /// The changes that the case proposed, as they stood then. A case applies none.
     #[serde(default)]
     pub changes: Vec<crate::change::ProposedChange>,
+    /// What the playbooks reported before a model or an outside planner went on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<FirstVerdict>,
+    /// The ids of the findings that a model picked as bearing on the symptom. They are no part of the verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pointed: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FirstVerdict {
+    pub verdict: Verdict,
+    pub causes: Vec<Cause>,
+    /// The time at work on the question until then.
+    pub time_ms: u64,
+}
+
+impl Report {
+    /// The playbooks' verdict, if the report's own says something else.
+    pub fn overturned(&self) -> Option<&FirstVerdict> {
+        let gist =
+            |causes: &[Cause]| Vec::from_iter(causes.iter().map(|it| (it.device.clone(), it.kind, it.confidence)));
+        self.first.as_ref().filter(|first| first.verdict != self.verdict || gist(&first.causes) != gist(&self.causes))
+    }
+
+    /// Whether someone who has read the first report should read this one too.
+    pub fn adds_to_first(&self) -> bool {
+        self.overturned().is_some() || !self.pointed.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

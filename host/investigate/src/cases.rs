@@ -35,9 +35,6 @@ use crate::{CaseError, Harness, TraceEntry, planner, report, tools};
 /// Nothing is ever cut from a question, so it must fit a small model's context.
 const QUESTION_CHARS: usize = 8000;
 
-/// A plain question that is longer may ask for more than playbooks give, so it goes to the model if there is one.
-const PLAIN_WORDS: usize = 12;
-
 /// Gets each entry of a case's trace once it is durable.
 pub type Progress = mpsc::UnboundedSender<TraceEntry>;
 
@@ -65,7 +62,7 @@ pub struct NewCase {
     pub symptom: Option<Symptom>,
     /// Selectors of the devices to start at.
     pub devices: Vec<String>,
-    /// Absent: the site's model, or playbooks if it has none.
+    /// Absent: playbooks, and then the site's model if they do not settle it.
     pub planner: Option<Planner>,
     /// Absent: as the site says.
     pub delegate: Option<bool>,
@@ -234,20 +231,20 @@ impl Cases {
             }
         };
         let is_given = understanding.is_given;
-        let is_short = !is_given && question.split_whitespace().count() <= PLAIN_WORDS && new.delegate.is_none();
-        let has_model = !self.0.models.for_role(Role::Planner).is_empty();
+        let has = |role| !self.0.models.for_role(role).is_empty();
+        let has_model = has(Role::Planner);
+        let assisted = new.planner.is_none() && new.plain.is_none() && (has_model || has(Role::Classifier));
         let planner = match new.planner {
             _ if new.plain.is_some() => Planner::Playbooks,
-            None if is_short && Plain::recognise(&question, &inventory).is_some() => Planner::Playbooks,
-            None if has_model => Planner::Model,
             None | Some(Planner::PlaybooksFallback) => Planner::Playbooks,
             Some(Planner::Model) if !has_model => {
                 return Err(CaseError::Invalid("this site has no model; add a [model] section to site.toml".into()));
             }
             Some(planner) => planner,
         };
-        let delegate = new.delegate.unwrap_or(planner == Planner::Model && self.0.settings.delegate);
-        if delegate && (planner == Planner::Playbooks || self.0.models.for_role(Role::Worker).is_empty()) {
+        let model_may_plan = planner == Planner::Model || (assisted && has_model);
+        let delegate = new.delegate.unwrap_or(model_may_plan && self.0.settings.delegate);
+        if delegate && ((planner == Planner::Playbooks && !model_may_plan) || !has(Role::Worker)) {
             return Err(CaseError::Invalid(
                 "delegating needs a model to plan and one to work; see [model] in site.toml".into(),
             ));
@@ -264,8 +261,17 @@ impl Cases {
             question: question.clone(),
             devices: new.devices.clone(),
             planner,
-            work: Work { harness, groups: new.groups.clone(), delegate, pace: new.pace, window, ..Work::default() },
+            work: Work {
+                harness,
+                groups: new.groups.clone(),
+                delegate,
+                assisted,
+                pace: new.pace,
+                window,
+                ..Work::default()
+            },
             checks: Vec::new(),
+            is_lent_to_playbooks: false,
         };
         let case = Case::new(self.0.clone(), state, None)?;
         let words = if is_given && new.plain.is_none() { "" } else { &new.question };
@@ -376,10 +382,14 @@ impl Cases {
             state.work.hypotheses.clear();
             state.work.tested.clear();
             // A model may build on what was found. Playbooks read everything again.
-            if state.planner == Planner::Playbooks {
+            let has_symptom = state.work.round.understanding.symptom.is_some();
+            let is_for_playbooks = if state.work.assisted { has_symptom } else { state.planner == Planner::Playbooks };
+            if is_for_playbooks {
                 state.work.findings.clear();
             }
-            if state.planner == Planner::PlaybooksFallback {
+            if state.work.assisted {
+                (state.planner, state.work.model) = (Planner::Playbooks, None);
+            } else if state.planner == Planner::PlaybooksFallback {
                 state.planner = Planner::Model;
             }
         }

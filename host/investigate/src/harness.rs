@@ -40,6 +40,11 @@ pub struct Prompts {
     pub finish_now: String,
     pub judge: String,
     pub anchors: String,
+    pub playbooks_first: String,
+    pub after_playbooks: String,
+    pub question: String,
+    pub read: String,
+    pub line: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

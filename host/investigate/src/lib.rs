@@ -10,6 +10,7 @@ mod confined;
 mod context;
 mod error;
 mod harness;
+pub mod jobs;
 pub mod maps;
 mod outside;
 pub mod picture;

@@ -36,7 +36,9 @@ impl Cases {
         let seat = Seat::outside(case.state().work.delegate, sees_configuration);
         let report_is_withheld = {
             let state = case.state();
-            let may_have_read_it = state.planner != Planner::Outside || state.work.configuration_was_shown;
+            let may_have_read_it = state.planner != Planner::Outside
+                || state.work.configuration_was_shown
+                || state.work.round.playbooks_ran;
             !sees_configuration && may_have_read_it && state.checks.iter().any(|check| check.configuration)
         };
         let instructions =

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use linesman_core::report::{CaseStatus, CheckSummary, ScopeEntry};
-use linesman_core::{CaseId, Digest, EvidenceId, Operation};
+use linesman_core::{CaseId, Digest, EvidenceId, Operation, Report};
 use linesman_model::{Message, ToolCall, ToolSpec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,6 +65,17 @@ pub enum Event {
     },
     Note {
         text: String,
+    },
+    /// The playbooks have concluded without settling the case. `next` says who goes on.
+    FirstReport {
+        report: Box<Report>,
+        next: String,
+    },
+    /// A slow call is still under way. Until the model has written something, it is reading the prompt.
+    Waiting {
+        model: String,
+        seconds: u64,
+        tokens_written: usize,
     },
 }
 

@@ -31,12 +31,14 @@ mod switching;
 mod tables;
 pub mod topology;
 mod understand;
+mod unusual;
 mod vrf;
 
 pub use bench::{Bench, Freshness};
 pub use diagnosis::{Diagnosis, Observation, Suspect, Theory};
 pub use followed::{Followed, Leg};
 pub use planner::diagnose_symptom;
+pub use reading::observe_row;
 pub use settings::Settings;
 pub use sweeps::{SWEEPS, Sweep, SweepArguments, SweepError, Swept, sweep};
-pub use understand::{Declined, place_named, understand};
+pub use understand::{Declined, Meaning, Readings, is_unclear, place_named, understand};

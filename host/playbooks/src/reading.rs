@@ -5,8 +5,10 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ipnet::IpNet;
+use linesman_core::table::{self, Role};
+use linesman_core::text::shorten;
 use linesman_core::token::Term;
-use linesman_core::{Claim, Collection, Coverage, Quote, Row};
+use linesman_core::{Claim, Collection, Coverage, Quote, Row, Value};
 
 use crate::Observation;
 
@@ -156,6 +158,30 @@ impl Fact {
         Some(Observation { statement, claim: Claim::Quoted(Quote { quote, ..self.quote(values)? }) })
     }
 
+    /// Backs `statement` with all the text that the row was parsed from, whatever its layout.
+    pub fn row_shows(&self, values: &[&str], statement: String) -> Option<Observation> {
+        let evidence = self.evidence();
+        let text = self.collection.check(evidence)?.output.get(self.span.clone())?.trim();
+        let mut words = text.split_whitespace();
+        let (first, last) = (words.next()?, words.next_back());
+        let (subject, value) = match self.quote(values).filter(|found| found.subject != found.value) {
+            Some(found) => (found.subject, found.value),
+            None => (first.to_owned(), last.unwrap_or(first).to_owned()),
+        };
+        Some(Observation { statement, claim: Claim::Row(Quote { evidence, quote: text.to_owned(), subject, value }) })
+    }
+
+    /// The values that do not go without saying, as `name=value`.
+    pub fn in_brief(&self) -> String {
+        let schema = table::schema_of_kind(&self.kind);
+        let is_told = |(name, value): &(&String, &Value)| {
+            let role = schema.and_then(|schema| schema.column(name)).map(|column| column.role);
+            role != Some(Role::Incidental) && table::usual_value(name) != Some(&value.to_string())
+        };
+        let told = self.values.iter().filter(is_told).map(|(name, value)| format!("{name}={value}"));
+        shorten(&Vec::from_iter(told).join(" "), 240).into_owned()
+    }
+
     /// Backs `statement` with the same counter in this row and a later one.
     pub fn rose_to(&self, later: &Fact, counter: &str, statement: String) -> Option<Observation> {
         let claim = Claim::Delta { before: self.quote(&[counter])?, after: later.quote(&[counter])? };
@@ -198,6 +224,14 @@ impl Fact {
         let start = span.start + written.len() - written.trim_start().len();
         Some(start..start + written.trim().len()).filter(|span| !span.is_empty())
     }
+}
+
+/// One row of a collection as something to record, in the words of the row itself.
+pub fn observe_row(node: &str, collection: &Arc<Collection>, index: usize) -> Option<Observation> {
+    let kind = collection.rows.get(index)?.row.kind.replace('_', " ");
+    let fact = Fact { node: node.to_owned(), collection: collection.clone(), index };
+    let telling = ["action", "value", "state", "oper", "enabled", "loss_percent", "next_hop"];
+    fact.row_shows(&telling, format!("{node} {kind}: {}", fact.in_brief()))
 }
 
 /// A prefix, or an address as the prefix that holds it alone.

@@ -8,12 +8,15 @@ use linesman_core::{Device, Inventory};
 use serde::Deserialize;
 
 use crate::audit::{audit_links, audit_routing, links_in_use};
-use crate::cause::Cause;
 use crate::conclusion::Ledger;
 use crate::measure::rising_counters;
 use crate::planner::{examine_traffic, orient};
 use crate::scene::{Scene, distinct, listed};
+use crate::unusual::unusual;
 use crate::{Bench, Observation, Settings, place_named, sourced, switching, vrf};
+
+/// The most nodes on which one sweep looks for what is unusual.
+const UNUSUAL_NODES: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Sweep {
@@ -37,6 +40,7 @@ pub const SWEEPS: &[Sweep] = &[
     },
     Sweep { name: "twin", description: "Compares VNIs and route targets of `devices` with their peers'." },
     Sweep { name: "changes", description: "What changed on `devices` within the window." },
+    Sweep { name: "unusual", description: "Rules and settings of `devices` unlike the default, peers or a snapshot." },
 ];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -61,6 +65,8 @@ pub struct Swept {
     pub examined: Vec<String>,
     /// Where the model or the probes put the loss of a path's traffic.
     pub locations: Vec<String>,
+    /// What stands out on each node that was asked about, or on which a loss is located. The most unusual come first.
+    pub unusual: Vec<(String, Vec<Observation>)>,
 }
 
 /// What was wrong with the request, and what a valid one looks like.
@@ -91,6 +97,9 @@ async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Resul
     if name == "twin" && nodes.is_empty() {
         return Err(SweepError("the sweep \"twin\" needs `devices`: the suspect, then any healthy peers".to_owned()));
     }
+    if name == "unusual" && !(1..=UNUSUAL_NODES).contains(&nodes.len()) {
+        return Err(SweepError(format!("the sweep \"unusual\" needs 1 to {UNUSUAL_NODES} `devices`")));
+    }
     let mut symptom = Symptom { devices: nodes.clone(), ..Symptom::default() };
     if name == "path" {
         let from = Some(place_of("source", arguments.source.as_deref(), inventory)?);
@@ -113,7 +122,7 @@ async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Resul
             observations,
             gaps: scene.gaps.clone(),
             examined: scene.examined.clone(),
-            locations: Vec::new(),
+            ..Swept::default()
         });
     }
     let (named, _) = orient(scene).await;
@@ -129,6 +138,7 @@ async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Resul
             audit_links(scene, &links).await
         }
         ("switching", _) => switching::audit(scene, &nodes).await,
+        ("unusual", _) => Vec::new(),
         ("twin", _) => vrf::audit_twins(scene, &nodes).await,
         ("routing", _) => {
             let routers: Vec<String> = nodes.iter().filter(|node| scene.map.is_router(node)).cloned().collect();
@@ -141,11 +151,23 @@ async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Resul
         }
     };
     nodes.iter().filter(|_| name != "path").for_each(|node| scene.admit_unread(node));
-    let locations =
-        causes.iter().filter(|cause| name == "path" && !cause.grounds.unlikely).map(Cause::location).collect();
+    let located = Vec::from_iter(causes.iter().filter(|cause| name == "path" && !cause.grounds.unlikely));
+    let locations = located.iter().map(|cause| cause.location()).collect();
+    let mut standing_out = Vec::new();
+    let places = if name == "unusual" { nodes } else { distinct(located.iter().map(|cause| cause.node.clone())) };
+    for node in places.into_iter().take(UNUSUAL_NODES) {
+        let observations = unusual(scene, &node).await;
+        standing_out.push((node, observations));
+    }
     ledger.enter(causes.into_iter().chain(scene.asides.drain(..)).flat_map(|cause| cause.evidence));
     ledger.enter(scene.notes.drain(..).chain(scene.ruled_out.drain(..).flat_map(|theory| theory.evidence)));
-    Ok(Swept { observations: ledger.0, gaps: scene.gaps.clone(), examined: scene.examined.clone(), locations })
+    Ok(Swept {
+        observations: ledger.0,
+        gaps: scene.gaps.clone(),
+        examined: scene.examined.clone(),
+        locations,
+        unusual: standing_out,
+    })
 }
 
 fn place_of(argument: &str, text: Option<&str>, inventory: &Inventory) -> Result<Place, SweepError> {

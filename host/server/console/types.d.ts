@@ -84,6 +84,8 @@ interface CaseReport {
   answer?: string;
   table?: { headings: string[]; rows: string[][]; more: number; command: string };
   affects?: string[];
+  first?: { verdict: string; causes: Cause[] };
+  pointed?: string[];
   causes: Cause[];
   findings: Finding[];
   hypotheses: Hypothesis[];
@@ -140,6 +142,9 @@ interface TraceEntry extends Partial<CheckSummary> {
   failed?: boolean;
   left_out?: string[];
   why?: string;
+  next?: string;
+  seconds?: number;
+  tokens_written?: number;
 }
 interface PictureNode {
   name: string;

@@ -19,7 +19,7 @@ impl Case {
         match proposed.verdict {
             Verdict::Unresolved => return Vec::new(),
             // The host made the table of parsed rows, each with its record, and named the devices that it lacks.
-            Verdict::Answered if state.work.round.table.is_some() && state.planner.is_playbooks() => return Vec::new(),
+            Verdict::Answered if state.work.round.table.is_some() && state.is_led_by_playbooks() => return Vec::new(),
             Verdict::Fault => {
                 require(!proposed.causes.is_empty(), "a cause");
                 let is_seen = |finding: &Finding| finding.source().is_some_and(|check| !is_intent(check));
@@ -42,7 +42,7 @@ impl Case {
                     state.verified(&proposed.symptom).any(is_now),
                     "a verified finding that the symptom is absent now",
                 );
-                let symptom = state.work.round.understanding.symptom.iter().filter(|_| state.planner.is_playbooks());
+                let symptom = state.work.round.understanding.symptom.iter().filter(|_| state.is_led_by_playbooks());
                 for word in symptom.flat_map(|symptom| &symptom.unplaced) {
                     require(false, &format!("a meaning for {word:?} in the question"));
                 }
@@ -94,7 +94,9 @@ impl Case {
             }
         }
         if proposed.verdict == Verdict::Healthy {
-            let unsettled = state.hypotheses().filter(|hypothesis| {
+            // The playbooks' own asides were already found to have no tie to the symptom.
+            let earlier = state.work.round.first.as_ref().map_or(0, |first| first.hypotheses);
+            let unsettled = state.hypotheses().skip(earlier).filter(|hypothesis| {
                 matches!(hypothesis.status, HypothesisStatus::Open | HypothesisStatus::Uncheckable)
             });
             lacking.extend(unsettled.map(|hypothesis| format!("a test of {}", hypothesis.id)));
@@ -113,6 +115,7 @@ impl Case {
             lacking.extend(unread.iter().map(|source| format!("an answer from {source}")));
             lacking.extend(failed.map(|check| format!("a working check in place of {}", check.evidence)));
         }
+        lacking.extend(self.lacking_against_first(&state, proposed));
         if !contradictions_explained {
             let disputed = with(HypothesisStatus::Supported).filter(|hypothesis| !hypothesis.conflicting.is_empty());
             let disputes = disputed
@@ -145,6 +148,7 @@ impl Case {
         }
         conclusion.causes.sort_by_key(|cause| std::cmp::Reverse(cause.confidence));
         conclusion.symptom = state.verified(&conclusion.symptom).map(|finding| finding.id.clone()).collect();
+        let conclusion = self.joined_with_first(&mut state, conclusion);
         state.work.round.conclusion = Some(conclusion);
     }
 
@@ -192,6 +196,7 @@ impl Case {
         );
         cap(state.verified(&cause.findings).count() < cause.findings.len(), "a finding that it cites is not verified");
         cap(!has_ruled_out_a_rival(state), "no rival explanation was ruled out");
+        cap(!self.adds_evidence(state, cause), "it cites nothing from there that the playbooks had not weighed");
         if let Some(check) = Failures::bearing_on(proposed, state, self.inventory()).against(cause) {
             cap(true, &format!("a check on {} failed ({}, {})", check.device, check.outcome, check.evidence));
         }

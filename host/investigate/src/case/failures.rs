@@ -21,7 +21,7 @@ impl<'a> Failures<'a> {
         let after = state.work.round.after.filter(|after| sources.all(|check| check.evidence > *after));
         let mut failures = Self { all: state.failed_checks(after), state, inventory };
         // "It is nowhere" speaks for every device, so no device is beside that point.
-        if state.planner.is_playbooks() && proposed.verdict != Verdict::Answered {
+        if proposed.verdict != Verdict::Answered {
             failures.set_aside_what_playbooks_weighed(proposed, after);
         }
         failures
@@ -43,7 +43,8 @@ impl<'a> Failures<'a> {
             answers.filter(|check| Some(check.evidence) > after).map(|check| check.device.as_str()).collect();
         self.all.retain(|check| {
             let is_concerned = reached.contains(&*check.device) || named.contains(node_of(inventory, &check.device));
-            is_concerned && check.outcome != Outcome::Rejected
+            let is_theirs = state.is_led_by_playbooks() || round.first.as_ref().is_some_and(|first| first.made(check));
+            !is_theirs || (is_concerned && check.outcome != Outcome::Rejected)
         });
     }
 

@@ -4,6 +4,7 @@ use linesman_core::report::{CheckSummary, Disagreement, Finding, FindingKind, Fi
 use linesman_core::text::shorten;
 use linesman_core::token::Term;
 use linesman_core::{Claim, EvidenceId, Inventory, Quote, StateKind};
+use linesman_playbooks::Observation;
 
 use super::Case;
 use super::state::State;
@@ -23,6 +24,12 @@ pub(crate) struct Proposal {
     pub extent: Extent,
     /// Absent: the time that its evidence speaks of.
     pub tense: Option<Tense>,
+}
+
+impl From<Observation> for Proposal {
+    fn from(Observation { statement, claim }: Observation) -> Self {
+        Self { statement, claim: Ok(claim), attribute: None, extent: Extent::default(), tense: None }
+    }
 }
 
 pub(crate) struct Recorded {
@@ -51,6 +58,11 @@ impl Case {
         Recorded { finding, nearest, is_new: true }
     }
 
+    /// Verifies observations and records them. Returns their finding ids, in order.
+    pub fn record_all(&self, observations: Vec<Observation>) -> Vec<String> {
+        observations.into_iter().map(|observation| self.record(observation.into()).finding.id).collect()
+    }
+
     pub fn would_verify(&self, proposal: Proposal) -> bool {
         self.weigh(proposal).0.is_verified()
     }
@@ -64,7 +76,7 @@ impl Case {
             value: "absent".into(),
         };
         let (kind, shown, cited) = match &claim {
-            Ok(Claim::Quoted(quote)) => (FindingKind::Quoted, quote.clone(), vec![quote.evidence]),
+            Ok(Claim::Quoted(quote) | Claim::Row(quote)) => (FindingKind::Quoted, quote.clone(), vec![quote.evidence]),
             Ok(Claim::Absent { evidence, subject }) => (FindingKind::Absent, absent(subject), evidence.clone()),
             Ok(Claim::Delta { before, after }) => {
                 (FindingKind::Delta, after.clone(), vec![before.evidence, after.evidence])
@@ -139,6 +151,7 @@ impl Case {
             .collect();
         match claim {
             Claim::Quoted(quote) => verify::quoted(quote, sources[0]),
+            Claim::Row(quote) => verify::row(quote, sources[0]),
             Claim::Absent { subject, .. } => verify::absent(subject, &sources, extent),
             Claim::Delta { before, after } => verify::delta((before, sources[0]), (after, sources[1])),
         }

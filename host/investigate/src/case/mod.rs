@@ -6,8 +6,10 @@ pub(crate) mod checks;
 pub(crate) mod conclusion;
 mod failures;
 pub(crate) mod findings;
+pub(crate) mod first;
 pub(crate) mod proposals;
 mod queries;
+pub(crate) mod rows;
 pub(crate) mod scope;
 pub(crate) mod state;
 pub(crate) mod timeline;
@@ -174,11 +176,10 @@ impl Case {
             self.overrule(proposed, &lacking);
         }
         self.charge_time();
-        {
-            let mut state = self.state();
-            state.work.round.conclusion.get_or_insert_with(Conclusion::unresolved);
-            state.work.awaiting = None;
+        if self.state().work.round.conclusion.is_none() {
+            self.accept(Conclusion::unresolved());
         }
+        self.state().work.awaiting = None;
         let mut report = Report { status, ..self.report()? };
         let store = &self.shared.archive.0;
         let header = Header::now(RecordKind::Report, HOST, &self.request("the case ended"));

@@ -96,7 +96,7 @@ impl Case {
         let count = |joined| state.work.scope.iter().filter(|entry| entry.joined == joined).count();
         let limit = self.shared.settings.widenings;
         // Only the budget bounds playbooks, which go where the routes lead, and a question that names no device.
-        if !state.planner.is_playbooks() && count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
+        if !state.is_led_by_playbooks() && count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
             let why = format!("{node} is {OUTSIDE}, which may grow by only {limit} devices unasked");
             let remedy = format!("the operator can allow it: linesman case ask {} QUESTION --device {node}", self.id);
             state.add_gap(Gap {

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use linesman_core::change::ProposedChange;
 use linesman_core::probing::Tally;
 use linesman_core::report::{
-    CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, ScopeEntry, Usage,
+    CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, FirstVerdict, Gap, Hypothesis, HypothesisStatus,
+    ScopeEntry, Usage,
 };
 use linesman_core::{CaseId, Digest, EvidenceId, FaultKind, Report, Verdict, Window};
 use linesman_playbooks::Followed;
@@ -14,6 +15,8 @@ use linesman_playbooks::plain::Plain;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::first::First;
+use super::rows::ShownRow;
 use crate::Pace;
 use crate::understanding::Understanding;
 
@@ -29,10 +32,6 @@ pub enum Planner {
 }
 
 impl Planner {
-    pub(crate) fn is_playbooks(self) -> bool {
-        matches!(self, Self::Playbooks | Self::PlaybooksFallback)
-    }
-
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Playbooks => "playbooks",
@@ -59,6 +58,9 @@ pub(crate) struct State {
     pub work: Work,
     #[serde(skip)]
     pub checks: Vec<CheckSummary>,
+    /// An outside planner has called on the playbooks, and they have yet to conclude.
+    #[serde(skip)]
+    pub is_lent_to_playbooks: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -72,6 +74,8 @@ pub(crate) struct Work {
     /// Who last moved the case on, if that is not who opened it.
     pub acting: Option<String>,
     pub delegate: bool,
+    /// The playbooks go first, and the site's models take up what they leave unsettled.
+    pub assisted: bool,
     pub pace: Pace,
     pub window: Option<Window>,
     /// Whether playbooks propose the fix for a cause.
@@ -84,6 +88,9 @@ pub(crate) struct Work {
     pub findings_made: usize,
     /// The findings that sweeps made, which give way to a planner's own when room is short.
     pub swept: BTreeSet<String>,
+    /// The rows that planners were shown, which they cite as `R1` and so on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shown_rows: Vec<ShownRow>,
     /// A planner has read configuration, so its own words may repeat some.
     pub configuration_was_shown: bool,
     pub hypotheses: Vec<Theory>,
@@ -131,6 +138,20 @@ pub(crate) struct Round {
     /// When the latest calls that added nothing were made.
     pub idle_calls: Vec<Timestamp>,
     pub changes: Vec<ProposedChange>,
+    /// An outside planner called on the playbooks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub playbooks_ran: bool,
+    /// What the playbooks concluded, while another planner goes on from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first: Option<First>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_verdict: Option<FirstVerdict>,
+    /// The ids of the findings that only say what stands out on a node.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unusual: Vec<String>,
+    /// The ids of the findings that a model picked as bearing on the symptom.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pointed: Vec<String>,
     pub conclusion: Option<Conclusion>,
     /// As it was signed.
     pub report: Option<Box<Report>>,
@@ -190,6 +211,10 @@ impl Conclusion {
 }
 
 impl State {
+    pub fn is_led_by_playbooks(&self) -> bool {
+        self.is_lent_to_playbooks || matches!(self.planner, Planner::Playbooks | Planner::PlaybooksFallback)
+    }
+
     /// The question that the case is on now.
     pub fn goal(&self) -> &str {
         let follow_up = self.work.exchanges.iter().rev().find_map(|exchange| match exchange {

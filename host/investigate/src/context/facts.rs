@@ -1,14 +1,16 @@
 //! The one document that each pass starts from. It is assembled mechanically, makes no diagnosis, and declares what
 //! it leaves out.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use linesman_core::report::{CheckSummary, Exchange, Finding, Hypothesis};
-use linesman_core::text::{one_line, shorten};
-use linesman_core::{Device, StateKind};
-use linesman_model::estimate_tokens;
+use linesman_core::text::{counted, one_line, shorten};
+use linesman_core::{Device, LinkEnd, StateKind};
 
-use super::{fitting, untrusted};
+use super::{fitting, tokens_in, untrusted};
 use crate::case::checks::age;
+use crate::case::first::First;
 use crate::case::state::State;
 use crate::case::{Case, lock, timeline};
 use crate::report;
@@ -43,33 +45,25 @@ pub(crate) fn instructions(case: &Case, seat: &Seat) -> String {
 /// `latest` are tool results that the model has not seen yet. The goal is never cut, whatever the budget.
 pub(crate) fn assemble(case: &Case, seat: &Seat, latest: &[String]) -> Facts {
     let gauges = case.gauges();
+    let sources = case.network.sources().map(|sources| sources.menu()).unwrap_or_default();
     let left: Vec<String> = gauges.iter().map(|gauge| gauge.describe_left()).collect();
     let state = case.state();
     let mut text = format!("{}\nBudget left: {}.\n", goal(&state, seat), left.join(", "));
     text.extend(
         state.work.window.map(|window| format!("Incident window: {window}. It is now {:.0}.\n", Timestamp::now())),
     );
+    let own = case.inventory().devices().iter().filter(|device| seat.may_ask(&device.name));
+    let devices = counted(own.map(Device::node).collect::<HashSet<_>>().len(), "device");
+    let others = if sources.is_empty() { ", and no other sources to query" } else { "" };
+    text += &format!("There is an inventory of {devices}{others}.\n");
+    if seat.is_outside() && seat.part == Part::Planner && state.checks.is_empty() {
+        text += &format!("{}\n", case.harness.prompts.playbooks_first);
+    }
     if gauges.iter().any(|gauge| gauge.is_nearly_spent()) {
         text += &format!("{}\n", case.harness.prompts.finish_now);
     }
-    let budget = seat.window.facts();
-    let sections = sections(case, &state, seat, budget);
-    let cost = |lines: &[String]| lines.iter().map(|line| estimate_tokens(line) + 1).sum::<usize>();
-    let assured: Vec<usize> =
-        sections.iter().map(|section| cost(fitting(&section.lines, budget * section.share / 100).0)).collect();
-    let mut spare = budget.saturating_sub(assured.iter().sum());
-    let mut left_out = Vec::new();
-    for (section, assured) in sections.iter().zip(assured) {
-        let (kept, dropped) = fitting(&section.lines, assured + spare);
-        spare = assured + spare - cost(kept);
-        if !kept.is_empty() {
-            text += &format!("\n{}:\n{}\n", section.title, untrusted(&kept.join("\n")));
-        }
-        if dropped > 0 {
-            let Section { title, lines, how_to_see, .. } = section;
-            left_out.push(format!("{dropped} of {} lines of {title}, for lack of room{how_to_see}", lines.len()));
-        }
-    }
+    text += &after_playbooks(case, &state, seat);
+    let mut left_out = add_sections(&mut text, &sections(case, &state, seat, sources), seat.window.facts());
     let (kept, dropped) = fitting(latest, seat.window.result() * 3 / 2);
     if !kept.is_empty() {
         text += &format!("\nThe results of your latest calls:\n{}\n", kept.join("\n"));
@@ -84,6 +78,57 @@ pub(crate) fn assemble(case: &Case, seat: &Seat, latest: &[String]) -> Facts {
         text += &format!("\nLeft out: {}.\n", left_out.join("; "));
     }
     Facts { text, left_out }
+}
+
+/// What the playbooks have added to the facts, for a planner that has the rest.
+pub(crate) fn news(case: &Case, seat: &Seat) -> Facts {
+    let state = case.state();
+    let mut text = after_playbooks(case, &state, seat);
+    let left_out = add_sections(&mut text, &sections(case, &state, seat, Vec::new()), seat.window.facts());
+    text.extend((!left_out.is_empty()).then(|| format!("\nLeft out: {}.\n", left_out.join("; "))));
+    Facts { text, left_out }
+}
+
+/// Returns what had no room.
+fn add_sections(text: &mut String, sections: &[Section], budget: usize) -> Vec<String> {
+    let assured: Vec<usize> =
+        sections.iter().map(|section| tokens_in(fitting(&section.lines, budget * section.share / 100).0)).collect();
+    let mut spare = budget.saturating_sub(assured.iter().sum());
+    let mut left_out = Vec::new();
+    for (section, assured) in sections.iter().zip(assured) {
+        let (kept, dropped) = fitting(&section.lines, assured + spare);
+        spare = assured + spare - tokens_in(kept);
+        if !kept.is_empty() {
+            *text += &format!("\n{}:\n{}\n", section.title, untrusted(&kept.join("\n")));
+        }
+        if dropped > 0 {
+            let Section { title, lines, how_to_see, .. } = section;
+            left_out.push(format!("{dropped} of {} lines of {title}, for lack of room{how_to_see}", lines.len()));
+        }
+    }
+    left_out
+}
+
+/// The symptom, the playbooks' verdict and where they put the loss.
+fn after_playbooks(case: &Case, state: &State, seat: &Seat) -> String {
+    let round = &state.work.round;
+    let Some(First { conclusion, .. }) = round.first.as_ref().filter(|_| seat.part != Part::Worker) else {
+        return String::new();
+    };
+    let mut lines = Vec::from_iter(round.understanding.symptom.iter().map(|it| format!("Symptom: {}", it.in_words())));
+    lines.extend((!conclusion.symptom.is_empty()).then(|| format!("Shown by: {}", conclusion.symptom.join(" "))));
+    lines.extend(round.path.iter().map(|path| {
+        let end = |end: &LinkEnd| format!("{} {}", end.device, end.interface.as_deref().unwrap_or_default());
+        let legs =
+            Vec::from_iter(path.legs.iter().take(16).map(|leg| format!("{} > {}", end(&leg.link.a), end(&leg.link.b))));
+        format!("Path ({}): {}", if path.failing { "fails" } else { "no failure seen" }, legs.join(", "))
+    }));
+    lines.push(format!("Verdict: {}", conclusion.verdict.as_str()));
+    lines.extend(conclusion.causes.iter().map(|cause| {
+        let place = report::location(cause).unwrap_or_else(|| cause.device.clone());
+        format!("Cause: {} at {place}, {}, from {}", cause.kind, cause.confidence.as_str(), cause.findings.join(" "))
+    }));
+    format!("\n{}\n{}\n", case.harness.prompts.after_playbooks, untrusted(&lines.join("\n")))
 }
 
 /// A document with one block taken out, and declared so.
@@ -125,12 +170,13 @@ fn goal(state: &State, seat: &Seat) -> String {
     text
 }
 
-/// What another model wrote may repeat configuration that it was allowed to read.
+/// What another planner wrote may repeat configuration that it was allowed to read.
 fn hides_prose(state: &State, seat: &Seat) -> bool {
-    !seat.sees_configuration && state.work.configuration_was_shown
+    !seat.sees_configuration && (state.work.configuration_was_shown || state.playbooks_read_configuration())
 }
 
-fn sections(case: &Case, state: &State, seat: &Seat, budget: usize) -> Vec<Section> {
+fn sections(case: &Case, state: &State, seat: &Seat, menu: Vec<String>) -> Vec<Section> {
+    let (budget, first) = (seat.window.facts(), state.work.round.first.as_ref());
     let section = |title, share, lines, how_to_see| Section { title, share, lines, how_to_see };
     let (is_worker, work) = (seat.part == Part::Worker, lock(&seat.work));
     let mut findings: Vec<&Finding> =
@@ -138,15 +184,32 @@ fn sections(case: &Case, state: &State, seat: &Seat, budget: usize) -> Vec<Secti
     let cited = |id: &String| state.hypotheses().any(|h| h.supporting.contains(id) || h.conflicting.contains(id));
     findings
         .sort_by_key(|finding| (!finding.is_verified(), !cited(&finding.id), state.work.swept.contains(&finding.id)));
-    let lines = |worded: bool| findings.iter().map(|finding| finding_line(finding, seat, worded)).collect::<Vec<_>>();
+    let odd = Vec::from_iter(findings.extract_if(.., |finding| state.work.round.unusual.contains(&finding.id)));
+    let line = |finding: &Finding, worded: bool| match worded && first.is_some_and(|first| first.found(finding)) {
+        true => brief_line(finding, seat),
+        false => finding_line(finding, seat, worded),
+    };
+    let lines = |worded: bool| findings.iter().map(|finding| line(finding, worded)).collect::<Vec<_>>();
     // Exact values matter more than the sentences around them.
     let worded = Some(lines(!hides_prose(state, seat))).filter(|lines| fitting(lines, budget * 45 / 100).1 == 0);
     let checks = state.checks.iter().rev().filter(|check| !is_worker || work.evidence.contains(&check.evidence));
+    let checks = checks.filter(|check| !first.is_some_and(|first| first.made(check)));
+    let odd_share = if odd.is_empty() { 0 } else { 20 };
     let mut sections = vec![
-        section("Findings", 45, worded.unwrap_or_else(|| lines(false)), "; search_evidence finds their values"),
+        section(
+            "Unusual",
+            odd_share,
+            odd.iter().map(|it| brief_line(it, seat)).collect(),
+            "; sweep one device for more",
+        ),
+        section(
+            "Findings",
+            45 - odd_share,
+            worded.unwrap_or_else(|| lines(false)),
+            "; search_evidence finds their values",
+        ),
         section("Devices", 15, devices(case, state, seat), "; find_devices lists them"),
     ];
-    let menu = case.network.sources().map(|sources| sources.menu()).unwrap_or_default();
     let menu_share = if menu.is_empty() { 0 } else { 6 };
     sections.push(section("Sources for query", menu_share, menu, "; a query with a wrong name lists the names"));
     if !is_worker {
@@ -228,6 +291,18 @@ pub(crate) fn finding_line(finding: &Finding, seat: &Seat, worded: bool) -> Stri
         line += &format!(": {}", shorten(&finding.statement, 240));
     }
     one_line(&line).into_owned()
+}
+
+/// For a finding of the host's own, whose sentence says all that its values do.
+pub(crate) fn brief_line(finding: &Finding, seat: &Seat) -> String {
+    let is_plain = finding.sources.iter().all(|check| seat.may_read(check) && check.state == StateKind::Current);
+    match finding.is_verified() && is_plain {
+        true => {
+            one_line(&format!("{} verified {}: {}", finding.id, finding.evidence, shorten(&finding.statement, 320)))
+                .into_owned()
+        }
+        false => finding_line(finding, seat, true),
+    }
 }
 
 pub(crate) fn hypothesis_line(hypothesis: &Hypothesis, hide_prose: bool) -> String {

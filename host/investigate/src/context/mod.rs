@@ -59,9 +59,31 @@ pub(crate) fn fitting(lines: &[String], mut tokens: usize) -> (&[String], usize)
     (&lines[..kept], lines.len() - kept)
 }
 
+pub(crate) fn tokens_in(lines: &[String]) -> usize {
+    lines.iter().map(|line| estimate_tokens(line) + 1).sum()
+}
+
+/// Shares the room out evenly, but that what one part does not need goes to the others.
+pub(crate) fn shares(needs: &[usize], mut room: usize) -> Vec<usize> {
+    let mut smallest_first = Vec::from_iter(0..needs.len());
+    smallest_first.sort_by_key(|&part| needs[part]);
+    let mut shares = vec![0; needs.len()];
+    for (done, part) in smallest_first.into_iter().enumerate() {
+        shares[part] = needs[part].min(room / (needs.len() - done));
+        room -= shares[part];
+    }
+    shares
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn room_that_one_part_does_not_need_goes_to_the_others() {
+        assert_eq!(shares(&[900, 0, 50, 900], 1000), [475, 0, 50, 475]);
+        assert_eq!(shares(&[900, 0, 50], 1000), [900, 0, 50]);
+    }
 
     #[test]
     fn data_cannot_leave_its_mark() {

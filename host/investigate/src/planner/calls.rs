@@ -1,13 +1,19 @@
 //! Calling a model within a case: paid for first, and recorded before its reply is used.
 
+use std::time::Duration;
+
 use linesman_core::Redacted;
-use linesman_model::{ChatReply, ChatRequest, Model, ModelError, Priority};
+use linesman_model::{ChatReply, ChatRequest, Model, ModelError, Priority, Progress};
 use linesman_store::{Entry, Header, RecordKind};
+use tokio::sync::watch;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::case::Case;
 use crate::case::budget::Resource;
 use crate::{CaseError, Event, ModelCall};
+
+const BETWEEN_SIGNS_OF_LIFE: Duration = Duration::from_secs(10);
 
 /// What came of it. `None`: the budget is spent, and the case is stopped.
 pub(crate) type Called = Option<Result<ChatReply, ModelError>>;
@@ -27,7 +33,15 @@ pub(crate) async fn call(
     // A model that hangs must leave its fallback some of the case's time.
     let (began, allowed) = (Instant::now(), case.time_left() / 4 * 3);
     let priority = if case.is_unattended() { Priority::Alert } else { Priority::Person };
-    let result = model.chat_within(request, priority, allowed).await;
+    let (tell, progress) = watch::channel(None);
+    let watch = |progress| _ = tell.send_replace(Some(progress));
+    let over = CancellationToken::new();
+    let chat = async {
+        let _done = over.drop_guard_ref();
+        model.chat_watched(request, priority, allowed, &watch).await
+    };
+    let (result, shown) = tokio::join!(chat, show_progress(case, (actor, model), progress, &over));
+    shown?;
 
     let mut entry = ModelCall {
         model: model.name().to_owned(),
@@ -66,4 +80,26 @@ pub(crate) async fn call(
     entry.evidence = Some(case.shared.archive.0.append_one(record).await?);
     tokio::try_join!(case.save(), case.trace(actor, Event::Model(Box::new(entry))))?;
     Ok(Some(result))
+}
+
+/// Puts the server's signs of life in the trace, so that a person can tell a slow model from one that hangs.
+async fn show_progress(
+    case: &Case,
+    (actor, model): (&str, &Model),
+    mut progress: watch::Receiver<Option<Progress>>,
+    over: &CancellationToken,
+) -> Result<(), CaseError> {
+    let began = Instant::now();
+    while over.run_until_cancelled(tokio::time::sleep(BETWEEN_SIGNS_OF_LIFE)).await.is_some() {
+        if progress.has_changed().unwrap_or(false) {
+            let tokens_written =
+                if let Some(Progress::Writing { tokens }) = *progress.borrow_and_update() { tokens } else { 0 };
+            case.trace(
+                actor,
+                Event::Waiting { model: model.name().to_owned(), seconds: began.elapsed().as_secs(), tokens_written },
+            )
+            .await?;
+        }
+    }
+    Ok(())
 }

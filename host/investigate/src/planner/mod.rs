@@ -1,36 +1,72 @@
 //! Planners propose. Whichever runs, the case decides, executes and records.
 
 pub(crate) mod aides;
+mod assist;
 pub(crate) mod calls;
 pub(crate) mod model;
 pub(crate) mod playbooks;
 mod steps;
+pub(crate) mod unusual;
 
 use linesman_core::report::CaseStatus;
+use linesman_core::{Confidence, Verdict};
 
 use crate::case::{Case, HOST};
 use crate::tools::{self, Part, Seat};
 use crate::{CaseError, Event, Planner, Versions};
 
+/// A question for facts that is longer may ask for more than a table gives.
+const PLAIN_WORDS: usize = 12;
+
 /// Returns when the case has a verdict, has been stopped, or waits for the operator.
 pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
-    let (planner, delegate) = {
+    let (planner, is_assisted, has_first) = {
         let state = case.state();
         // A crash may have come between the verdict and its report.
         if state.work.round.conclusion.is_some() {
             return Ok(());
         }
-        (state.planner, state.work.delegate)
+        (state.planner, state.work.assisted, state.work.round.first.is_some())
     };
     if planner == Planner::Model {
-        let mut seat = if delegate { Seat::new("lead", Part::Lead) } else { Seat::new("planner", Part::Planner) };
-        start(case, Some(&seat)).await?;
-        let Some(why) = model::work(case, &mut seat).await? else { return Ok(()) };
-        case.state().planner = Planner::PlaybooksFallback;
-        case.note(format!("Playbooks took over as the fallback, because no model could go on: {why}.")).await?;
+        return by_model(case).await;
     }
+    if !has_first {
+        by_playbooks(case).await?;
+    }
+    if is_assisted && planner == Planner::Playbooks { assist::go_on(case).await } else { Ok(()) }
+}
+
+async fn by_playbooks(case: &Case) -> Result<(), CaseError> {
     start(case, None).await?;
     playbooks::plan(case).await
+}
+
+async fn by_model(case: &Case) -> Result<(), CaseError> {
+    let delegate = case.state().work.delegate;
+    let mut seat = if delegate { Seat::new("lead", Part::Lead) } else { Seat::new("planner", Part::Planner) };
+    start(case, Some(&seat)).await?;
+    let Some(why) = model::work(case, &mut seat).await? else { return Ok(()) };
+    case.state().planner = Planner::PlaybooksFallback;
+    if case.state().work.round.first.is_some() {
+        return case.note(format!("The playbooks' verdict stands, because no model could go on: {why}.")).await;
+    }
+    case.note(format!("Playbooks took over as the fallback, because no model could go on: {why}.")).await?;
+    by_playbooks(case).await
+}
+
+/// Whether the playbooks' verdict leaves nothing for a model to add.
+pub(crate) fn is_settled(case: &Case) -> bool {
+    let state = case.state();
+    let Some(conclusion) = &state.work.round.conclusion else { return false };
+    match conclusion.verdict {
+        Verdict::Fault => conclusion.causes.iter().any(|cause| cause.confidence == Confidence::High),
+        Verdict::Healthy => true,
+        Verdict::Answered => {
+            state.work.round.understanding.is_given || state.goal().split_whitespace().count() <= PLAIN_WORDS
+        }
+        Verdict::Unresolved => false,
+    }
 }
 
 /// Records who starts, and the versions of everything that it works with.

@@ -5,6 +5,7 @@ use linesman_core::Redacted;
 use linesman_core::report::CaseStatus;
 use linesman_core::text::shorten;
 use linesman_model::{ChatReply, ChatRequest, ErrorKind, Message, Model, Role, Stop, ToolCall, ToolCalls, ToolResult};
+use linesman_site::config::Job;
 
 use super::{calls, steps};
 use crate::case::{Case, lock};
@@ -22,9 +23,16 @@ const WORKER_STEPS: u32 = 10;
 pub(crate) async fn work(case: &Case, seat: &mut Seat) -> Result<Option<String>, CaseError> {
     let role = if seat.part == Part::Worker { Role::Worker } else { Role::Planner };
     let (allowed_configuration, mut failures) = (seat.sees_configuration, Vec::new());
-    for model in case.shared.models.for_role(role) {
+    let mut models = Vec::from_iter(case.shared.models.for_role(role).iter().map(|model| &**model));
+    if role == Role::Planner && case.state().work.assisted {
+        models = case.models_for(Job::Plan);
+    }
+    for model in models {
         seat.window = Window { context: model.context_tokens(), prompt: model.prompt_tokens() };
         seat.sees_configuration = allowed_configuration && model.may_see_configuration().await;
+        // The playbooks' findings quote whatever they read.
+        let is_handed_it = case.state().playbooks_read_configuration();
+        case.state().work.configuration_was_shown |= is_handed_it && seat.sees_configuration;
         if role == Role::Planner {
             case.state().work.model = Some(model.name().to_owned());
             if let Some(why) = failures.last() {

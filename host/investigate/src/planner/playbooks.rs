@@ -18,7 +18,6 @@ use crate::case::proposals::Wish;
 use crate::case::state::{Conclusion, Theory};
 use crate::case::{Case, lock};
 use crate::understanding::plain_in;
-use crate::verify::Extent;
 use crate::{CaseError, Pace};
 
 const ACTOR: &str = "playbooks";
@@ -53,9 +52,7 @@ pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
 fn keep_quotable(case: &Case, diagnosis: &mut Diagnosis) {
     let mut quoted = std::collections::HashSet::new();
     diagnosis.observations.retain(|it| {
-        !quoted.contains(&it.statement)
-            && case.would_verify(proposal(it.clone(), None))
-            && quoted.insert(it.statement.clone())
+        !quoted.contains(&it.statement) && case.would_verify(it.clone().into()) && quoted.insert(it.statement.clone())
     });
     diagnosis.symptom = (0..diagnosis.observations.len()).collect();
 }
@@ -105,6 +102,11 @@ fn plain_question(case: &Case) -> Option<Plain> {
     state.work.round.plain.clone()
 }
 
+/// Why the playbooks cannot take up the question, if so.
+pub(crate) fn declined(case: &Case) -> Option<String> {
+    plain_question(case).is_none().then(|| symptom(case).err()).flatten().map(|declined| declined.why)
+}
+
 /// The stored symptom. A question without one is read again, which gives the reason.
 fn symptom(case: &Case) -> Result<Symptom, Declined> {
     let mut state = case.state();
@@ -133,19 +135,6 @@ fn decline(case: &Case, Declined { why, instead }: Declined) {
     case.accept(Conclusion { next_step, ..Conclusion::unresolved() });
 }
 
-/// Verifies observations and records them. Returns their finding ids, in order.
-pub(crate) fn record_all(case: &Case, observations: Vec<Observation>) -> Vec<String> {
-    observations.into_iter().map(|observation| record(case, observation, None)).collect()
-}
-
-fn record(case: &Case, observation: Observation, attribute: Option<String>) -> String {
-    case.record(proposal(observation, attribute)).finding.id
-}
-
-fn proposal(Observation { statement, claim }: Observation, attribute: Option<String>) -> Proposal {
-    Proposal { statement, claim: Ok(claim), attribute, extent: Extent::default(), tense: None }
-}
-
 fn adopt(case: &Case, diagnosis: Diagnosis) {
     let Diagnosis {
         verdict,
@@ -162,7 +151,7 @@ fn adopt(case: &Case, diagnosis: Diagnosis) {
     } = diagnosis;
     case.state().work.round.affects = affects;
     case.state().work.round.table = table;
-    let ids = record_all(case, observations);
+    let ids = case.record_all(observations);
     let named = |indexes: &[usize]| indexes.iter().filter_map(|&index| ids.get(index).cloned()).collect::<Vec<_>>();
     let causes = suspects.into_iter().map(|suspect| Cause {
         device: case.node_of(&suspect.node).to_owned(),
@@ -296,7 +285,7 @@ impl Bench for CaseBench<'_> {
 
     fn contrast(&self, attribute: &str, observations: [&Observation; 2]) {
         for observation in observations {
-            record(self.case, observation.clone(), Some(attribute.to_owned()));
+            self.case.record(Proposal { attribute: Some(attribute.to_owned()), ..observation.clone().into() });
         }
     }
 

@@ -6,13 +6,13 @@ mod outline;
 mod text;
 
 use linesman_core::report::{CaseStatus, CheckSummary, Finding, Gap};
-use linesman_core::symptom::Symptom;
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Inventory, Outcome, Report, StateKind, Verdict};
 
 pub use self::html::html;
 pub use self::markdown::markdown;
 pub use self::outline::Detail;
+pub(crate) use self::outline::location;
 pub use self::text::text;
 use crate::case::state::{Conclusion, State};
 use crate::case::timeline;
@@ -21,7 +21,8 @@ const COMMANDS_NAMED: usize = 3;
 
 pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String) -> Report {
     let work = &state.work;
-    let conclusion = work.round.conclusion.clone().unwrap_or_else(Conclusion::unresolved);
+    let first = work.round.first.as_ref().map(|first| &first.conclusion);
+    let conclusion = work.round.conclusion.as_ref().or(first).cloned().unwrap_or_else(Conclusion::unresolved);
     let moment = |finding: &Finding| {
         let device = &finding.source()?.device;
         timeline::moment(finding, inventory.get(device).map_or(device, |device| device.node()), &work.clocks)
@@ -35,7 +36,7 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         id: state.id,
         question: state.goal().to_owned(),
         understood: work.round.understanding.symptom.clone(),
-        understood_as: work.round.understanding.symptom.as_ref().map(Symptom::in_words),
+        understood_as: work.round.understanding.in_words(work.round.plain.as_ref()),
         planner: state.planner.as_str().to_owned(),
         model: work.model.clone(),
         status: state.status,
@@ -63,6 +64,8 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         usage: work.usage,
         window: work.window,
         changes: work.round.changes.clone(),
+        first: work.round.first_verdict.clone(),
+        pointed: work.round.pointed.clone(),
     }
 }
 

@@ -3,7 +3,7 @@
 use linesman_core::change::ProposedChange;
 use linesman_core::location::Direction;
 use linesman_core::report::{
-    AnswerTable, CaseStatus, Cause, Exchange, Finding, Gap, Hypothesis, HypothesisStatus, Moment,
+    AnswerTable, CaseStatus, Cause, Exchange, Finding, FirstVerdict, Gap, Hypothesis, HypothesisStatus, Moment,
 };
 use linesman_core::text::{aligned, counted, shorten};
 use linesman_core::{Report, StateKind, Verdict};
@@ -93,6 +93,14 @@ impl Outline {
             if report.table.is_some() { 0 } else { 6 },
             findings(&key),
         );
+        let pointed = Vec::from_iter(report.findings.iter().filter(|finding| report.pointed.contains(&finding.id)));
+        add(
+            "The model points at",
+            Some("the line is checked; that it matters is the model's guess"),
+            4,
+            findings(&pointed),
+        );
+        add("The playbooks first said", None, 4, report.overturned().map(first_items).unwrap_or_default());
         add("Also affected", Some("by the tables; not probed"), 3, lines(&report.affects));
         add("Timeline", None, 12, timeline(report, &key, detail));
         add("Claimed, but not verified", None, 4, findings(&unverified));
@@ -143,6 +151,16 @@ fn table_lines(table: &AnswerTable) -> Vec<String> {
     lines
 }
 
+fn first_items(first: &FirstVerdict) -> Vec<Item> {
+    let cause = |it: &Cause| {
+        plain(format!("{}: {}, {} confidence. {}", it.device, it.kind, it.confidence.as_str(), it.summary))
+    };
+    match first.verdict {
+        Verdict::Fault => first.causes.iter().map(cause).collect(),
+        verdict => vec![plain(format!("Their verdict was {}.", verdict.as_str()))],
+    }
+}
+
 fn plain(text: String) -> Item {
     Item { text, ..Item::default() }
 }
@@ -178,7 +196,9 @@ fn headlines(report: &Report) -> Vec<Headline> {
             only("the planner has a question for you", report.awaiting.iter().cloned().collect())
         }
         (Verdict::Unresolved, CaseStatus::Cancelled) => only("the case was cancelled", Vec::new()),
-        (Verdict::Unresolved, status) if !status.is_finished() => only("the case has not concluded yet", Vec::new()),
+        (Verdict::Unresolved, status) if !status.is_finished() && report.first.is_none() => {
+            only("the case has not concluded yet", Vec::new())
+        }
         (Verdict::Unresolved, _) => {
             only("no cause was established, which does not mean that there is none", Vec::new())
         }
@@ -186,7 +206,7 @@ fn headlines(report: &Report) -> Vec<Headline> {
 }
 
 /// `r2 eth1, filter stage, on the way back`.
-fn location(cause: &Cause) -> Option<String> {
+pub(crate) fn location(cause: &Cause) -> Option<String> {
     let interface = cause.interface.iter().map(|interface| format!(" {interface}"));
     let stage = cause.stage.map(|stage| format!(", {} stage", stage.name()));
     let direction = cause.direction.map(|direction| match direction {
@@ -310,6 +330,8 @@ fn moment_item(report: &Report, moment: &Moment) -> Option<Item> {
 fn account(report: &Report) -> String {
     let usage = &report.usage;
     let planner = match (report.planner.as_str(), &report.model) {
+        ("model", Some(model)) if report.first.is_some() => format!("playbooks, and then the model {model}"),
+        ("playbooks", Some(model)) => format!("playbooks, helped by the model {model}"),
         ("model", Some(model)) => format!("the model {model}"),
         ("playbooks-fallback", _) => "playbooks, as the fallback for a model".to_owned(),
         ("outside", _) => "an outside planner".to_owned(),

@@ -69,7 +69,12 @@ impl Cases {
             .map_err(|error| CaseError::Conflict(format!("no temporary folder for the replay: {error}")))?;
         let recorded = Arc::new(Recorded::new(&self.0, &state, Store::open(dir.path())?)?);
         let scratch = self.scratch(&recorded, harness.clone(), models);
-        let planner = (state.planner == Planner::Playbooks && replay.model.is_none()).then_some(Planner::Playbooks);
+        let has_model = !scratch.0.models.for_role(linesman_model::Role::Planner).is_empty();
+        let planner = match state.planner {
+            _ if state.work.assisted && replay.model.is_none() => None,
+            Planner::Playbooks if replay.model.is_none() => Some(Planner::Playbooks),
+            _ => has_model.then_some(Planner::Model),
+        };
         let (delegate, understanding) = (Some(state.work.delegate), &state.work.round.understanding);
         let new = NewCase {
             propose: Some(false),

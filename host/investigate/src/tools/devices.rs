@@ -1,21 +1,24 @@
 //! The tools that read devices.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
-use linesman_core::flow_fields::check_packet;
 use linesman_core::text::{one_line, shorten};
 use linesman_core::token::tokens;
-use linesman_core::{Check, Collection, Coverage, Device, Halt, Inventory, Operation, Outcome, Row, Value};
-use linesman_playbooks::SweepArguments;
+use linesman_core::{Check, Collection, Coverage, Device, Halt, Operation, Outcome, Value};
 
 use super::{Answer, Call, Refusal, Said};
-use crate::case::checks::{Asking, age};
+use crate::case::checks::{Asking, Sample, age};
 use crate::case::lock;
-use crate::context::{facts, fitting, untrusted, view};
+use crate::case::rows::row_line;
+use crate::context::{fitting, shares, tokens_in, untrusted, view};
 use crate::planner::aides;
-use crate::planner::playbooks::{CaseBench, record_all};
 
 /// With more, no device's rows would get room enough to be read.
 const DEVICES_AT_ONCE: usize = 32;
+const HEADING_TOKENS: usize = 60;
+/// More than any result has room for.
+const ROWS_AT_ONCE: usize = 1000;
 const WITHHELD: &str =
     "This is configuration, which this site keeps from remote models. Read the device's state instead.";
 
@@ -41,14 +44,21 @@ pub(super) async fn collect(call: &Call<'_>) -> Answer {
         return Err(Refusal::Told("bad arguments", why));
     }
     let (operation, reason) = (operation(call)?, call.reason());
-    let samples = devices.iter().map(|device| call.case.collect(&device.name, &operation, call.asking(&reason)));
+    let samples = devices.iter().map(|device| call.rows_or_covering(&device.name, &operation, &reason));
     let samples = join_all(samples).await;
+    let need =
+        |sample: &Result<Sample<Arc<Collection>>, Halt>| sample.as_ref().map_or(0, |it| needs(&it.value).iter().sum());
+    let rooms =
+        shares(&Vec::from_iter(samples.iter().map(need)), call.room.saturating_sub(HEADING_TOKENS * devices.len()));
     let (mut said, mut answered) = (Said::default(), false);
-    for (device, sample) in devices.iter().zip(samples) {
-        let room = (call.room / devices.len()).saturating_sub(60);
+    for ((device, sample), room) in devices.iter().zip(samples).zip(rooms) {
         match sample.map_err(Refusal::from) {
             Ok(sample) => {
                 answered |= sample.value.checks.iter().any(|check| check.outcome.succeeded());
+                if sample.value.operation != operation {
+                    said.text +=
+                        &format!("{} has no row for exactly that prefix. These cover its address:\n", device.name);
+                }
                 call.add_collection(&sample.value, sample.reused, room, &mut said).await?;
             }
             Err(Refusal::Told(_, why)) => said.text += &format!("{}: {why}", device.name),
@@ -61,54 +71,6 @@ pub(super) async fn collect(call: &Call<'_>) -> Answer {
     Ok(said)
 }
 
-pub(super) async fn sweep(call: &Call<'_>) -> Answer {
-    let Call { case, seat, arguments, .. } = call;
-    let bad = |why: &str| Refusal::Told("bad arguments", why.into());
-    let port =
-        arguments.count("port").map(u16::try_from).transpose().map_err(|_| bad("`port` must be at most 65535"))?;
-    let size =
-        arguments.count("size").map(u32::try_from).transpose().map_err(|_| bad("`size` must be at most 65535"))?;
-    let protocol = serde_json::from_value(arguments.text("protocol").into()).ok();
-    check_packet(protocol, port, size).map_err(|why| bad(&why))?;
-    let names = |devices: Vec<&Device>| devices.iter().map(|device| device.name.clone()).collect();
-    let (source, destination) = (arguments.prose("source"), arguments.prose("destination"));
-    let asked = SweepArguments {
-        devices: names(call.selected(&arguments.words("devices")?)?),
-        source,
-        destination,
-        protocol,
-        port,
-        size,
-    };
-    // A worker's sweep sees a network that holds only the worker's devices.
-    let own = case.inventory().devices().iter().filter(|device| seat.may_ask(&device.name));
-    let links =
-        case.inventory().links().iter().filter(|link| seat.may_ask(&link.a.device) && seat.may_ask(&link.b.device));
-    let inventory = Inventory::new(own.cloned().collect(), links.cloned().collect());
-    let bench = CaseBench { case, actor: &seat.name, inventory: &inventory, replayed: None };
-    let swept = linesman_playbooks::sweep(&bench, arguments.text("name"), &asked).await;
-    let swept = swept.map_err(|error| Refusal::Told("bad arguments", error.to_string()))?;
-
-    let ids = record_all(case, swept.observations);
-    lock(&seat.work).findings.extend(ids.iter().cloned());
-    let mut state = case.state();
-    state.work.swept.extend(ids.iter().cloned());
-    let findings =
-        ids.iter().filter_map(|id| state.finding(id)).map(|finding| facts::finding_line(finding, seat, true));
-    let lists: [(&str, Vec<String>, usize); 4] = [
-        ("Located", swept.locations, 6),
-        ("Findings", findings.collect(), 70),
-        ("Could not check", swept.gaps.iter().map(|gap| gap.summary.clone()).collect(), 20),
-        ("Examined", swept.examined, 10),
-    ];
-    swept.gaps.into_iter().for_each(|gap| state.add_gap(gap));
-    let mut said = Said::from(format!("The sweep recorded {} findings.", ids.len()));
-    for (title, lines, share) in lists.iter().filter(|(_, lines, _)| !lines.is_empty()) {
-        said.add_lines(&format!("\n{title}:"), lines, call.room * share / 100, "sweep fewer devices");
-    }
-    Ok(said)
-}
-
 fn operation(call: &Call) -> Result<Operation, Refusal> {
     let mut operation = Operation::new(shorten(call.arguments.text("operation").trim(), 60));
     for argument in call.arguments.words("arguments")? {
@@ -118,13 +80,27 @@ fn operation(call: &Call) -> Result<Operation, Refusal> {
         let typed = value.parse().map(Value::Integer).or_else(|_| value.parse().map(Value::Boolean));
         operation = operation.with(name, typed.unwrap_or_else(|_| value.into()));
     }
-    Ok(operation)
+    Ok(operation.as_meant())
+}
+
+/// The tokens that each reply's rows would take, or the reply itself if it has none.
+fn needs(collection: &Collection) -> Vec<usize> {
+    let need = |check: &Check| {
+        let rows = collection.rows.iter().filter(|cited| cited.evidence == check.evidence).take(ROWS_AT_ONCE);
+        let lines = Vec::from_iter(rows.map(|cited| format!("R000 {}", row_line(&cited.row, &check.output))));
+        if lines.is_empty() { check.output.len() + HEADING_TOKENS } else { tokens_in(&lines) }
+    };
+    collection.checks.iter().map(need).collect()
 }
 
 impl Said {
     /// Adds the lines that fit, as data, and says how many did not.
     pub(super) fn add_lines(&mut self, title: &str, lines: &[String], room: usize, remedy: &str) {
-        let (kept, dropped) = fitting(lines, room);
+        self.add_first_lines(title, lines, fitting(lines, room).0.len(), remedy);
+    }
+
+    fn add_first_lines(&mut self, title: &str, lines: &[String], count: usize, remedy: &str) {
+        let (kept, dropped) = (&lines[..count], lines.len() - count);
         self.text += &format!("{title}\n{}", untrusted(&kept.join("\n")));
         if dropped > 0 {
             let what = format!("{dropped} of {} lines, for lack of room", lines.len());
@@ -144,6 +120,22 @@ impl<'a> Call<'a> {
             self.own(device)?;
         }
         Ok(picked.into_iter().filter(|device| self.seat.may_ask(&device.name)).collect())
+    }
+
+    /// "No rows" for a prefix would be taken to mean that no route leads there.
+    async fn rows_or_covering(
+        &self,
+        device: &str,
+        operation: &Operation,
+        reason: &str,
+    ) -> Result<Sample<Arc<Collection>>, Halt> {
+        let sample = self.case.collect(device, operation, self.asking(reason)).await?;
+        let prefix = operation.arguments.get("prefix").and_then(|it| it.to_string().parse::<ipnet::IpNet>().ok());
+        let is_empty = sample.value.rows.is_empty() && sample.value.coverage == Coverage::Complete;
+        let Some(prefix) = prefix.filter(|_| is_empty) else { return Ok(sample) };
+        let covering = operation.clone().with("prefix", prefix.addr().to_string()).as_meant();
+        let wider = self.case.collect(device, &covering, self.asking(reason)).await.ok();
+        Ok(wider.filter(|wider| !wider.value.rows.is_empty()).unwrap_or(sample))
     }
 
     fn own(&self, device: &'a Device) -> Result<&'a Device, Refusal> {
@@ -275,15 +267,19 @@ impl<'a> Call<'a> {
         room: usize,
         said: &mut Said,
     ) -> Result<(), Refusal> {
-        let room = room / collection.checks.len().max(1);
-        for check in &collection.checks {
+        for (check, room) in collection.checks.iter().zip(shares(&needs(collection), room)) {
             said.text += &self.heading(check, reused);
             let rows = collection.rows.iter().filter(|cited| cited.evidence == check.evidence);
-            let rows: Vec<String> = rows.map(|cited| row_line(&cited.row, &check.output)).collect();
+            let rows = Vec::from_iter(rows.map(|cited| &cited.row));
             if rows.is_empty() || !self.may_read(check.evidence) {
                 self.add_reply(check, room, said).await?;
             } else {
-                said.add_lines("", &rows, room, "narrow it with `arguments`, or use search_evidence");
+                let mut lines = Vec::from_iter(rows.iter().map(|row| format!("R000 {}", row_line(row, &check.output))));
+                let shown = fitting(&lines, room).0.len();
+                for (line, row) in lines.iter_mut().zip(rows).take(shown) {
+                    line.replace_range(..4, &self.case.show_row(check.evidence, row));
+                }
+                said.add_first_lines("", &lines, shown, "narrow it with `arguments`, or use search_evidence");
             }
             said.text.push('\n');
         }
@@ -310,19 +306,4 @@ impl<'a> Call<'a> {
         };
         Ok(())
     }
-}
-
-/// Values in the device's own words where those mean the same, since only they can be quoted.
-fn row_line(row: &Row, reply: &str) -> String {
-    let field = |(name, value): (&String, &Value)| {
-        let value = value.to_string();
-        let written =
-            row.value_spans.get(name).and_then(|span| reply.get(span.clone())).map(|text| text.trim_matches('"'));
-        match written.filter(|written| written.len() < 60 && !written.contains('\n')) {
-            Some(written) if written.eq_ignore_ascii_case(&value) => format!("{name}={written}"),
-            Some(written) => format!("{name}={value} [{written}]"),
-            None => format!("{name}={}", shorten(&value, 200)),
-        }
-    };
-    one_line(&row.values.iter().map(field).collect::<Vec<_>>().join(", ")).into_owned()
 }

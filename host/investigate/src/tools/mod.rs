@@ -9,6 +9,7 @@ mod query;
 mod reasoning;
 mod registry;
 mod seat;
+mod sweeps;
 mod verdict;
 
 use std::time::Duration;
@@ -37,6 +38,7 @@ use crate::{CaseError, Event, Harness};
 const GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) const PROPOSE_CHANGE: &str = "propose_change";
+const RUN_PLAYBOOKS: &str = "run_playbooks";
 
 /// What a planner gets back.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -119,6 +121,8 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 fn available(settings: &Investigation, seat: &Seat) -> impl Iterator<Item = &'static Tool> {
     TOOLS.iter().filter(|tool| {
         tool.parts.contains(&seat.part)
+            // The site's own model either follows the playbooks, or was asked to do without them.
+            && (tool.name != RUN_PLAYBOOKS || seat.is_outside())
             && (tool.in_small_context || (tool.name == "query" && settings.has_sources) || !seat.window.is_small())
             && !settings.disabled_tools.iter().any(|name| name == tool.name)
     })

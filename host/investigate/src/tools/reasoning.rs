@@ -3,14 +3,15 @@
 use linesman_core::report::{Hypothesis, HypothesisStatus};
 use linesman_core::text::shorten;
 use linesman_core::{Claim, EvidenceId, FaultKind, Halt, Quote};
+use linesman_playbooks::Observation;
 
 use super::{Answer, Call, Part, Refusal, Said};
 use crate::case::findings::{Proposal, Recorded};
-use crate::case::lock;
 use crate::case::state::{State, Theory};
+use crate::case::{Case, lock};
 use crate::context::{facts, untrusted};
-use crate::verify::Extent;
 use crate::verify::tense::Tense;
+use crate::verify::{Extent, with_its_padding};
 
 const MOST_FINDINGS: usize = 2000;
 const MOST_HYPOTHESES: usize = 100;
@@ -22,6 +23,11 @@ fn bad(why: impl Into<String>) -> Refusal {
 pub(super) fn record_finding(call: &Call) -> Answer {
     let Call { case, seat, arguments, .. } = call;
     let proposal = match arguments.get("statement") {
+        statement if let Some(id) = arguments.get("row") => {
+            let row = call.row(id)?;
+            let statement = statement.map_or(row.statement.clone(), str::to_owned);
+            Some(Proposal { statement, attribute: arguments.prose("attribute"), ..row })
+        }
         None if arguments.get("withdraw").is_none() => {
             return Err(bad("`statement` is missing: say the fact in one sentence"));
         }
@@ -31,7 +37,10 @@ pub(super) fn record_finding(call: &Call) -> Answer {
     if let Some(id) = arguments.get("withdraw") {
         let is_own =
             seat.part != Part::Worker || lock(&seat.work).findings.iter().any(|own| own.eq_ignore_ascii_case(id));
-        let gone = is_own.then(|| case.state().withdraw(id)).flatten();
+        let mut state = case.state();
+        let is_playbooks =
+            state.work.round.first.as_ref().zip(state.finding(id)).is_some_and(|(first, it)| first.found(it));
+        let gone = (is_own && !is_playbooks).then(|| state.withdraw(id)).flatten();
         said.text = format!("{} is withdrawn. ", gone.ok_or_else(|| bad("`withdraw` names no finding of yours"))?.id);
     }
     let Some(proposal) = proposal else { return Ok(said) };
@@ -70,12 +79,7 @@ fn proposal(call: &Call, statement: &str) -> Result<Proposal, Refusal> {
     let [quote, subject, value] = ["quote", "subject", "value"].map(|name| arguments.text(name).to_owned());
     let quote = Quote { evidence: cited.first().copied().unwrap_or(EvidenceId(0)), quote, subject, value };
     let is_from_source = |&id: &EvidenceId| call.case.state().check(id).is_some_and(|check| check.source.is_some());
-    let tense = match arguments.text("tense") {
-        "past" => Some(Tense::Past),
-        "intended" => Some(Tense::Intended),
-        // A graph or a log is easily taken for the present, so a planner must say that it knows better.
-        word => (word == "now" || cited.iter().any(is_from_source)).then_some(Tense::Now),
-    };
+    let tense = tense_in(arguments.text("tense"), cited.iter().any(is_from_source));
     let mut extent = Extent::default();
     let claim = match (arguments.text("kind"), &cited[..]) {
         ("absent", [_, ..]) => {
@@ -96,10 +100,52 @@ fn proposal(call: &Call, statement: &str) -> Result<Proposal, Refusal> {
                 after: quote,
             })
         }
-        (_, [_]) => Ok(Claim::Quoted(quote)),
+        (_, [_]) => Ok(as_it_stands(call.case, quote)),
         _ => Err((arguments.text("evidence").to_owned(), quote)),
     };
     Ok(Proposal { statement: statement.to_owned(), claim, attribute: arguments.prose("attribute"), extent, tense })
+}
+
+/// A true quote may leave out padding, or be of a row as `collect` showed it.
+fn as_it_stands(case: &Case, quote: Quote) -> Claim {
+    let holds =
+        |claim: &Claim| case.would_verify(Observation { statement: String::new(), claim: claim.clone() }.into());
+    let literal = Claim::Quoted(quote.clone());
+    if holds(&literal) || case.state().check(quote.evidence).is_none() {
+        return literal;
+    }
+    let text = case.text_of(quote.evidence).unwrap_or_default();
+    let padded =
+        with_its_padding(&quote.quote, &text).map(|line| Claim::Quoted(Quote { quote: line.into(), ..quote.clone() }));
+    padded.filter(holds).or_else(|| Some(case.observe_quoted(&quote)?.claim)).unwrap_or(literal)
+}
+
+impl Call<'_> {
+    fn row(&self, id: &str) -> Result<Proposal, Refusal> {
+        let unknown = || bad(format!("{:?} is no row that you were shown; ids look like R1", shorten(id, 40)));
+        let shown = self.case.shown_row(id).filter(|shown| self.may_read(shown.evidence)).ok_or_else(unknown)?;
+        let is_from_source = self.case.state().check(shown.evidence).is_some_and(|check| check.source.is_some());
+        let row = Proposal::from(self.case.observe_shown(&shown).ok_or_else(unknown)?);
+        Ok(Proposal { tense: tense_in(self.arguments.text("tense"), is_from_source), ..row })
+    }
+
+    /// The ids of findings, where each row that is named in their place is recorded as one.
+    pub(super) fn findings(&self, ids: Vec<String>) -> Result<Vec<String>, Refusal> {
+        let finding = |id: String| match id.starts_with(['R', 'r']) {
+            true => Ok(self.case.record(self.row(&id)?).finding.id),
+            false => Ok(id),
+        };
+        ids.into_iter().map(finding).collect()
+    }
+}
+
+fn tense_in(word: &str, is_from_source: bool) -> Option<Tense> {
+    match word {
+        "past" => Some(Tense::Past),
+        "intended" => Some(Tense::Intended),
+        // A graph or a log is easily taken for the present, so a planner must say that it knows better.
+        word => (word == "now" || is_from_source).then_some(Tense::Now),
+    }
 }
 
 /// The devices that a claim of absence speaks for. Unless the planner names them, these are the ones it cites and any
@@ -130,6 +176,8 @@ pub(super) fn update_hypothesis(call: &Call) -> Answer {
         .get("kind")
         .map(|word| FaultKind::from_word(word).ok_or_else(|| bad("`kind` must be one of conclude's kinds")));
     let cause = device.zip(kind.transpose()?);
+    let (supporting, conflicting) =
+        (call.findings(arguments.words("supporting")?)?, call.findings(arguments.words("conflicting")?)?);
     let mut state = call.case.state();
     let statement = arguments.prose("statement");
     // Renaming a rejected idea does not make it new.
@@ -150,8 +198,8 @@ pub(super) fn update_hypothesis(call: &Call) -> Answer {
     };
     theory.cause = theory.cause.or(cause);
     let hypothesis = &mut theory.hypothesis;
-    add_findings(&state, &arguments.words("supporting")?, &mut hypothesis.supporting)?;
-    add_findings(&state, &arguments.words("conflicting")?, &mut hypothesis.conflicting)?;
+    add_findings(&state, &supporting, &mut hypothesis.supporting)?;
+    add_findings(&state, &conflicting, &mut hypothesis.conflicting)?;
     let status = serde_json::from_value(arguments.text("status").into()).unwrap_or(hypothesis.status);
     if !arguments.texts("missing").is_empty() || status != hypothesis.status {
         hypothesis.missing = arguments.texts("missing");

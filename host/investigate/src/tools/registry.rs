@@ -9,7 +9,7 @@ use linesman_playbooks::SWEEPS;
 use super::arguments::Kind::{Choice, Count, Flag, Objects, Text, Texts};
 use super::arguments::Need::{Expected, Optional, Rare, Required};
 use super::arguments::{Kind, Need, Parameter, fault_kinds};
-use super::{Answer, Call, Part, change, delegate, devices, evidence, query, reasoning, verdict};
+use super::{Answer, Call, Part, change, delegate, devices, evidence, query, reasoning, sweeps, verdict};
 
 pub(crate) struct Tool {
     pub name: &'static str,
@@ -57,6 +57,17 @@ const TASK: &[Parameter] = &[parameter("objective", Text, Required), parameter("
 
 pub(crate) static TOOLS: &[Tool] = &[
     Tool {
+        name: super::RUN_PLAYBOOKS,
+        version: 1,
+        parameters: &[],
+        risk: Risk::ReadsDevices,
+        timeout: Duration::from_secs(900),
+        attempts: Some(1),
+        parts: &[Part::Planner],
+        in_small_context: false,
+        run: |call| Box::pin(sweeps::run_playbooks(call)),
+    },
+    Tool {
         name: "find_devices",
         version: 1,
         parameters: &[parameter("query", Text, Expected)],
@@ -87,7 +98,7 @@ pub(crate) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "collect",
-        version: 1,
+        version: 2,
         parameters: &[
             parameter("devices", Texts, Required),
             parameter("operation", Text, Required),
@@ -105,7 +116,7 @@ pub(crate) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "sweep",
-        version: 3,
+        version: 4,
         parameters: &[
             parameter("name", Choice(|| SWEEPS.iter().map(|sweep| sweep.name).collect()), Required),
             parameter("devices", Texts, Optional),
@@ -120,7 +131,7 @@ pub(crate) static TOOLS: &[Tool] = &[
         attempts: Some(2),
         parts: READERS,
         in_small_context: true,
-        run: |call| Box::pin(devices::sweep(call)),
+        run: |call| Box::pin(sweeps::sweep(call)),
     },
     Tool {
         name: "query",
@@ -161,13 +172,14 @@ pub(crate) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "record_finding",
-        version: 2,
+        version: 3,
         parameters: &[
+            parameter("row", Text, Optional),
             parameter("statement", Text, Expected),
-            parameter("evidence", Text, Expected),
-            parameter("quote", Text, Expected),
-            parameter("subject", Text, Expected),
-            parameter("value", Text, Expected),
+            parameter("evidence", Text, Optional),
+            parameter("quote", Text, Optional),
+            parameter("subject", Text, Optional),
+            parameter("value", Text, Optional),
             parameter("kind", Choice(|| vec!["quoted", "absent", "delta"]), Optional),
             parameter("since", Text, Optional),
             parameter("tense", Choice(|| vec!["now", "past", "intended"]), Optional),
@@ -248,7 +260,7 @@ pub(crate) static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "conclude",
-        version: 1,
+        version: 2,
         parameters: &[
             parameter("verdict", Choice(|| vec!["unresolved", "fault", "healthy", "answered"]), Required),
             parameter("symptom", Texts, Optional),

@@ -8,6 +8,8 @@ use linesman_core::report::CheckSummary;
 
 use crate::context::Window;
 
+const OUTSIDE: &str = "outside";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Part {
     /// Works alone.
@@ -55,7 +57,11 @@ impl Seat {
     }
 
     pub fn outside(delegate: bool, sees_configuration: bool) -> Self {
-        Self { sees_configuration, ..Self::new("outside", if delegate { Part::Lead } else { Part::Planner }) }
+        Self { sees_configuration, ..Self::new(OUTSIDE, if delegate { Part::Lead } else { Part::Planner }) }
+    }
+
+    pub fn is_outside(&self) -> bool {
+        self.name == OUTSIDE
     }
 
     pub fn may_ask(&self, device: &str) -> bool {

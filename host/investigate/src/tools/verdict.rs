@@ -4,6 +4,7 @@ use linesman_core::report::{Cause, Gap};
 use linesman_core::{Confidence, FaultKind, Halt, Verdict};
 
 use super::{Answer, Call, Refusal, Said};
+use crate::case::Case;
 use crate::case::state::Conclusion;
 
 /// After this many tries at a verdict that the evidence does not carry, the case is unresolved.
@@ -26,7 +27,7 @@ pub(super) fn conclude(call: &Call) -> Answer {
                 kind,
                 confidence: serde_json::from_value(cause.text("confidence").into()).unwrap_or(Confidence::Low),
                 summary: cause.prose("summary").unwrap_or_else(|| kind.meaning().to_owned()),
-                findings: cause.words("findings")?,
+                findings: call.findings(cause.words("findings")?)?,
                 caps: Vec::new(),
                 interface: None,
                 stage: None,
@@ -39,7 +40,7 @@ pub(super) fn conclude(call: &Call) -> Answer {
         verdict: serde_json::from_value(arguments.text("verdict").into()).unwrap_or(Verdict::Unresolved),
         answer: arguments.prose("answer"),
         causes,
-        symptom: arguments.words("symptom")?,
+        symptom: call.findings(arguments.words("symptom")?)?,
         explanation: arguments.prose("explanation"),
         examined: Vec::new(),
         next_step: arguments.prose("next_step"),
@@ -47,9 +48,6 @@ pub(super) fn conclude(call: &Call) -> Answer {
     let mut lacking = case.lacking_evidence(&proposed);
     lacking.extend(case.lacking_reasoning(&proposed, contradictions.is_some()));
     let missing = arguments.texts("missing");
-    if proposed.verdict == Verdict::Healthy && !missing.is_empty() {
-        lacking.push("what you list as missing".into());
-    }
     let is_last_try = {
         let round = &mut case.state().work.round;
         round.refused_conclusions += u32::from(!lacking.is_empty());
@@ -78,15 +76,23 @@ pub(super) fn conclude(call: &Call) -> Answer {
     }
     proposed.explanation =
         [proposed.explanation, contradictions].into_iter().flatten().reduce(|first, next| format!("{first} {next}"));
-    let mut text = format!("The case has ended as {}.", proposed.verdict.as_str());
     case.accept(proposed);
+    Ok(ended(case).into())
+}
+
+/// The verdict as the host accepted it.
+pub(super) fn ended(case: &Case) -> String {
     let state = case.state();
-    let capped =
-        state.work.round.conclusion.iter().flat_map(|accepted| &accepted.causes).filter(|cause| !cause.caps.is_empty());
-    text.extend(capped.map(|cause| {
-        format!(" Confidence in {} on {} is capped at medium: {}.", cause.kind, cause.device, cause.caps.join("; "))
-    }));
-    Ok(text.into())
+    let Some(accepted) = &state.work.round.conclusion else { return String::new() };
+    let mut text = format!("The case has ended as {}.", accepted.verdict.as_str());
+    for Cause { kind, device, confidence, caps, .. } in &accepted.causes {
+        let confidence = confidence.as_str();
+        text += &match caps.is_empty() {
+            true => format!(" Confidence in {kind} on {device} is {confidence}."),
+            false => format!(" Confidence in {kind} on {device} is capped at {confidence}: {}.", caps.join("; ")),
+        };
+    }
+    text
 }
 
 impl Call<'_> {

@@ -18,11 +18,14 @@ pub(crate) struct Understanding {
     pub is_given: bool,
     /// The earlier question whose symptom this one takes up.
     pub continues: Option<String>,
+    /// The model that said what the question means.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_by: Option<String>,
 }
 
 impl Understanding {
     pub fn given(symptom: Symptom) -> Self {
-        Self { symptom: Some(symptom), is_given: true, continues: None }
+        Self { symptom: Some(symptom), is_given: true, ..Self::default() }
     }
 
     /// `named` are the selectors that came with the question.
@@ -47,6 +50,13 @@ impl Understanding {
         }
         let said = said.unwrap_or_else(|| Symptom { devices: nodes_of(named, inventory), ..Symptom::default() });
         fields.over(said, inventory).map(Self::given)
+    }
+
+    /// For a report. `plain` is the question's exact form, if it asks for facts.
+    pub fn in_words(&self, plain: Option<&Plain>) -> Option<String> {
+        let words = self.symptom.as_ref()?.in_words();
+        let Some(model) = &self.read_by else { return Some(words) };
+        Some(format!("{} (as the model {model} read it)", plain.map_or(words, Plain::to_string)))
     }
 
     /// The question, led by the flow that stands in for its words.

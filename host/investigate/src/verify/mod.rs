@@ -11,12 +11,17 @@ mod tests;
 mod text;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use linesman_core::text::{nearest, shorten};
 use linesman_core::token::Term;
 use linesman_core::{EvidenceId, Outcome, Quote};
+use regex::Regex;
 
 pub(crate) use absence::{Extent, absent};
+
+/// How much of a row that spans many lines is shown.
+const ROW_LINES: usize = 6;
 
 /// A stored check, as the verifier needs it.
 #[derive(Debug, Clone, Copy)]
@@ -74,8 +79,39 @@ struct Sighting {
 }
 
 pub(crate) fn quoted(claim: &Quote, source: Source) -> Result<Proof, Doubt> {
+    require_success(source)?;
+    if let Some(line) = line_of_marks(claim, source.text) {
+        return Ok(Proof { excerpt: vec![unpadded(line.trim())], rise: None });
+    }
     let excerpt = sightings(claim, source)?.swap_remove(0).excerpt;
     Ok(Proof { excerpt, rise: None })
+}
+
+/// A row that the host's parser found. Its subject and value come from that parse, so only its text is looked for.
+pub(crate) fn row(claim: &Quote, source: Source) -> Result<Proof, Doubt> {
+    require_success(source)?;
+    if claim.quote.is_empty() || !source.text.contains(&claim.quote) {
+        return Err(format!("that row is not in {}", source.evidence).into());
+    }
+    let lines = claim.quote.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_json = claim.quote.starts_with(['{', '"']);
+    Ok(Proof {
+        excerpt: if is_json { vec![lines.collect()] } else { lines.take(ROW_LINES).map(unpadded).collect() },
+        rise: None,
+    })
+}
+
+/// The line with the padding of its columns cut short.
+fn unpadded(line: &str) -> String {
+    static PADDING: LazyLock<Regex> = LazyLock::new(|| Regex::new(" {40,}").expect("the pattern is a valid constant"));
+    PADDING.replace_all(line, "  ").into_owned()
+}
+
+/// The reply's own text for a quote that leaves out a long run of padding, which nobody can copy.
+pub(crate) fn with_its_padding<'a>(quote: &str, text: &'a str) -> Option<&'a str> {
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (wanted, mut padded) = (words(quote), text.lines().map(str::trim).filter(|line| unpadded(line) != *line));
+    padded.find(|line| !wanted.is_empty() && words(line).contains(&wanted))
 }
 
 /// Two readings of one counter, the earlier first.
@@ -111,7 +147,7 @@ fn sightings(claim: &Quote, source: Source) -> Result<Vec<Sighting>, Doubt> {
     let quotes: Vec<_> = text.match_indices(quote).map(|(at, _)| at..at + quote.len()).collect();
     if quotes.is_empty() {
         let why = format!(
-            "the quote is not in {evidence}; copy it exactly, spaces included, from the reply itself: for a row of collect, search_evidence shows its line"
+            "the quote is not in {evidence}; copy it exactly, spaces included, or cite a row of collect by its id"
         );
         return Err(Doubt { why, nearest: nearest_line(quote, text) });
     }
@@ -136,6 +172,17 @@ fn sightings(claim: &Quote, source: Source) -> Result<Vec<Sighting>, Doubt> {
              both must be in one row, stanza or JSON object, and a chain needs a finding for each link"
         ),
     }))
+}
+
+/// A value with no word in it, as the `* * *` of a hop that did not answer, counts on the quoted line of its subject.
+fn line_of_marks<'a>(claim: &Quote, text: &'a str) -> Option<&'a str> {
+    let marks = Vec::from_iter(claim.value.split_whitespace());
+    let subject = Term::new(&claim.subject).filter(|_| !marks.is_empty() && Term::new(&claim.value).is_none())?;
+    let quote = claim.quote.trim();
+    text.lines().find(|line| {
+        let has_marks = Vec::from_iter(line.split_whitespace()).windows(marks.len()).any(|words| words == marks);
+        !quote.is_empty() && line.contains(quote) && has_marks && subject.is_in(line)
+    })
 }
 
 fn require_success(source: Source) -> Result<(), Doubt> {

@@ -71,7 +71,11 @@ impl Block<'_> {
 
     fn joins(&self, subject: usize, value: usize) -> bool {
         if subject == value {
-            let close = |a: &Range<usize>, b: &Range<usize>| a.start.abs_diff(b.start) <= REACH_BYTES;
+            let close = |a: &Range<usize>, b: &Range<usize>| {
+                let between = &self.line(subject).text[a.start.min(b.start)..a.start.max(b.start)];
+                // The padding of a table's columns is no distance.
+                between.split_whitespace().take(REACH_BYTES).map(|word| word.len() + 1).sum::<usize>() <= REACH_BYTES
+            };
             self.subjects[&subject].iter().any(|at| self.values[&value].iter().any(|other| close(at, other)))
         } else if self.is_above(subject, value) {
             self.heads(subject, &self.subjects[&subject], value) && !self.has_rival_in_column(subject, value)
@@ -152,7 +156,7 @@ impl Block<'_> {
         let line = self.line(value);
         let mut shown = vec![subject.min(value), subject.max(value)];
         shown.dedup();
-        let excerpt: Vec<String> = shown.iter().map(|&at| self.line(at).text.trim().to_owned()).collect();
+        let excerpt: Vec<String> = shown.iter().map(|&at| super::unpadded(self.line(at).text.trim())).collect();
         let words = tokens(line.text);
         let sighting = |at: &Range<usize>| {
             let position = words.iter().position(|token| token.span.start == at.start).unwrap_or(0);

@@ -44,11 +44,13 @@ impl Evaluator {
         let session = Session::open(self, served.site_dir())?;
         let report =
             session.run(NewCase { question: recording.question, pace: Pace::Instant, ..NewCase::default() }).await;
+        let answers = report.and_then(|report| Ok((session.first_report(&report)?, report)));
         session.close().await;
         if let Some(keep) = &self.keep {
             crate::site::copy_folder(served.site_dir(), &keep.join(&recording.scenario))?;
         }
-        let run = Run::new(recording.seed, recorded.truth, answer_in(report?), Vec::new());
+        let (first, report) = answers?;
+        let run = Run::new(recording.seed, recorded.truth, answer_in(report), Vec::new()).after(first.map(answer_in));
         Ok(Run { recorded_result: Some(recorded.result), ..run })
     }
 
@@ -94,12 +96,20 @@ async fn examine(lab: &mut GeneratedLab, session: &Session, packets: usize) -> R
         moved,
         question: question.text.clone(),
     };
-    Ok(Run::new(network.seed, truth, answer_in(report), compared))
+    let first = session.first_report(&report)?.map(answer_in);
+    Ok(Run::new(network.seed, truth, answer_in(report), compared).after(first))
 }
 
 fn answer_in(report: Report) -> Answer {
     Answer {
         spent: (&report.usage).into(),
+        time_ms: report.usage.time_ms,
+        pointed: report
+            .findings
+            .iter()
+            .filter(|it| report.pointed.contains(&it.id))
+            .map(|it| it.statement.clone())
+            .collect(),
         planner: report.model.filter(|_| report.planner == "model").unwrap_or(report.planner),
         verdict: report.verdict,
         causes: report.causes.into_iter().map(Claimed::from).collect(),

@@ -4,6 +4,7 @@ mod baseline;
 #[cfg(feature = "live")]
 mod generated;
 mod proposal;
+pub mod questions;
 #[cfg(feature = "live")]
 mod record;
 mod roles;
@@ -15,7 +16,7 @@ pub mod state;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use linesman_investigate::{Harness, Rollout};
+use linesman_investigate::{Harness, Planner, Rollout};
 use linesman_model::Models;
 use linesman_platforms::Platforms;
 use linesman_site::Config;
@@ -36,6 +37,8 @@ pub struct Evaluator {
     models: Models,
     /// At first, the bundle that serves the operator's site.
     pub harness: Harness,
+    /// Absent: the playbooks, and then the settings' model.
+    pub planner: Option<Planner>,
     /// Where each run's site is kept, with its case, trace and evidence.
     pub keep: Option<PathBuf>,
 }
@@ -55,7 +58,7 @@ impl Evaluator {
         let rollout = settings.investigation.rollout.as_deref().map(Rollout::load).transpose();
         let harness = rollout.and_then(|it| it.unwrap_or_default().serving(settings.investigation.harness.as_deref()));
         let harness = harness.map_err(|error| LabError::Usage(error.to_string()))?;
-        Ok(Self { models: Models::new(&settings), settings, platforms, harness, keep: None })
+        Ok(Self { models: Models::new(&settings), settings, platforms, harness, planner: None, keep: None })
     }
 
     pub fn models(&self) -> &Models {

@@ -24,6 +24,7 @@ pub(super) struct Session {
     pub store: Store,
     pub access: Access,
     pub cases: Cases,
+    planner: Option<Planner>,
     #[cfg(feature = "live")]
     pub site: Arc<Site>,
 }
@@ -51,6 +52,7 @@ impl Session {
         };
         Ok(Self {
             cases: Cases::new(setup).map_err(LabError::failed)?,
+            planner: evaluator.planner,
             store,
             access,
             #[cfg(feature = "live")]
@@ -75,8 +77,17 @@ impl Session {
     }
 
     pub async fn run(&self, case: NewCase) -> Result<Report, LabError> {
+        let case = NewCase { planner: case.planner.or(self.planner), ..case };
         let id = self.cases.open(case, REQUESTER).await.map_err(LabError::failed)?;
         self.cases.run(id, None).await.map_err(LabError::failed)
+    }
+
+    /// The playbooks' own report, if a model went on from it.
+    #[cfg(feature = "live")]
+    pub fn first_report(&self, last: &Report) -> Result<Option<Report>, LabError> {
+        let first =
+            |entry: TraceEntry| if let Event::FirstReport { report, .. } = entry.event { Some(*report) } else { None };
+        Ok(self.cases.trace(last.id).map_err(LabError::failed)?.into_iter().find_map(first))
     }
 
     pub fn trajectory(&self, stage: &Stage, report: Report) -> Result<Trajectory, LabError> {

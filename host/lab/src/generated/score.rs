@@ -28,6 +28,29 @@ pub struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorded_result: Option<String>,
     pub packets: Vec<Compared>,
+    /// What the playbooks reported alone, if a model went on from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first: Option<FirstAnswer>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct FirstAnswer {
+    #[serde(flatten)]
+    pub answer: Answer,
+    /// `better`, `worse` or `same`: how the last verdict compares with this one.
+    pub change: &'static str,
+}
+
+/// What a model did for the runs that the playbooks did not settle.
+#[derive(Debug, Clone, Serialize)]
+pub struct ModelTally {
+    pub asked: usize,
+    pub better: usize,
+    pub worse: usize,
+    /// Over those runs.
+    pub median_ms_to_first_report: u64,
+    pub median_ms_to_last_report: u64,
+    pub calls_before_first_report: u64,
 }
 
 /// What a recording keeps of the live run.
@@ -61,6 +84,10 @@ pub struct Answer {
     pub causes: Vec<Claimed>,
     pub gaps: Vec<String>,
     pub commands: usize,
+    pub time_ms: u64,
+    /// The lines that a model picked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pointed: Vec<String>,
     #[serde(flatten)]
     pub spent: Spent,
 }
@@ -109,7 +136,56 @@ impl Run {
             _ if answer.verdict == Verdict::Unresolved => "unresolved",
             _ => "wrong",
         };
-        Self { scenario: super::NAME, seed, truth, answer, marks, result, recorded_result: None, packets }
+        Self { scenario: super::NAME, seed, truth, answer, marks, result, recorded_result: None, packets, first: None }
+    }
+
+    /// Compares the run with the playbooks' own answer. It is worse if it is so in any one respect.
+    #[must_use]
+    pub(crate) fn after(self, first: Option<Answer>) -> Self {
+        let merits = |answer: &Answer| {
+            let marks =
+                Marks::of(&self.truth.mutation.node, self.truth.health.is_broken(), answer.verdict, &answer.causes);
+            let blames_others_only = answer.verdict == Verdict::Fault && !marks.found;
+            [
+                marks.right,
+                marks.found_alone,
+                !marks.false_alarm,
+                !marks.false_all_clear,
+                !marks.confident_wrong,
+                !blames_others_only,
+            ]
+        };
+        let first = first.map(|answer| {
+            let pairs = || merits(&answer).into_iter().zip(merits(&self.answer));
+            let change = match (pairs().any(|(was, is)| was && !is), pairs().any(|(was, is)| is && !was)) {
+                (true, _) => "worse",
+                (false, true) => "better",
+                (false, false) => "same",
+            };
+            FirstAnswer { answer, change }
+        });
+        Self { first, ..self }
+    }
+}
+
+impl ModelTally {
+    fn of(runs: &[Run]) -> Option<Self> {
+        let pairs = Vec::from_iter(
+            runs.iter().filter(|run| !run.truth.moved).filter_map(|run| Some((run.first.as_ref()?, &run.answer))),
+        );
+        let median = |mut times: Vec<u64>| {
+            times.sort_unstable();
+            times.get(times.len() / 2).copied()
+        };
+        let count = |change| pairs.iter().filter(|(first, _)| first.change == change).count();
+        Some(Self {
+            asked: pairs.len(),
+            better: count("better"),
+            worse: count("worse"),
+            median_ms_to_first_report: median(pairs.iter().map(|(first, _)| first.answer.time_ms).collect())?,
+            median_ms_to_last_report: median(pairs.iter().map(|(_, last)| last.time_ms).collect())?,
+            calls_before_first_report: pairs.iter().map(|(first, _)| first.answer.spent.model_calls).sum(),
+        })
     }
 }
 
@@ -162,6 +238,8 @@ pub struct Totals {
     pub extras: Extras,
     pub by_inventory: BTreeMap<InventoryStyle, Tally>,
     pub packets: PacketTally,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_playbooks: Option<ModelTally>,
 }
 
 impl Tally {
@@ -241,6 +319,7 @@ impl Totals {
             extras: tally.extras,
             by_inventory: InventoryStyle::ALL.map(of_style).into(),
             packets: PacketTally { agrees, unknown, opposite },
+            after_playbooks: ModelTally::of(runs),
         }
     }
 

@@ -14,7 +14,7 @@ use linesman_server::routes::cases::{self, ToolCall};
 
 use super::case_review;
 use super::flow::FlowFlags;
-use super::investigate::{ReportOutput, follow};
+use super::investigate::{ReportOutput, waiting};
 use super::run::selectors;
 use crate::context::Context;
 use crate::exit::{DONE, Exit};
@@ -147,7 +147,7 @@ impl Case {
             Self::List { json } => list(client.all(cases::CASES).await?.into_iter().rev().collect(), json)?,
             Self::Report(chosen) => return chosen.print(client, false).await,
             Self::Show(chosen) => return chosen.print(client, true).await,
-            Self::Resume(Reported { id, output }) => return output.print(&follow(client, id).await?),
+            Self::Resume(Reported { id, output }) => return output.follow(client, id).await,
             Self::Cancel(Reported { id, output }) => {
                 return output.print(&client.post(&cases::path(id, "cancel"), &()).await?);
             }
@@ -205,7 +205,7 @@ impl Replied {
     async fn send(self, client: &Client, part: &str) -> Exit {
         let reply = Reply { text: self.text, devices: selectors(&self.devices), ..Reply::default() };
         client.post::<CaseSummary>(&cases::path(self.id, part), &reply).await?;
-        self.output.print(&follow(client, self.id).await?)
+        self.output.follow(client, self.id).await
     }
 }
 
@@ -274,6 +274,10 @@ fn print_entry(entry: &TraceEntry) -> Result<()> {
             (format!("{name} {}", shorten(&arguments.to_string(), 300)), opening + &listed(left_out))
         }
         Event::Note { text } => (text.clone(), String::new()),
+        Event::FirstReport { report, next } => {
+            (format!("first report: {}. {next}", report.verdict.as_str()), String::new())
+        }
+        Event::Waiting { model, seconds, tokens_written } => (waiting(model, *seconds, *tokens_written), String::new()),
     };
     let when = paint(FAINT, format_args!("{:>4} {}", entry.n, entry.at.strftime("%H:%M:%S")));
     say!("{when} {:<10} {}", entry.actor, one_line(&headline))?;

@@ -13,7 +13,7 @@ use super::flow::FlowFlags;
 use super::run::selectors;
 use crate::context::Context;
 use crate::exit::{DONE, Exit};
-use crate::output::{DOUBTFUL, FAINT, json_line, paint, paint_outcome};
+use crate::output::{DOUBTFUL, FAINT, STRONG, json_line, paint, paint_outcome};
 
 #[derive(Args)]
 pub struct Investigate {
@@ -23,7 +23,7 @@ pub struct Investigate {
     /// A device to start at, besides those that the question names
     #[arg(long = "device", value_name = "DEV")]
     devices: Vec<String>,
-    /// Who plans [default: the site's model, or playbooks if it has none]
+    /// Who plans [default: playbooks, then the site's model if they do not settle it]
     #[arg(long)]
     planner: Option<PlannerChoice>,
     /// Have the model lead workers, each with a context of its own
@@ -40,10 +40,19 @@ pub struct Investigate {
     flow: FlowFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum PlannerChoice {
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum PlannerChoice {
     Playbooks,
     Model,
+}
+
+impl From<PlannerChoice> for Planner {
+    fn from(choice: PlannerChoice) -> Self {
+        match choice {
+            PlannerChoice::Playbooks => Self::Playbooks,
+            PlannerChoice::Model => Self::Model,
+        }
+    }
 }
 
 #[derive(Args, Default)]
@@ -69,10 +78,7 @@ pub enum Format {
 
 impl Investigate {
     pub async fn run(self, context: &Context) -> Exit {
-        let planner = self.planner.map(|choice| match choice {
-            PlannerChoice::Playbooks => Planner::Playbooks,
-            PlannerChoice::Model => Planner::Model,
-        });
+        let planner = self.planner.map(Into::into);
         let (question, flow) = (self.question.unwrap_or_default(), self.flow.into());
         let (devices, delegate) = (selectors(&self.devices), self.delegate.then_some(true));
         let (propose, window) = (self.no_propose.then_some(false), self.when.window()?);
@@ -80,7 +86,7 @@ impl Investigate {
         context
             .with_client(async |client| {
                 let case: CaseSummary = client.post(cases::CASES, &new).await?;
-                self.output.print(&follow(client, case.id).await?)
+                self.output.follow(client, case.id).await
             })
             .await
     }
@@ -89,7 +95,7 @@ impl Investigate {
 impl ReportOutput {
     pub fn print(&self, report: &Report) -> Exit {
         let detail = if self.full { Detail::Full } else { Detail::Brief };
-        match self.format.unwrap_or(if self.json { Format::Json } else { Format::Text }) {
+        match self.form() {
             Format::Json => json_line(report)?,
             Format::Text => say!("{}", report::text(report, detail).trim_end())?,
             Format::Markdown => say!("{}", report::markdown(report, detail).trim_end())?,
@@ -97,14 +103,63 @@ impl ReportOutput {
         }
         DONE
     }
+
+    /// Runs a case and prints its report. A person gets the playbooks' at once, and a program gets only the last.
+    pub async fn follow(&self, client: &Client, id: CaseId) -> Exit {
+        let (is_text, mut printed) = (matches!(self.form(), Format::Text), None::<Report>);
+        let first = |first: &Report| {
+            match is_text {
+                true => drop(self.print(first)?),
+                false => note!("\n{}", report::text(first, Detail::Brief)),
+            }
+            printed = Some(first.clone());
+            Ok(())
+        };
+        let last = follow_with(client, id, first).await?;
+        match printed {
+            Some(first) if is_text && says_the_same(&first, &last) => {
+                last.notes
+                    .iter()
+                    .filter(|it| !first.notes.contains(it))
+                    .try_for_each(|it| say!("Note: {}", one_line(it)))?;
+                say!("The verdict above stands. In full: linesman case report {id}")?;
+                DONE
+            }
+            _ => self.print(&last),
+        }
+    }
+
+    fn form(&self) -> Format {
+        self.format.unwrap_or(if self.json { Format::Json } else { Format::Text })
+    }
+}
+
+fn says_the_same(first: &Report, last: &Report) -> bool {
+    let gist =
+        |it: &Report| (it.verdict, it.causes.clone(), it.understood.clone(), it.gaps.len(), it.next_step.clone());
+    gist(first) == gist(last)
+        && last.status.is_finished()
+        && last.pointed.is_empty()
+        && last.explanation.is_none()
+        && first.changes == last.changes
 }
 
 /// Runs a case, and shows each check as it happens.
 pub async fn follow(client: &Client, id: CaseId) -> Result<Report> {
+    follow_with(client, id, |_| Ok(())).await
+}
+
+async fn follow_with(client: &Client, id: CaseId, mut first: impl FnMut(&Report) -> Result<()>) -> Result<Report> {
     let mut updates = client.stream::<Update>(&cases::path(id, "run"), &()).await?;
     loop {
         match updates.next().await?.with_context(|| format!("{id} gave no report; try `linesman case resume {id}`"))? {
-            Update::Progress(entry) => show_progress(&entry),
+            Update::Progress(entry) => {
+                if let Event::FirstReport { report, .. } = &entry.event {
+                    note!();
+                    first(report)?;
+                }
+                show_progress(&entry);
+            }
             Update::Report(report) => {
                 note!();
                 return Ok(*report);
@@ -125,6 +180,20 @@ pub fn show_progress(entry: &TraceEntry) {
             );
         }
         Event::Note { text } => note!("  {}", paint(DOUBTFUL, one_line(text))),
+        Event::FirstReport { next, .. } => note!("\n{}", paint(STRONG, one_line(next))),
+        Event::Waiting { model, seconds, tokens_written } => {
+            note!("  {}", paint(FAINT, one_line(&waiting(model, *seconds, *tokens_written))));
+        }
+        Event::Tool { name, .. } => {
+            note!("  {}", paint(FAINT, format_args!("{} called {}", entry.actor, one_line(name))))
+        }
         _ => {}
+    }
+}
+
+pub fn waiting(model: &str, seconds: u64, tokens_written: usize) -> String {
+    match tokens_written {
+        0 => format!("{model} is still reading, after {seconds} s"),
+        tokens => format!("{model} has written {tokens} tokens, after {seconds} s"),
     }
 }

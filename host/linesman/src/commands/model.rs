@@ -1,7 +1,10 @@
 //! `linesman model check`. It needs site.toml alone, and sends nothing of the site's.
 
+use anyhow::Context as _;
 use clap::Subcommand;
 use linesman_core::text::{did_you_mean, one_line};
+use linesman_investigate::Rollout;
+use linesman_investigate::jobs::{Abilities, try_jobs};
 use linesman_model::{CheckResult, CheckStatus, Models, Role};
 use linesman_site::Config;
 use serde_json::json;
@@ -12,7 +15,7 @@ use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, json_line, paint};
 
 #[derive(Subcommand)]
 pub enum Model {
-    /// Test each model's reach, context size, tool calls and schemas, and say what to change
+    /// Test and time each model, say what to change, and give it the jobs that it can do
     Check {
         /// A model's name in site.toml; that of [model] is "default" [default: every model]
         name: Option<String>,
@@ -28,7 +31,10 @@ pub enum Model {
 impl Model {
     pub async fn run(self, context: &Context) -> Exit {
         let Self::Check { name, fill, json } = self;
-        let models = Models::new(&Config::load(context.local_site_dir()?)?);
+        let config = Config::load(context.local_site_dir()?)?;
+        let (models, settings) = (Models::new(&config), &config.investigation);
+        let rollout = settings.rollout.as_deref().map(Rollout::load).transpose()?;
+        let harness = rollout.unwrap_or_default().serving(settings.harness.as_deref())?;
         let chosen: Vec<_> =
             models.all().iter().filter(|it| name.as_ref().is_none_or(|name| it.id() == name)).collect();
         if models.all().is_empty() {
@@ -42,13 +48,28 @@ impl Model {
             if !json {
                 heading(model, &models).await?;
             }
-            let report = |result: CheckResult| {
+            let mut report = |result: CheckResult| {
                 failed |= result.status == CheckStatus::Failed;
                 let CheckResult { check, status, detail } = &result;
                 let line = json!({"model": model.id(), "check": check, "status": status, "detail": detail});
                 printed = if json { json_line(&line) } else { show(&result) };
             };
-            model.check(fill, report).await;
+            let mut failures = Vec::new();
+            let noted = |result: CheckResult| {
+                failures.extend((result.status == CheckStatus::Failed).then_some(result.check));
+                report(result);
+            };
+            model.check(fill, noted).await;
+            // What an earlier check found outlasts a server that is down.
+            if failures.contains(&"reach") {
+                continue;
+            }
+            let calls_tools = !failures.contains(&"tools") && !failures.contains(&"schemas");
+            let checked = try_jobs(model, &harness, (calls_tools, config.budgets.case.time), report).await;
+            if let Some(path) = &settings.model_checks {
+                let kept = Abilities::of(settings).keep(model, checked, path);
+                kept.with_context(|| format!("cannot write {}, so cases will not follow this check", path.display()))?;
+            }
         }
         printed.and(done_if(!failed))
     }
@@ -76,5 +97,5 @@ fn show(result: &CheckResult) -> anyhow::Result<()> {
         CheckStatus::Failed => (BAD, "failed "),
         CheckStatus::Skipped => (FAINT, "skipped"),
     };
-    say!("  {:<7}  {}  {}", result.check, paint(style, status), one_line(&result.detail))
+    say!("  {:<8}  {}  {}", result.check, paint(style, status), one_line(&result.detail))
 }

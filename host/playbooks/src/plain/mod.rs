@@ -137,6 +137,7 @@ impl Plain {
                 (told, Findings::Paths(paths))
             }
             Self::Collect { operation, devices, selection, otherwise } => {
+                let operation = &operation.clone().as_meant();
                 let ask = |operation| collect::collect(bench, collect::Asked { operation, devices, selection });
                 let (mut told, mut table) = ask(operation).await;
                 for operation in otherwise {

@@ -4,6 +4,7 @@ mod clauses;
 mod declined;
 mod ends;
 mod names;
+mod readings;
 mod services;
 mod tagging;
 mod tokens;
@@ -20,6 +21,7 @@ use linesman_core::text::shorten;
 pub use self::declined::Declined;
 use self::ends::{Role, mentions_in};
 pub use self::names::place_named;
+pub use self::readings::{Meaning, Readings, is_unclear};
 use self::tokens::{Kind, Token, says};
 use self::vocabulary::*;
 

@@ -89,6 +89,7 @@ pub fn beside(tokens: &[Token], at: usize, distance: isize, list: &str) -> bool 
 
 pub fn tokens_of(text: &str, names: &Names) -> Vec<Token> {
     let text = REWRITTEN.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to));
+    let text = spaced(&text);
     let mut pieces = Vec::new();
     for run in text.split_inclusive(|c: char| !(c.is_alphanumeric() || "-_./:'[]".contains(c))) {
         let body = run.trim_end_matches(|c: char| !(c.is_alphanumeric() || "-_./:'[]".contains(c)));
@@ -114,6 +115,18 @@ pub fn tokens_of(text: &str, names: &Names) -> Vec<Token> {
     tokens
 }
 
+/// Chinese and Japanese put no space between a word and a name.
+fn spaced(text: &str) -> String {
+    let (mut spaced, mut last) = (String::new(), ' ');
+    for c in text.chars() {
+        let is_ideographic = |c: char| c >= '\u{2e80}';
+        spaced.extend((is_ideographic(c) != is_ideographic(last)).then_some(' '));
+        spaced.push(c);
+        last = c;
+    }
+    spaced
+}
+
 /// Takes apart what is written without a space: `can't`, `r1's`, `h2:443`, `tcp/443`, `1400-byte` and `down.`.
 fn split(run: &str, names: &Names, pieces: &mut Vec<String>) {
     let unstopped = run.trim_end_matches('.').trim_matches(['\'', '[', ']']);
@@ -135,8 +148,9 @@ fn split(run: &str, names: &Names, pieces: &mut Vec<String>) {
             vec!["can", "not"]
         } else if let Some(verb) = negated {
             vec![verb, "not"]
-        } else if let Some((owner, _)) = core.split_once('\'') {
-            vec![owner]
+        } else if let Some((owner, rest)) = core.split_once('\'') {
+            // French and Italian join an article to the name after it.
+            if rest.len() > 2 && is_place(rest) { vec![owner, rest] } else { vec![owner] }
         } else if let Some((scheme, rest)) = core.split_once("://") {
             let authority = rest.split('/').next().unwrap_or(rest);
             match authority.rsplit_once(':').filter(|(_, port)| is_number(port)) {

@@ -272,7 +272,7 @@ impl Net {
         let texts = self.texts.lock().unwrap();
         for observation in &diagnosis.observations {
             let quotes = match &observation.claim {
-                Claim::Quoted(quote) => vec![quote],
+                Claim::Quoted(quote) | Claim::Row(quote) => vec![quote],
                 Claim::Delta { before, after } => vec![before, after],
                 Claim::Absent { evidence, subject } => {
                     assert!(evidence.iter().all(|id| !texts[id].split([' ', '=', '\n']).any(|word| word == subject)));

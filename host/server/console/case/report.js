@@ -74,6 +74,9 @@ export function reportParts(report, isLocal) {
     ],
   ];
   const headline = { healthy: "No fault in what was examined", unresolved: "No cause was established" }[report.verdict];
+  const gist = (/** @type {{verdict: string, causes: Cause[]}} */ { verdict, causes }) =>
+    causes.map((it) => `${spaced(it.kind)} on ${it.device}, ${it.confidence} confidence`).join("; ") || verdict;
+  const overturned = report.first && gist(report.first) !== gist(report) && gist(report.first);
   const conclusion = h(
     "section",
     { class: `conclusion ${TONES[report.verdict]}` },
@@ -88,6 +91,12 @@ export function reportParts(report, isLocal) {
       report.table.more > 0 && remark(`There are ${report.table.more} more.`),
       code(report.table.command),
     ],
+    report.pointed && [
+      h("h3", null, "The model points at"),
+      claims(findings(report.pointed)),
+      remark("The line is checked. That it matters is the model's guess."),
+    ],
+    overturned && h("p", null, h("strong", null, "The playbooks first said: "), overturned),
     report.affects?.map((it) => h("p", null, h("strong", null, "Also affected: "), it)),
     report.explanation && h("p", null, report.explanation, remark("The planner's account, which nothing verifies.")),
     symptom.length > 0 && [

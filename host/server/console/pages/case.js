@@ -133,7 +133,7 @@ function caseHeading(title, report, path, canAct) {
     : canAct && [button("Widen scope", widen), button("Cancel case", () => post(`${path}/cancel`))];
   const { commands, devices, time_ms, model_calls, input_tokens, output_tokens, cost } = report.usage;
   const spent = [
-    `planned by ${report.model ?? report.planner}`,
+    `planned by ${report.first && report.model ? `playbooks and ${report.model}` : (report.model ?? report.planner)}`,
     `${counted(commands, "check")} on ${counted(devices, "device")} in ${duration(time_ms)}`,
     model_calls && `${counted(model_calls, "model call")}, ${counted(input_tokens + output_tokens, "token")}`,
     cost && `cost ${number(cost)}`,
@@ -141,6 +141,14 @@ function caseHeading(title, report, path, canAct) {
   const about = h("p", { class: "about" }, stateBadge(report), " ", [report.id, ...spent].filter(Boolean).join(" · "));
   const latest = report.question !== title && h("p", null, h("strong", null, "Latest question: "), report.question);
   return [heading(title, actions), latest, about];
+}
+
+/** @param {TraceEntry | undefined} news */
+function progress(news) {
+  const going = "This is the playbooks' report, and it may yet be updated.";
+  if (news?.event !== "waiting") return `${going} ${news?.next ?? ""}`;
+  const doing = news.tokens_written ? `has written ${counted(news.tokens_written, "token")}` : "is still reading";
+  return `${going} ${news.model} ${doing}, after ${news.seconds} s.`;
 }
 
 /**
@@ -158,7 +166,9 @@ async function view(tab, report, entries, path) {
   const picture = pictureView(await get(`${path}/picture`));
   if (!hasEnded(report.status)) {
     const latest = entries.filter((it) => it.event === "check" && !it.reused).slice(-LATEST_CHECKS);
-    return [parts.notes, section("Latest checks", checksView(latest)), picture, parts.hypotheses];
+    const news = entries.findLast((it) => it.event === "waiting" || it.event === "first-report");
+    const first = report.first && [remark(progress(news)), parts.conclusion];
+    return [first, parts.notes, section("Latest checks", checksView(latest)), picture, parts.hypotheses];
   }
   const hasPast = report.timeline.some((moment) => moment.state === "historical" || moment.state === "aggregated");
   const columns = h("div", { class: "columns" }, parts.hypotheses, parts.examined);

@@ -30,6 +30,9 @@ pub struct Investigation {
     /// Not a setting: the site's folder of staged and promoted bundles, which come before `harness`.
     #[serde(skip)]
     pub rollout: Option<PathBuf>,
+    /// Not a setting: the file in which `model check` keeps what it found.
+    #[serde(skip)]
+    pub model_checks: Option<PathBuf>,
     /// Not a setting: whether `[sources]` names any.
     #[serde(skip)]
     pub has_sources: bool,
@@ -47,6 +50,7 @@ impl Default for Investigation {
             disabled_tools: Vec::new(),
             harness: None,
             rollout: None,
+            model_checks: None,
             has_sources: false,
         }
     }

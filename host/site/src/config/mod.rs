@@ -46,7 +46,7 @@ pub use self::limits::{DeviceLimits, Limits, SharedLimits};
 pub use self::maintenance::Maintenance;
 use self::mistake::Mistake;
 pub(crate) use self::mistake::unknown_name;
-pub use self::model::{ModelEndpoint, ModelPolicy, Prices, Provider, Role, ToolCalls};
+pub use self::model::{Job, ModelEndpoint, ModelPolicy, Prices, Provider, Role, ToolCalls};
 pub use self::plugins::{Plugins, Publisher};
 pub use self::probes::Probes;
 pub use self::service::Service;
@@ -166,6 +166,7 @@ impl Config {
         self.links = self.links.as_deref().map(|path| anchored(path, dir));
         self.investigation.harness = self.investigation.harness.as_deref().map(|path| anchored(path, dir));
         self.investigation.rollout = Some(anchored(Path::new("harness"), dir));
+        self.investigation.model_checks = Some(anchored(Path::new("model-checks.json"), dir));
         self.investigation.has_sources = self.sources.has_any();
         self.sources.settle(dir)?;
         credentials::settle(self, dir)?;

@@ -50,6 +50,33 @@ pub struct ModelEndpoint {
     /// Certificates in PEM form, trusted in place of the system's.
     pub ca_file: Option<PathBuf>,
     pub prices: Option<Prices>,
+    /// What it does after the playbooks. Absent: what `model check` found that it can do.
+    pub jobs: Option<Vec<Job>>,
+}
+
+/// Something that a model may do for a case that the playbooks did not settle.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Job {
+    /// Says what a question means.
+    Question,
+    /// Chooses the next read from a list.
+    Read,
+    /// Picks the line that bears on the symptom.
+    Line,
+    /// Goes on with the case, through the tools.
+    Plan,
+}
+
+impl Job {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Question => "question",
+            Self::Read => "read",
+            Self::Line => "line",
+            Self::Plan => "plan",
+        }
+    }
 }
 
 fn default_context() -> usize {

@@ -149,7 +149,11 @@ impl<'a> Documents<'a> {
                 subjects.entry(cell.object).or_default().push(index);
             }
             // `"shutdown": false` does not show a shutdown.
-            let denied = matches!(&self.text[cell.value.clone()], "false" | "null" | "0");
+            // But `{"drop": null}`, alone in its object, is how a statement with no argument is written.
+            let denied = match &self.text[cell.value.clone()] {
+                "null" => self.objects[cell.object].cells.len() > 1 || self.objects[cell.object].parent.is_none(),
+                written => matches!(written, "false" | "0"),
+            };
             let key_end = words[..key_words].last().map_or(0, |token| token.span.end);
             if search.value.find_in(&words).iter().any(|at| at.end > key_end || !denied) {
                 values.push(index);

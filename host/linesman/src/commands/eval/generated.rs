@@ -128,7 +128,7 @@ async fn score_each<K: Copy>(
     done_if(errors == 0)
 }
 
-fn describe(Run { seed, truth, answer, result, packets, .. }: &Run) -> String {
+fn describe(Run { seed, truth, answer, result, packets, first, .. }: &Run) -> String {
     let style = match *result {
         "right" => GOOD,
         "unresolved" | "left out" | "truth moved" => DOUBTFUL,
@@ -148,6 +148,10 @@ fn describe(Run { seed, truth, answer, result, packets, .. }: &Run) -> String {
     let causes = answer.causes.iter();
     lines.extend(
         causes.map(|it| format!("said: {} on {} ({}): {}", it.kind, it.device, it.confidence.as_str(), it.summary)),
+    );
+    lines.extend(answer.pointed.iter().map(|line| format!("pointed at: {line}")));
+    lines.extend(
+        first.iter().map(|it| format!("against the playbooks' own {}: {}", it.answer.verdict.as_str(), it.change)),
     );
     if *result != "right" {
         lines.extend(answer.gaps.iter().map(|gap| format!("gap: {gap}")));
@@ -199,6 +203,11 @@ fn print_totals(totals: &Totals, all: &Tally) -> Result<()> {
     say!("\nNot scored, because the truth moved: {moved}")?;
     if agrees + unknown + opposite > 0 {
         say!("Packets: agrees {agrees}, unknown {unknown}, opposite {opposite}")?;
+    }
+    if let Some(it) = &totals.after_playbooks {
+        let [first, last] = [it.median_ms_to_first_report, it.median_ms_to_last_report].map(|ms| ms as f64 / 1000.0);
+        say!("A model went on in {}: {} better, {} worse.", counted(it.asked, "run"), it.better, it.worse)?;
+        say!("In those, the first report took a median of {first:.1} s, and the last {last:.1} s.")?;
     }
     print_summary(&totals.summary)
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "lab")]
 pub mod generated;
+mod questions;
 #[cfg(feature = "lab")]
 mod state;
 
@@ -20,6 +21,7 @@ use linesman_model::Role;
 use linesman_site::Config;
 use serde_json::json;
 
+use super::investigate::PlannerChoice;
 use crate::context::{Context, interrupted};
 use crate::exit::{Exit, done_if, usage};
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, json_line, paint, table};
@@ -34,6 +36,12 @@ pub struct Eval {
     /// Score the playbooks, even if the site has a model
     #[arg(long)]
     playbooks: bool,
+    /// Score this planner alone [default: playbooks, then the site's model if they do not settle it]
+    #[arg(long, conflicts_with_all = ["baseline", "playbooks", "role"])]
+    planner: Option<PlannerChoice>,
+    /// In place of the scenarios, score how the labelled questions in this file are understood
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "role", "live", "scenario", "html", "keep"])]
+    questions: Option<PathBuf>,
     /// Score the site's model in a smaller role, in place of the planner
     #[arg(long, conflicts_with_all = ["baseline", "playbooks", "html", "keep"])]
     role: Option<JobName>,
@@ -103,13 +111,20 @@ impl Eval {
             true => Config::load(context.site_dir())?,
             false => Config::default(),
         };
-        if self.playbooks {
+        if self.playbooks || self.planner == Some(PlannerChoice::Playbooks) {
             let Config { budgets, investigation, policy, .. } = settings;
             settings = Config { budgets, investigation, policy, ..Config::default() };
         }
         let simulated = if self.baseline || self.role.is_some() { &[] } else { simulated::scenarios() };
         let mut trials = passes.trials_with(simulated, context)?;
         let mut evaluator = Evaluator::new(settings, context.platforms()?)?;
+        if self.planner == Some(PlannerChoice::Model) && evaluator.models().for_role(Role::Planner).is_empty() {
+            return Err(usage("--planner model needs a site whose site.toml has a [model]"));
+        }
+        evaluator.planner = self.planner.map(Into::into);
+        if let Some(file) = &self.questions {
+            return questions::score(file, &evaluator, passes.runs.json).await;
+        }
         results.prepare(&mut evaluator)?;
         #[cfg(feature = "lab")]
         if let Some(count) = self.generated.count {

@@ -52,6 +52,12 @@ fn read(question: &str, inventory: &Inventory) -> Option<(Vec<Token>, bool)> {
     {
         return None;
     }
+    // Nor does "Check TCP 22 from h1 to h2" ask for the rules that name them.
+    let ends = tokens.iter().filter(|it| matches!(it.kind, Kind::Devices(_) | Kind::Address(_))).count();
+    let says = |list: &str| words.iter().any(|word| list.split(' ').any(|it| it == word));
+    if ends > 1 && says("from between") && says("tcp udp icmp port") && !says(ASKING) {
+        return None;
+    }
     let has = |list: &str, word: &String| list.split(' ').any(|it| singular(it) == *word);
     let asks_for_rows = words.iter().any(|word| has(ASKING, word));
     // "BFD all up?" leaves out its verb.
