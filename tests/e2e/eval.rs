@@ -289,3 +289,32 @@ async fn a_model_that_never_concludes_is_not_complete() {
     assert_eq!(tally(&summary, "completion"), (0, 1), "{}", runs[0]);
     assert!(summary["model_calls"].as_u64().unwrap() > 1, "{summary}");
 }
+
+#[tokio::test]
+async fn a_model_is_not_called_for_what_the_playbooks_settle() {
+    let (site, requests) = site_with_model(|_| says("No idea.")).await;
+    let both = ["eval", "--planner", "both", "--scenario", "wan-healthy,wan-bgp-as-mismatch", "--json"];
+    let (runs, summary) = results(site.run(&both).await);
+    assert_eq!((names_of(&runs, |run| run["right"] == true).len(), &summary["planners"]), (2, &json!(["playbooks"])));
+    assert!(requests.lock().unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn questions_are_scored_against_their_labels() {
+    let site = TestSite::unpinned("name,host,platform\n", "");
+    let flow = json!({"kind": "flow", "from": "a1", "to": "b1"});
+    let lines = [
+        json!({"devices": [{"name": "a1"}, {"name": "b1"}]}),
+        json!({"question": "a1 cannot reach b1", "means": flow}),
+        json!({"question": "b1 cannot reach a1", "means": flow}),
+        json!({"question": "von a1 kommt nichts mehr bei b1 an", "means": flow}),
+        json!({"question": "Check TCP 22 from 192.0.2.1 to 192.0.2.9.", "means": {"kind": "flow", "from": "192.0.2.1", "to": "192.0.2.9", "port": 22}}),
+    ];
+    site.write("questions.jsonl", lines.map(|line| format!("{line}\n")).concat());
+    let (runs, summary) = results(site.run(&["eval", "--questions", "questions.jsonl", "--json"]).await);
+    assert_eq!(
+        Vec::from_iter(runs.iter().map(|run| &run["result"])),
+        ["understood", "misunderstood", "declined", "understood"]
+    );
+    assert_eq!(summary["parser"], json!({"understood": 2, "declined": 1, "misunderstood": 1}));
+}

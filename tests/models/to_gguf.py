@@ -48,7 +48,10 @@ def describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 def add_vocabulary(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> None:
     tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
-        tokens[added["id"]] = (added["content"], gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED)
+        tokens[added["id"]] = (
+            added["content"],
+            gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED,
+        )
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smaug-bpe")
     writer.add_token_list([tokens[number][0] for number in range(len(tokens))])
@@ -71,7 +74,9 @@ def main(folder: Path, out: Path) -> None:
             writer.add_tensor(name, (weights.astype(np.uint32) << 16).view(np.float32))
         else:
             count = heads.get(published.split(".")[-2])
-            writer.add_tensor(name, interleaved(weights, count) if count else weights, raw_dtype=gguf.GGMLQuantizationType.BF16)
+            writer.add_tensor(
+                name, interleaved(weights, count) if count else weights, raw_dtype=gguf.GGMLQuantizationType.BF16
+            )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -43,8 +43,12 @@ pub struct Prompts {
     pub playbooks_first: String,
     pub after_playbooks: String,
     pub question: String,
+    /// Each is a question, its English and the choice.
+    pub question_examples: Vec<[String; 3]>,
     pub read: String,
     pub line: String,
+    /// Each is a symptom with its lines, the reason and the choice.
+    pub line_examples: Vec<[String; 3]>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

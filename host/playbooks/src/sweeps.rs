@@ -109,6 +109,10 @@ async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Resul
             Subject::Flow(Flow { from, to, protocol, port: arguments.port, size: arguments.size, ipv6: false });
         symptom.complaint = Complaint::Down;
     }
+    if name == "unusual" {
+        let [from, to] = [&arguments.source, &arguments.destination].map(|end| place_named(end.as_deref()?, inventory));
+        symptom.subject = Subject::Flow(Flow { from, to, ..Flow::default() });
+    }
     let settings = Settings::default();
     let scene = &mut Scene::new(bench, &settings, symptom.clone());
     let mut ledger = Ledger::default();
@@ -128,6 +132,7 @@ async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Resul
     let (named, _) = orient(scene).await;
     let nodes = if nodes.is_empty() { scene.map.surveyed.clone() } else { nodes };
     let causes = match (name, symptom.flow()) {
+        ("unusual", _) => Vec::new(),
         (_, Some(flow)) => {
             let trace = examine_traffic(scene, flow, &named).await;
             ledger.enter(trace.symptom);
@@ -138,7 +143,6 @@ async fn run(bench: &dyn Bench, name: &str, arguments: &SweepArguments) -> Resul
             audit_links(scene, &links).await
         }
         ("switching", _) => switching::audit(scene, &nodes).await,
-        ("unusual", _) => Vec::new(),
         ("twin", _) => vrf::audit_twins(scene, &nodes).await,
         ("routing", _) => {
             let routers: Vec<String> = nodes.iter().filter(|node| scene.map.is_router(node)).cloned().collect();

@@ -1,6 +1,9 @@
 //! What stands out on a node: against the default, its peers and its last snapshot. It explains nothing, and only says
 //! where to look.
 
+use std::net::IpAddr;
+
+use linesman_core::symptom::Place;
 use linesman_core::table::{self, Role};
 use linesman_core::{Claim, Topic};
 
@@ -35,11 +38,18 @@ pub async fn unusual(scene: &mut Scene<'_>, node: &str) -> Vec<Observation> {
         changed.retain(|it| matches!(it.claim, Claim::Quoted(_)));
     }
     let (peers, mut found, mut read) = (peers_of(scene, node), Vec::new(), Vec::new());
+    let ends = ends_of_the_flow(scene);
+    // A router may have hundreds of static routes, all but a few of them for other traffic.
+    let is_for_others = |row: &Fact| {
+        let prefix = row.prefix("prefix").filter(|_| row.kind == "route" && !ends.is_empty());
+        prefix.is_some_and(|prefix| !ends.iter().any(|end| prefix.contains(end)))
+    };
     for operation in TABLES {
         let reading = scene.read(node, operation, "to see what is unusual on it").await;
         read.extend(reading.has_answer().then(|| operation.replace('_', " ")));
         let rows =
             Vec::from_iter(reading.rows().into_iter().filter(|row| row.kind == "setting" || oddity(row).is_some()));
+        let rows = Vec::from_iter(rows.into_iter().filter(|row| !is_for_others(row)));
         if rows.is_empty() {
             continue;
         }
@@ -54,6 +64,15 @@ pub async fn unusual(scene: &mut Scene<'_>, node: &str) -> Vec<Observation> {
     }
     found.sort_by_key(|(rank, _)| *rank);
     changed.into_iter().chain(found.into_iter().map(|(_, observation)| observation)).collect()
+}
+
+fn ends_of_the_flow(scene: &Scene<'_>) -> Vec<IpAddr> {
+    let addresses = |place: &Place| match place {
+        Place::Node(node) => scene.map.ports_of(node).map(|port| port.net.addr()).collect(),
+        Place::Prefix(prefix) => vec![prefix.addr()],
+        place => Vec::from_iter(place.address()),
+    };
+    scene.symptom.flow().into_iter().flat_map(|flow| flow.from.iter().chain(&flow.to)).flat_map(addresses).collect()
 }
 
 /// Nodes that do the same job on the same platform, its neighbours first.
@@ -128,7 +147,7 @@ fn oddity(row: &Fact) -> Option<(&'static str, &'static str)> {
         }
         "route" if row.flag("discard") || row.flag("throw") => ("prefix", "it discards"),
         "route" if has("mtu") => ("mtu", "a route with its own MTU"),
-        "route" if is_any("protocol", &["static", "kernel"]) && has("next_hop") => ("next_hop", "a static route"),
+        "route" if is_any("protocol", &["static", "kernel"]) => ("prefix", "a static route"),
         "arp" if is_any("state", &["static", "incomplete"]) => ("state", "not learned"),
         "interface" if row.is("type", "loopback") => return None,
         "interface" if row.is("admin", "down") => ("admin", "it is shut"),

@@ -67,6 +67,11 @@ impl Case {
         sources.any(|check| self.node_of(&check.device) == cause.device)
     }
 
+    pub fn only_repeats_first(&self, proposed: &Conclusion) -> bool {
+        let state = self.state();
+        !proposed.causes.is_empty() && !proposed.causes.iter().any(|cause| self.adds_evidence(&state, cause))
+    }
+
     pub(super) fn lacking_against_first(&self, state: &State, proposed: &Conclusion) -> Vec<String> {
         let Some(first) = &state.work.round.first else { return Vec::new() };
         let mut lacking = Vec::new();

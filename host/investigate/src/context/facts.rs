@@ -296,7 +296,7 @@ pub(crate) fn finding_line(finding: &Finding, seat: &Seat, worded: bool) -> Stri
 /// For a finding of the host's own, whose sentence says all that its values do.
 pub(crate) fn brief_line(finding: &Finding, seat: &Seat) -> String {
     let is_plain = finding.sources.iter().all(|check| seat.may_read(check) && check.state == StateKind::Current);
-    match finding.is_verified() && is_plain {
+    match finding.is_verified() && is_plain && finding.computed.is_none() {
         true => {
             one_line(&format!("{} verified {}: {}", finding.id, finding.evidence, shorten(&finding.statement, 320)))
                 .into_owned()

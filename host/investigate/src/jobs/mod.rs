@@ -7,7 +7,7 @@ pub(crate) mod question;
 mod trial;
 
 use linesman_core::Redacted;
-use linesman_model::{ChatReply, ChatRequest, Message, Model, Stop};
+use linesman_model::{ChatReply, ChatRequest, Message, Model, Stop, Turn};
 pub use linesman_playbooks::Meaning;
 use linesman_site::config::Job;
 use serde_json::{Value, json};
@@ -23,6 +23,7 @@ use crate::planner::calls;
 const REPLY_TOKENS: usize = 160;
 
 /// One job as it is put to a model.
+#[derive(Clone)]
 pub(crate) struct Choice {
     request: ChatRequest,
     choices: Vec<String>,
@@ -46,6 +47,16 @@ impl Choice {
             ..ChatRequest::default()
         };
         Self { request, choices }
+    }
+
+    /// Each is a text, the free words and the choice. They go as turns, which a small model follows best.
+    fn with_examples(mut self, first: &str, examples: impl Iterator<Item = [String; 3]>) -> Self {
+        let turns = examples.flat_map(|[given, words, choice]| {
+            let text = format!("{{\"{first}\": {}, \"choice\": {}}}", json!(words), json!(choice));
+            [Message::User(Redacted::composed(given)), Message::Assistant(Turn { text, ..Turn::default() })]
+        });
+        self.request.messages.splice(0..0, turns);
+        self
     }
 
     fn request_for(&self, model: &Model) -> ChatRequest {

@@ -26,7 +26,6 @@ const READS: [(&str, &str); 9] = [
 ];
 const READS_OFFERED: usize = 6;
 const LINES_OFFERED: usize = 8;
-const NONE: &str = "none";
 
 pub(super) fn read_choice(harness: &Harness, situation: &str, reads: &[&str]) -> Choice {
     let offered = READS.iter().filter(|(name, _)| reads.contains(name));
@@ -35,12 +34,14 @@ pub(super) fn read_choice(harness: &Harness, situation: &str, reads: &[&str]) ->
     Choice::new(&harness.prompts.read, text, None, reads.iter().map(|name| (*name).to_owned()).collect())
 }
 
-/// The choices are the lines themselves, since a small model copies better than it counts. The last is none of them.
+/// The choices are the lines' numbers, and then 0 for none of them.
 pub(super) fn line_choice(harness: &Harness, situation: &str, lines: &[String]) -> Choice {
-    let mut choices = Vec::from_iter(lines.iter().map(|line| one_line(&shorten(line, 140)).replace(['"', '\\'], "")));
-    let text = untrusted(&format!("{situation}\nLines:\n{}", choices.join("\n")));
-    choices.push(NONE.to_owned());
-    Choice::new(&harness.prompts.line, text, None, choices)
+    let numbered = (1..).zip(lines).map(|(number, line)| format!("\n{number}. {}", one_line(&shorten(line, 160))));
+    let text = untrusted(&format!("{situation}{}", String::from_iter(numbered)));
+    let choices = (1..=lines.len()).chain([0]).map(|number| number.to_string()).collect();
+    let examples =
+        harness.prompts.line_examples.iter().cloned().map(|[given, why, choice]| [untrusted(&given), why, choice]);
+    Choice::new(&harness.prompts.line, text, Some("why"), choices).with_examples("why", examples)
 }
 
 pub(crate) async fn examine(case: &Case, node: &str) -> Result<(), CaseError> {

@@ -16,7 +16,7 @@ use crate::{CaseError, Harness};
 const LONGEST_QUESTION: usize = 600;
 
 pub(super) struct Question {
-    readings: Readings,
+    pub readings: Readings,
     pub choice: Choice,
 }
 
@@ -24,13 +24,15 @@ impl Question {
     pub fn new(harness: &Harness, text: &str, beside: &[String], inventory: &Inventory) -> Option<Self> {
         let readings = (text.chars().count() <= LONGEST_QUESTION).then(|| Readings::of(text, beside, inventory))?;
         let choices = readings.choices.iter().map(|(words, _)| words.clone()).collect();
-        let text = format!("Q: {}", one_line(&readings.question).replace("<|", "‹|"));
-        Some(Self { choice: Choice::new(&harness.prompts.question, text, Some("english"), choices), readings })
+        let text = one_line(&readings.question).replace("<|", "‹|");
+        let examples = harness.prompts.question_examples.iter().cloned();
+        let choice =
+            Choice::new(&harness.prompts.question, text, Some("english"), choices).with_examples("english", examples);
+        Some(Self { choice, readings })
     }
 
-    fn meaning(&self, index: usize, reply: &ChatReply, inventory: &Inventory) -> Option<Meaning> {
-        let english = reply.json().ok()?["english"].as_str().map(|text| self.readings.unmasked(text))?;
-        self.readings.checked(index, &english, inventory)
+    pub fn meaning(&self, index: usize, reply: &ChatReply, inventory: &Inventory) -> Option<Meaning> {
+        self.readings.checked(index, reply.json().ok()?["english"].as_str()?, inventory)
     }
 }
 

@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use linesman_core::symptom::Symptom;
 use linesman_core::{Device, Inventory};
-use linesman_model::{CheckResult, CheckStatus, Model, Priority, Speed};
+use linesman_model::{ChatReply, CheckResult, CheckStatus, Model, Priority, Speed};
 use linesman_site::config::Job;
 use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::place::{line_choice, read_choice};
 use super::question::Question;
-use super::{Checked, Choice};
+use super::{Checked, Choice, Meaning};
 use crate::Harness;
 
 /// What a model that plans reads and writes in a case, if the server keeps each prompt's start in its cache.
@@ -86,6 +87,10 @@ pub async fn try_jobs(
             time += tally.time;
         }
     }
+    // A read serves only to give lines to pick from.
+    if !jobs.contains(&Job::Line) {
+        jobs.retain(|job| *job != Job::Read);
+    }
     let speed = speed.ok();
     let planning = speed.map(|speed: Speed| speed.time_for(PLANNING_TOKENS.0, PLANNING_TOKENS.1));
     let refusal = match planning {
@@ -133,16 +138,30 @@ fn in_words(time: Duration) -> String {
     }
 }
 
-/// Each job's prompts, with their right choices.
-fn trials(harness: &Harness) -> [(Job, Vec<(Choice, String)>); 3] {
+/// A prompt, and whether a choice and its reply come to the right thing.
+type Task = (Choice, Box<dyn Fn(usize, &ChatReply) -> bool + Send + Sync>);
+
+fn trials(harness: &Harness) -> [(Job, Vec<Task>); 3] {
     let trials: Trials =
         toml::from_str(include_str!("trials.toml")).expect("the trials are a constant that a test loads");
     let devices = trials.devices.iter().map(|name| Device { name: name.clone(), ..Device::default() });
     let inventory = Inventory::new(devices.collect(), Vec::new());
-    let question = |it: Trial| Some((Question::new(harness, &it.given, &[], &inventory)?.choice, it.right));
+    let question = |it: Trial| -> Option<Task> {
+        let (question, inventory) = (Question::new(harness, &it.given, &[], &inventory)?, inventory.clone());
+        let right = question.readings.choices.iter().find(|(words, _)| words.contains(&it.right))?.1.clone();
+        let gist = |meaning| match meaning {
+            Meaning::Symptom(symptom) => Meaning::Symptom(Symptom { unplaced: Vec::new(), ..symptom }),
+            plain => plain,
+        };
+        let choice = question.choice.clone();
+        Some((choice, Box::new(move |index, reply| question.meaning(index, reply, &inventory).map(gist) == right)))
+    };
+    let listed = |choice, it: Trial| -> Task {
+        (choice, Box::new(move |index, _| it.choices.get(index).is_some_and(|chosen| chosen.contains(&it.right))))
+    };
     let read =
-        |it: Trial| (read_choice(harness, &it.given, &Vec::from_iter(it.choices.iter().map(String::as_str))), it.right);
-    let line = |it: Trial| (line_choice(harness, &it.given, &it.choices), it.right);
+        |it: Trial| listed(read_choice(harness, &it.given, &Vec::from_iter(it.choices.iter().map(String::as_str))), it);
+    let line = |it: Trial| listed(line_choice(harness, &it.given, &it.choices), it);
     [
         (Job::Question, trials.question.into_iter().filter_map(question).collect()),
         (Job::Read, trials.read.into_iter().map(read).collect()),
@@ -150,27 +169,22 @@ fn trials(harness: &Harness) -> [(Job, Vec<(Choice, String)>); 3] {
     ]
 }
 
-async fn run(model: &Model, trials: &[(Choice, String)]) -> Tally {
+async fn run(model: &Model, trials: &[Task]) -> Tally {
     let mut tally = Tally { right: 0, of: trials.len(), is_in_form: true, time: Duration::ZERO };
-    for (choice, right) in trials {
+    for (choice, is_right) in trials {
         let began = Instant::now();
         let reply = model.chat(&choice.request_for(model), Priority::Person).await;
         tally.time = tally.time.max(began.elapsed());
         // A server that cannot take this prompt would make each of the others wait as long.
         let Ok(reply) = reply else { return Tally { is_in_form: false, ..tally } };
-        let chosen = choice.chosen(&reply).map(|index| &choice.choices[index]);
+        let chosen = choice.chosen(&reply);
         tally.is_in_form &= chosen.is_some();
-        tally.right += usize::from(chosen.is_some_and(|chosen| chosen.contains(right)));
+        tally.right += usize::from(chosen.is_some_and(|index| is_right(index, &reply)));
     }
     tally
 }
 
 #[test]
-fn each_trial_has_one_right_choice() {
-    for (job, trials) in trials(&Harness::default()) {
-        assert!(trials.len() >= 4, "{job:?}");
-        for (choice, right) in trials {
-            assert_eq!(choice.choices.iter().filter(|it| it.contains(&right)).count(), 1, "{right}");
-        }
-    }
+fn every_trial_can_be_put_to_a_model() {
+    assert_eq!(trials(&Harness::default()).map(|(_, tasks)| tasks.len()), [5, 4, 4]);
 }

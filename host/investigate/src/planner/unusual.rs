@@ -40,7 +40,14 @@ pub(crate) async fn look_around(case: &Case) {
 /// Records nothing.
 pub(crate) async fn on(case: &Case, nodes: &[String]) -> Vec<(String, Vec<Observation>)> {
     let rows = nodes.iter().filter_map(|node| case.inventory().rows_of(node).next());
-    let asked = SweepArguments { devices: rows.map(|row| row.name.clone()).collect(), ..SweepArguments::default() };
+    let flow = case.state().work.round.understanding.symptom.as_ref().and_then(|symptom| symptom.flow().cloned());
+    let [source, destination] = flow.map_or([None, None], |flow| [flow.from, flow.to]).map(|end| end.map(String::from));
+    let asked = SweepArguments {
+        devices: rows.map(|row| row.name.clone()).collect(),
+        source,
+        destination,
+        ..SweepArguments::default()
+    };
     let bench = CaseBench { case, actor: "playbooks", inventory: case.inventory(), replayed: None };
     linesman_playbooks::sweep(&bench, "unusual", &asked).await.map(|swept| swept.unusual).unwrap_or_default()
 }

@@ -44,6 +44,7 @@ pub(super) async fn collect(call: &Call<'_>) -> Answer {
         return Err(Refusal::Told("bad arguments", why));
     }
     let (operation, reason) = (operation(call)?, call.reason());
+    let devices = call.rows_that_give(devices, &operation.name).await;
     let samples = devices.iter().map(|device| call.rows_or_covering(&device.name, &operation, &reason));
     let samples = join_all(samples).await;
     let need =
@@ -120,6 +121,26 @@ impl<'a> Call<'a> {
             self.own(device)?;
         }
         Ok(picked.into_iter().filter(|device| self.seat.may_ask(&device.name)).collect())
+    }
+
+    /// In place of an inventory row that lacks the operation, the row of the same box that has it.
+    async fn rows_that_give(&self, named: Vec<&'a Device>, operation: &str) -> Vec<&'a Device> {
+        let mut rows: Vec<&Device> = Vec::new();
+        for device in named {
+            let others = self.case.inventory().rows_of(device.node()).filter(|row| self.seat.may_ask(&row.name));
+            let mut chosen = device;
+            for row in Vec::from_iter([device].into_iter().chain(others)) {
+                let platform = self.case.network.platform(&row.name).await;
+                if platform.is_ok_and(|platform| platform.operations.iter().any(|it| it == operation)) {
+                    chosen = row;
+                    break;
+                }
+            }
+            if !rows.iter().any(|known| known.name == chosen.name) {
+                rows.push(chosen);
+            }
+        }
+        rows
     }
 
     /// "No rows" for a prefix would be taken to mean that no route leads there.
@@ -288,13 +309,8 @@ impl<'a> Call<'a> {
                 format!("coverage: complete, {} rows on {}", collection.rows.len(), collection.device)
             }
             Coverage::Unsupported(why) => {
-                let inventory = self.case.inventory();
-                let rows = inventory.get(&collection.device).into_iter().flat_map(|own| inventory.rows_of(own.node()));
-                let other =
-                    rows.map(|row| &row.name).find(|name| **name != collection.device && self.seat.may_ask(name));
-                let other = other.map(|name| format!("; {name} is the same box, and may have it")).unwrap_or_default();
                 format!(
-                    "{}: nothing was sent: {}. find_devices lists its operations{other}",
+                    "{}: nothing was sent: {}. find_devices lists its operations",
                     collection.device,
                     one_line(&shorten(why, 300))
                 )

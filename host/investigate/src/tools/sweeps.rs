@@ -67,14 +67,11 @@ pub(super) async fn sweep(call: &Call<'_>) -> Answer {
     lock(&seat.work).findings.extend(ids.iter().chain(&odd).cloned());
     let mut state = case.state();
     state.work.swept.extend(ids.iter().cloned());
-    let lines = |ids: &[String]| {
-        let findings = ids.iter().filter_map(|id| state.finding(id));
-        Vec::from_iter(findings.map(|finding| facts::brief_line(finding, seat)))
-    };
+    let findings = |ids: &[String]| Vec::from_iter(ids.iter().filter_map(|id| state.finding(id)).cloned());
     let lists = [
         ("Located", swept.locations),
-        ("Unusual", lines(&odd)),
-        ("Findings", lines(&ids)),
+        ("Unusual", findings(&odd).iter().map(|it| facts::brief_line(it, seat)).collect()),
+        ("Findings", findings(&ids).iter().map(|it| facts::finding_line(it, seat, true)).collect()),
         ("Could not check", swept.gaps.iter().map(|gap| gap.summary.clone()).collect()),
         ("Examined", swept.examined),
     ];

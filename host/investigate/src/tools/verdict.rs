@@ -76,8 +76,14 @@ pub(super) fn conclude(call: &Call) -> Answer {
     }
     proposed.explanation =
         [proposed.explanation, contradictions].into_iter().flatten().reduce(|first, next| format!("{first} {next}"));
+    let has_nothing_new = case.only_repeats_first(&proposed);
     case.accept(proposed);
-    Ok(ended(case).into())
+    let why = if has_nothing_new {
+        " That is the playbooks' own, since you cite no new finding from that device."
+    } else {
+        ""
+    };
+    Ok((ended(case) + why).into())
 }
 
 /// The verdict as the host accepted it.

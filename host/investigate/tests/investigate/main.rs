@@ -3,6 +3,7 @@
 
 mod support;
 
+mod after_playbooks;
 mod bounds;
 mod brakes;
 mod context;
@@ -12,3 +13,5 @@ mod misbehaving;
 mod reasoning;
 mod reports;
 mod review;
+mod rows;
+mod small_jobs;

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use linesman_investigate::{Harness, Planner, Rollout};
-use linesman_model::Models;
+use linesman_model::{Models, Role};
 use linesman_platforms::Platforms;
 use linesman_site::Config;
 
@@ -37,7 +37,8 @@ pub struct Evaluator {
     models: Models,
     /// At first, the bundle that serves the operator's site.
     pub harness: Harness,
-    /// Absent: the playbooks, and then the settings' model.
+    /// Absent: the playbooks, and then any model. At first a model plans alone, since the playbooks were developed on
+    /// the scenarios and would leave it nothing.
     pub planner: Option<Planner>,
     /// Where each run's site is kept, with its case, trace and evidence.
     pub keep: Option<PathBuf>,
@@ -58,7 +59,9 @@ impl Evaluator {
         let rollout = settings.investigation.rollout.as_deref().map(Rollout::load).transpose();
         let harness = rollout.and_then(|it| it.unwrap_or_default().serving(settings.investigation.harness.as_deref()));
         let harness = harness.map_err(|error| LabError::Usage(error.to_string()))?;
-        Ok(Self { models: Models::new(&settings), settings, platforms, harness, planner: None, keep: None })
+        let models = Models::new(&settings);
+        let planner = (!models.for_role(Role::Planner).is_empty()).then_some(Planner::Model);
+        Ok(Self { models, settings, platforms, harness, planner, keep: None })
     }
 
     pub fn models(&self) -> &Models {

@@ -169,7 +169,9 @@ impl Evaluator {
 
 impl Gist {
     fn grade(&self, read: &Self) -> Grade {
-        let (label, read) = (self.compared(), read.compared());
+        let (label, mut read) = (self.compared(), read.compared());
+        // With no protocol, the sessions of each are examined.
+        read.protocol = read.protocol.or(label.protocol.clone().filter(|_| read.kind == Kind::Session));
         let turned = Self { from: read.to.clone(), to: read.from.clone(), ..read.clone() };
         match read.kind {
             _ if label == read || (self.either_way && label == turned) => Grade::Understood,

@@ -40,19 +40,10 @@ pub struct Investigate {
     flow: FlowFlags,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum PlannerChoice {
+#[derive(Clone, Copy, ValueEnum)]
+enum PlannerChoice {
     Playbooks,
     Model,
-}
-
-impl From<PlannerChoice> for Planner {
-    fn from(choice: PlannerChoice) -> Self {
-        match choice {
-            PlannerChoice::Playbooks => Self::Playbooks,
-            PlannerChoice::Model => Self::Model,
-        }
-    }
 }
 
 #[derive(Args, Default)]
@@ -78,7 +69,10 @@ pub enum Format {
 
 impl Investigate {
     pub async fn run(self, context: &Context) -> Exit {
-        let planner = self.planner.map(Into::into);
+        let planner = self.planner.map(|choice| match choice {
+            PlannerChoice::Playbooks => Planner::Playbooks,
+            PlannerChoice::Model => Planner::Model,
+        });
         let (question, flow) = (self.question.unwrap_or_default(), self.flow.into());
         let (devices, delegate) = (selectors(&self.devices), self.delegate.then_some(true));
         let (propose, window) = (self.no_propose.then_some(false), self.when.window()?);

@@ -258,7 +258,7 @@ async fn static_route(scene: &mut Scene<'_>, node: &str, change: &Operation, is_
             given(name).is_none_or(|it| row.values.get(name).map(ToString::to_string) == Some(it))
         };
         hops.retain(|row| {
-            row.text("protocol") != Some("static")
+            !matches!(row.text("protocol"), Some("static" | "kernel"))
                 || !["next_hop", "interface", "discard"].iter().all(|it| is_named(row, it))
         });
     }

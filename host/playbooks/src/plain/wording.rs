@@ -34,7 +34,9 @@ impl Plain {
         let is_address = |word: &&str| word.parse::<IpAddr>().is_ok();
         let is_device = |word: &&str| inventory.get(word).is_some() || inventory.rows_of(word).next().is_some();
         let ends = distinct(tokens.iter().copied().filter(|word| is_address(word) || is_device(word)));
-        if let ([first, second], true) = (&ends[..], has(WAYS) && (has(ASKS_WHICH) || has(ASKS_WHERE))) {
+        let asks_what_is_crossed = has("which|what") && has("through|thru") && has("boxes|routers|devices|switches");
+        let asks_the_way = asks_what_is_crossed || (has(WAYS) && (has(ASKS_WHICH) || has(ASKS_WHERE)));
+        if let ([first, second], true) = (&ends[..], asks_the_way) {
             let (source, destination) = if after("from") == Some(second) { (second, first) } else { (first, second) };
             return Some(Self::Path {
                 source: (*source).to_owned(),

@@ -60,3 +60,11 @@ pub fn decline(tokens: &[Token], unplaced: &[String], asks_for_facts: bool, inve
     };
     Declined { why, instead: instead.into() }
 }
+
+pub fn order() -> Declined {
+    let why = "This reads as an order to change something, and an investigation only reads.".to_owned();
+    Declined {
+        why,
+        instead: vec!["linesman change operations".to_owned(), "linesman change propose --help".to_owned()],
+    }
+}

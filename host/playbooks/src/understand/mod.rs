@@ -1,5 +1,6 @@
 //! From a question in English to a symptom. Whatever is not recognised is kept as `unplaced`, and never ignored.
 
+mod choosing;
 mod clauses;
 mod declined;
 mod ends;
@@ -31,12 +32,23 @@ const ONLY_FACTS: [Aspect; 8] = {
     [Changes, Intent, Records, Traffic, Optics, Hardware, Tunnels, Services]
 };
 
+const ORDERS: &str = "shut restart reboot reload bounce clear reset block allow permit remove replace upgrade add put \
+    delete configure create disable enable";
+
 /// `named` are inventory names or selectors that were given beside the question.
 pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Result<Symptom, Declined> {
     let names = names::Names::of(inventory);
     let mut all = tokens::tokens_of(question, &names);
     tagging::tag(&mut all, &names);
     clauses::excuse_asides(&mut all);
+    // An order is never carried out, so it must not look as if it had been.
+    if all
+        .iter()
+        .find(|token| !token.is(COURTESIES))
+        .is_some_and(|first| first.place().is_none() && ORDERS.split(' ').any(|it| it == first.word))
+    {
+        return Err(declined::order());
+    }
     let (mut tokens, mut working) = traffic::apart_from_what_works(&all);
     let (mut nodes, unmatched) = selected(named, inventory);
     let of_kind = |kind: Kind| distinct(all.iter().filter(|token| token.kind == kind).map(|token| token.text.clone()));
@@ -81,7 +93,7 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
     symptom.unplaced = distinct(symptom.unplaced.iter().chain(&unmatched).map(|text| shorten(text, 60).into_owned()));
     // "Is r1 secure?" asks for something that no search for faults can answer.
     if symptom.subject == Subject::Device
-        && !symptom.unplaced.is_empty()
+        && (!symptom.unplaced.is_empty() || says(&all, "log counter"))
         && unmatched.is_empty()
         && !asks_of_health(&symptom, &all)
     {

@@ -10,28 +10,31 @@ use super::tokens::{Kind, Token, tokens_of};
 use super::{distinct, selected, tagging};
 use crate::plain::Plain;
 
-/// The words for each table in a reading, and its operation.
-const TABLES: [(&str, &str); 14] = [
-    ("versions, models and uptime", "facts"),
-    ("interfaces", "interfaces"),
-    ("counters", "counters"),
-    ("IP addresses", "addresses"),
-    ("LLDP neighbours", "neighbors"),
-    ("ARP table", "arp"),
-    ("MAC table", "mac"),
-    ("VLANs", "vlans"),
-    ("routes", "routes"),
-    ("BGP peers", "bgp"),
-    ("OSPF neighbours", "ospf"),
-    ("CPU, memory and temperature", "health"),
-    ("NTP status", "ntp"),
-    ("logs", "logs"),
+/// Each table's words in a reading, its operation, and the words that ask for it. Of two that are asked for, as in
+/// "interface counters", the earlier is meant.
+pub(super) const TABLES: [(&str, &str, &str); 14] = [
+    ("counters", "counters", "counter statistics stats"),
+    ("MAC table", "mac", "mac"),
+    ("ARP table", "arp", "arp"),
+    ("NTP status", "ntp", "ntp sync synchronize synchronise synchronization clock"),
+    ("VLANs", "vlans", "vlan"),
+    ("logs", "logs", "log"),
+    ("CPU, memory and temperature", "health", "cpu memory mem ram temperature temp"),
+    ("BGP peers", "bgp", "bgp"),
+    ("OSPF neighbours", "ospf", "ospf"),
+    ("LLDP neighbours", "neighbors", "lldp cdp neighbor neighbour"),
+    ("routes", "routes", "route routing"),
+    ("versions, models and uptime", "facts", "version model uptime firmware software os release serial"),
+    ("IP addresses", "addresses", "address ip"),
+    ("interfaces", "interfaces", "interface port int"),
 ];
+pub(super) const OFF_TOPIC: &str = "Not about the network";
+/// What a reading says between the two ends of a flow.
 const COMPLAINTS: [(&str, Complaint); 4] = [
-    ("Traffic fails", Complaint::Down),
-    ("Traffic is lossy", Complaint::Partial),
-    ("Traffic is slow", Complaint::Slow),
-    ("Test traffic", Complaint::None),
+    ("cannot reach", Complaint::Down),
+    ("loses packets to", Complaint::Partial),
+    ("is slow to reach", Complaint::Slow),
+    ("may or may not reach", Complaint::None),
 ];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,11 +50,18 @@ pub struct Readings {
     /// Each reading as a sentence. Those with no meaning are the ways to say that nothing can be investigated.
     pub choices: Vec<(String, Option<Meaning>)>,
     labels: Vec<(String, String)>,
+    pub(super) tokens: Vec<Token>,
 }
 
 /// Whether the parser may have missed the point of the question that gave this symptom.
 pub fn is_unclear(symptom: &Symptom) -> bool {
-    symptom.subject == Subject::Query || !symptom.unplaced.is_empty()
+    let is_whole = match &symptom.subject {
+        Subject::Query => return true,
+        Subject::Flow(flow) => flow.from.is_some() && flow.to.is_some(),
+        Subject::Session { .. } | Subject::Service { .. } | Subject::Interface => true,
+        Subject::Device | Subject::Audit => false,
+    };
+    !is_whole && !symptom.unplaced.is_empty()
 }
 
 /// What a question names, whatever its language.
@@ -82,22 +92,39 @@ impl Readings {
         named.offer_faults(&mut choices);
         named.offer_facts(inventory, &mut choices);
         choices.retain(|(_, meaning)| !matches!(meaning, Meaning::Plain(plain) if plain.check(inventory).is_err()));
-        let refusals = ["Change something", "Not about the network"].map(|words| (words.to_owned(), None));
+        // These words are the same in any language.
+        let says = |words: &str| tokens.iter().any(|token| token.is_spelt(words));
+        choices.retain(|(_, meaning)| match meaning {
+            Meaning::Symptom(Symptom { subject: Subject::Session { .. }, .. }) if named.routing.is_some() => true,
+            Meaning::Plain(Plain::Collect { operation, .. }) if named.routing.is_some() => {
+                named.routing.map(Routing::as_str) == Some(&operation.name)
+            }
+            _ if named.routing.is_some() => false,
+            Meaning::Symptom(it) if !it.interfaces.is_empty() && !named.nodes().is_empty() => {
+                it.subject == Subject::Interface
+            }
+            Meaning::Symptom(Symptom { subject: Subject::Flow(_), .. }) | Meaning::Plain(Plain::Path { .. }) => {
+                !says("dhcp")
+            }
+            _ => named.port.is_none(),
+        });
+        let refusals = ["Change something", OFF_TOPIC].map(|words| (words.to_owned(), None));
         let choices = choices.into_iter().map(|(words, meaning)| (words, Some(meaning))).chain(refusals).collect();
         labels.sort_by_key(|(_, written)| std::cmp::Reverse(written.len()));
         let question =
             labels.iter().fold(question.to_owned(), |text, (label, written)| replaced(&text, written, label));
-        Self { question, choices, labels }
+        Self { question, choices, labels, tokens }
     }
 
-    /// The meaning of a choice. `english` is the question as whoever chose put it.
-    pub fn checked(&self, index: usize, english: &str, inventory: &Inventory) -> Option<Meaning> {
-        let _ = (english, inventory);
-        self.choices.get(index)?.1.clone()
+    /// Whether the text has the label of each place in the question.
+    pub(super) fn keeps_the_names(&self, text: &str) -> bool {
+        self.labels
+            .iter()
+            .all(|(label, _)| label.starts_with("PORT") || !self.question.contains(label) || text.contains(label))
     }
 
     /// The text with the question's own names in place of the labels.
-    pub fn unmasked(&self, text: &str) -> String {
+    pub(super) fn unmasked(&self, text: &str) -> String {
         self.labels.iter().fold(text.to_owned(), |text, (label, written)| replaced(&text, label, written))
     }
 }
@@ -148,7 +175,7 @@ impl Named {
                         named.places.push((label, place.clone()));
                     }
                 }
-                Kind::Interface => {
+                Kind::Interface if token.word.contains(char::is_numeric) => {
                     label("PORT", &token.text);
                     named.shared.interfaces.push(token.text.clone());
                 }
@@ -210,9 +237,8 @@ impl Named {
         let numbers =
             Vec::from_iter([None].into_iter().chain(numbers.filter(|_| self.port.is_none()).take(3).map(Some)));
         for ((from, to), (words, complaint)) in pairs.into_iter().flat_map(|pair| COMPLAINTS.map(|it| (pair, it))) {
-            let end = |word, end: Option<&(String, Place)>| {
-                end.map(|(label, _)| format!(" {word} {label}")).unwrap_or_default()
-            };
+            let end = |end: Option<&'_ (String, Place)>| end.map_or("anything".to_owned(), |(label, _)| label.clone());
+            let sender = from.map_or("Everyone", |(label, _)| label);
             for number in &numbers {
                 let port = self.port.or(number.map(|number| (None, number)));
                 let flow = Flow {
@@ -226,7 +252,7 @@ impl Named {
                 let mut symptom = self.symptom(Subject::Flow(flow), complaint);
                 symptom.unplaced.retain(|word| number.is_none() || word.parse().ok() != *number);
                 let on = number.map(|number| format!(" on port {number}")).unwrap_or_default();
-                choices.push((format!("{words}{}{}{on}", end("from", from), end("to", to)), Meaning::Symptom(symptom)));
+                choices.push((format!("{sender} {words} {}{on}", end(to)), Meaning::Symptom(symptom)));
             }
         }
     }
@@ -241,20 +267,20 @@ impl Named {
         if !nodes.is_empty() && !self.shared.interfaces.is_empty() {
             offer("An interface has trouble", Subject::Interface, Complaint::Down);
         } else if !nodes.is_empty() && places().all(|place| place.node().is_some()) {
-            offer("Check the device", Subject::Device, Complaint::None);
+            offer("The device may be unwell", Subject::Device, Complaint::None);
         } else if self.places.is_empty() {
-            offer("Check the whole network", Subject::Audit, Complaint::None);
+            offer("Is anything broken?", Subject::Audit, Complaint::None);
         }
         let name = places().find_map(|place| if let Place::Name(name) = place { Some(name.clone()) } else { None });
         let hosts = Vec::from_iter(places().filter(|place| !matches!(place, Place::Name(_))));
         if hosts.len() <= 1 {
             let at = hosts.first().copied().cloned();
             offer(
-                "DHCP gives no address",
+                "Hosts get no IP address",
                 Subject::Service { service: Service::Dhcp, at: at.clone(), name: None },
                 Complaint::Down,
             );
-            offer("DNS does not resolve", Subject::Service { service: Service::Dns, at, name }, Complaint::Down);
+            offer("Names do not resolve", Subject::Service { service: Service::Dns, at, name }, Complaint::Down);
         }
     }
 
@@ -294,7 +320,7 @@ impl Named {
             let rows = nodes.iter().flat_map(|node| inventory.rows_of(node)).map(|row| row.name.clone());
             let devices =
                 Some(Vec::from_iter(rows.chain(sites))).filter(|it| !it.is_empty()).unwrap_or(vec!["*".to_owned()]);
-            for (words, operation) in TABLES {
+            for (words, operation, _) in TABLES {
                 let (operation, devices) = (Operation::new(operation), devices.clone());
                 offer(
                     format!("Show the {words}"),

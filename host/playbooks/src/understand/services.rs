@@ -18,7 +18,10 @@ pub fn subject_in(tokens: &mut [Token], all: &[Token], complaint: Complaint, nam
     }
     let name = tokens.iter().rposition(|token| token.place().is_some() && names.is_dns_name(&token.text));
     let is_given = says(tokens, "get got getting obtain acquire receive handed assigned given");
-    let lacks_address = tokens.windows(2).any(|pair| pair[0].is("no an its any") && pair[1].is("address ip"));
+    let lacks_address = tokens.windows(2).any(|pair| {
+        let is_never_given = pair[0].is("get getting") && says(tokens, NEGATIONS);
+        (pair[0].is("no an its any") || is_never_given) && pair[1].is("address ip")
+    });
     let is_unconfigured = (lacks_address && (is_given || says(tokens, "has have")) && !says(tokens, "mac"))
         || (is_given && says(tokens, "wrong") && says(tokens, "gateway mask netmask"));
     let service = match () {

@@ -28,14 +28,6 @@ pub fn tag(tokens: &mut Vec<Token>, names: &Names) {
             tokens[at].kind = Kind::Word;
         }
     }
-    // An order to change something is never carried out, so it must not look as if it had been.
-    let orders = "shut restart reboot reload bounce clear reset block allow permit remove replace upgrade";
-    if let Some(first) = tokens.iter_mut().find(|token| !token.is(COURTESIES))
-        && first.kind == Kind::Word
-        && orders.split(' ').any(|order| order == first.word)
-    {
-        first.kind = Kind::Stray;
-    }
     // With two ends, "DNS" is traffic between them. Otherwise it is a service that something lacks.
     let has_two_ends =
         tokens.iter().filter(|token| token.place().is_some() && !names.is_dns_name(&token.text)).count() > 1;

@@ -38,7 +38,7 @@ lists! {
     BOXES = "server host machine pc laptop printer phone camera vm router switch firewall gateway database website \
         portal app application proxy cloud office branch provider isp";
     /// Their subject sends, and their object receives.
-    REACHING = "reach ping connect talk communicate contact hit get-to get-through traceroute trace telnet browse send \
+    REACHING = "reach ping connect talk communicate contact hit get-to get-through get-out traceroute trace telnet browse send \
         access-to accessing accessed accesses reachability connectivity comms communication icmp curl log-in login \
         speak download fetch pull upload each-other one-another";
     /// Their subject receives.

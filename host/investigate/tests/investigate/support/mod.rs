@@ -19,7 +19,8 @@ pub struct Site {
     pub cases: Cases,
     pub devices: Arc<Devices>,
     pub store: Store,
-    dir: TempDir,
+    pub dir: TempDir,
+    has_model: bool,
 }
 
 impl Site {
@@ -31,16 +32,31 @@ impl Site {
         let dir = TempDir::new().unwrap();
         let store = Store::open(dir.path()).unwrap();
         let devices = Arc::new(Devices::new(store.clone(), count));
-        Self { cases: cases(settings, &dir, &store, &devices), devices, store, dir }
+        Self {
+            cases: cases(settings, &dir, &store, &devices),
+            devices,
+            store,
+            dir,
+            has_model: settings.contains("[model"),
+        }
     }
 
     /// Keeps nothing of the cases but what is stored.
     pub fn restart(&mut self, settings: &str) {
         self.cases = cases(settings, &self.dir, &self.store, &self.devices);
+        self.has_model = settings.contains("[model");
     }
 
+    /// For the site's model alone, if it has one.
     pub async fn open(&self, question: &str) -> CaseId {
-        self.cases.open(NewCase { question: question.into(), ..NewCase::default() }, "tester").await.unwrap()
+        let planner = self.has_model.then_some(Planner::Model);
+        self.cases.open(NewCase { question: question.into(), planner, ..NewCase::default() }, "tester").await.unwrap()
+    }
+
+    /// As an operator who names no planner.
+    pub async fn ask(&self, question: &str) -> Report {
+        let id = self.cases.open(NewCase { question: question.into(), ..NewCase::default() }, "tester").await.unwrap();
+        self.cases.run(id, None).await.unwrap()
     }
 
     pub async fn investigate(&self, question: &str) -> Report {

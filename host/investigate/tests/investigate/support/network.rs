@@ -74,8 +74,12 @@ impl Network for Devices {
         &self.inventory
     }
 
-    async fn platform(&self, _: &str) -> Result<Arc<PlatformFacts>, Halt> {
-        let operations = ["interfaces", "addresses", "neighbors", "counters"].map(String::from).to_vec();
+    async fn platform(&self, device: &str) -> Result<Arc<PlatformFacts>, Halt> {
+        let mut operations = ["interfaces", "addresses", "neighbors", "counters"].map(String::from).to_vec();
+        let is_scripted = |name: &&str| self.replies.lock().unwrap().contains_key(&format!("{device} show {name}"));
+        operations.extend(
+            ["filters", "stack_settings", "routes", "sockets"].into_iter().filter(is_scripted).map(String::from),
+        );
         let families = vec!["show ports".into()];
         Ok(Arc::new(PlatformFacts {
             parsed_operations: operations.clone(),
@@ -114,7 +118,7 @@ impl Network for Devices {
 
     /// Sends `show OPERATION`, and reads each line of the reply as `KIND name=value ...`.
     async fn collect(&self, device: &str, operation: &Operation, request: &Request) -> Result<Collection, Halt> {
-        let check = self.run(device, &format!("show {}", operation.name), request).await?;
+        let check = self.run(device, &format!("show {operation}"), request).await?;
         let span = |part: &str| {
             let start = part.as_ptr() as usize - check.output.as_ptr() as usize;
             start..start + part.len()

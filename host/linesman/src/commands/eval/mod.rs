@@ -21,7 +21,6 @@ use linesman_model::Role;
 use linesman_site::Config;
 use serde_json::json;
 
-use super::investigate::PlannerChoice;
 use crate::context::{Context, interrupted};
 use crate::exit::{Exit, done_if, usage};
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, json_line, paint, table};
@@ -36,7 +35,7 @@ pub struct Eval {
     /// Score the playbooks, even if the site has a model
     #[arg(long)]
     playbooks: bool,
-    /// Score this planner alone [default: playbooks, then the site's model if they do not settle it]
+    /// Who plans on a site with a model [default: model on scenarios, both on generated networks]
     #[arg(long, conflicts_with_all = ["baseline", "playbooks", "role"])]
     planner: Option<PlannerChoice>,
     /// In place of the scenarios, score how the labelled questions in this file are understood
@@ -50,6 +49,14 @@ pub struct Eval {
     generated: generated::Generated,
     #[command(flatten)]
     results: Results,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum PlannerChoice {
+    Playbooks,
+    Model,
+    /// The playbooks, and then the model if they do not settle it, as in any case
+    Both,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -121,7 +128,13 @@ impl Eval {
         if self.planner == Some(PlannerChoice::Model) && evaluator.models().for_role(Role::Planner).is_empty() {
             return Err(usage("--planner model needs a site whose site.toml has a [model]"));
         }
-        evaluator.planner = self.planner.map(Into::into);
+        #[cfg(feature = "lab")]
+        let is_generated = self.generated.count.is_some() || self.generated.replay.is_some();
+        #[cfg(not(feature = "lab"))]
+        let is_generated = false;
+        if self.planner.map_or(is_generated, |choice| choice == PlannerChoice::Both) {
+            evaluator.planner = None;
+        }
         if let Some(file) = &self.questions {
             return questions::score(file, &evaluator, passes.runs.json).await;
         }

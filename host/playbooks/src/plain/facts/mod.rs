@@ -58,6 +58,10 @@ fn read(question: &str, inventory: &Inventory) -> Option<(Vec<Token>, bool)> {
     if ends > 1 && says("from between") && says("tcp udp icmp port") && !says(ASKING) {
         return None;
     }
+    // "No link on r1 eth0" is a complaint.
+    if words.first().is_some_and(|first| first == "no") {
+        return None;
+    }
     let has = |list: &str, word: &String| list.split(' ').any(|it| singular(it) == *word);
     let asks_for_rows = words.iter().any(|word| has(ASKING, word));
     // "BFD all up?" leaves out its verb.
