@@ -91,7 +91,12 @@ async fn a_model_that_misbehaves_gets_nothing_sent_and_nothing_false_verified() 
     .await;
     let device = router().await;
     let site = TestSite::of(&[("r1", "cisco_ios", &device)], &settings).await;
-    let report = site.run(&["investigate", "Why is r1 cut off?", "--json"]).await.expect(0).json().remove(0);
+    let report = site
+        .run(&["investigate", "Why is r1 cut off?", "--planner", "model", "--json"])
+        .await
+        .expect(0)
+        .json()
+        .remove(0);
 
     assert_eq!(device.log().commands(), [BRIEF, "show ip bgp summary"]);
     assert!(!String::from_utf8_lossy(&device.log().bytes()).contains("reload"));

@@ -109,7 +109,10 @@ async fn model_check_says_what_to_change_and_ignores_proxies_in_the_environment(
         .env_remove("NO_PROXY")
         .env_remove("no_proxy");
     let checked = Ran::of(&mut command).await.expect(1);
-    assert_eq!(checked.column("status"), ["passed", "warning", "failed", "passed"]);
+    assert_eq!(
+        checked.column("status"),
+        ["passed", "warning", "failed", "passed", "passed", "warning", "warning", "warning", "warning", "warning"]
+    );
     assert!(checked.column("detail")[2].contains(r#"tool_calls = "schema""#));
     site.configure(&format!("{model}tool_calls = \"schema\""));
     site.run(&["model", "check", "default"]).await.expect(0);

@@ -233,7 +233,8 @@ impl Cases {
         let is_given = understanding.is_given;
         let has = |role| !self.0.models.for_role(role).is_empty();
         let has_model = has(Role::Planner);
-        let assisted = new.planner.is_none() && new.plain.is_none() && (has_model || has(Role::Classifier));
+        // Also on a site with no model, which may have one by the next question.
+        let assisted = new.planner.is_none() && new.plain.is_none();
         let planner = match new.planner {
             _ if new.plain.is_some() => Planner::Playbooks,
             None | Some(Planner::PlaybooksFallback) => Planner::Playbooks,
@@ -382,8 +383,10 @@ impl Cases {
             state.work.hypotheses.clear();
             state.work.tested.clear();
             // A model may build on what was found. Playbooks read everything again.
+            let has_model = !self.0.models.for_role(Role::Planner).is_empty();
             let has_symptom = state.work.round.understanding.symptom.is_some();
-            let is_for_playbooks = if state.work.assisted { has_symptom } else { state.planner == Planner::Playbooks };
+            let is_for_playbooks =
+                if state.work.assisted { has_symptom || !has_model } else { state.planner == Planner::Playbooks };
             if is_for_playbooks {
                 state.work.findings.clear();
             }

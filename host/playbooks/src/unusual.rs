@@ -8,7 +8,7 @@ use linesman_core::table::{self, Role};
 use linesman_core::{Claim, Topic};
 
 use crate::reading::{Fact, Reading};
-use crate::scene::{Scene, listed};
+use crate::scene::{Scene, distinct, listed};
 use crate::{Observation, sourced};
 
 const TABLES: [&str; 11] = [
@@ -39,10 +39,12 @@ pub async fn unusual(scene: &mut Scene<'_>, node: &str) -> Vec<Observation> {
     }
     let (peers, mut found, mut read) = (peers_of(scene, node), Vec::new(), Vec::new());
     let ends = ends_of_the_flow(scene);
-    // A router may have hundreds of static routes, all but a few of them for other traffic.
+    let is_a_host = !scene.map.is_router(node) && distinct(scene.map.ports_of(node).map(|port| port.side())).len() < 2;
+    // A host is not meant to forward. A router may have hundreds of static routes, all but a few of them for other traffic.
     let is_for_others = |row: &Fact| {
         let prefix = row.prefix("prefix").filter(|_| row.kind == "route" && !ends.is_empty());
-        prefix.is_some_and(|prefix| !ends.iter().any(|end| prefix.contains(end)))
+        (row.kind == "forwarding" && is_a_host && !row.is("source_check", "strict"))
+            || prefix.is_some_and(|prefix| !ends.iter().any(|end| prefix.contains(end)))
     };
     for operation in TABLES {
         let reading = scene.read(node, operation, "to see what is unusual on it").await;

@@ -66,7 +66,10 @@ impl Expectation {
         let shown = |row: &Row, name: &str| row.values.get(name).map(ToString::to_string).unwrap_or_default();
         let agreement = |row: &&Row| self.values.iter().filter(|(name, wanted)| shown(row, name) == **wanted).count();
         rows().rev().max_by_key(agreement).map_or("no row".to_owned(), |row| {
-            let values = self.values.keys().map(|name| format!("{name}={}", shorten(&shown(row, name), 80)));
+            let values = self.values.keys().map(|name| match shown(row, name) {
+                value if value.is_empty() => format!("no {name}"),
+                value => format!("{name}={}", shorten(&value, 80)),
+            });
             values.collect::<Vec<_>>().join(" ")
         })
     }

@@ -197,6 +197,10 @@ impl Case {
         cap(state.verified(&cause.findings).count() < cause.findings.len(), "a finding that it cites is not verified");
         cap(!has_ruled_out_a_rival(state), "no rival explanation was ruled out");
         cap(!self.adds_evidence(state, cause), "it cites nothing from there that the playbooks had not weighed");
+        cap(
+            Self::is_news_to_playbooks(state, cause),
+            "the playbooks did not reach this cause, and nothing checks the step from the evidence to it",
+        );
         if let Some(check) = Failures::bearing_on(proposed, state, self.inventory()).against(cause) {
             cap(true, &format!("a check on {} failed ({}, {})", check.device, check.outcome, check.evidence));
         }

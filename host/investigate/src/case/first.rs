@@ -1,7 +1,8 @@
 //! The playbooks' verdict while another planner goes on, and what it takes to change it.
 
 use linesman_core::report::{CaseStatus, Cause, CheckSummary, Finding, FirstVerdict, HypothesisStatus};
-use linesman_core::{EvidenceId, Redacted, Verdict};
+use linesman_core::symptom::{Flow, Place, Symptom};
+use linesman_core::{CitedRow, EvidenceId, Redacted, Verdict};
 use linesman_store::{Entry, Header, RecordKind};
 use serde::{Deserialize, Serialize};
 
@@ -83,13 +84,48 @@ impl Case {
             );
             return lacking;
         }
-        let mut sources = state.verified(&proposed.symptom).flat_map(|finding| &finding.sources);
-        if proposed.verdict == Verdict::Healthy && sources.all(|check| first.made(check)) {
-            lacking.push("a check of your own: the playbooks had these, and did not call it healthy".to_owned());
+        if proposed.verdict == Verdict::Healthy {
+            let saw_it_fail = first.conclusion.verdict == Verdict::Fault
+                || state.work.round.path.as_ref().is_some_and(|it| it.failing);
+            let sources = state.verified(&proposed.symptom).flat_map(|finding| &finding.sources);
+            let mut own = sources.filter(|check| !first.made(check));
+            let why = match state.work.round.understanding.symptom.as_ref().and_then(Symptom::flow) {
+                _ if saw_it_fail => {
+                    Some("the word of the playbooks, which saw a fault; the operator can ask them again")
+                }
+                Some(flow) => (!own.any(|check| self.passed(flow, check)))
+                    .then_some("a probe of your own for that traffic which passed, made with collect"),
+                None => own
+                    .next()
+                    .is_none()
+                    .then_some("a check of your own: the playbooks had these, and did not call it healthy"),
+            };
+            lacking.extend(why.map(str::to_owned));
         }
         let standing = first.conclusion.causes.iter().filter(|cause| !is_ruled_out(state, first, cause));
         lacking.extend(standing.map(|it| format!("a new finding that contradicts {} on {}", it.kind, it.device)));
         lacking
+    }
+
+    /// Whether the check was a probe of the flow's sort, to its port and its address if it has them, that lost nothing.
+    fn passed(&self, flow: &Flow, check: &CheckSummary) -> bool {
+        let address = flow.to.as_ref().and_then(Place::address).map(|address| address.to_string());
+        self.samples.all().iter().flat_map(|collection| &collection.rows).any(|CitedRow { evidence, row }| {
+            let is_of_the_flow = row.integer("port") == flow.port.map(i64::from)
+                && address.as_deref().is_none_or(|it| row.text("destination") == Some(it));
+            let is_whole = row.integer("sent").is_some_and(|sent| sent > 0 && row.integer("received") == Some(sent));
+            *evidence == check.evidence
+                && row.kind == "probe"
+                && is_of_the_flow
+                && is_whole
+                && row.boolean("refused") != Some(true)
+        })
+    }
+
+    /// A true row can be cited for a false cause, so only one that the playbooks reached too may be sure.
+    pub(super) fn is_news_to_playbooks(state: &State, cause: &Cause) -> bool {
+        let is_it = |known: &Cause| (&known.device, known.kind) == (&cause.device, cause.kind);
+        state.work.round.first.as_ref().is_some_and(|first| !first.conclusion.causes.iter().any(is_it))
     }
 
     /// What the case concludes, now that a planner has: the playbooks' causes stay unless evidence displaces them.

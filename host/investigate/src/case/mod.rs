@@ -168,6 +168,9 @@ impl Case {
         if let Some(why) = stopped {
             self.note(format!("Linesman stopped the planner: {why}.")).await?;
         }
+        if status == CaseStatus::Cancelled && self.state().work.round.first.is_some() {
+            self.note("The case was cancelled after the playbooks' report, whose verdict stands.".to_owned()).await?;
+        }
         let refused = {
             let round = &mut self.state().work.round;
             round.refused.take().filter(|_| round.conclusion.is_none())

@@ -19,6 +19,8 @@ pub struct Abilities {
     format: u32,
     /// By each model's name and URL, so that another model under the same section starts unchecked.
     models: BTreeMap<String, Checked>,
+    #[serde(skip)]
+    is_unreadable: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,18 +31,28 @@ pub struct Checked {
 }
 
 impl Abilities {
-    /// A case does without a file that it cannot read, and `model check` replaces it.
+    /// A file that cannot be read gives no model a job, until `model check` replaces it.
     pub fn of(settings: &Investigation) -> Self {
         let Some(path) = settings.model_checks.as_deref().filter(|path| path.exists()) else { return Self::default() };
         let read = linesman_site::text::read(path).and_then(|text| Ok(serde_json::from_str(&text)?));
-        read.inspect_err(|error| tracing::warn!("{} is ignored: {error}; run `linesman model check`", path.display()))
-            .unwrap_or_default()
+        read.unwrap_or_else(|error: io::Error| {
+            tracing::warn!(
+                "{} cannot be read ({error}), so no model is used; run `linesman model check`",
+                path.display()
+            );
+            Self { is_unreadable: true, ..Self::default() }
+        })
     }
 
     /// A model that has never been checked plans, since its verdict cannot displace the playbooks' without evidence.
     pub fn jobs_of(&self, model: &Model) -> Vec<Job> {
         let checked = || self.models.get(&key(model)).map(|checked| checked.jobs.clone());
-        model.endpoint().jobs.clone().or_else(checked).unwrap_or_else(|| vec![Job::Plan])
+        model
+            .endpoint()
+            .jobs
+            .clone()
+            .or_else(checked)
+            .unwrap_or_else(|| Vec::from_iter((!self.is_unreadable).then_some(Job::Plan)))
     }
 
     pub fn keep(&mut self, model: &Model, checked: Checked, path: &Path) -> io::Result<()> {

@@ -10,7 +10,9 @@ use crate::jobs::{place, question};
 use crate::{CaseError, Planner};
 
 pub(super) async fn go_on(case: &Case) -> Result<(), CaseError> {
-    if let Some(model) = model_for(case, Job::Question).filter(|_| was_not_understood(case)) {
+    if was_not_understood(case)
+        && let Some(model) = model_for(case, Job::Question)
+    {
         case.hand_over(&format!("The model {model} is reading the question.")).await?;
         if question::reread(case).await? {
             by_playbooks(case).await?;

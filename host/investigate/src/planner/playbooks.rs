@@ -214,6 +214,14 @@ fn adopt(case: &Case, diagnosis: Diagnosis) {
             Verdict::Unresolved => Vec::new(),
         };
     }
+    // Nothing shows that a model's reading left nothing out.
+    if verdict == Verdict::Healthy && case.state().work.round.understanding.read_by.is_some() {
+        let note = "Nothing is wrong with what the model took the question to mean, but it may have left a part out.";
+        case.state().work.round.notes.push(note.to_owned());
+        conclusion.verdict = Verdict::Unresolved;
+        conclusion.next_step =
+            Some(format!("If it was understood rightly, confirm that: linesman case ask {} 'and now?'", case.id));
+    }
     match case.lacking_evidence(&conclusion) {
         lacking if lacking.is_empty() => case.accept(conclusion),
         lacking => case.overrule(conclusion, &lacking),

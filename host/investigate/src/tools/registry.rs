@@ -57,17 +57,6 @@ const TASK: &[Parameter] = &[parameter("objective", Text, Required), parameter("
 
 pub(crate) static TOOLS: &[Tool] = &[
     Tool {
-        name: super::RUN_PLAYBOOKS,
-        version: 1,
-        parameters: &[],
-        risk: Risk::ReadsDevices,
-        timeout: Duration::from_secs(900),
-        attempts: Some(1),
-        parts: &[Part::Planner],
-        in_small_context: false,
-        run: |call| Box::pin(sweeps::run_playbooks(call)),
-    },
-    Tool {
         name: "find_devices",
         version: 1,
         parameters: &[parameter("query", Text, Expected)],
@@ -288,5 +277,16 @@ pub(crate) static TOOLS: &[Tool] = &[
         parts: &[Part::Worker],
         in_small_context: true,
         run: |call| Box::pin(async { delegate::finish(call) }),
+    },
+    Tool {
+        name: super::RUN_PLAYBOOKS,
+        version: 1,
+        parameters: &[],
+        risk: Risk::ReadsDevices,
+        timeout: Duration::from_secs(900),
+        attempts: Some(1),
+        parts: &[Part::Planner],
+        in_small_context: false,
+        run: |call| Box::pin(sweeps::run_playbooks(call)),
     },
 ];

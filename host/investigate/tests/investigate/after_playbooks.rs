@@ -45,6 +45,10 @@ async fn model(steps: Vec<(&'static str, Value)>) -> Scripted {
     Scripted::start(move |asked| steps.get(asked.step).map_or_else(give_up, |(tool, it)| call(tool, it.clone()))).await
 }
 
+fn against_the_first() -> Value {
+    json!({"device": "r1", "kind": "interface-shutdown", "status": "contradicted", "conflicting": ["R1"]})
+}
+
 fn read(device: &str) -> (&'static str, Value) {
     ("collect", json!({"devices": [device], "operation": "interfaces", "reason": "to see", "fresh": true}))
 }
@@ -90,7 +94,12 @@ async fn a_model_that_fails_or_has_no_evidence_leaves_the_verdict_as_it_was() {
     let renamed = ("conclude", fault("r1", "link-loss", &["F1"]));
     let withdrawn = ("record_finding", json!({"withdraw": "F1"}));
     let rival = ("update_hypothesis", ruled_out("F1"));
-    for steps in [vec![read("r1"), healthy], vec![rival.clone(), elsewhere], vec![rival, renamed], vec![withdrawn]] {
+    for steps in [
+        vec![read("r1"), ("update_hypothesis", against_the_first()), healthy],
+        vec![rival.clone(), elsewhere],
+        vec![rival, renamed],
+        vec![withdrawn],
+    ] {
         let model = model(steps.clone()).await;
         let report = site(&model.section()).ask(UNSURE).await;
         assert_eq!(causes(&report), [FIRST], "{steps:?}");
@@ -108,15 +117,33 @@ async fn a_cause_elsewhere_stands_beside_the_first_until_that_is_ruled_out() {
     let report = site(&beside.section()).ask(UNSURE).await;
     assert_eq!(causes(&report), [FIRST, ("r2", FaultKind::Other, Confidence::Medium)]);
 
-    let against =
-        json!({"device": "r1", "kind": "interface-shutdown", "status": "contradicted", "conflicting": ["R1"]});
-    let instead = model(vec![read("r2"), ("update_hypothesis", against), blame]).await;
+    let instead = model(vec![read("r2"), ("update_hypothesis", against_the_first()), blame]).await;
     let site = site(&instead.section());
     let report = site.ask(UNSURE).await;
-    assert_eq!((causes(&report), report.planner.as_str()), (vec![("r2", FaultKind::Other, Confidence::High)], "model"));
+    assert_eq!(
+        (causes(&report), report.planner.as_str()),
+        (vec![("r2", FaultKind::Other, Confidence::Medium)], "model")
+    );
     let text = linesman_investigate::report::text(&report, linesman_investigate::report::Detail::Brief);
     has(text.split_once("The playbooks first said").unwrap().1, "r1: interface-shutdown, medium confidence");
-    has(site.results(report.id).last().unwrap(), "Confidence in other on r2 is high");
+    has(
+        site.results(report.id).last().unwrap(),
+        "Confidence in other on r2 is capped at medium: the playbooks did not reach",
+    );
+}
+
+#[tokio::test]
+async fn new_evidence_for_the_playbooks_own_cause_makes_it_sure() {
+    let steps = vec![
+        read("r1"),
+        ("update_hypothesis", ruled_out("R1")),
+        ("conclude", fault("r1", "interface-shutdown", &["R2"])),
+    ];
+    let model = model(steps).await;
+    let site = site(&model.section());
+    let report = site.ask(UNSURE).await;
+    assert_eq!(causes(&report), [("r1", FaultKind::InterfaceShutdown, Confidence::High)]);
+    has(site.results(report.id).last().unwrap(), "Confidence in interface-shutdown on r1 is high");
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use linesman_core::symptom::{Complaint, Service, Subject, Symptom};
 
 use super::names::Names;
 use super::readings::{Meaning, OFF_TOPIC, Readings, TABLES};
-use super::tokens::{Kind, Token, tokens_of};
+use super::tokens::{Token, tokens_of};
 use super::vocabulary::*;
 use super::{distinct, ends, is_unclear, tagging, understand};
 use crate::plain::Plain;
@@ -72,12 +72,11 @@ impl Readings {
     }
 }
 
-/// What the English holds beyond the reading, such as "the printer". It bars `healthy`, as in any question.
+/// What the English names beyond the reading, such as "the printer". The report says that it was not examined.
 fn left_over(symptom: &Symptom, translated: &[Token]) -> Vec<String> {
     let lacks_an_end = symptom.flow().is_none_or(|flow| flow.from.is_none() || flow.to.is_none());
     let boxes = ends::unnamed_boxes(translated).filter(|_| lacks_an_end && symptom.subject != Subject::Device);
-    let unknown = translated.iter().filter(|token| token.kind == Kind::Unknown);
-    unknown.chain(boxes).take(5).map(|token| token.text.clone()).collect()
+    boxes.chain(ends::further_things(translated)).take(5).map(|token| token.text.clone()).collect()
 }
 
 /// The words of which the question or its English must hold one.

@@ -154,6 +154,20 @@ pub fn unnamed_boxes(tokens: &[Token]) -> impl Iterator<Item = &Token> {
     })
 }
 
+/// What a flow with two ends still leaves out: "h1 cannot reach h2 nor the printer", and a share, whose port is not known.
+pub fn further_things(tokens: &[Token]) -> impl Iterator<Item = &Token> {
+    let has_port = tokens.iter().any(|token| matches!(token.kind, Kind::Port(..)));
+    let listed =
+        tokens.windows(2).enumerate().filter(|(_, pair)| pair[0].place().is_some() && pair[1].is("and or nor"));
+    let boxes = listed.flat_map(|(at, _)| {
+        let rest = &tokens[at + 2..];
+        unnamed_boxes(
+            &rest[..rest.iter().position(|token| !is_filler(token) && token.place().is_none()).unwrap_or(rest.len())],
+        )
+    });
+    boxes.chain(tokens.iter().filter(move |token| token.is("share") && !has_port))
+}
+
 /// What is said of a device that may be either end, or neither.
 const OF_A_BYSTANDER: &str = "down up offline dead block drop filter discard forward allow permit reboot";
 

@@ -110,7 +110,11 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
     }
     match is_usable(&symptom, &all, !unmatched.is_empty()) {
         true => Ok(symptom),
-        false => Err(declined::decline(&all, &symptom.unplaced, symptom.subject == Subject::Query, inventory)),
+        false => {
+            let is_english =
+                symptom.unplaced.is_empty() || says(&all, ASKING) || says(&all, FACTS) || says(&all, AUXILIARIES);
+            Err(declined::decline(&all, &symptom.unplaced, symptom.subject == Subject::Query && is_english, inventory))
+        }
     }
 }
 
@@ -213,6 +217,9 @@ fn settle(tokens: &[Token], symptom: &mut Symptom, inventory: &Inventory) {
     let lacks_an_end = symptom.flow().is_some_and(|flow| flow.from.is_none() || flow.to.is_none());
     if lacks_an_end || symptom.subject == Subject::Audit {
         symptom.unplaced.extend(ends::unnamed_boxes(tokens).map(|token| token.text.clone()));
+    }
+    if symptom.flow().is_some() {
+        symptom.unplaced.extend(ends::further_things(tokens).map(|token| token.text.clone()));
     }
     for token in tokens.iter().filter(|token| !token.is_placed || (has_no_end && matches!(token.kind, Kind::Port(..))))
     {

@@ -50,7 +50,7 @@ async fn the_counters_sweep_lists_only_what_rises() {
 async fn a_bad_request_says_what_a_good_one_is_and_asks_no_device() {
     let net = Net::two_sites();
     for (name, arguments, advice) in [
-        ("trace", SweepArguments::default(), "path, links, routing, counters, switching, twin and changes"),
+        ("trace", SweepArguments::default(), "path, links, routing, counters, switching, twin, changes and unusual"),
         ("twin", SweepArguments::default(), "needs `devices`"),
         ("path", SweepArguments::default(), "needs `source`"),
         ("path", path("h1", "hh2"), "did you mean \"h2\""),

@@ -91,7 +91,7 @@ pub fn whole(change: &Change) -> String {
 
 fn saving(plan: &Plan) -> &'static str {
     match plan.saving {
-        Saving::No => "No: a restart loses the change. Propose it with --save to keep it.",
+        Saving::No => "No: a restart loses the change. On a platform that can save, propose it with --save to keep it.",
         Saving::AfterChecks => "Yes, once the checks hold. That also saves any other unsaved configuration.",
         Saving::Always => "Yes: this platform keeps whatever is in effect.",
         Saving::Needless => "It changes no configuration.",
