@@ -309,12 +309,13 @@ async fn questions_are_scored_against_their_labels() {
         json!({"question": "b1 cannot reach a1", "means": flow}),
         json!({"question": "von a1 kommt nichts mehr bei b1 an", "means": flow}),
         json!({"question": "Check TCP 22 from 192.0.2.1 to 192.0.2.9.", "means": {"kind": "flow", "from": "192.0.2.1", "to": "192.0.2.9", "port": 22}}),
+        json!({"question": "reboot a1 pls", "means": {"kind": "none"}}),
     ];
     site.write("questions.jsonl", lines.map(|line| format!("{line}\n")).concat());
     let (runs, summary) = results(site.run(&["eval", "--questions", "questions.jsonl", "--json"]).await);
     assert_eq!(
         Vec::from_iter(runs.iter().map(|run| &run["result"])),
-        ["understood", "misunderstood", "declined", "understood"]
+        ["understood", "misunderstood", "declined", "understood", "understood"]
     );
-    assert_eq!(summary["parser"], json!({"understood": 2, "declined": 1, "misunderstood": 1}));
+    assert_eq!(summary["parser"], json!({"understood": 3, "declined": 1, "misunderstood": 1}));
 }

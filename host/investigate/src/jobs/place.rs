@@ -1,6 +1,7 @@
 //! The jobs at a place where traffic is lost and no row says why: choosing one more read, and picking a line.
 
-use linesman_core::text::{one_line, shorten};
+use linesman_core::report::Cause;
+use linesman_core::text::{one_line, same_interface, shorten};
 use linesman_core::{Claim, Operation};
 use linesman_playbooks::{Observation, observe_row};
 use linesman_site::config::Job;
@@ -52,6 +53,14 @@ pub(crate) async fn examine(case: &Case, node: &str) -> Result<(), CaseError> {
     read.sort_by_key(|row| {
         !row.statement.split([' ', '=']).any(|word| word != node && names.iter().any(|it| it == word))
     });
+    // A line about another port of the node is a near miss that a small model falls for.
+    let port = cause_at(case, node).and_then(|cause| cause.interface);
+    let is_here = |row: &Observation| {
+        let named = row.statement.split(' ').find_map(|word| word.strip_prefix("interface="));
+        named.zip(port.as_deref()).is_none_or(|(named, port)| same_interface(named, port))
+    };
+    found.retain(is_here);
+    read.retain(is_here);
     found.truncate(LINES_OFFERED - read.len().min(LINES_OFFERED / 2));
     found.extend(read);
     found.truncate(LINES_OFFERED);
@@ -69,12 +78,14 @@ pub(crate) async fn examine(case: &Case, node: &str) -> Result<(), CaseError> {
     Ok(())
 }
 
+fn cause_at(case: &Case, node: &str) -> Option<Cause> {
+    case.state().work.round.first.as_ref()?.conclusion.causes.iter().find(|cause| cause.device == node).cloned()
+}
+
 /// The symptom and the place in words, and the names and numbers in them.
 fn situation(case: &Case, node: &str) -> (String, Vec<String>) {
-    let round = &case.state().work.round;
-    let symptom = round.understanding.symptom.as_ref().map(|symptom| symptom.in_words()).unwrap_or_default();
-    let causes = round.first.iter().flat_map(|first| &first.conclusion.causes);
-    let place = causes.filter(|cause| cause.device == node).find_map(crate::report::location);
+    let place = cause_at(case, node).as_ref().and_then(crate::report::location);
+    let symptom = case.state().work.round.understanding.symptom.as_ref().map(|it| it.in_words()).unwrap_or_default();
     let text = format!("Symptom: {symptom}\nLost at: {}", place.as_deref().unwrap_or(node));
     let words = text.split([' ', ',', '\n']).filter(|word| word.contains(|c: char| c.is_ascii_digit()));
     let names = words.map(str::to_owned).collect();

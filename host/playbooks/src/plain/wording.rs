@@ -19,7 +19,9 @@ const TROUBLE: &str = "why|cannot|can't|not|no|down|loss|lost|lose|loses|losing|
 impl Plain {
     /// The plain question that a sentence asks, if it asks nothing more.
     pub fn recognise(text: &str, inventory: &Inventory) -> Option<Self> {
-        Self::place_or_path(text, inventory).or_else(|| super::facts::recognise(text, inventory))
+        Self::place_or_path(text, inventory)
+            .or_else(|| super::facts::recognise(text, inventory))
+            .filter(|_| !crate::understand::is_an_order(text, inventory))
     }
 
     fn place_or_path(text: &str, inventory: &Inventory) -> Option<Self> {

@@ -57,6 +57,10 @@ impl Readings {
             (_, chosen) if cues(chosen).is_none_or(says) => chosen,
             _ => listed().find(|it| is_broad(it)).filter(|_| says(WORKING) || says("health problem wrong check"))?,
         };
+        // A complaint is not answered by a table.
+        if table_of(meaning).is_some() && says("problem wrong broken fail why") {
+            return listed().find(|it| is_broad(it)).filter(|_| is_faithful).cloned();
+        }
         let is_invented = translated
             .iter()
             .any(|token| ["DEV1", "DEV2", "SITE1", "IP1"].contains(&&*token.text) && token.place().is_none());

@@ -41,12 +41,7 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
     let mut all = tokens::tokens_of(question, &names);
     tagging::tag(&mut all, &names);
     clauses::excuse_asides(&mut all);
-    // An order is never carried out, so it must not look as if it had been.
-    if all
-        .iter()
-        .find(|token| !token.is(COURTESIES))
-        .is_some_and(|first| first.place().is_none() && ORDERS.split(' ').any(|it| it == first.word))
-    {
+    if is_an_order(question, inventory) {
         return Err(declined::order());
     }
     let (mut tokens, mut working) = traffic::apart_from_what_works(&all);
@@ -116,6 +111,13 @@ pub fn understand(question: &str, named: &[String], inventory: &Inventory) -> Re
             Err(declined::decline(&all, &symptom.unplaced, symptom.subject == Subject::Query && is_english, inventory))
         }
     }
+}
+
+/// An order is never carried out, so it must not look as if it had been.
+pub(crate) fn is_an_order(question: &str, inventory: &Inventory) -> bool {
+    let names = names::Names::of(inventory);
+    let first = tokens::tokens_of(question, &names).into_iter().find(|token| !token.is(COURTESIES));
+    first.is_some_and(|first| names.node(&first.text).is_none() && ORDERS.split(' ').any(|order| order == first.word))
 }
 
 /// The nodes that the selectors pick, and the selectors that pick none.

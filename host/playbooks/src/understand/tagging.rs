@@ -36,9 +36,14 @@ pub fn tag(tokens: &mut Vec<Token>, names: &Names) {
         let Some((protocol, port)) = service_named(&tokens[at].word) else { continue };
         // In "telnet to h2 on 8080" and "HTTPS on 8443", the number has the last word.
         let mut clause = tokens[at..].iter().take_while(|token| !token.is(JOINTS));
+        // "It is not a DNS thing" rules a service out.
+        let is_denied = beside(tokens, at, -1, "a") && beside(tokens, at, -2, "not");
         let is_renumbered =
             has_number && !beside(tokens, at, 1, "and or") && clause.any(|token| matches!(token.kind, Kind::Port(..)));
-        if tokens[at].kind == Kind::Word && (protocol == Protocol::Tcp || has_two_ends) && !is_renumbered {
+        if tokens[at].kind == Kind::Word
+            && (protocol == Protocol::Tcp || (has_two_ends && !is_denied))
+            && !is_renumbered
+        {
             tokens[at].kind = Kind::Port(Some(protocol), port);
         }
     }

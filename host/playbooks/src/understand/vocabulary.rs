@@ -68,7 +68,7 @@ lists! {
     IN_PART = "some half certain large larger big bigger jumbo full-size random sometimes intermittent occasional \
         sporadic every-other percent partial only-small";
     SLOW = "slow slower slowness sluggish laggy lagging crawl latency delay jitter congested congestion throughput \
-        bandwidth capacity poor forever takes-ages saturated rtt half-speed";
+        bandwidth capacity poor forever takes-ages take-ages taking-ages saturated rtt half-speed";
     RECURRING = "keep kept sometimes intermittent occasional periodic repeated sporadic flap bounce unstable flaky \
         on-and-off off-and-on comes-and-goes up-and-down now-and-then now-and-again from-time-to-time often frequent \
         recurring twice times every-so-often regularly";

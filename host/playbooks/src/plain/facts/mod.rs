@@ -55,11 +55,11 @@ fn read(question: &str, inventory: &Inventory) -> Option<(Vec<Token>, bool)> {
     // Nor does "Check TCP 22 from h1 to h2" ask for the rules that name them.
     let ends = tokens.iter().filter(|it| matches!(it.kind, Kind::Devices(_) | Kind::Address(_))).count();
     let says = |list: &str| words.iter().any(|word| list.split(' ').any(|it| it == word));
-    if ends > 1 && says("from between") && says("tcp udp icmp port") && !says(ASKING) {
+    if ends > 1 && says("from between") && says("tcp udp icmp port open") && !says(ASKING) {
         return None;
     }
-    // "No link on r1 eth0" is a complaint.
-    if words.first().is_some_and(|first| first == "no") {
+    // "No link on r1 eth0" is a complaint, and so is an error message.
+    if words.first().is_some_and(|first| first == "no") || question.to_lowercase().contains("no route to host") {
         return None;
     }
     let has = |list: &str, word: &String| list.split(' ').any(|it| singular(it) == *word);
