@@ -17,11 +17,13 @@ impl StopSwitch {
         Self { path: site.join("state/stopped") }
     }
 
-    /// Halts device traffic until [`Self::release`]. The note says who did it and why.
+    /// Halts device traffic until [`Self::release`]. The note says who did it and why, and follows any earlier one.
     pub fn engage(&self, note: &str) -> io::Result<()> {
         let dir = self.path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(dir)?;
-        let mut file = File::create(&self.path)?;
+        let mut file = File::options().create(true).append(true).open(&self.path)?;
+        let note =
+            if file.metadata().is_ok_and(|it| it.len() > 0) { format!("; also {note}") } else { note.to_owned() };
         // On a full disk the note is lost, but the empty file still stops traffic.
         if let Err(error) = file.write_all(note.as_bytes()).and_then(|()| file.sync_all()) {
             tracing::warn!(%error, "the stop switch is on, but its note was not saved");

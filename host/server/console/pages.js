@@ -1,5 +1,5 @@
 // Every page of the console. Those with `nav` are in the menu, in this order.
-import { alertsPage, deliveriesPage } from "./pages/alerts.js";
+import { alertPage, alertsPage, deliveriesPage } from "./pages/alerts.js";
 import { casePage } from "./pages/case.js";
 import { casesPage } from "./pages/cases.js";
 import { changePage, changesPage } from "./pages/changes.js";
@@ -16,6 +16,7 @@ export const ROUTES = [
   { path: "/cases/:id/:tab", page: casePage },
   { path: "/alerts", page: alertsPage, nav: { label: "Alerts", icon: "alert" } },
   { path: "/alerts/deliveries", page: deliveriesPage },
+  { path: "/alerts/:id", page: alertPage },
   { path: "/changes", page: changesPage, nav: { label: "Changes", icon: "change" } },
   { path: "/changes/:id", page: changePage },
   { path: "/devices", page: devicesPage, nav: { label: "Devices", icon: "device" } },

@@ -22,7 +22,7 @@ export async function shell(me, main, redraw) {
   /** @type {(state: SiteState) => void} */
   const showState = redrawing(banners, (state) => {
     fill(stopper, canStop && !state.stopped && button([icon("stop"), "Stop device traffic"], stop, { tone: "bad" }));
-    const allow = canStop && button("Allow it again", async () => showState(await post("/start")));
+    const allow = canStop && button("Allow it again", () => start(state));
     return [
       state.stopped !== null && notice("bad", h("span", null, `Device traffic is halted: ${state.stopped}`), allow),
       state.trouble && notice("bad", `Nothing is sent, since ${state.trouble}.`),
@@ -32,8 +32,12 @@ export async function shell(me, main, redraw) {
     const reason = h("input", { name: "reason" });
     const warning = h("p", null, "Every check and change halts within a second, until someone allows traffic again.");
     if (await confirmDialog("Stop device traffic?", "Stop", warning, field("Why", reason))) {
-      showState(await post("/stop", { reason: reason.value || null }));
+      showState(await post("/stop", { reason: reason.value || null }, { seconds: 10 }));
     }
+  };
+  const start = async (/** @type {SiteState} */ { stopped }) => {
+    const why = h("p", null, `It was ${stopped}`);
+    if (await confirmDialog("Allow device traffic again?", "Allow", why)) showState(await post("/start"));
   };
   await keepCurrent(new AbortController().signal, 5, async () => showState(await get("/status")));
   connection.addEventListener("lost", () =>

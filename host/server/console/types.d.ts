@@ -61,6 +61,8 @@ interface ProposedChange {
   device: string;
   operation: Operation;
   status: string;
+  /** Not from the API: its status now, if that could be read. */
+  present?: string;
   lines: string[];
 }
 interface Usage {
@@ -214,7 +216,12 @@ interface Alert {
   case: string | null;
   summary: string | null;
   note: string | null;
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
   received_at: string;
+  last_seen_at: string;
+  resolved_at: string | null;
+  repeats: number;
 }
 interface Message {
   id: string;
@@ -300,6 +307,8 @@ interface SiteState {
   stopped: string | null;
   trouble: string | null;
   model: string | null;
+  changes_enabled: boolean;
+  one_operator: boolean;
   is_hub: boolean;
 }
 interface FleetCase {

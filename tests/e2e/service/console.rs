@@ -19,6 +19,7 @@ async fn the_demo_opens_on_its_case_and_every_page_draws() {
         browser.script("return [location.hash, document.querySelectorAll('.node.fault').length]").await,
         json!(["#/cases/case-1", 1])
     );
+    browser.sees("now proposed").await;
     browser.look("case").await;
     browser.script("document.querySelector('button.claim').focus()").await;
     browser.press(ENTER).await;

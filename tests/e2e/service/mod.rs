@@ -3,6 +3,7 @@
 mod alerts;
 mod api;
 mod console;
+mod console_faults;
 mod guards;
 mod lifecycle;
 mod roles;

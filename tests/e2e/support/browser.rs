@@ -57,6 +57,13 @@ impl Browser {
         self.call("url", json!({"url": url})).await.unwrap();
     }
 
+    /// Opens another tab, and goes on in it.
+    pub async fn open_in_a_tab(&self, url: &str) {
+        let tab = self.call("window/new", json!({"type": "tab"})).await.unwrap();
+        self.call("window", json!({"handle": tab["handle"]})).await.unwrap();
+        self.open(url).await;
+    }
+
     pub async fn script(&self, script: &str) -> Value {
         self.call("execute/sync", json!({"script": script, "args": []})).await.unwrap_or_default()
     }

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { explain } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { matchesOf, placesOf } from "../lib/marks.js";
-import { button, caseLink, deviceLink, facts, modal, mono, notice, outcomeBadge, when } from "../lib/ui.js";
+import { button, caseLink, deviceLink, facts, fold, modal, mono, notice, outcomeBadge, when } from "../lib/ui.js";
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Span } from "../lib/marks.js" */
@@ -20,19 +20,19 @@ export const STATES = {
 
 /**
  * @param {string} id
- * @param {{ finding?: Finding, term?: string }} [marking]
+ * @param {{ finding?: Finding, term?: string, shown?: string }} [marking] `shown` is what a command's filter left of it.
  */
-export async function recordView(id, { finding, term = "" } = {}) {
+export async function recordView(id, { finding, term = "", shown } = {}) {
   /** @type {EvidenceRecord} */
   const record = await get(`/evidence/${id}`);
+  const hasFailed = Boolean(record.outcome) && !["data", "empty"].includes(record.outcome ?? "");
+  const failure =
+    hasFailed && notice("warn", `This check ended as ${record.outcome}, so it says nothing about the network.`);
   const signature = await get(`/evidence/${id}/proof`).then(
     ({ checkpoint }) => {
       const [origin, size] = checkpoint.split("\n");
-      return notice(
-        "good",
-        icon("signed"),
-        `Signature checked by this site: it is in the log ${origin}, of ${size} records.`,
-      );
+      const words = `Signature checked by this site: it is in the log ${origin}, of ${size} records.`;
+      return notice(hasFailed ? "plain" : "good", icon("signed"), words);
     },
     (error) => notice("bad", `The signature could not be checked. ${explain(error)}`),
   );
@@ -49,8 +49,12 @@ export async function recordView(id, { finding, term = "" } = {}) {
     ["For", [record.requester, record.case && [", in ", caseLink(record.case)], `: ${record.reason}`]],
     ["Notes", record.notes?.map((note) => h("div", null, note))],
   ]);
-  const text = record.erased ? notice("warn", "Its text is erased.") : record.text && marked(record.text, places);
-  return h("div", { class: "record" }, signature, header, text);
+  const whole = record.erased ? notice("warn", "Its text is erased.") : record.text && marked(record.text, places);
+  const isFiltered = shown !== undefined && shown !== record.text;
+  const text = isFiltered
+    ? [marked(shown || "No line matches.", []), fold("The whole reply, as it was recorded", () => whole)]
+    : whole;
+  return h("div", { class: "record" }, failure, hasFailed ? [header, text, signature] : [signature, header, text]);
 }
 
 /**

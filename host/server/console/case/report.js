@@ -123,7 +123,7 @@ export function reportParts(report, isLocal) {
     changes:
       report.changes.length > 0 &&
       section(
-        "Proposed, and not sent",
+        "Changes that this case proposed",
         report.changes.map((it) => proposal(it, isLocal)),
       ),
     hypotheses:
@@ -200,8 +200,11 @@ function gap(it, isLocal) {
  */
 function proposal(change, isLocal) {
   const id = isLocal ? h("a", { class: "id", href: `#/changes/${change.id}` }, change.id) : change.id;
+  const status = change.present
+    ? badge(`now ${spaced(change.present)}`, "info")
+    : badge("its present status is not known");
   return [
-    h("p", null, id, ` on ${change.device}: `, mono(operationText(change.operation))),
+    h("p", null, id, ` on ${change.device}: `, mono(operationText(change.operation)), " ", status),
     change.lines.length > 0 && code(change.lines.join("\n")),
   ];
 }

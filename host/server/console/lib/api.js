@@ -4,6 +4,11 @@ const BASE = "/api/v1";
 
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 /**
+ * @typedef {object} Options
+ * @property {string} [key] A request that is sent again with the same key is not carried out again.
+ * @property {number} [seconds] How long to wait for the answer.
+ */
+/**
  * @template T
  * @typedef {{ items: T[], next?: string | null }} Listing
  */
@@ -22,6 +27,13 @@ export class ApiError extends Error {
   }
 }
 
+/** A request that may well have arrived, and got no answer. */
+export class UnknownOutcome extends ApiError {
+  constructor() {
+    super(0, "Linesman did not answer, so this may or may not have been done. Look before you try again");
+  }
+}
+
 /**
  * A path with the values that are set as its query.
  * @param {string} path
@@ -37,19 +49,25 @@ export function withQuery(path, query = {}) {
  * @param {string} path
  * @param {Query} [query]
  */
-export const address = (path, query) => BASE + withQuery(path, query);
-
-/**
- * @param {string} path
- * @param {Query} [query]
- */
 export const get = async (path, query) => send("GET", withQuery(path, query));
 
 /**
  * @param {string} path
  * @param {unknown} [body]
+ * @param {Options} [options]
  */
-export const post = async (path, body = {}) => send("POST", path, body);
+export const post = async (path, body = {}, options = {}) => send("POST", path, body, options);
+
+/**
+ * Saves what a route gives as a file. A link to the route would show a refusal as raw JSON.
+ * @param {string} path
+ * @param {string} name
+ */
+export async function download(path, name) {
+  const href = URL.createObjectURL(await (await request("GET", path, undefined)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
 
 /**
  * Every item of a list, page after page.
@@ -83,9 +101,10 @@ export async function postForLines(path, body) {
  * @param {string} method
  * @param {string} path
  * @param {unknown} [body]
+ * @param {Options} [options]
  */
-export async function send(method, path, body) {
-  const text = await (await request(method, path, body)).text();
+export async function send(method, path, body, options) {
+  const text = await (await request(method, path, body, options)).text();
   return text ? JSON.parse(text) : null;
 }
 
@@ -93,12 +112,19 @@ export async function send(method, path, body) {
  * @param {string} method
  * @param {string} path
  * @param {unknown} body
+ * @param {Options} [options]
  */
-async function request(method, path, body) {
-  const headers = { "Content-Type": "application/json", "X-Linesman-Request": "1" };
-  const response = await fetch(BASE + path, { method, headers, body: JSON.stringify(body) }).catch(() => null);
+async function request(method, path, body, { key, seconds } = {}) {
+  const headers = {
+    "Content-Type": "application/json",
+    "X-Linesman-Request": "1",
+    ...(key && { "Idempotency-Key": key }),
+  };
+  const signal = seconds ? AbortSignal.timeout(seconds * 1000) : null;
+  const response = await fetch(BASE + path, { method, headers, signal, body: JSON.stringify(body) }).catch(() => null);
   connection.dispatchEvent(new Event(response ? "reached" : "lost"));
-  if (!response) throw new ApiError(0, "Linesman does not answer");
+  if (!response && method === "GET") throw new ApiError(0, "Linesman does not answer");
+  if (!response) throw new UnknownOutcome();
   if (response.ok) return response;
   if (response.status === 401 && path !== "/session") connection.dispatchEvent(new Event("signed-out"));
   const problem = await response.json().catch(() => null);

@@ -45,6 +45,34 @@ export function fill(parent, ...children) {
 }
 
 /**
+ * Like `fill`, for a newer drawing of the same thing: what the reader typed and unfolded stays so.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function refill(parent, ...children) {
+  const fields = () => [...parent.querySelectorAll("input"), ...parent.querySelectorAll("textarea")];
+  const typed = new Map(fields().flatMap((it) => (it.value === it.defaultValue ? [] : [[it.name, it.value]])));
+  const opened = new Set(foldsIn(parent).flatMap(([name, fold]) => (fold.open ? [name] : [])));
+  fill(parent, ...children);
+  for (const field of fields()) field.value = typed.get(field.name) ?? field.value;
+  for (const [name, fold] of foldsIn(parent)) fold.open ||= opened.has(name);
+}
+
+/**
+ * Each fold, named by its summary and by how many before it have the same one.
+ * @param {Element} parent
+ * @returns {[string, HTMLDetailsElement][]}
+ */
+function foldsIn(parent) {
+  const seen = new Map();
+  return [...parent.querySelectorAll("details")].map((fold) => {
+    const summary = fold.querySelector("summary")?.textContent;
+    seen.set(summary, (seen.get(summary) ?? 0) + 1);
+    return [`${seen.get(summary)} ${summary}`, fold];
+  });
+}
+
+/**
  * A function that fills an element from data, and leaves it alone while the data is the same, so that a page which
  * refreshes itself keeps the reader's selection and open folds.
  * @template T
@@ -56,7 +84,7 @@ export function redrawing(parent, draw) {
   let drawn = "";
   return (data) => {
     const now = JSON.stringify(data);
-    if (now !== drawn) fill(parent, draw(data));
+    if (now !== drawn) refill(parent, draw(data));
     drawn = now;
   };
 }

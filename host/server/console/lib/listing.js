@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { h, redrawing } from "./dom.js";
-import { keepCurrent } from "./page.js";
+import { keepCurrent, remember, remembered } from "./page.js";
 import { button } from "./ui.js";
 
 /** @import { Listing, Query } from "./api.js" */
@@ -11,26 +11,31 @@ import { button } from "./ui.js";
 const PAGE = 50;
 
 /**
- * Shows the newest items, and older ones on request. With `seconds`, the first page is kept current until then.
+ * Shows the newest items, and older ones on request. With `seconds`, all that is shown is kept current.
  * @template T
  * @param {{ path: string, query?: Query, signal: AbortSignal, seconds?: number }} source
  * @param {(items: T[], hasMore: boolean) => Child} draw
  */
 export async function listing({ path, query, signal, seconds }, draw) {
   const element = h("div", { class: "listing" });
-  let isPaging = false;
+  let [pages, latest] = [Number(remembered("pages") ?? 1), 0];
   /** @type {(list: Listing<T>) => void} */
   const show = redrawing(element, ({ items, next }) => {
-    const older = async () => {
-      isPaging = true;
-      const page = await get(path, { ...query, limit: PAGE, cursor: next });
-      show({ items: [...items, ...page.items], next: page.next });
+    const older = () => {
+      remember("pages", ++pages);
+      return update();
     };
     return [draw(items, Boolean(next)), next && button("Older", older)];
   });
   const update = async () => {
-    const page = isPaging ? null : await get(path, { ...query, limit: PAGE });
-    if (!isPaging) show(page);
+    const turn = ++latest;
+    /** @type {Listing<T>} */
+    let list = await get(path, { ...query, limit: PAGE });
+    for (let read = 1; read < pages && list.next; read++) {
+      const { items, next } = await get(path, { ...query, limit: PAGE, cursor: list.next });
+      list = { items: [...list.items, ...items], next };
+    }
+    if (turn === latest) show(list);
   };
   await (seconds ? keepCurrent(signal, seconds, update) : update());
   return element;

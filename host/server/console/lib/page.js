@@ -33,13 +33,31 @@
  */
 export const may = (me, permission) => me.permissions.includes(permission);
 
-/** @param {string} path */
+/**
+ * Shows a page, and draws it anew if it is the present one.
+ * @param {string} path
+ */
 export function go(path) {
+  const before = location.hash;
   location.hash = path;
+  if (location.hash === before) dispatchEvent(new Event("hashchange"));
 }
 
 /**
- * Calls `update` now, and then every so often while the page is in sight.
+ * Keeps a value with this entry of the browser's history, for when the reader comes back to it.
+ * @param {string} name
+ * @param {string | number} value
+ */
+export function remember(name, value) {
+  history.replaceState({ ...history.state, [name]: value }, "");
+}
+
+/** @param {string} name */
+export const remembered = (name) => history.state?.[name];
+
+/**
+ * Calls `update` now, and then every so often while the page is in sight. No page holds a stream: a browser has six
+ * connections for all its tabs, and the stop switch must always find one free.
  * @param {AbortSignal} signal
  * @param {number} seconds
  * @param {() => Promise<unknown>} update

@@ -1,5 +1,6 @@
 // The parts that pages are made of.
 
+import { UnknownOutcome } from "./api.js";
 import { fill, h } from "./dom.js";
 import { dateAndTime, explain, spaced, timeOfDay, zone } from "./format.js";
 
@@ -223,5 +224,6 @@ async function whileBusy(element, action) {
 /** @param {unknown} error */
 function showFailure(error) {
   const close = button("Close", () => dialog.close());
-  const dialog = modal("confirm", "Failed", h("h2", null, "That did not work"), notice("bad", explain(error)), close);
+  const title = error instanceof UnknownOutcome ? "It is not known whether that worked" : "That did not work";
+  const dialog = modal("confirm", title, h("h2", null, title), notice("bad", explain(error)), close);
 }

@@ -1,9 +1,24 @@
 // Alerts, and the messages that went out.
-import { post } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { get, post, withQuery } from "../lib/api.js";
+import { h, redrawing } from "../lib/dom.js";
+import { counted, shorten } from "../lib/format.js";
 import { listing } from "../lib/listing.js";
-import { may } from "../lib/page.js";
-import { badge, button, caseLink, deviceLink, heading, remark, table, tabs, when } from "../lib/ui.js";
+import { go, keepCurrent, may } from "../lib/page.js";
+import {
+  badge,
+  button,
+  caseLink,
+  deviceLink,
+  facts,
+  field,
+  form,
+  heading,
+  remark,
+  section,
+  table,
+  tabs,
+  when,
+} from "../lib/ui.js";
 
 /** @import { Me, Page } from "../lib/page.js" */
 
@@ -19,14 +34,55 @@ const menu = (me, isDeliveries) =>
   ]);
 
 /** @type {Page} */
-export async function alertsPage({ me, signal }) {
-  return h(
-    "div",
-    null,
-    heading("Alerts"),
-    menu(me, false),
-    await listing({ path: "/alerts", signal, seconds: 3 }, alertsTable),
+export async function alertsPage({ me, signal, query }) {
+  const device = h("input", { name: "device", value: query.get("device"), autocapitalize: "none" });
+  const option = (/** @type {string} */ value) =>
+    h("option", { value, selected: value === query.get("status") }, value || "any");
+  const status = h("select", { name: "status" }, ["", "firing", "resolved"].map(option));
+  const chosen = () => ({ device: device.value.trim(), status: status.value });
+  const filter = form(
+    "Filter",
+    () => go(withQuery("/alerts", chosen())),
+    field("Device", device),
+    field("Status", status),
   );
+  filter.classList.add("row");
+  const list = await listing({ path: "/alerts", query: chosen(), signal, seconds: 3 }, alertsTable);
+  return h("div", null, heading("Alerts"), menu(me, false), filter, list);
+}
+
+/** @type {Page} */
+export async function alertPage({ params: { id }, signal, title }) {
+  const element = h("div");
+  /** @type {(alert: Alert) => void} */
+  const show = redrawing(element, (it) => [
+    heading(shorten(it.name, 160)),
+    facts([
+      ["Status", statusBadge(it)],
+      ["Summary", it.summary],
+      ["Device", it.device && deviceLink(it.device)],
+      ["Case", it.case ? caseLink(it.case) : badge(it.state)],
+      ["Note", it.note],
+      ["Priority", it.priority],
+      ["Received", when(it.received_at)],
+      ["Last seen", it.repeats > 0 && [when(it.last_seen_at), `, after ${counted(it.repeats, "repeat")}`]],
+      ["Resolved", when(it.resolved_at)],
+    ]),
+    section("Labels", facts(Object.entries(it.labels))),
+    Object.keys(it.annotations).length > 0 && section("Annotations", facts(Object.entries(it.annotations))),
+  ]);
+  await keepCurrent(signal, 3, async () => show(await get(`/alerts/${id}`)));
+  title(id);
+  return element;
+}
+
+const statusBadge = (/** @type {Alert} */ it) => badge(it.status, it.status === "firing" ? "bad" : "plain");
+
+/** @param {Alert} it */
+function inBrief(it) {
+  const labels = Object.entries(it.labels).filter(([, value]) => value !== it.name && value !== it.device);
+  const told = shorten(labels.map(([name, value]) => `${name}=${value}`).join(" "), 160);
+  return [h("a", { href: `#/alerts/${it.id}` }, it.name), remark(it.summary), remark(told), remark(it.note)];
 }
 
 /** @param {Alert[]} alerts */
@@ -34,14 +90,14 @@ export function alertsTable(alerts) {
   return table(
     [
       { label: "Received", cell: (it) => when(it.received_at) },
-      { label: "Status", cell: (it) => badge(it.status, it.status === "firing" ? "bad" : "plain") },
+      { label: "Status", cell: statusBadge },
       { label: "Device", cell: (it) => it.device && deviceLink(it.device) },
-      { label: "Alert", cell: (it) => [it.name, remark(it.summary), remark(it.note)], class: "wide" },
+      { label: "Alert", cell: inBrief, class: "wide" },
       { label: "Priority", cell: (it) => it.priority, class: "minor" },
       { label: "Case", cell: (it) => (it.case ? caseLink(it.case) : badge(it.state)) },
     ],
     alerts,
-    "No alert has arrived.",
+    "There is no such alert.",
   );
 }
 

@@ -3,10 +3,10 @@ import { pictureView } from "../case/picture.js";
 import { plotsView } from "../case/plots.js";
 import { hasEnded, reportParts, stateBadge } from "../case/report.js";
 import { checksView, stepsView } from "../case/trace.js";
-import { address, all, get, post } from "../lib/api.js";
-import { fill, h, redrawing } from "../lib/dom.js";
-import { counted, duration, number, selectors } from "../lib/format.js";
-import { may } from "../lib/page.js";
+import { all, download, get, post } from "../lib/api.js";
+import { fill, h, redrawing, refill } from "../lib/dom.js";
+import { counted, duration, number, selectors, shorten } from "../lib/format.js";
+import { keepCurrent, may } from "../lib/page.js";
 import {
   button,
   confirmDialog,
@@ -22,7 +22,7 @@ import {
 } from "../lib/ui.js";
 import { questionForm } from "./cases.js";
 
-const GATHER_MS = 250;
+const HEADING_LENGTH = 160;
 const LATEST_CHECKS = 12;
 
 /** @type {import("../lib/page.js").Page} */
@@ -32,9 +32,9 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
   /** @type {CaseSummary} */
   const { question: first } = await get(path);
   /** @type {TraceEntry[]} */
-  const entries = await all(`${path}/trace`);
-  const reply = (/** @type {string} */ part) => (/** @type {string} */ text, /** @type {string[]} */ devices) =>
-    post(`${path}/${part}`, { text, devices });
+  let entries = [];
+  /** @type {(part: string) => import("./cases.js").Send} */
+  const reply = (part) => (text, devices, key) => post(`${path}/${part}`, { text, devices }, { key });
   /** @type {(report: CaseReport) => void} */
   const showHead = redrawing(head, (report) => caseHeading(first, report, path, canAct));
   /** @type {(question: string) => void} */
@@ -61,18 +61,27 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
     reports.splice(0, reports.length, ...(await Promise.all(Array.from({ length: count }, (_, at) => report(at)))));
     fill(earlier, section("Earlier questions", reports.map(earlierView)));
   };
+  /** @type {CaseReport | undefined} */
+  let report;
+  let drawn = "";
   const update = async () => {
-    /** @type {CaseReport} */
-    const report = await get(`${path}/report`);
+    // A later entry can be stored a moment before an earlier one, so whatever follows a hole is read again.
+    const whole = entries.filter((entry, at) => entry.n === at + 1);
+    entries = [...whole, ...(await all(`${path}/trace`, { cursor: whole.length }))];
+    const changes = await Promise.all(report?.changes.map((it) => get(`/changes/${it.id}`).catch(() => null)) ?? []);
+    const now = JSON.stringify([entries.length, changes.map((it) => it?.status)]);
+    if (now === drawn) return;
+    report = /** @type {CaseReport} */ (await get(`${path}/report`));
+    report.changes = await Promise.all(report.changes.map(withItsStatus));
     showHead(report);
     showPrompt(report.awaiting ?? "");
-    fill(body, await view(tab, report, entries, path));
+    refill(body, await view(tab, report, entries, path));
     await showEarlier(report);
     showFurther(hasEnded(report.status));
+    drawn = now;
   };
-  await update();
+  await keepCurrent(signal, 1, update);
   title(id);
-  follow(path, entries, signal, update);
   const views = { "": "Report", findings: "Findings", checks: "Checks", model: "What the model saw" };
   const menu = tabs(
     Object.entries(views).map(([name, label]) => [label, name ? `${path}/${name}` : path, name === tab]),
@@ -81,27 +90,12 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
 }
 
 /**
- * Adds each new entry, and draws once for those that come together.
- * @param {string} path
- * @param {TraceEntry[]} entries
- * @param {AbortSignal} signal
- * @param {() => Promise<void>} update
+ * A report is signed, so it holds a change as it stood when it was proposed.
+ * @param {ProposedChange} change
  */
-function follow(path, entries, signal, update) {
-  if (signal.aborted) return;
-  const events = new EventSource(address(`${path}/events`, { after: entries.at(-1)?.n }));
-  let [drawing, isDue] = [Promise.resolve(), false];
-  events.addEventListener("message", (event) => {
-    entries.push(JSON.parse(event.data));
-    if (isDue) return;
-    isDue = true;
-    drawing = drawing.then(async () => {
-      await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
-      isDue = false;
-      await update().catch(console.warn);
-    });
-  });
-  signal.addEventListener("abort", () => events.close());
+async function withItsStatus(change) {
+  const now = await get(`/changes/${change.id}`).catch(() => null);
+  return { ...change, present: now?.status };
 }
 
 /**
@@ -129,7 +123,7 @@ function caseHeading(title, report, path, canAct) {
     }
   };
   const actions = hasEnded(report.status)
-    ? h("a", { class: "button", href: address("/evidence/bundle", { case: report.id }) }, "Export evidence")
+    ? button("Export evidence", () => download(`/evidence/bundle?case=${report.id}`, `${report.id}.bundle`))
     : canAct && [button("Widen scope", widen), button("Cancel case", () => post(`${path}/cancel`))];
   const { commands, devices, time_ms, model_calls, input_tokens, output_tokens, cost } = report.usage;
   const spent = [
@@ -140,7 +134,13 @@ function caseHeading(title, report, path, canAct) {
   ];
   const about = h("p", { class: "about" }, stateBadge(report), " ", [report.id, ...spent].filter(Boolean).join(" · "));
   const latest = report.question !== title && h("p", null, h("strong", null, "Latest question: "), report.question);
-  return [heading(title, actions), latest, about];
+  const brief = shorten(title.split("\n")[0], HEADING_LENGTH);
+  return [
+    heading(brief, actions),
+    brief !== title && h("pre", { class: "code pasted", tabindex: 0 }, title),
+    latest,
+    about,
+  ];
 }
 
 /** @param {TraceEntry | undefined} news */

@@ -8,11 +8,13 @@ import { listing } from "../lib/listing.js";
 import { go, may } from "../lib/page.js";
 import { caseLink, field, form, heading, remark, table, when } from "../lib/ui.js";
 
+/** @typedef {(text: string, devices: string[], key: string) => Promise<unknown>} Send */
+
 /** @type {import("../lib/page.js").Page} */
 export async function casesPage({ me, signal, query }) {
-  const open = async (/** @type {string} */ question, /** @type {string[]} */ devices) => {
-    go(`/cases/${(await post("/cases", { question, devices })).id}`);
-  };
+  /** @type {Send} */
+  const open = async (question, devices, key) =>
+    go(`/cases/${(await post("/cases", { question, devices }, { key })).id}`);
   const ask =
     may(me, "operate") &&
     questionForm("Investigate", "What is wrong, or what do you want to know?", open, query.get("device"));
@@ -44,18 +46,22 @@ export function casesTable(cases) {
  * Enter sends it, and Shift with Enter starts a new line.
  * @param {string} submitLabel
  * @param {string} label
- * @param {(text: string, devices: string[]) => Promise<unknown>} send
+ * @param {Send} send
  * @param {string | null} [device]
  */
 export function questionForm(submitLabel, label, send, device = null) {
   const text = h("textarea", { name: "question", rows: 1, required: true });
   const devices = h("input", { name: "devices", placeholder: "optional", value: device, autocapitalize: "none" });
-  const element = form(
-    submitLabel,
-    () => send(text.value, selectors(devices.value)),
-    field(label, text),
-    field("Devices", devices),
-  );
+  // A retry after a lost answer has the same key, and so opens no second case.
+  let key = newKey();
+  const submit = async () => {
+    await send(text.value, selectors(devices.value), key);
+    [text.value, key] = ["", newKey()];
+  };
+  const element = form(submitLabel, submit, field(label, text), field("Devices", devices));
+  element.addEventListener("input", () => {
+    key = newKey();
+  });
   text.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
@@ -64,3 +70,5 @@ export function questionForm(submitLabel, label, send, device = null) {
   element.classList.add("row");
   return element;
 }
+
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

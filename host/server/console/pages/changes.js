@@ -17,6 +17,7 @@ import {
   field,
   heading,
   mono,
+  notice,
   remark,
   section,
   table,
@@ -73,11 +74,12 @@ export async function changesPage({ signal }) {
 /** @type {Page} */
 export async function changePage({ params: { id }, me, signal, title }) {
   const element = h("div");
-  const update = async () => show(await get(`/changes/${id}`));
-  /** @type {(change: Change) => void} */
-  const show = redrawing(element, (change) => [
-    heading(`${operationText(change.operation)} on ${change.device}`, actions(change, me, update)),
+  const update = async () => show(await Promise.all([get(`/changes/${id}`), get("/status")]));
+  /** @type {(now: [Change, SiteState]) => void} */
+  const show = redrawing(element, ([change, site]) => [
+    heading(`${operationText(change.operation)} on ${change.device}`, actions(change, me, site, update)),
     h("p", { class: "about" }, statusBadge(change), ` ${change.id} · ${change.detail}`),
+    !site.changes_enabled && change.status === "approved" && notice("warn", "Changes are switched off in site.toml."),
     details(change),
   ]);
   await keepCurrent(signal, 2, update);
@@ -88,11 +90,12 @@ export async function changePage({ params: { id }, me, signal, title }) {
 /**
  * @param {Change} change
  * @param {Me} me
+ * @param {SiteState} site
  * @param {() => Promise<void>} update
  */
-function actions(change, me, update) {
+function actions(change, me, site, update) {
   const act = (/** @type {string} */ action, body = {}) =>
-    post(`/changes/${change.id}/${action}`, body).finally(update);
+    post(`/changes/${change.id}/${action}`, body).finally(() => update().catch(console.warn));
   const lines = () => code(change.plan?.scripts.find((it) => it.stage === "apply")?.lines.join("\n"));
   const broken = (change.prediction?.effects ?? [])
     .filter((it) => it.about === "assertion" && it.after === "fail")
@@ -113,10 +116,11 @@ function actions(change, me, update) {
         await act(verb.toLowerCase(), { reason: reason.value });
     });
   const [{ status }, approves, operates] = [change, may(me, "approve"), may(me, "operate")];
+  const isOwn = change.proposer === me.name && !site.one_operator;
   return [
     approves && ["proposed", "approved"].includes(status) && explained("Deny"),
-    approves && status === "proposed" && agreed("Approve", { digest: change.digest, acknowledge: broken }),
-    operates && status === "approved" && agreed("Apply"),
+    approves && status === "proposed" && !isOwn && agreed("Approve", { digest: change.digest, acknowledge: broken }),
+    operates && status === "approved" && site.changes_enabled && agreed("Apply"),
     operates &&
       ["stale", "unplanned"].includes(status) &&
       button("Plan anew", async () => go(`/changes/${(await act("replan")).id}`)),

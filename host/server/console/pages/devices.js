@@ -1,31 +1,74 @@
 // The inventory, and one device.
 import { recordView } from "../case/record.js";
-import { all, get, postForLines } from "../lib/api.js";
+import { ApiError, all, get, postForLines } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { counted } from "../lib/format.js";
-import { may } from "../lib/page.js";
-import { badge, button, deviceLink, facts, field, form, heading, mono, remark, section, table } from "../lib/ui.js";
+import { counted, explain } from "../lib/format.js";
+import { may, remember, remembered } from "../lib/page.js";
+import {
+  badge,
+  button,
+  deviceLink,
+  facts,
+  field,
+  form,
+  heading,
+  mono,
+  notice,
+  remark,
+  section,
+  table,
+} from "../lib/ui.js";
 import { casesTable } from "./cases.js";
 import { recordsTable } from "./evidence.js";
 
 /** @import { Page } from "../lib/page.js" */
 
-const MOST_SHOWN = 300;
+const SHOWN_AT_ONCE = 300;
 const LATEST = 8;
 
 /** @param {Device} it */
 const addressOf = (it) => mono(`${it.host.includes(":") ? `[${it.host}]` : it.host}:${it.port}`);
 
+/**
+ * Those that each word picks: as a selector, or as a part of something that the table shows.
+ * @param {Device[]} devices
+ * @param {string} typed
+ */
+async function matching(devices, typed) {
+  let found = devices;
+  for (const word of typed.split(/\s+/).filter(Boolean)) {
+    /** @type {Device[]} */
+    const selected = /[:*?]/.test(word) ? await all("/devices", { matching: word }).catch(noneIfRefused) : [];
+    const names = new Set(selected.map((it) => it.name));
+    const shown = (/** @type {Device} */ it) =>
+      [it.name, `${it.host}:${it.port}`, it.platform, it.site, it.role, it.tags].join(" ");
+    found = found.filter((it) => names.has(it.name) || shown(it).toLowerCase().includes(word.toLowerCase()));
+  }
+  return found;
+}
+
+/**
+ * A selector that is half typed picks nothing.
+ * @param {unknown} error
+ */
+function noneIfRefused(error) {
+  if (error instanceof ApiError && [400, 404].includes(error.status)) return [];
+  throw error;
+}
+
 /** @type {Page} */
 export async function devicesPage() {
   /** @type {Device[]} */
   const devices = await all("/devices");
-  const [list, filter] = [h("div"), h("input", { type: "search", name: "filter" })];
-  const draw = () => {
-    const words = filter.value.toLowerCase().split(/\s+/);
-    const found = devices.filter((it) =>
-      words.every((word) => Object.values(it).join(" ").toLowerCase().includes(word)),
-    );
+  const [list, filter] = [h("div"), h("input", { type: "search", name: "filter", value: remembered("filter") })];
+  let [most, latest] = [SHOWN_AT_ONCE, 0];
+  const draw = async () => {
+    const [turn, found] = [++latest, await matching(devices, filter.value)];
+    if (turn !== latest) return;
+    const more = () => {
+      most += SHOWN_AT_ONCE;
+      return draw();
+    };
     const rows = table(
       [
         { label: "Name", cell: (it) => deviceLink(it.name) },
@@ -35,18 +78,24 @@ export async function devicesPage() {
         { label: "Role", cell: (it) => it.role, class: "minor" },
         { label: "Tags", cell: (it) => it.tags?.join(" "), class: "wide minor" },
       ],
-      found.slice(0, MOST_SHOWN),
+      found.slice(0, most),
       "No device matches.",
     );
-    fill(
-      list,
-      rows,
-      remark(counted(found.length, "device"), found.length > MOST_SHOWN && `, of which ${MOST_SHOWN} are shown`),
-    );
+    const count = remark(counted(found.length, "device"), found.length > most && `, of which ${most} are shown`);
+    fill(list, rows, count, found.length > most && button("More", more));
   };
-  filter.addEventListener("input", draw);
-  draw();
-  return h("div", null, heading("Devices"), h("div", { class: "form row" }, field("Filter", filter)), list);
+  filter.addEventListener("input", () => {
+    remember("filter", filter.value);
+    draw().catch((error) => fill(list, notice("bad", explain(error))));
+  });
+  await draw();
+  return h(
+    "div",
+    null,
+    heading("Devices"),
+    h("div", { class: "form row" }, field("Words, or a selector such as site:A or core-*", filter)),
+    list,
+  );
 }
 
 /** @type {Page} */
@@ -73,12 +122,12 @@ export async function devicePage({ params, me, title }) {
   };
   const command = h("input", { name: "command", required: true, autocapitalize: "none", spellcheck: "false" });
   const run = async () => {
-    const [{ evidence }] = await postForLines("/commands", {
+    const [{ evidence, output }] = await postForLines("/commands", {
       devices: [name],
       commands: [command.value],
       reason: "from the console",
     });
-    fill(result, await recordView(evidence));
+    fill(result, await recordView(evidence, { shown: output }));
   };
   const runner = form("Run", run, field("A read command, through the gate", command));
   runner.classList.add("row");

@@ -2,7 +2,7 @@
 import { recordView } from "../case/record.js";
 import { post, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { counted, shorten } from "../lib/format.js";
+import { counted, explain, shorten } from "../lib/format.js";
 import { listing } from "../lib/listing.js";
 import { go } from "../lib/page.js";
 import { badge, button, caseLink, field, form, heading, mono, notice, outcomeBadge, table, when } from "../lib/ui.js";
@@ -27,7 +27,10 @@ export async function evidencePage({ query, me, signal }) {
   };
   const draw = (/** @type {EvidenceRecord[]} */ records, /** @type {boolean} */ hasMore) =>
     recordsTable(records, query.get("contains"), hasMore ? "None among the newest records." : undefined);
-  const list = await listing({ path: "/evidence", query: typed(), signal }, draw);
+  const wanted = { ...typed(), case: typed().case.replace(/^\d+$/, "case-$&") };
+  const list = /^(case-\d+)?$/.test(wanted.case)
+    ? await listing({ path: "/evidence", query: wanted, signal }, draw).catch((error) => notice("bad", explain(error)))
+    : notice("bad", "A case is written as case-12, or as 12.");
   return h(
     "div",
     null,

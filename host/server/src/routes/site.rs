@@ -42,6 +42,9 @@ pub struct Status {
     /// The model that plans. Absent: playbooks do.
     pub model: Option<String>,
     pub changes_enabled: bool,
+    /// Whether whoever proposed a change may approve it.
+    #[serde(default)]
+    pub one_operator: bool,
     pub is_hub: bool,
 }
 
@@ -139,6 +142,7 @@ fn status(owner: &Owner) -> Json<Status> {
         trouble: owner.store.room().err().map(|error| error.to_string()),
         model: config.all_models().next().map(|(_, model)| model.name.clone()),
         changes_enabled: config.changes.enabled,
+        one_operator: config.changes.one_operator,
         is_hub: owner.hub.is_some(),
     })
 }
