@@ -2,8 +2,8 @@
 
 use linesman_core::report::{CaseStatus, Cause, CheckSummary, Finding, FirstVerdict, HypothesisStatus};
 use linesman_core::symptom::{Flow, Place, Symptom};
-use linesman_core::{CitedRow, EvidenceId, Redacted, Verdict};
-use linesman_store::{Entry, Header, RecordKind};
+use linesman_core::{CitedRow, EvidenceId, Verdict};
+use linesman_store::RecordKind;
 use serde::{Deserialize, Serialize};
 
 use super::state::{Conclusion, State};
@@ -45,10 +45,7 @@ impl Case {
             state.work.round.first = Some(First { conclusion, findings, hypotheses, evidence });
             state.status = CaseStatus::Planning;
         }
-        let (mut report, store) = (self.report()?, &self.shared.archive.0);
-        let header = Header::now(RecordKind::Event, HOST, &self.request("the first report"));
-        store.append_one(Entry::of_text(header, Redacted::composed(serde_json::to_string(&report)?))).await?;
-        report.checkpoint = store.checkpoint()?;
+        let report = self.signed(self.report()?, RecordKind::Event, "the first report").await?;
         self.trace(HOST, Event::FirstReport { report: Box::new(report), next: next.to_owned() }).await?;
         self.set_status(CaseStatus::Planning).await
     }

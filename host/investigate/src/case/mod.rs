@@ -162,7 +162,14 @@ impl Case {
         self.report()
     }
 
-    /// Ends the case. Its report goes into the log, and carries a checkpoint that covers that record.
+    /// Puts a report into the log, and gives it a checkpoint that covers that record.
+    async fn signed(&self, report: Report, kind: RecordKind, reason: &str) -> Result<Report, CaseError> {
+        let (store, header) = (&self.shared.archive.0, Header::now(kind, HOST, &self.request(reason)));
+        store.append_one(Entry::of_text(header, Redacted::composed(serde_json::to_string(&report)?))).await?;
+        Ok(Report { checkpoint: store.checkpoint()?, ..report })
+    }
+
+    /// Ends the case, with a signed report.
     pub async fn finish(&self, status: CaseStatus) -> Result<Report, CaseError> {
         let stopped = self.state().work.round.stopped.clone();
         if let Some(why) = stopped {
@@ -183,11 +190,7 @@ impl Case {
             self.accept(Conclusion::unresolved());
         }
         self.state().work.awaiting = None;
-        let mut report = Report { status, ..self.report()? };
-        let store = &self.shared.archive.0;
-        let header = Header::now(RecordKind::Report, HOST, &self.request("the case ended"));
-        store.append_one(Entry::of_text(header, Redacted::composed(serde_json::to_string(&report)?))).await?;
-        report.checkpoint = store.checkpoint()?;
+        let report = self.signed(Report { status, ..self.report()? }, RecordKind::Report, "the case ended").await?;
         self.state().work.round.report = Some(Box::new(report.clone()));
         self.set_status(status).await?;
         Ok(report)

@@ -194,10 +194,7 @@ fn subject_of(tokens: &[Token], all: &[Token], symptom: &Symptom, nodes: &[Strin
     if (has_no_procedure && !is_traffic && !(is_about_session && complains)) || (wants_facts && says(tokens, FACTS)) {
         Subject::Query
     } else if is_about_session {
-        let spelt =
-            [("bgp ebgp ibgp", Routing::Bgp), ("ospf ospfv2 ospfv3", Routing::Ospf), ("is-is isis", Routing::Isis)];
-        let said = Vec::from_iter(spelt.into_iter().filter(|(words, _)| says(tokens, words)));
-        let protocol = if let [(_, only)] = said[..] { Some(only) } else { None };
+        let protocol = if let [only] = protocols_in(tokens)[..] { Some(only) } else { None };
         Subject::Session { protocol, peer: tokens.iter().rev().find_map(|token| token.place()?.address()) }
     } else if wants_facts || (symptom.has(Aspect::FrameErrors) && ends == 0 && !is_local) {
         Subject::Query
@@ -210,6 +207,11 @@ fn subject_of(tokens: &[Token], all: &[Token], symptom: &Symptom, nodes: &[Strin
     } else {
         Subject::Audit
     }
+}
+
+fn protocols_in(tokens: &[Token]) -> Vec<Routing> {
+    let spelt = [("bgp ebgp ibgp", Routing::Bgp), ("ospf ospfv2 ospfv3", Routing::Ospf), ("is-is isis", Routing::Isis)];
+    spelt.into_iter().filter(|(words, _)| says(tokens, words)).map(|(_, protocol)| protocol).collect()
 }
 
 /// Gives the nodes that are left to `devices`, and all else that is left to `unplaced`.

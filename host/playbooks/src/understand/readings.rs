@@ -7,7 +7,7 @@ use linesman_core::{Inventory, Operation};
 
 use super::names::Names;
 use super::tokens::{Kind, Token, tokens_of};
-use super::{distinct, selected, tagging};
+use super::{distinct, protocols_in, selected, tagging};
 use crate::plain::Plain;
 
 /// Each table's words in a reading, its operation, and the words that ask for it. Of two that are asked for, as in
@@ -145,9 +145,7 @@ fn replaced(text: &str, word: &str, by: &str) -> String {
 
 impl Named {
     fn among(tokens: &[Token], names: &Names, labels: &mut Vec<(String, String)>) -> Self {
-        let spelt =
-            [("bgp ebgp ibgp", Routing::Bgp), ("ospf ospfv2 ospfv3", Routing::Ospf), ("is-is isis", Routing::Isis)];
-        let routing = spelt.into_iter().find(|(words, _)| tokens.iter().any(|token| token.is(words))).map(|it| it.1);
+        let routing = protocols_in(tokens).first().copied();
         let mut named =
             Self { places: Vec::new(), macs: Vec::new(), port: None, size: None, routing, shared: Symptom::default() };
         let mut label = |sort: &str, written: &str| {
