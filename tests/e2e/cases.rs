@@ -181,6 +181,28 @@ async fn a_killed_case_resumes_and_repeats_no_check() {
 }
 
 #[tokio::test]
+async fn a_case_that_was_killed_in_its_first_check_counts_its_device_once() {
+    let (settings, _) = model(|results| match results {
+        [] => Some(run(BRIEF)),
+        _ => Some(("conclude", json!({"verdict": "unresolved"}))),
+    })
+    .await;
+    let is_first = Mutex::new(true);
+    let answer = move |line: &str| match line == BRIEF && std::mem::take(&mut *is_first.lock().unwrap()) {
+        true => linesman_sim::Answer(vec![linesman_sim::Step::Stall]),
+        false => linesman_sim::Answer::text(ROWS[1]),
+    };
+    let device = Device::new("r1#", answer).start().await.unwrap();
+    let site = TestSite::of(&[("r1", "cisco_ios", &device)], &settings).await;
+    // It names no device, so the case is saved as the device joins its scope.
+    let mut child = site.command(&["investigate", "Is Gi0/2 up?", "--planner", "model"]).spawn().unwrap();
+    crate::support::servers::eventually("the command", async || device.log().commands().pop()).await;
+    child.kill().await.unwrap();
+    let report = site.run(&["case", "resume", "case-1", "--json"]).await.json().remove(0);
+    assert_eq!(report["usage"]["devices"], 1, "{report}");
+}
+
+#[tokio::test]
 async fn an_outside_planner_works_a_process_at_a_time() {
     let device = router().await;
     let site = TestSite::of(&[("r1", "cisco_ios", &device)], FAST).await;

@@ -257,3 +257,20 @@ async fn a_plugin_stops_once_its_publisher_is_no_longer_trusted() {
     }
     assert_eq!(switch.log().commands(), ["show version"]);
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn the_console_does_not_call_a_plugin_granted_once_its_publisher_is_gone() {
+    let switch = acme_switch().await;
+    let site = publishing_site(&switch).await;
+    site.run(&["plugin", "new", "acme_os"]).await.expect(0);
+    publish(&site, &["acme_os"]).await;
+    let (token, service) = (site.token("viewer").await, site.serve().await);
+    let browser = crate::support::browser::signed_in(&service, &token, "/plugins/acme_os").await;
+    browser.sees("What acme_os may send").await;
+    site.configure(FAST);
+    browser.go("/plugins").await;
+    browser.sees("not trusted").await;
+    browser.click("acme_os").await;
+    browser.sees("It sends nothing: its publisher").await;
+}

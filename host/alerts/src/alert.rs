@@ -20,6 +20,9 @@ pub struct Alert {
     /// The node, where inventory rows share one.
     pub device: Option<String>,
     pub case: Option<CaseId>,
+    /// It joined its case after the case's latest question, so no report covers it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unexamined: bool,
     pub summary: Option<String>,
     /// Why it has its state.
     pub note: Option<String>,

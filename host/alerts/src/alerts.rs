@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use linesman_access::StopSwitch;
 use linesman_core::{AlertId, CaseId, Redact};
 use linesman_investigate::{Cases, maps};
 use linesman_site::Site;
@@ -112,6 +113,11 @@ impl Alerts {
 impl Shared {
     pub async fn book(&self, now: Timestamp) -> Result<Book<'_>, AlertError> {
         Book::open(&self.store, &self.site.config.alerts, now).await
+    }
+
+    /// While it is, a case could only say that it checked nothing.
+    pub fn is_stopped(&self) -> bool {
+        StopSwitch::of(&self.site.dir).engaged().is_some()
     }
 
     /// Alerts do without a map that cannot be read.

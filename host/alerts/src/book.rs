@@ -130,6 +130,7 @@ impl<'a> Book<'a> {
         let group = self.groups.entry(number).or_insert_with(|| Group::new(number, self.now));
         group.add(&filed.alert, self.now);
         (filed.group, filed.alert.case, filed.alert.state) = (Some(number), group.case, State::Grouped);
+        filed.alert.unexamined = group.case.is_some();
         self.put(filed);
         self.count_arrival();
         self.merge(bridged, number)?;
@@ -190,6 +191,7 @@ impl<'a> Book<'a> {
                     group.first_at = group.first_at.min(merged.first_at);
                     group.is_storm |= merged.is_storm;
                     (filed.group, filed.alert.case) = (Some(into), group.case);
+                    filed.alert.unexamined = group.case.is_some();
                 }
                 self.put(filed);
             }

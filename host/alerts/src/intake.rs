@@ -191,6 +191,7 @@ impl Shared {
             priority,
             device,
             case: None,
+            unexamined: false,
             summary: ["summary", "description", "message"].iter().find_map(|name| annotations.get(*name)).cloned(),
             note,
             labels: self.cleaned_labels(&incoming.labels),

@@ -1,5 +1,7 @@
 //! What the messages about alerts say.
 
+use std::collections::BTreeMap;
+
 use linesman_core::report::{CaseStatus, Finding};
 use linesman_core::text::counted;
 use linesman_core::{Redacted, Report, Verdict};
@@ -14,7 +16,12 @@ const LISTED: usize = 5;
 /// The conclusion first. It quotes no device: the lines stay on the box, and the message says where.
 pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice {
     let id = report.id;
-    let mut lines = Vec::new();
+    let ticket = linesman_investigate::report::ticket(report);
+    let entries = |labels: &[&str]| {
+        let chosen = ticket.iter().filter(|entry| labels.contains(&entry.label));
+        Vec::from_iter(chosen.map(|entry| format!("{}: {}", entry.label, entry.lines.join(" "))))
+    };
+    let mut lines = entries(&["What failed", "Since", "Affects"]);
     let mut list = |items: Vec<String>, noun: &str| {
         let more = (items.len() > LISTED).then(|| format!("… and {}.", counted(items.len() - LISTED, noun)));
         lines.extend(items.into_iter().take(LISTED).chain(more));
@@ -23,6 +30,7 @@ pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice
         format!("Cause: {}: {}, {} confidence. {}", cause.device, cause.kind, cause.confidence.as_str(), cause.summary)
     });
     list(causes.collect(), "more cause");
+    list(entries(&["Fix", "Status"]), "");
     list(report.awaiting.iter().map(|question| format!("Question: {question}")).collect(), "");
     list(report.answer.iter().map(|answer| format!("Answer: {answer}")).collect(), "");
     let cited = report.causes.iter().flat_map(|cause| &cause.findings).chain(&report.symptom);
@@ -42,7 +50,7 @@ pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice
     }
     list(report.gaps.iter().map(|gap| format!("Could not check: {}", gap.summary)).collect(), "more gap");
     list(report.notes.iter().map(|note| format!("Note: {note}")).collect(), "more note");
-    lines.extend(report.next_step.iter().map(|step| format!("Next step: {step}")));
+    lines.extend(report.next_step.iter().filter(|_| ticket.is_empty()).map(|step| format!("Next step: {step}")));
     lines.push(format!("Raised by {}: {}.", extent(alerts), names_of(alerts, str::to_owned)));
     let resolved = alerts.iter().filter(|alert| alert.status == Status::Resolved).count();
     lines.extend((resolved > 0).then(|| format!("Resolved by now: {resolved} of {}.", alerts.len())));
@@ -68,8 +76,15 @@ pub(crate) fn report(report: &Report, group: &Group, alerts: &[Alert]) -> Notice
         devices: devices.into_iter().collect(),
         priority: group.priority,
         report: Some(Box::new(report.clone())),
-        records: Vec::new(),
+        tickets: tickets_of(alerts),
+        ..Notice::default()
     }
+}
+
+/// A label such as `jira_ticket` names the ticket that the channel `jira` is to write to.
+fn tickets_of(alerts: &[Alert]) -> BTreeMap<String, String> {
+    let labels = alerts.iter().rev().flat_map(|alert| alert.labels.iter().chain(&alert.annotations));
+    labels.filter_map(|(name, value)| Some((name.strip_suffix("_ticket")?.to_owned(), value.clone()))).collect()
 }
 
 fn headline(report: &Report, alerts: &[Alert]) -> String {

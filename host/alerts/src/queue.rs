@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use linesman_core::report::CaseStatus;
-use linesman_core::{CaseId, Report, Window};
+use linesman_core::{CaseId, Report, Verdict, Window};
 use linesman_investigate::{CaseError, NewCase, Reply};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -103,7 +103,9 @@ impl Alerts {
     /// Returns the number of the group that the report is about.
     async fn post(&self, report: &Report, book: &Book<'_>) -> Result<Option<u64>, AlertError> {
         let Some(group) = book.groups.values().find(|group| group.case == Some(report.id)) else { return Ok(None) };
-        self.0.outbox.post(notices::report(report, group, &by_importance(group, book)?)).await?;
+        if !self.0.was_halted(report) {
+            self.0.outbox.post(notices::report(report, group, &by_importance(group, book)?)).await?;
+        }
         Ok(Some(group.number))
     }
 
@@ -114,7 +116,7 @@ impl Alerts {
         shared.release_held(&mut book)?;
         let is_queued =
             |group: &&Group| group.stage == Stage::Queued && group.case.is_some_and(|it| !at_work.contains(&it));
-        let seats = settings.cases_at_once.saturating_sub(at_work.len());
+        let (seats, is_stopped) = (settings.cases_at_once.saturating_sub(at_work.len()), shared.is_stopped());
         let mut room = (settings.queue + seats).saturating_sub(book.groups.values().filter(is_queued).count());
         let mut groups: Vec<Group> = book.groups.values().cloned().collect();
         groups.sort_by_key(|group| Reverse(group.priority));
@@ -136,8 +138,8 @@ impl Alerts {
             }
             let moved = match group.stage {
                 Stage::Reported(_) if group.owes_word_of_resolution() => shared.tell_resolved(&mut group, &book).await,
-                _ if !is_due || room == 0 => continue,
-                Stage::Reported(_) => shared.follow_up(&mut group, &book).await,
+                _ if !is_due || room == 0 || is_stopped => continue,
+                Stage::Reported(_) => shared.follow_up(&mut group, &mut book).await,
                 _ => shared.open_case(&mut group, &mut book).await,
             };
             match moved {
@@ -161,14 +163,20 @@ impl Alerts {
         book.save().await?;
         let mut queued: Vec<&Group> = book.groups.values().filter(is_queued).collect();
         queued.sort_by_key(|group| (Reverse(group.priority), group.round));
-        Ok(queued.iter().filter_map(|group| group.case).take(seats).collect())
+        Ok(queued.iter().filter_map(|group| group.case).take(if is_stopped { 0 } else { seats }).collect())
     }
 
     /// Puts a case's report in the outbox. If the process dies first, the case is run again, which gives that report.
     pub async fn conclude(&self, report: &Report, now: Timestamp) -> Result<(), AlertError> {
         let mut book = self.0.book(now).await?;
         let Some(number) = self.post(report, &book).await? else { return Ok(()) };
-        book.groups.entry(number).and_modify(|group| group.stage = Stage::Reported(now));
+        let Some(group) = book.groups.get_mut(&number) else { return Ok(()) };
+        group.stage = Stage::Reported(now);
+        if self.0.was_halted(report) {
+            group.unasked.extend(&group.alerts);
+            let group = group.clone();
+            set_unexamined(&group, true, &mut book)?;
+        }
         book.save().await
     }
 
@@ -180,6 +188,11 @@ impl Alerts {
 }
 
 impl Shared {
+    /// The stop switch cut it short, so it is asked again and not sent.
+    fn was_halted(&self, report: &Report) -> bool {
+        report.verdict == Verdict::Unresolved && report.status != CaseStatus::Cancelled && self.is_stopped()
+    }
+
     /// What still fires when its window closes is no longer explained by the work.
     fn release_held(&self, book: &mut Book) -> Result<(), AlertError> {
         let now = book.now;
@@ -212,6 +225,7 @@ impl Shared {
                     symptom: Some(symptom),
                     devices,
                     window: window_of(&alerts),
+                    raised_at: alerts.iter().map(Alert::began_at).min(),
                     ..NewCase::default()
                 };
                 let case = self.cases.open(new, REQUESTER).await?;
@@ -236,7 +250,7 @@ impl Shared {
     }
 
     /// Asks about all the alerts again, since the latest report is the one that people read.
-    async fn follow_up(&self, group: &mut Group, book: &Book<'_>) -> Result<(), AlertError> {
+    async fn follow_up(&self, group: &mut Group, book: &mut Book<'_>) -> Result<(), AlertError> {
         let Some(case) = group.case else { return Ok(()) };
         match self.cases.summary(case).map(|summary| summary.status) {
             // Someone decided that this failure needs no investigation.
@@ -245,12 +259,15 @@ impl Shared {
                 return Ok(());
             }
             Ok(CaseStatus::Completed | CaseStatus::Failed) => {
-                let Question { text, symptom, devices } = self.question_on(&by_importance(group, book)?);
-                match self.cases.ask(case, Reply { text, devices, by: None, symptom: Some(symptom) }).await {
+                let alerts = by_importance(group, book)?;
+                let Question { text, symptom, devices } = self.question_on(&alerts);
+                let raised_at = alerts.iter().map(Alert::began_at).min();
+                match self.cases.ask(case, Reply { text, devices, by: None, symptom: Some(symptom), raised_at }).await {
                     Err(CaseError::Conflict(_)) => return Ok(()),
                     asked => asked?,
                 }
                 group.unasked.clear();
+                set_unexamined(group, false, book)?;
             }
             // It was asked just before the process died.
             Ok(CaseStatus::Accepted) => {}
@@ -275,6 +292,14 @@ impl Shared {
     fn question_on(&self, alerts: &[Alert]) -> Question {
         question(alerts, &self.site.config.alerts.device_labels, &self.atlas())
     }
+}
+
+fn set_unexamined(group: &Group, unexamined: bool, book: &mut Book) -> Result<(), AlertError> {
+    for mut filed in book.alerts_of(group)?.into_iter().filter(|filed| filed.alert.unexamined != unexamined) {
+        filed.alert.unexamined = unexamined;
+        book.put(filed);
+    }
+    Ok(())
 }
 
 fn by_importance(group: &Group, book: &Book) -> Result<Vec<Alert>, AlertError> {

@@ -16,7 +16,7 @@ impl Changes {
     pub async fn approve(
         &self,
         id: ChangeId,
-        approver: &str,
+        (approver, directory_id): (&str, Option<&str>),
         shown: Option<&str>,
         acknowledged: &[String],
     ) -> Result<Change, ChangeError> {
@@ -65,6 +65,7 @@ impl Changes {
             state: plan.state_digest(),
             policy: decision.policy,
             approver: approver.to_owned(),
+            directory_id: directory_id.map(str::to_owned),
             needed: decision.approvers,
             approved_at,
             expires_at: approved_at.checked_add(settings.approval_lasts).unwrap_or(approved_at),
@@ -73,6 +74,7 @@ impl Changes {
         approval.signature = self.0.archive.0.sign_statement(Approval::PURPOSE, &approval.statement());
         let mut text = format!("Approved the plan {}, until {:.0}.", approval.plan.short(), approval.expires_at);
         text.extend((!broken.is_empty()).then(|| format!(" Acknowledged that it breaks {}.", broken.join(", "))));
+        text.extend(directory_id.map(|id| format!(" The directory knows the approver as {id}.")));
         let document = serde_json::json!({ "approval": approval, "decision": decision });
         change.approvals.push(approval);
         self.review_at(&mut change, approved_at);

@@ -94,6 +94,7 @@ impl Change {
             status: self.status,
             detail: self.detail.clone(),
             lines: script.map(|script| script.lines.clone()).unwrap_or_default(),
+            moved_at: None,
         }
     }
 }

@@ -229,6 +229,11 @@ impl Proposer for Changes {
         able.contains(&(&device.name, !has_configuration))
     }
 
+    fn present(&self, id: ChangeId) -> Option<ProposedChange> {
+        let change = self.get(id).ok()?;
+        Some(ProposedChange { moved_at: change.history.last().map(|step| step.at), ..change.proposed() })
+    }
+
     async fn propose(&self, proposal: Proposal, request: &Request) -> Result<ProposedChange, String> {
         Changes::propose(self, proposal, request).await.map(|change| change.proposed()).map_err(|it| it.to_string())
     }

@@ -25,6 +25,7 @@ pub mod policy;
 pub mod probing;
 mod redacted;
 pub mod report;
+pub mod role;
 pub mod row_names;
 pub mod source;
 pub mod symptom;

@@ -71,7 +71,11 @@ pub struct Report {
     /// The stretch of time that the case is about, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,
-    /// The changes that the case proposed, as they stood then. A case applies none.
+    /// When the first of the alerts that put this question began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raised_at: Option<Timestamp>,
+    /// The changes that the case proposed. It applies none. The site gives them as they stand now, and the log and a
+    /// hub as they stood then.
     #[serde(default)]
     pub changes: Vec<crate::change::ProposedChange>,
     /// What the playbooks reported before a model or an outside planner went on.

@@ -12,7 +12,7 @@ use linesman_core::change::Proposer;
 use linesman_core::report::{CaseStatus, Cause, Exchange, Joined};
 use linesman_core::symptom::Symptom;
 use linesman_core::text::{counted, did_you_mean};
-use linesman_core::{CaseId, Digest, FlowFields, Network, Redact, Report, Verdict, Window};
+use linesman_core::{CaseId, ChangeId, Digest, FlowFields, Network, Redact, Report, Verdict, Window};
 use linesman_model::{Models, Role};
 use linesman_playbooks::plain::Plain;
 use linesman_site::Config;
@@ -60,6 +60,9 @@ pub struct NewCase {
     /// Not for the API: what an alert is about. The question is then only its title.
     #[serde(skip)]
     pub symptom: Option<Symptom>,
+    /// Not for the API: when that alert began.
+    #[serde(skip)]
+    pub raised_at: Option<Timestamp>,
     /// Selectors of the devices to start at.
     pub devices: Vec<String>,
     /// Absent: playbooks, and then the site's model if they do not settle it.
@@ -102,6 +105,8 @@ pub struct Reply {
     /// As in [`NewCase`].
     #[serde(skip)]
     pub symptom: Option<Symptom>,
+    #[serde(skip)]
+    pub raised_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -130,6 +135,19 @@ pub struct CaseSummary {
     /// Absent until the case has ended.
     pub verdict: Option<Verdict>,
     #[serde(default)]
+    pub causes: Vec<Cause>,
+    /// What came of each question before the latest, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<EarlierAnswer>,
+    /// The changes that were proposed in answer to the latest question.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<ChangeId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EarlierAnswer {
+    pub question: String,
+    pub verdict: Verdict,
     pub causes: Vec<Cause>,
 }
 
@@ -276,7 +294,8 @@ impl Cases {
         };
         let case = Case::new(self.0.clone(), state, None)?;
         let words = if is_given && new.plain.is_none() { "" } else { &new.question };
-        case.state().work.round = Round { plain: new.plain, understanding, ..Round::default() };
+        case.state().work.round =
+            Round { plain: new.plain, understanding, raised_at: new.raised_at, ..Round::default() };
         case.state().work.propose = new.propose.unwrap_or(self.0.playbooks_propose);
         case.name_devices(&new.devices, words, Joined::Named).await?;
         case.name_symptom().await?;
@@ -379,7 +398,8 @@ impl Cases {
             state.work.acting = reply.by;
             state.work.exchanges.push(Exchange::FollowUp { question, after });
             let (usage_before, after) = (state.work.usage, state.latest_evidence());
-            state.work.round = Round { usage_before, after, understanding, plain, ..Round::default() };
+            state.work.round =
+                Round { usage_before, after, understanding, plain, raised_at: reply.raised_at, ..Round::default() };
             state.work.hypotheses.clear();
             state.work.tested.clear();
             // A model may build on what was found. Playbooks read everything again.
@@ -448,7 +468,7 @@ impl Cases {
             )));
         }
         let why = format!("that report is only in the evidence log: linesman evidence list --case {id}");
-        self.0.archive.kept_report(id, question)?.ok_or(CaseError::Missing(why))
+        self.0.archive.kept_report(id, question)?.map(|it| self.with_present_changes(it)).ok_or(CaseError::Missing(why))
     }
 
     /// The answer to the case's present question as data, if that is a plain question.
@@ -494,13 +514,30 @@ impl Cases {
     }
 
     pub(crate) fn report_of(&self, mut state: State) -> Result<Report, CaseError> {
-        match state.work.round.report.take() {
-            Some(signed) => Ok(*signed),
-            None => Ok(report::assemble(&state, (self.0.network)().inventory(), self.0.archive.0.checkpoint()?)),
+        let report = match state.work.round.report.take() {
+            Some(signed) => *signed,
+            None => {
+                let network = (self.0.network)();
+                state.recount_devices(network.inventory());
+                report::assemble(&state, network.inventory(), self.0.archive.0.checkpoint()?)
+            }
+        };
+        Ok(self.with_present_changes(report))
+    }
+
+    fn with_present_changes(&self, mut report: Report) -> Report {
+        for change in &mut report.changes {
+            let present = self.0.proposer.as_ref().and_then(|proposer| proposer.present(change.id));
+            if let Some(present) = present.filter(|now| (now.status, &now.detail) != (change.status, &change.detail)) {
+                *change = present;
+            }
         }
+        report
     }
 
     fn summary_of(&self, state: &State) -> CaseSummary {
+        let kept = (1..state.questions()).filter_map(|number| self.0.archive.kept_report(state.id, number).ok()?);
+        let earlier = kept.map(|Report { question, verdict, causes, .. }| EarlierAnswer { question, verdict, causes });
         CaseSummary {
             id: state.id,
             status: self.status_of(state),
@@ -516,6 +553,8 @@ impl Cases {
             updated_at: state.updated_at,
             verdict: state.work.round.report.as_ref().map(|report| report.verdict),
             causes: state.work.round.report.iter().flat_map(|report| report.causes.clone()).collect(),
+            earlier: earlier.collect(),
+            changes: state.work.round.changes.iter().map(|change| change.id).collect(),
         }
     }
 

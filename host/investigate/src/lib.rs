@@ -26,7 +26,7 @@ mod watching;
 
 pub use case::budget::BudgetUse;
 pub use case::state::Planner;
-pub use cases::{CaseSummary, Cases, NewCase, Pace, Progress, Reply, Setup};
+pub use cases::{CaseSummary, Cases, EarlierAnswer, NewCase, Pace, Progress, Reply, Setup};
 pub use closing::Closing;
 pub use error::CaseError;
 pub use harness::Harness;

@@ -120,10 +120,21 @@ impl Recording {
 
     /// The site holds neither the truth nor the scenario's name.
     pub async fn serve(&self) -> Result<Served, LabError> {
+        self.serve_as(false).await
+    }
+
+    /// For someone who will ask more often than the recording did.
+    pub async fn serve_in_a_loop(&self) -> Result<Served, LabError> {
+        self.serve_as(true).await
+    }
+
+    async fn serve_as(&self, loops: bool) -> Result<Served, LabError> {
         let password = format!("{:032x}", fastrand::u128(..));
         let (fleet, mut running, mut shut, mut devices) = (Fleet::new(), Vec::new(), Vec::new(), Vec::new());
         for RecordedDevice { row, prompt, username_suffix } in &self.devices {
-            let device = linesman_sim::Device::new(prompt.clone().unwrap_or_default(), self.player(&row.name));
+            let mut player = self.player(&row.name);
+            player.loops = loops;
+            let device = linesman_sim::Device::new(prompt.clone().unwrap_or_default(), player);
             let device =
                 fleet.start(device.with_login(format!("{}{username_suffix}", linesman_sim::USERNAME), &password)).await;
             let device = device.map_err(LabError::io("serve a recording on loopback"))?;

@@ -17,6 +17,7 @@ mod publisher;
 mod reading;
 pub mod redact;
 mod registry;
+pub mod requests;
 mod shipped;
 mod source;
 mod step;

@@ -116,7 +116,7 @@ impl Registry {
     }
 
     /// Why a plugin may no longer run, if it may not.
-    pub(crate) fn distrust(&self, grant: &Grant) -> Option<String> {
+    pub fn distrust(&self, grant: &Grant) -> Option<String> {
         match Config::load(&self.site) {
             Ok(config) if grant.is_signed_by_one_of(&config.plugins.publishers) => None,
             Ok(_) => Some(format!(

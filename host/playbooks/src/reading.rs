@@ -12,9 +12,6 @@ use linesman_core::{Claim, Collection, Coverage, Quote, Row, Value};
 
 use crate::Observation;
 
-/// A quote longer than this is cut down to the words around its value.
-const READABLE_BYTES: usize = 160;
-
 /// One operation on one node. It holds nothing when the node could not be asked.
 #[derive(Debug, Clone)]
 pub struct Reading {
@@ -137,6 +134,11 @@ impl Fact {
     pub fn as_written(&self, name: &str) -> String {
         let text = self.collection.check(self.evidence()).map_or("", |check| &check.output);
         self.locate(text, name).map_or_else(|| self.word(name), |span| text[span].to_owned())
+    }
+
+    /// What [`Self::shows`] would quote for a value.
+    pub fn quoted(&self, name: &str) -> Option<String> {
+        self.quote(&[name]).map(|found| found.quote)
     }
 
     pub fn address(&self, name: &str) -> Option<IpAddr> {
@@ -329,15 +331,20 @@ fn first_word_of_line(text: &str, value: &Range<usize>) -> Option<Range<usize>> 
     Some(start..start + word.len())
 }
 
-/// The value's line if that reads well, or else the value and its label.
+/// The value's line, or in JSON its whole member.
 fn excerpt<'a>(text: &'a str, value: &Range<usize>) -> &'a str {
     let line = line_around(text, value);
-    if line.len() <= READABLE_BYTES && !text[line.clone()].contains("\":") {
-        return text[line].trim();
-    }
-    let before = &text[line.start..value.start];
-    let label = before.trim_end().rfind([' ', ',', '{']).map_or(0, |separator| separator + 1);
-    text[line.start + label..value.end].trim()
+    text[json_member(&text[..line.end], line.start, value).unwrap_or(line)].trim()
+}
+
+/// From the key before a value to the end of what that key holds, where `text` ends with the value's line.
+fn json_member(text: &str, line_start: usize, value: &Range<usize>) -> Option<Range<usize>> {
+    let is_key = text[value.end..].starts_with("\":");
+    let colon = if is_key { value.end } else { line_start + text[line_start..value.start].rfind("\":")? };
+    let key = line_start + text[line_start..colon].rfind('"')?;
+    let mut held = serde_json::Deserializer::from_str(&text[colon + 2..]).into_iter::<serde::de::IgnoredAny>();
+    held.next()?.ok()?;
+    Some(key..colon + 2 + held.byte_offset()).filter(|member| member.end >= value.end)
 }
 
 #[cfg(test)]
@@ -349,6 +356,17 @@ mod tests {
         assert_eq!(find_token("via 10.0.0.10 or 10.0.0.1.", "10.0.0.1"), Some(17));
         assert_eq!(find_token("10.0.0.10 eth10", "eth1"), None);
         assert_eq!(find_token("10.0.0.10", "10"), None);
+    }
+
+    #[test]
+    fn a_quote_is_a_whole_line_or_a_whole_member() {
+        let quote =
+            |text: &'static str, part: &str| excerpt(text, &text.find(part).map(|at| at..at + part.len()).unwrap());
+        let json = r#"[{"flags":["BROADCAST","MULTICAST"],"mtu":1500,"note":"a, b"}]"#;
+        assert_eq!(quote(json, "BROADCAST"), r#""flags":["BROADCAST","MULTICAST"]"#);
+        assert_eq!(quote(json, "1500"), r#""mtu":1500"#);
+        assert_eq!(quote(json, "a,"), r#""note":"a, b""#);
+        assert_eq!(quote("x\n  mtu 1500, bw 10\ny", "1500"), "mtu 1500, bw 10");
     }
 
     #[test]

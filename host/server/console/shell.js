@@ -6,6 +6,7 @@ import { keepCurrent, may } from "./lib/page.js";
 import { chooseNext, preference } from "./lib/preferences.js";
 import { button, confirmDialog, field, notice } from "./lib/ui.js";
 import { ROUTES } from "./pages.js";
+import { hasSameRights } from "./sign_in.js";
 
 /** @import { Me } from "./lib/page.js" */
 
@@ -39,7 +40,11 @@ export async function shell(me, main, redraw) {
     const why = h("p", null, `It was ${stopped}`);
     if (await confirmDialog("Allow device traffic again?", "Allow", why)) showState(await post("/start"));
   };
-  await keepCurrent(new AbortController().signal, 5, async () => showState(await get("/status")));
+  await keepCurrent(new AbortController().signal, 5, async () => {
+    showState(await get("/status"));
+    // A directory can change someone's role while they work, and the pages offer what the old one allowed.
+    if (!hasSameRights(await get("/session"), me)) location.reload();
+  });
   connection.addEventListener("lost", () =>
     fill(offline, notice("warn", "Linesman does not answer. This page may be old.")),
   );
@@ -81,7 +86,8 @@ function menu(me, site) {
     nav && (nav.when?.(me, site) ?? true) ? [h("a", { href: `#${path}` }, icon(nav.icon), nav.label)] : [],
   );
   const mark = () => {
-    for (const link of links) link.ariaCurrent = (location.hash || "#/cases").startsWith(link.hash) ? "page" : null;
+    for (const link of links)
+      link.ariaCurrent = (location.hash.replace(/^#\/?$/, "") || "#/overview").startsWith(link.hash) ? "page" : null;
   };
   addEventListener("hashchange", mark);
   mark();

@@ -19,8 +19,10 @@ interface CheckSummary {
   collected_at: string;
   detail?: string;
   source?: string;
+  observed_at?: string;
 }
 interface Finding {
+  kind: string;
   id: string;
   statement: string;
   evidence: string;
@@ -61,8 +63,6 @@ interface ProposedChange {
   device: string;
   operation: Operation;
   status: string;
-  /** Not from the API: its status now, if that could be read. */
-  present?: string;
   lines: string[];
 }
 interface Usage {
@@ -114,6 +114,7 @@ interface CaseSummary {
   opened_at: string;
   verdict: string | null;
   causes: Cause[];
+  earlier?: { question: string; verdict: string; causes: Cause[] }[];
 }
 interface ModelMessage {
   user?: string;
@@ -214,6 +215,7 @@ interface Alert {
   priority: string;
   device: string | null;
   case: string | null;
+  unexamined?: boolean;
   summary: string | null;
   note: string | null;
   labels: Record<string, string>;
@@ -268,6 +270,8 @@ interface Change {
   reason: string;
   evidence: string[];
   proposer: string;
+  earlier_proposers: string[];
+  approvals: { approver: string }[];
   proposed_at: string;
   case: string | null;
   plan: Plan | null;
@@ -283,6 +287,7 @@ interface PluginRow {
   publisher: string | null;
   digest: string | null;
   set_aside: string | null;
+  trouble: string | null;
 }
 interface Load {
   limit: number;
@@ -335,4 +340,143 @@ interface FleetReply {
   state: string;
   detail: string | null;
   report: FleetCase | null;
+}
+interface TicketEntry {
+  label: string;
+  lines: string[];
+}
+interface Fault extends Cause {
+  case: string;
+  found_at: string;
+  since_then: string;
+}
+interface NetworkNode {
+  name: string;
+  site: string | null;
+  role: string | null;
+  rows: string[];
+  contact: { failure: string | null; is_captured: boolean; at: string; evidence: string } | null;
+  alerts: string[];
+  failing: string[];
+  faults: Fault[];
+}
+interface CableEnd {
+  device: string;
+  interface: string | null;
+}
+interface Cable {
+  a: CableEnd;
+  b: CableEnd;
+  inferred_from?: string;
+}
+interface Network {
+  nodes: NetworkNode[];
+  links: Cable[];
+  addresses: Record<string, string[]>;
+  mapped_at: string | null;
+}
+interface Judgement {
+  name: string;
+  result: "pass" | "fail" | "unknown";
+  summary: string;
+  evidence: string[];
+}
+interface Spell extends Judgement {
+  since: string;
+  until: string;
+  checks: number;
+}
+interface Vital {
+  name: string;
+  level: "good" | "warn" | "bad";
+  detail: string;
+}
+interface Few<T> {
+  items: T[];
+  total: number;
+}
+interface Overview {
+  assertions: Few<Spell>;
+  assertions_passing: number;
+  assertions_failing: number;
+  faults: Few<Fault>;
+  open_cases: Few<CaseSummary>;
+  firing: Few<Alert>;
+  changes: Few<Change>;
+  out_of_reach: Few<NetworkNode>;
+  devices: number;
+  uncontacted: number;
+  health: Vital[] | null;
+}
+interface Past<T> {
+  verdict: string;
+  result: T;
+  answer: string | null;
+  seen: [string, string];
+}
+interface Hop {
+  hop: number;
+  device: string;
+  vrf: string;
+  prefix: string;
+  protocol: string | null;
+  interface: string | null;
+  next_hop: string | null;
+  next_device: string | null;
+  evidence: string;
+  tunnel?: string;
+  vlan?: number;
+}
+interface Ending {
+  outcome: string;
+  device: string;
+  summary: string;
+  stage?: string;
+}
+interface Way {
+  hops: Hop[];
+  ends: Ending[];
+  rewrites: { summary: string }[];
+}
+interface Paths {
+  forward: Way | null;
+  reverse: Way | null;
+  summary: string;
+}
+type Values = Record<string, unknown>;
+interface Rows {
+  rows: { device: string; kind: string; values: Values; evidence: string }[];
+  incomplete: { device: string; why: string }[];
+  view: string[];
+  notes?: string[];
+}
+interface Baseline {
+  name: string;
+  taken_at: string;
+  taken_by: string;
+  devices: string[];
+}
+interface Difference {
+  device: string;
+  table: string;
+  change: string;
+  values: Values;
+  before?: Values;
+  summary: string;
+  evidence: string[];
+}
+interface Comparison {
+  differences: Difference[];
+  not_compared: { device: string; table?: string; why: string; is_held: boolean }[];
+  compared: number;
+}
+interface SideBySide {
+  seen: string[];
+  evidence: string[][];
+  lines: { left: string | null; right: string | null; differs: boolean }[];
+}
+interface DeviceHistory {
+  seen: string[] | null;
+  revisions: { table: string; between: string[]; differences: Difference[]; more: number }[];
+  has_more: boolean;
 }

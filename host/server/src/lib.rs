@@ -6,6 +6,7 @@
 #![recursion_limit = "256"]
 
 mod attach;
+pub mod backup;
 mod client;
 mod erasing;
 mod foreseen;
@@ -20,6 +21,7 @@ mod presence;
 mod problem;
 pub mod routes;
 mod service;
+mod situation;
 mod socket;
 mod typed;
 

@@ -24,6 +24,7 @@ use crate::foreseen::Foreseen;
 use crate::identity::Identities;
 use crate::presence::Presence;
 use crate::service::{Runs, Service};
+use crate::situation::Contacts;
 use crate::typed::TypedRedactor;
 use crate::{AttachError, Problem};
 
@@ -36,6 +37,9 @@ pub struct Owner {
     pub state: State,
     /// What the schedule last found of the assertions, if there are any.
     pub(crate) asserted: Mutex<Result<Option<Checked>, Problem>>,
+    pub(crate) contacts: Contacts,
+    /// When the latest scheduled backup was made, or why it failed.
+    pub(crate) backed_up: Mutex<Option<Result<jiff::Timestamp, String>>>,
     pub cases: Cases,
     pub changes: Changes,
     pub alerts: Alerts,
@@ -122,7 +126,13 @@ impl Owner {
         let alerts = alerts.map_err(unusable)?;
         store.keep_free(site.config.evidence.min_free);
         Ok(Self {
-            identities: Identities::new(site.clone(), store.clone()),
+            identities: Identities::new(
+                site.clone(),
+                store.clone(),
+                service.as_ref().map(|it| it.directory.clone()).unwrap_or_default(),
+            ),
+            contacts: Contacts::default(),
+            backed_up: Mutex::default(),
             presence: Presence::new(),
             runs: Runs::new(site.config.service.cases_at_once),
             stopping: CancellationToken::new(),
@@ -181,10 +191,11 @@ async fn announce(outbox: Outbox, change: Change) {
             Redacted::composed(format!("In full: linesman change show {id}")),
         ],
         case,
+        change: Some(id),
         devices: vec![proposal.device],
         priority: if change.locks_device { Priority::High } else { Priority::Normal },
-        report: None,
         records: history.iter().map(|step| step.record).collect(),
+        ..Notice::default()
     };
     if let Err(error) = outbox.post(notice).await {
         tracing::error!("no message could be made of {id}: {error}");

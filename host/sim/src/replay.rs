@@ -18,11 +18,13 @@ pub type Samples = BTreeMap<String, Vec<String>>;
 pub struct Replay {
     samples: Samples,
     played: Mutex<HashMap<String, usize>>,
+    /// Start again with the first in that case. A counter then falls, as one does that was cleared.
+    pub loops: bool,
 }
 
 impl Replay {
     pub fn new(samples: Samples) -> Self {
-        Self { samples, played: Mutex::default() }
+        Self { samples, played: Mutex::default(), loops: false }
     }
 
     pub fn reply(&self, line: &str) -> String {
@@ -32,7 +34,7 @@ impl Replay {
         let mut played = self.played.lock().unwrap_or_else(PoisonError::into_inner);
         let turn = played.entry(line.clone()).or_default();
         let unchanging = samples.first().filter(|first| samples.iter().all(|sample| sample == *first));
-        let sample = samples.get(*turn).or(unchanging).cloned();
+        let sample = samples.get(if self.loops { *turn % samples.len().max(1) } else { *turn }).or(unchanging).cloned();
         *turn += 1;
         sample.unwrap_or_else(|| format!("{NOT_RECORDED}: the device was asked this only {} times.", samples.len()))
     }

@@ -5,15 +5,13 @@ use std::time::Duration;
 
 use linesman_core::Outcome;
 use linesman_core::text::{root_cause, shorten};
-use linesman_site::tls;
+use linesman_site::http::Route;
 use reqwest::header::HeaderValue;
-use reqwest::{Certificate, Client, RequestBuilder, StatusCode};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
 use crate::answer::Failure;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Server {
     pub client: Client,
@@ -30,28 +28,8 @@ pub(crate) struct Reply {
 
 impl Server {
     pub fn new(url: &Url, ca_file: Option<&Path>, timeout: Duration, max_reply_size: usize) -> Result<Self, Failure> {
-        tls::install_cryptography();
-        // A proxy from the environment, or a redirect, would take a token where site.toml does not say.
-        let mut builder = Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("linesman/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(timeout);
-        if let Some(path) = ca_file {
-            let roots = tls::certificates(path).map_err(|why| Failure::refused(format!("ca_file: {why}")))?;
-            builder = builder.tls_certs_only(roots.iter().filter_map(|root| Certificate::from_der(root).ok()));
-        } else if url.scheme() == "http" {
-            // Plain HTTP must work on a box with no system certificates.
-            builder = builder.tls_certs_only([]);
-        }
-        let unusable = |error| Failure::refused(format!("TLS cannot be set up ({}); set ca_file", root_cause(&error)));
-        Ok(Self {
-            client: builder.build().map_err(unusable)?,
-            origin: url.origin().ascii_serialization(),
-            timeout,
-            max_reply_size,
-        })
+        let client = Route::direct(url, ca_file, timeout).client().map_err(Failure::refused)?;
+        Ok(Self { client, origin: url.origin().ascii_serialization(), timeout, max_reply_size })
     }
 
     /// A reply in JSON, whose status the caller reads, since each API has its own way to word an error.

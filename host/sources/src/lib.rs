@@ -23,6 +23,6 @@ pub use hub::Sources;
 pub use metrics::{Series, series_in};
 pub use schedule::{Service, scheduled};
 pub use snapshots::{
-    BY_FAMILY, Baseline, Change, Comparison, Difference, Moment, NotCompared, Recalled, Snapshot, Taken,
+    BY_FAMILY, Baseline, Change, Comparison, Difference, History, Moment, NotCompared, Recalled, Snapshot, Taken,
 };
 pub use syslog::{LogLine, ShownLines, Syslog, syslog_message};

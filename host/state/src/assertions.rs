@@ -9,6 +9,7 @@ use linesman_core::symptom::{Place, Protocol};
 use linesman_core::table::{Role, column, no_such};
 use linesman_core::{Inventory, Operation, Request};
 use linesman_playbooks::assertions::{self, Judge};
+use linesman_playbooks::topology::Topology;
 use linesman_site::config::{ASSERTIONS_FILE, load_assertions};
 use linesman_sources::Moment;
 use schemars::JsonSchema;
@@ -50,7 +51,8 @@ impl State {
         request: &Request,
     ) -> Result<Checked, StateError> {
         let mut chosen = self.chosen(asked)?;
-        if visible.devices().len() < self.site.inventory.devices().len() {
+        let sees_all = self.is_all(&visible);
+        if !sees_all {
             if let Some(beyond) = chosen.iter().find(|it| !asked.names.is_empty() && !is_within(it, &visible)) {
                 return Err(StateError::Invalid(format!("{:?} is about devices outside your groups", beyond.name)));
             }
@@ -69,7 +71,15 @@ impl State {
             items.push(judge.judge(assertion).await);
             tokio::task::yield_now().await;
         }
-        Ok(Checked { items, checked_at: Timestamp::now() })
+        let checked = Checked { items, checked_at: Timestamp::now() };
+        if sees_all && asked.at.is_none() {
+            self.note(&checked).await?;
+        }
+        Ok(checked)
+    }
+
+    pub(crate) fn is_all(&self, visible: &Inventory) -> bool {
+        visible.devices().len() == self.site.inventory.devices().len()
     }
 
     pub async fn suggest(&self, visible: Arc<Inventory>, request: &Request) -> Result<Draft, StateError> {
@@ -148,8 +158,12 @@ impl State {
             (names.any(is_moving) || every.table.name == "arp").then(|| every.table.name.clone())
         };
         let follows_flows = assertions.iter().any(|it| matches!(it.demand, Demand::Flow(..)));
-        let mut shelf = Shelf::open(&self.sources, visible, Moment::Latest).await?;
-        shelf.topology = linesman_investigate::maps::load(&self.store).ok().flatten();
+        let mut shelf = Shelf::open(&self.sources, visible.clone(), Moment::Latest).await?;
+        let own_part = |map: Topology| match self.is_all(&visible) {
+            true => map,
+            false => map.only(|node| visible.rows_of(node).next().is_some()),
+        };
+        shelf.topology = linesman_investigate::maps::load(&self.store).ok().flatten().map(own_part);
         let as_they_are = assertions.iter().filter_map(moving).collect();
         shelf.renewing = Some(Renewing { request: request.clone(), only, follows_flows, as_they_are });
         Ok(shelf)
@@ -157,7 +171,7 @@ impl State {
 }
 
 /// A flow speaks for the whole inventory, so someone who sees a part of it can judge only tables and configurations.
-fn is_within(assertion: &Assertion, visible: &Inventory) -> bool {
+pub(crate) fn is_within(assertion: &Assertion, visible: &Inventory) -> bool {
     match &assertion.demand {
         Demand::Flow(..) => false,
         Demand::Every(linesman_core::assertion::Every { devices, .. })

@@ -5,7 +5,9 @@
 mod assertions;
 mod draft;
 mod past;
+mod record;
 mod shelf;
+mod side_by_side;
 
 use std::sync::Arc;
 
@@ -17,6 +19,8 @@ use linesman_store::{Store, StoreError};
 pub use self::assertions::{Checked, Checking};
 pub use self::draft::Draft;
 pub use self::past::Past;
+pub use self::record::{Spell, Tracked};
+pub use self::side_by_side::{ConfigurationAt, SideBySide};
 
 #[derive(Clone)]
 pub struct State {

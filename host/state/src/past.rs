@@ -79,14 +79,15 @@ impl State {
         stored.map(drop).map_err(|error| StateError::Invalid(error.to_string()))
     }
 
-    pub async fn map_at(&self, at: &str, visible: Arc<Inventory>) -> Result<Topology, StateError> {
-        let (shelf, mut devices) = (self.shelf_at(at, visible.clone()).await?, Vec::new());
-        for row in visible.devices().iter().filter(|row| visible.rows_of(row.node()).next() == Some(row)) {
+    pub async fn map_at(&self, at: &str) -> Result<Topology, StateError> {
+        let inventory = &self.site.inventory;
+        let (shelf, mut devices) = (self.shelf_at(at, inventory.clone()).await?, Vec::new());
+        for row in inventory.devices().iter().filter(|row| inventory.rows_of(row.node()).next() == Some(row)) {
             devices.push(topology::survey(&shelf, row.node(), None).await);
         }
         let [_, newest] = shelf.seen().ok_or_else(|| none_at(at))?;
         devices.iter_mut().filter_map(|device| device.read_at.as_mut()).for_each(|read_at| *read_at = newest);
-        Ok(Topology { discovered_at: newest, ..Topology::assemble(&visible, devices) })
+        Ok(Topology { discovered_at: newest, ..Topology::assemble(inventory, devices) })
     }
 }
 

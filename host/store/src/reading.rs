@@ -17,6 +17,9 @@ pub struct Filter {
     pub outcome: Option<Outcome>,
     /// Literal text, in any letter case, in the command or the redacted text.
     pub contains: Option<String>,
+    /// Whether a number or an address at either end of `contains` must end there, so that `.1` is not found in `.199`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole_numbers: bool,
     #[serde(skip)]
     pub before: Option<EvidenceId>,
     #[serde(skip)]
@@ -86,7 +89,7 @@ impl Store {
                 && filter.outcome.is_none_or(|outcome| Some(outcome) == header.outcome)
                 && is_visible(&header);
             if let Some(term) = term.as_ref().filter(|_| is_wanted) {
-                let holds = |text: &String| text.to_lowercase().contains(term);
+                let holds = |text: &String| has(&text.to_lowercase(), term, filter.whole_numbers);
                 let body = snapshot.body(id, &head, self.keys())?;
                 body.iter().flat_map(|body| &body.remarks).try_for_each(|remarks| remarks.restore(&mut header))?;
                 is_wanted = header.command.as_ref().is_some_and(holds) || body.is_some_and(|body| holds(&body.text));
@@ -100,6 +103,17 @@ impl Store {
         Ok((records, None))
     }
 
+    /// Hands `visit` the header of each record after `last`, without what is erased with a body. Returns the new last.
+    pub fn headers_after(&self, last: u64, mut visit: impl FnMut(EvidenceId, Header)) -> Result<u64, StoreError> {
+        self.view(|snapshot| {
+            let newest = snapshot.last_id()?;
+            for id in (last + 1..=newest).map(EvidenceId) {
+                visit(id, snapshot.header(id)?);
+            }
+            Ok(newest)
+        })
+    }
+
     /// The signed head of the log.
     pub fn checkpoint(&self) -> Result<String, StoreError> {
         self.view(|snapshot| Ok(snapshot.checkpoint.clone()))
@@ -107,5 +121,34 @@ impl Store {
 
     pub fn record_count(&self) -> Result<u64, StoreError> {
         self.view(Snapshot::last_id)
+    }
+}
+
+fn has(text: &str, term: &str, whole_numbers: bool) -> bool {
+    let is_digit = |c: char| if term.matches(':').count() > 1 { c.is_ascii_hexdigit() } else { c.is_ascii_digit() };
+    let is_whole = |(at, _): (usize, &str)| {
+        let runs_back = term.starts_with(is_digit) && text[..at].ends_with(is_digit);
+        !(runs_back || term.ends_with(is_digit) && text[at + term.len()..].starts_with(is_digit))
+    };
+    text.match_indices(term).any(|found| !whole_numbers || is_whole(found))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_number_is_not_found_within_a_longer_one() {
+        for (text, term, is_found) in [
+            ("via 192.0.2.199", "192.0.2.1", false),
+            ("via 192.0.2.199, 192.0.2.1/32", "192.0.2.1", true),
+            ("110.0.0.1", "10.0.0.1", false),
+            ("192.0.2.199", "192.0.2.", true),
+            ("2001:db8::1a", "2001:db8::1", false),
+            ("gi0/10 uptime", "uptim", true),
+        ] {
+            assert_eq!(has(text, term, true), is_found, "{term} in {text}");
+            assert!(has(text, term, false));
+        }
     }
 }

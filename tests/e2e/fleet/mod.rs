@@ -3,5 +3,5 @@
 mod delivery;
 mod enrolling;
 mod requests;
-mod rig;
+pub mod rig;
 mod sharing;

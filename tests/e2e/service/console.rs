@@ -30,7 +30,9 @@ async fn the_demo_opens_on_its_case_and_every_page_draws() {
 
     let device = browser.script("return document.querySelector('.node.fault').href.baseVal.slice(1)").await;
     let pages = "/cases /cases/case-1/findings /cases/case-1/checks /alerts /alerts/deliveries /changes /changes/chg-1 /devices \
-                 /evidence /evidence?contains=deny /evidence/ev-2 /plugins /limits /cases/case-1";
+                 /evidence /evidence?contains=deny /evidence/ev-2 /plugins /limits /overview /network /network/path /cases/flow /state /state/baselines \
+                 /state/configurations /state/assertions /admin /admin/tokens /admin/directories /admin/credentials \
+                 /plugins/frr /cases/case-1";
     for (form, width, theme) in [("light", 1280, "light"), ("phone", 390, "dark")] {
         browser.resize(width, 860).await;
         browser.script(&format!("document.documentElement.dataset.theme = '{theme}'")).await;
@@ -44,6 +46,20 @@ async fn the_demo_opens_on_its_case_and_every_page_draws() {
             browser.look(&format!("{form}{}", page.replace(['/', '?', '='], "-"))).await;
         }
     }
+
+    browser.resize(1280, 860).await;
+    browser.go("/network/path?from=osl-host17&to=prg-host27&at=incident").await;
+    browser.becomes("document.querySelector('.mark.bad')?.textContent", json!("no route: route stage")).await;
+    browser.look_both_ways("demo-path").await;
+
+    browser.resize(390, 860).await;
+    browser.go("/cases/case-1").await;
+    let fault = "document.querySelector('.node.fault').getBoundingClientRect()";
+    browser.becomes(&format!("{fault}.left >= 0 && {fault}.right <= innerWidth"), json!(true)).await;
+    browser.script("document.querySelector('button.claim').click()").await;
+    let close = "document.querySelector('dialog [aria-label=Close]')?.getBoundingClientRect()";
+    browser.becomes(&format!("{close}?.top >= 0 && {close}.right <= innerWidth"), json!(true)).await;
+    assert_eq!(browser.script("return getComputedStyle(document.querySelector('.reply')).whiteSpace").await, "pre");
 }
 
 #[tokio::test]
@@ -59,6 +75,8 @@ async fn an_operator_signs_in_asks_answers_and_stops_and_planted_markup_stays_te
     browser.type_in("name", "noc").await;
     browser.look("sign-in").await;
     browser.type_in("password", &format!("correct horse battery{ENTER}")).await;
+    browser.sees("What is failing").await;
+    browser.go("/cases").await;
     browser.type_in("question", &format!("Is r2 well?{ENTER}")).await;
     browser.sees("No cause was established").await;
     browser.look("unresolved").await;

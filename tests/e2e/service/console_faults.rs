@@ -1,10 +1,9 @@
 //! What the console must never do: stop silently, say what is not so, repeat an action or lose what was typed.
 
 use linesman_sim::{Device, Running};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::browser::{Browser, ENTER};
-use crate::support::servers::eventually;
 use crate::support::service::Service;
 use crate::support::{FAST, TestSite, ios_answers};
 
@@ -26,11 +25,6 @@ impl Console {
         browser.open(&format!("{}/#/cases?token={token}", service.url)).await;
         browser.sees("There are no cases yet").await;
         Self { browser, service, site, token, _device: device }
-    }
-
-    async fn becomes(&self, expression: &str, wanted: Value) {
-        let script = format!("return {expression}");
-        eventually(expression, async || (self.browser.script(&script).await == wanted).then_some(())).await;
     }
 
     async fn cases(&self) -> usize {
@@ -78,7 +72,7 @@ async fn lists_stay_current_after_older_and_a_search_is_made_again() {
         .expect(200);
     browser.go("/alerts").await;
     browser.click("Older").await;
-    console.becomes("document.querySelectorAll('tbody tr').length", json!(55)).await;
+    browser.becomes("document.querySelectorAll('tbody tr').length", json!(55)).await;
     service.post("/api/v1/alerts", &sender, alert("newest".into())).await.expect(200);
     browser.sees("rack=rack-of-newest").await;
     browser.look("alerts").await;
@@ -86,7 +80,7 @@ async fn lists_stay_current_after_older_and_a_search_is_made_again() {
     browser.sees("Labels").await;
     browser.look("alert").await;
     browser.script("history.back()").await;
-    console.becomes("document.querySelectorAll('tbody tr').length", json!(56)).await;
+    browser.becomes("document.querySelectorAll('tbody tr').length", json!(56)).await;
 
     browser.go("/evidence").await;
     browser.type_in("contains", &format!("uptime{ENTER}")).await;
@@ -109,12 +103,12 @@ async fn a_retry_after_a_lost_answer_opens_one_case_and_typed_text_outlasts_a_th
     browser.type_in("question", "hello").await;
     browser.script("document.querySelector('main > div').id = 'before'").await;
     browser.click("Times:").await;
-    console.becomes(&format!("[document.getElementById('before'), {question}]"), json!([null, "hello"])).await;
+    browser.becomes(&format!("[document.getElementById('before'), {question}]"), json!([null, "hello"])).await;
 
     browser.script("fetch('/api/v1/session', {method: 'DELETE', headers: {'X-Linesman-Request': '1'}})").await;
     browser.sees("Your session has ended").await;
     browser.type_in("password", &format!("{}{ENTER}", console.token)).await;
-    console.becomes(&format!("[document.querySelector('dialog'), {question}]"), json!([null, "hello"])).await;
+    browser.becomes(&format!("[document.querySelector('dialog'), {question}]"), json!([null, "hello"])).await;
 
     let lose_one_answer =
         "const real = fetch; window.fetch = async (url, options) => { const answer = await real(url, options);
@@ -135,17 +129,17 @@ async fn devices_are_found_by_selector_and_a_reply_is_shown_as_it_was_filtered_o
     let names = "[...document.querySelectorAll('tbody a')].map(it => it.innerText)";
     browser.go("/devices").await;
     browser.type_in("filter", "edge*").await;
-    console.becomes(names, json!(["edge2"])).await;
+    browser.becomes(names, json!(["edge2"])).await;
     browser.go("/devices/r1").await;
     browser.type_in("command", &format!("show running-config | include prefix{ENTER}")).await;
-    console
+    browser
         .becomes("document.querySelector('.reply')?.innerText.trim()", json!("ip prefix-list A permit 10.0.0.0/8"))
         .await;
     browser.script("document.querySelector('[name=command]').value = ''").await;
     browser.type_in("command", &format!("reload{ENTER}")).await;
-    console.becomes("document.querySelector('.record > .notice').className", json!("notice warn")).await;
+    browser.becomes("document.querySelector('.record > .notice').className", json!("notice warn")).await;
     browser.script("history.back()").await;
-    console
+    browser
         .becomes(&format!("[document.querySelector('[name=filter]')?.value, {names}]"), json!(["edge*", ["edge2"]]))
         .await;
 

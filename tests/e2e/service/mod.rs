@@ -2,8 +2,13 @@
 
 mod alerts;
 mod api;
+mod backups;
 mod console;
 mod console_faults;
+mod console_pages;
+mod console_truth;
+mod directories;
 mod guards;
 mod lifecycle;
 mod roles;
+mod tickets;

@@ -17,11 +17,14 @@ fn allowed(method: &str, path: &str) -> &'static [&'static str] {
             &["anyone"]
         }
         "post" | "delete" if ends(&["/session"]) => &["anyone"],
+        _ if holds(&["/session/"]) => &["anyone"],
         _ if holds(&["/owner/"]) => &[],
-        _ if holds(&["/tokens", "/users"]) => &["admin"],
+        _ if holds(&["/tokens", "/users", "/directories"]) => &["admin"],
         "get" if ends(&["/raw"]) => &["auditor"],
         "get" => &ROLES[..5],
-        _ if ends(&["/verify", "/state/ask", "/state/compare", "/assertions/check"]) => &ROLES[..5],
+        _ if ends(&["/verify", "/state/ask", "/state/compare", "/state/configurations", "/assertions/check"]) => {
+            &ROLES[..5]
+        }
         _ if holds(&["/alerts"]) => &["admin", "alerts"],
         _ if ends(&["/approve", "/deny", "/unlock"]) => &["approver"],
         _ if ends(&["/changes", "/replan"]) => &["operator", "approver", "admin"],

@@ -3,17 +3,26 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::servers::{Server, eventually};
-use super::service::{Reply, http};
+use super::servers::{Server, eventually, within_patience};
+use super::service::{Reply, Service, http};
 
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 pub const ENTER: &str = "\u{e007}";
+pub const TAB: &str = "\u{e004}";
+pub const ARROW_LEFT: &str = "\u{e012}";
 pub const ESCAPE: &str = "\u{e00c}";
 
 pub struct Browser {
     session: String,
     http: reqwest::Client,
     _driver: Server,
+}
+
+pub async fn signed_in(service: &Service, token: &str, page: &str) -> Browser {
+    let browser = Browser::start().await;
+    browser.open(&format!("{}/#{page}?token={token}", service.url)).await;
+    browser.sees("Sign out").await;
+    browser
 }
 
 impl Browser {
@@ -29,7 +38,7 @@ impl Browser {
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];
-        let wanted = json!({"goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}});
+        let wanted = json!({"acceptInsecureCerts": true, "goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}});
         let (http, url) = (http(), format!("{}/session", driver.url()));
         let made = Reply::to(http.post(&url).json(&json!({"capabilities": {"alwaysMatch": wanted}}))).await.expect(200);
         let browser = Self {
@@ -104,9 +113,46 @@ impl Browser {
         self.call("actions", json!({"actions": [{"type": "key", "id": "keys", "actions": keys}]})).await.unwrap();
     }
 
+    pub async fn choose(&self, name: &str, value: &str) {
+        self.act(&format!("(//select[@name={name:?}])[last()]/option[@value={value:?}]"), "click", json!({})).await;
+    }
+
+    /// Presses the mouse at a point of the window, moves it so far, and lets go.
+    pub async fn drag(&self, (x, y): (u32, u32), (across, down): (i32, i32)) {
+        let moves = json!([{"type": "pointerMove", "x": x, "y": y}, {"type": "pointerDown", "button": 0},
+            {"type": "pointerMove", "origin": "pointer", "x": across, "y": down}, {"type": "pointerUp", "button": 0}]);
+        self.call("actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": moves}]})).await.unwrap();
+    }
+
+    pub async fn becomes(&self, expression: &str, wanted: Value) {
+        let script = format!("return {expression}");
+        eventually(expression, async || (self.script(&script).await == wanted).then_some(())).await;
+    }
+
+    pub async fn text(&self) -> String {
+        self.script("return document.body.textContent").await.as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Looks at the page on a desk in the light theme, and on a phone in the dark one.
+    pub async fn look_both_ways(&self, name: &str) {
+        for (form, width, theme) in [("phone", 390, "dark"), ("desk", 1280, "light")] {
+            self.resize(width, 860).await;
+            self.script(&format!("document.documentElement.dataset.theme = '{theme}'")).await;
+            self.look(&format!("{name}-{form}")).await;
+        }
+    }
+
     pub async fn sees(&self, words: &str) {
-        let text = async || self.script("return document.body.innerText").await.as_str()?.contains(words).then_some(());
-        eventually(words, text).await;
+        let shown =
+            async || self.script("return document.body.innerText").await.as_str().unwrap_or_default().to_owned();
+        if within_patience(async || shown().await.contains(words).then_some(())).await.is_none() {
+            panic!("never saw {words:?} in:\n{}", shown().await);
+        }
+    }
+
+    /// After a request that was meant to be refused.
+    pub async fn forget_errors(&self) {
+        self.call("se/log", json!({"type": "browser"})).await.unwrap();
     }
 
     /// Checks the page for errors and for spilling sideways. With LINESMAN_SCREENSHOTS, saves a picture in that folder.

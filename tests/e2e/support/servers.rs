@@ -33,8 +33,12 @@ pub async fn mock(router: axum::Router) -> String {
     url
 }
 
+pub async fn eventually<T>(what: &str, found: impl AsyncFnMut() -> Option<T>) -> T {
+    within_patience(found).await.unwrap_or_else(|| panic!("never happened: {what}"))
+}
+
 /// Polls until `found` gives something. Only a hang takes two minutes.
-pub async fn eventually<T>(what: &str, mut found: impl AsyncFnMut() -> Option<T>) -> T {
+pub async fn within_patience<T>(mut found: impl AsyncFnMut() -> Option<T>) -> Option<T> {
     let polling = async {
         loop {
             if let Some(value) = found().await {
@@ -43,7 +47,7 @@ pub async fn eventually<T>(what: &str, mut found: impl AsyncFnMut() -> Option<T>
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(120), polling).await.unwrap_or_else(|_| panic!("never happened: {what}"))
+    tokio::time::timeout(Duration::from_secs(120), polling).await.ok()
 }
 
 impl Server {
@@ -68,6 +72,20 @@ impl Server {
         })
         .await;
         self
+    }
+
+    /// Returns once it takes connections.
+    pub async fn listening(mut self) -> Self {
+        eventually("the server listens", async || {
+            assert!(self.process.try_wait().unwrap().is_none(), "the server ended:\n{}", self.output());
+            TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).await.ok()
+        })
+        .await;
+        self
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
     }
 
     /// `files` are written beside prometheus.yml, such as rules.
@@ -102,7 +120,6 @@ impl Server {
         response.error_for_status().ok()?.text().await.ok()
     }
 
-    #[cfg_attr(not(feature = "lab"), allow(dead_code))]
     pub async fn stop(&mut self) {
         self.process.kill().await.unwrap();
     }

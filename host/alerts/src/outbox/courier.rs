@@ -12,7 +12,7 @@ use secrecy::SecretString;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Delivery, MESSAGES, Message, Outbox, PENDING, REPORTS, Turn, http, mail};
+use super::{Delivery, MESSAGES, Message, Outbox, PENDING, REPORTS, TICKETS, Turn, http, mail, ticket_key};
 use crate::AlertError;
 use crate::group::has_passed;
 
@@ -80,16 +80,21 @@ impl Outbox {
             return Ok(self.store.remove(PENDING, &place).await.map(|()| true)?);
         };
         let started = tokio::time::Instant::now();
+        let ticket = ticket_key(&message).map(|key| self.store.load(TICKETS, &key)).transpose()?.flatten();
         let sent = match self.channel(name) {
-            Ok(channel) => self.send(channel, &message, self.store.load(REPORTS, &place)?).await,
+            Ok(channel) => self.send(channel, &message, self.store.load(REPORTS, &place)?, ticket).await,
             Err(gone) => Err(Failure { is_final: true, ..gone.to_string().into() }),
         };
         let now = now + started.elapsed();
         note(&mut message, sent.as_ref().err(), now);
         let batch = match sent {
-            Ok(()) => {
+            Ok(new_ticket) => {
                 message.state = Delivery::Delivered;
-                Batch::default().remove(PENDING, &place).remove(REPORTS, &place)
+                let batch = Batch::default().remove(PENDING, &place).remove(REPORTS, &place);
+                match (new_ticket, ticket_key(&message), message.case) {
+                    (Some(ticket), Some(key), Some(case)) => batch.seal(TICKETS, &key, &ticket, &[case.into()]),
+                    _ => batch,
+                }
             }
             Err(failure) if failure.is_final || (now > turn.since && has_passed(PATIENCE, turn.since, now)) => {
                 tracing::error!("{} did not reach the channel {name}, and is given up: {}", message.id, failure.why);
@@ -107,21 +112,23 @@ impl Outbox {
         Ok(true)
     }
 
+    /// Returns the ticket that the receiver made of it, if it made one.
     pub(super) async fn send(
         &self,
         channel: &Channel,
         message: &Message,
         report: Option<Value>,
-    ) -> Result<(), Failure> {
-        let link = self.console.as_ref().zip(message.case).map(|(console, case)| {
-            let mut link = console.clone();
-            link.set_fragment(Some(&format!("/cases/{case}")));
+        ticket: Option<String>,
+    ) -> Result<Option<String>, Failure> {
+        let page = message.change.map(|id| format!("/changes/{id}")).or(message.case.map(|id| format!("/cases/{id}")));
+        let link = self.console.clone().zip(page).map(|(mut link, page)| {
+            link.set_fragment(Some(&page));
             link
         });
         let sending = async {
             match channel.kind {
-                ChannelKind::Email => mail::send(channel, message, link.as_ref()).await,
-                _ => http::send(channel, message, link.as_ref(), report).await,
+                ChannelKind::Email => mail::send(channel, message, link.as_ref()).await.map(|()| None),
+                _ => http::send(channel, message, link.as_ref(), report, ticket).await,
             }
         };
         let late = |_| Err(format!("no answer within {:?}", channel.timeout).into());

@@ -3,41 +3,77 @@
 use std::time::Duration;
 
 use linesman_site::config::{Channel, ChannelKind, ChannelUrl};
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Certificate, Client, Proxy, Response};
+use linesman_site::http::{Route, cause};
+use reqwest::Response;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use ring::hmac;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
-use super::courier::{Failure, authorities, secret};
+use super::courier::{Failure, secret};
+use super::template::{self, Request};
 use super::{Message, wording};
+
+/// Of the answer to a request that makes a ticket.
+const LARGEST_ANSWER: usize = 1 << 20;
 
 pub(super) async fn send(
     channel: &Channel,
     message: &Message,
     link: Option<&Url>,
     report: Option<Value>,
-) -> Result<(), Failure> {
-    let url = url_of(channel).await?;
-    let body = match channel.kind {
-        ChannelKind::Slack => wording::slack(message, link),
-        ChannelKind::Teams => wording::teams(message, link),
-        _ => wording::webhook(message, link, report),
+    ticket: Option<String>,
+) -> Result<Option<String>, Failure> {
+    let plain = |body| Some(Request::post(body));
+    let made = match channel.kind {
+        ChannelKind::Slack => plain(wording::slack(message, link)),
+        ChannelKind::Teams => plain(wording::teams(message, link)),
+        _ if channel.template.is_none() => plain(wording::webhook(message, link, report)),
+        _ => template::render(channel, message, wording::webhook(message, link, report), ticket).await?,
+    };
+    let Some(Request { method, path, body, ticket_at }) = made else { return Ok(None) };
+    let (mut url, body) = (url_of(channel).await?, body.to_string());
+    if !path.is_empty() {
+        url.path_segments_mut().map_err(|()| "url: it cannot have a path".to_owned())?.pop_if_empty().extend(path);
     }
-    .to_string();
-    let mut request = client(channel, &url).await?.post(url);
-    request = request.header(CONTENT_TYPE, "application/json").header("idempotency-key", &message.id);
+    let password = secret("password", channel.password.as_ref()).await?;
+    let proxy_login = channel.username.as_deref().zip(password);
+    let route = Route::direct(&url, channel.ca_file.as_deref(), channel.timeout);
+    let route = Route { proxy: channel.proxy.as_ref(), proxy_login, ..route };
+    let mut request = route.client()?.request(method.into(), url.clone());
+    request = request
+        .header(CONTENT_TYPE, "application/json")
+        .header("idempotency-key", &message.id)
+        .header(ACCEPT, "application/json");
     if let Some(token) = secret("token", channel.token.as_ref()).await? {
-        request = request.bearer_auth(token.expose_secret().trim());
+        request = match &channel.account {
+            Some(account) => request.basic_auth(account, Some(token.expose_secret().trim())),
+            None => request.bearer_auth(token.expose_secret().trim()),
+        };
     }
     if let Some(key) = secret("signing_key", channel.signing_key.as_ref()).await? {
         let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.expose_secret().as_bytes()), body.as_bytes());
         request = request.header("x-linesman-signature", format!("sha256={}", hex::encode(signature)));
     }
-    match request.body(body).send().await.map_err(cause)? {
-        response if response.status().is_success() => Ok(()),
-        response => Err(refusal(response).await),
+    let response = request.body(body).send().await.map_err(cause)?;
+    match ticket_at {
+        _ if !response.status().is_success() => Err(refusal(response).await),
+        Some(pointer) => ticket_in(response, &pointer).await.map(Some).ok_or_else(|| Failure {
+            why: format!("the server took it, but its answer has no ticket at {pointer}; check `url`"),
+            // Another try might make a second ticket.
+            is_final: true,
+            retry_after: None,
+        }),
+        None => Ok(None),
+    }
+}
+
+async fn ticket_in(response: Response, pointer: &str) -> Option<String> {
+    let answer = linesman_site::http::json_of(response, LARGEST_ANSWER).await.ok()?;
+    match answer.pointer(pointer)? {
+        Value::String(ticket) => Some(ticket.clone()),
+        number => number.as_u64().map(|number| number.to_string()),
     }
 }
 
@@ -50,36 +86,6 @@ async fn url_of(channel: &Channel) -> Result<Url, String> {
     let url = secret("url", source).await?.and_then(|url| Url::parse(url.expose_secret()).ok());
     let wrong = || "url: the secret is not a URL that starts with http:// or https://".to_owned();
     url.filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(wrong)
-}
-
-async fn client(channel: &Channel, url: &Url) -> Result<Client, String> {
-    linesman_site::tls::install_cryptography();
-    // Proxy variables in the environment, and redirects, would both send reports where site.toml does not say.
-    let mut builder = Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("linesman/", env!("CARGO_PKG_VERSION")));
-    if let Some(url) = &channel.proxy {
-        let mut proxy = Proxy::all(url.clone()).map_err(cause)?;
-        if let Some((name, password)) =
-            channel.username.as_ref().zip(secret("password", channel.password.as_ref()).await?)
-        {
-            proxy = proxy.basic_auth(name, password.expose_secret());
-        }
-        builder = builder.proxy(proxy);
-    }
-    if let Some(pem) = authorities(channel)? {
-        builder = builder.tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes()).map_err(cause)?);
-    } else if channel.proxy.iter().chain([url]).all(|url| url.scheme() == "http") {
-        // Plain HTTP must work on a box with no system certificates.
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build().map_err(|error| format!("TLS cannot be set up ({}); set ca_file", cause(error)))
-}
-
-/// Without the URL, which may be the secret.
-fn cause(error: reqwest::Error) -> String {
-    linesman_core::text::root_cause(&error.without_url())
 }
 
 async fn refusal(mut response: Response) -> Failure {

@@ -3,13 +3,15 @@
 mod courier;
 mod http;
 mod mail;
+mod template;
 mod wording;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use linesman_core::text::{did_you_mean, one_line, shorten};
-use linesman_core::{CaseId, Digest, EvidenceId, Redacted, Report};
+use linesman_core::{CaseId, ChangeId, Digest, EvidenceId, Redacted, Report};
 use linesman_site::Site;
 use linesman_site::config::{Channel, ChannelKind, Event, Priority, picks};
 use linesman_store::{Batch, Origin, Sealed, Store, Table, number_key as key};
@@ -30,6 +32,8 @@ const REPORTS: Table<Value, Sealed> = Table::new("outbox-reports", 1);
 const PENDING: Table<Turn> = Table::new("outbox-pending", 1);
 /// When each notice was posted, by its key.
 const POSTED: Table<Timestamp> = Table::new("outbox-posted", 1);
+/// The ticket that a channel writes a case's messages to.
+const TICKETS: Table<String, Sealed> = Table::new("outbox-tickets", 1);
 const BY_ID: Table<String, Sealed> = Table::new("outbox-by-id", 1);
 
 /// For the process, since a reload leaves two owners on one store for a moment.
@@ -44,6 +48,9 @@ pub struct Notice {
     pub title: Redacted,
     pub lines: Vec<Redacted>,
     pub case: Option<CaseId>,
+    pub change: Option<ChangeId>,
+    /// By channel, a ticket that exists already for the case.
+    pub tickets: BTreeMap<String, String>,
     /// Names of rows or nodes.
     pub devices: Vec<String>,
     pub priority: Priority,
@@ -64,6 +71,8 @@ pub struct Message {
     pub title: String,
     pub lines: Vec<String>,
     pub case: Option<CaseId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<ChangeId>,
     pub devices: Vec<String>,
     pub priority: Priority,
     /// The signed head of the evidence log.
@@ -115,6 +124,9 @@ impl Outbox {
         for (name, channel) in site.config.channels.iter().filter(|(_, it)| it.kind == ChannelKind::Email) {
             mail::parties(channel).map_err(|why| AlertError::Invalid(format!("site.toml: channels.{name}.{why}")))?;
         }
+        for (name, channel) in &site.config.channels {
+            template::check(channel).map_err(|why| AlertError::Invalid(format!("site.toml: channels.{name}.{why}")))?;
+        }
         Ok(Self { site, store, console })
     }
 
@@ -139,6 +151,11 @@ impl Outbox {
             );
             if let (Some(report), ChannelKind::Webhook) = (&notice.report, channel.kind) {
                 batch = batch.seal(REPORTS, &place, &json!(report), &origins);
+            }
+            if let Some((ticket, place)) = notice.tickets.get(name).zip(ticket_key(&message))
+                && !self.store.has(TICKETS, &place)?
+            {
+                batch = batch.seal(TICKETS, &place, ticket, &origins);
             }
         }
         Ok(self.store.commit(batch).await.map(drop)?)
@@ -168,6 +185,7 @@ impl Outbox {
             title: line(&notice.title, 150),
             lines: notice.lines.iter().map(|text| line(text, 500)).collect(),
             case: notice.case,
+            change: notice.change,
             devices: notice.devices.clone(),
             priority: notice.priority,
             checkpoint,
@@ -217,7 +235,7 @@ impl Outbox {
             ..Notice::default()
         };
         let mut message = self.address(&notice, name, 0)?;
-        let sent = self.send(self.channel(name)?, &message, None).await;
+        let sent = self.send(self.channel(name)?, &message, None, None).await;
         courier::note(&mut message, sent.as_ref().err(), Timestamp::now());
         message.state = if sent.is_ok() { Delivery::Delivered } else { Delivery::Failed };
         Ok(message)
@@ -252,6 +270,10 @@ impl Outbox {
     fn turns(&self) -> Result<Vec<(u64, Turn)>, AlertError> {
         Ok(self.store.scan(PENDING, "")?.into_iter().map(|(key, turn)| (number_in(&key), turn)).collect())
     }
+}
+
+fn ticket_key(message: &Message) -> Option<String> {
+    message.case.map(|case| format!("{}/{}", key(case.0), message.channel))
 }
 
 fn enqueue(batch: Batch, message: &Message) -> Batch {

@@ -11,9 +11,9 @@ const CHAT_BYTES: usize = 12_000;
 const SECTION_BYTES: usize = 2900;
 
 pub(super) fn webhook(message: &Message, link: Option<&Url>, report: Option<Value>) -> Value {
-    let Message { id, event, title, lines, case, devices, priority, checkpoint, created_at, .. } = message;
+    let Message { id, event, title, lines, case, devices, change, priority, checkpoint, created_at, .. } = message;
     json!({"id": id, "event": event, "created_at": created_at, "priority": priority, "case": case, "devices": devices,
-        "title": title, "lines": lines, "url": link, "checkpoint": checkpoint, "report": report})
+        "change": change, "title": title, "lines": lines, "url": link, "checkpoint": checkpoint, "report": report})
 }
 
 pub(super) fn slack(message: &Message, link: Option<&Url>) -> Value {
@@ -32,7 +32,7 @@ pub(super) fn slack(message: &Message, link: Option<&Url>) -> Value {
         _ => json!({"type": "section", "text": plain(&title)}),
     }];
     blocks.extend(sections.iter().map(|section| json!({"type": "section", "text": plain(section)})));
-    let link = link.map(|link| format!("<{}|Open the case>", link.as_str().replace('&', "&amp;")));
+    let link = link.map(|link| format!("<{}|{}>", link.as_str().replace('&', "&amp;"), link_text(message)));
     blocks.extend(
         link.map(|link| json!({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": true}})),
     );
@@ -48,7 +48,7 @@ pub(super) fn teams(message: &Message, link: Option<&Url>) -> Value {
     let mut body = vec![block(title)];
     body.extend(chat_lines(message, escaped).iter().map(|line| block(json!({"type": "TextRun", "text": line}))));
     body.push(block(json!({"type": "TextRun", "text": footer(message), "size": "Small", "isSubtle": true})));
-    let open = link.map(|link| json!({"type": "Action.OpenUrl", "title": "Open the case", "url": link}));
+    let open = link.map(|link| json!({"type": "Action.OpenUrl", "title": link_text(message), "url": link}));
     let card = json!({"$schema": "http://adaptivecards.io/schemas/adaptive-card.json", "type": "AdaptiveCard",
         "version": "1.2", "body": body, "actions": Vec::from_iter(open), "msteams": {"width": "Full"}});
     let attachment =
@@ -65,6 +65,10 @@ pub(super) fn letter(message: &Message, link: Option<&Url>) -> String {
     let lines: String = message.lines.iter().map(|line| inert(line) + "\n").collect();
     let link = link.map(|link| format!("{link}\n")).unwrap_or_default();
     format!("{}\n\n{lines}{link}\n{}", inert(&message.title), footer(message))
+}
+
+fn link_text(message: &Message) -> &'static str {
+    if message.change.is_some() { "Open the change" } else { "Open the case" }
 }
 
 fn footer(message: &Message) -> String {
@@ -85,6 +89,6 @@ fn chat_lines(message: &Message, escaped: impl Fn(&str) -> String) -> Vec<String
 }
 
 /// Chat clients and mail readers make a link of anything that looks like one, even in plain text.
-fn inert(text: &str) -> String {
+pub(super) fn inert(text: &str) -> String {
     text.replace("://", "[:]//").replace("www.", "www[.]")
 }

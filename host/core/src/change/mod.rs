@@ -98,6 +98,9 @@ pub struct ProposedChange {
     pub detail: String,
     /// What would be sent.
     pub lines: Vec<String>,
+    /// When it last moved on, if it has since the report was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_at: Option<jiff::Timestamp>,
 }
 
 /// All that a case can do about changes. It has no way to approve or apply one.
@@ -105,6 +108,9 @@ pub struct ProposedChange {
 pub trait Proposer: Send + Sync {
     /// Whether the device's platform has lines for the operation. Sends nothing.
     async fn offers(&self, device: &str, operation: &str) -> bool;
+
+    /// The change as it stands now, unless it is erased.
+    fn present(&self, id: ChangeId) -> Option<ProposedChange>;
 
     /// The error says what is wrong with the proposal.
     async fn propose(&self, proposal: Proposal, request: &Request) -> Result<ProposedChange, String>;

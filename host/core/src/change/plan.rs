@@ -161,6 +161,9 @@ pub struct Approval {
     #[schemars(with = "String")]
     pub policy: Digest,
     pub approver: String,
+    /// For someone who signed in through a directory: their DN, or their issuer and subject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory_id: Option<String>,
     /// How many approvers the policy demanded.
     pub needed: usize,
     pub approved_at: Timestamp,
@@ -175,15 +178,18 @@ impl Approval {
     /// The text that `signature` covers.
     pub fn statement(&self) -> String {
         let Self { change, device, plan, state, policy, approver, needed, approved_at, expires_at, .. } = self;
+        let known_as = self.directory_id.as_ref().map(|id| format!("directory {id:?}\n")).unwrap_or_default();
         format!(
             "change {change}\ndevice {device}\nplan {plan}\nstate {state}\npolicy {policy}\napprover {approver}\n\
-             needed {needed}\napproved {approved_at}\nexpires {expires_at}\n"
+             needed {needed}\napproved {approved_at}\nexpires {expires_at}\n{known_as}"
         )
     }
 
-    /// Whether two names, such as `token:ana` and `user:Ana`, may be one person.
+    /// Whether two names, such as `token:ana`, `user:Ana` and `oidc:ana@example.net`, may be one person.
     pub fn same_person(first: &str, second: &str) -> bool {
         let bare = |name: &str| name.split_once(':').map_or(name, |(_, bare)| bare).to_lowercase();
-        bare(first) == bare(second)
+        let (first, second) = (bare(first), bare(second));
+        let is_at_a_domain = |long: &str, short: &str| long.split_once('@').is_some_and(|(name, _)| name == short);
+        first == second || is_at_a_domain(&first, &second) || is_at_a_domain(&second, &first)
     }
 }

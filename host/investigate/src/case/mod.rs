@@ -52,11 +52,13 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Case {
-    pub fn new(shared: Arc<Shared>, state: State, progress: Option<Progress>) -> Result<Self, CaseError> {
+    pub fn new(shared: Arc<Shared>, mut state: State, progress: Option<Progress>) -> Result<Self, CaseError> {
+        let network = shared.network_within(&state.work.groups);
+        state.recount_devices(network.inventory());
         Ok(Self {
             id: state.id,
             harness: shared.harness_named(state.work.harness.as_deref())?,
-            network: shared.network_within(&state.work.groups),
+            network,
             is_confined: !state.work.groups.is_empty(),
             samples: Samples::new(shared.archive.collections(state.id)?),
             shared,

@@ -9,7 +9,7 @@ use linesman_core::report::{
     CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, FirstVerdict, Gap, Hypothesis, HypothesisStatus,
     ScopeEntry, Usage,
 };
-use linesman_core::{CaseId, Digest, EvidenceId, FaultKind, Report, Verdict, Window};
+use linesman_core::{CaseId, Device, Digest, EvidenceId, FaultKind, Inventory, Report, Verdict, Window};
 use linesman_playbooks::Followed;
 use linesman_playbooks::plain::Plain;
 use schemars::JsonSchema;
@@ -114,6 +114,9 @@ pub(crate) struct Round {
     /// Playbooks take no earlier sample for this question's.
     pub after: Option<EvidenceId>,
     pub understanding: Understanding,
+    /// When the alerts that put the question began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raised_at: Option<Timestamp>,
     pub probes: Tally,
     /// The question, if it asks for a fact that a procedure gives.
     pub plain: Option<Plain>,
@@ -232,6 +235,13 @@ impl State {
     /// In the form of W3C Trace Context.
     pub fn trace_id(&self) -> String {
         Digest::of(format!("{} {}", self.id, self.opened_at)).to_string()[..32].to_owned()
+    }
+
+    /// The log has every check, but a process that died may have counted a device and not asked it, or the reverse.
+    pub fn recount_devices(&mut self, inventory: &Inventory) {
+        let asked = self.checks.iter().filter_map(|check| inventory.row_or_node(&check.device).ok());
+        let nodes = BTreeSet::from_iter(asked.map(Device::node));
+        self.work.usage.devices = self.work.round.usage_before.devices.max(nodes.len() as u64);
     }
 
     pub fn check(&self, evidence: EvidenceId) -> Option<&CheckSummary> {

@@ -13,6 +13,10 @@ pub fn markdown(report: &Report, detail: Detail) -> String {
         page += &format!("\n**{}: {}**\n", headline.label, escaped(&headline.title));
         headline.lines.iter().for_each(|line| page += &format!("\n{}\n", escaped(line)));
     }
+    page.extend((!outline.ticket.is_empty()).then_some('\n'));
+    for entry in &outline.ticket {
+        page += &format!("- **{}:** {}\n", entry.label, escaped(&entry.lines.join(" ")));
+    }
     if !outline.table.is_empty() {
         // Indented, so that no cell can end the block.
         page += &format!("\n    {}\n", outline.table.join("\n    "));

@@ -4,6 +4,7 @@ mod html;
 mod markdown;
 mod outline;
 mod text;
+mod ticket;
 
 use linesman_core::report::{CaseStatus, CheckSummary, Finding, Gap};
 use linesman_core::text::{counted, shorten};
@@ -14,6 +15,7 @@ pub use self::markdown::markdown;
 pub use self::outline::Detail;
 pub(crate) use self::outline::location;
 pub use self::text::text;
+pub use self::ticket::{Entry, ticket};
 use crate::case::state::{Conclusion, State};
 use crate::case::timeline;
 
@@ -63,6 +65,7 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         checks: state.checks.clone(),
         usage: work.usage,
         window: work.window,
+        raised_at: work.round.raised_at,
         changes: work.round.changes.clone(),
         first: work.round.first_verdict.clone(),
         pointed: work.round.pointed.clone(),

@@ -3,11 +3,14 @@
 use linesman_core::change::ProposedChange;
 use linesman_core::location::Direction;
 use linesman_core::report::{
-    AnswerTable, CaseStatus, Cause, Exchange, Finding, FirstVerdict, Gap, Hypothesis, HypothesisStatus, Moment,
+    AnswerTable, CaseStatus, Cause, Exchange, Finding, FindingKind, FirstVerdict, Gap, Hypothesis, HypothesisStatus,
+    Moment,
 };
 use linesman_core::text::{aligned, counted, shorten};
 use linesman_core::{Report, StateKind, Verdict};
 use serde::Serialize;
+
+use super::ticket::{Entry, are_ends_of_one, in_utc, ticket};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -24,6 +27,7 @@ pub(super) struct Outline {
     pub understood: Option<String>,
     pub verdict: Verdict,
     pub headlines: Vec<Headline>,
+    pub ticket: Vec<Entry>,
     /// The lines of a table, in columns.
     pub table: Vec<String>,
     pub notes: Vec<String>,
@@ -78,7 +82,7 @@ impl Outline {
             }
             sections.extend((!items.is_empty()).then_some(Section { title, remark, items }));
         };
-        let (key, other) = split_findings(report);
+        let ((key, other), ticket) = (split_findings(report), ticket(report));
         let findings = |list: &[&Finding]| list.iter().map(|finding| finding_item(finding, detail)).collect();
         let unverified: Vec<&Finding> = report.findings.iter().filter(|finding| !finding.is_verified()).collect();
         let hypotheses = |statuses: &[HypothesisStatus]| {
@@ -101,7 +105,6 @@ impl Outline {
             findings(&pointed),
         );
         add("The playbooks first said", None, 4, report.overturned().map(first_items).unwrap_or_default());
-        add("Also affected", Some("by the tables; not probed"), 3, lines(&report.affects));
         add("Timeline", None, 12, timeline(report, &key, detail));
         add("Claimed, but not verified", None, 4, findings(&unverified));
         add(
@@ -115,8 +118,14 @@ impl Outline {
         add("Could not check", None, 6, report.gaps.iter().map(gap_item).collect());
         add("Examined", None, if report.verdict == Verdict::Healthy { 8 } else { 0 }, lines(&report.examined));
         add("The planner's account", Some("not verified"), 1, lines(report.explanation.as_slice()));
-        add("Proposed changes", Some("this case sent no write"), 3, report.changes.iter().map(change_item).collect());
-        add("Next step", None, 1, lines(report.next_step.as_slice()));
+        add(
+            "Proposed changes",
+            Some("a case itself sends no write"),
+            3,
+            report.changes.iter().map(change_item).collect(),
+        );
+        add("Next step", None, 1, if ticket.is_empty() { lines(report.next_step.as_slice()) } else { Vec::new() });
+        add("All that is affected", Some("by the tables; not probed"), 0, lines(&report.affects));
         add("To ask again", None, 1, report.table.iter().map(|table| plain(table.command.clone())).collect());
         add("Supported", None, 0, hypotheses(&[HypothesisStatus::Supported]));
         add("Other findings", None, 0, findings(&other));
@@ -136,6 +145,7 @@ impl Outline {
             understood: report.understood_as.as_ref().map(|words| format!("Understood as: {words}")),
             verdict: report.verdict,
             headlines: headlines(report),
+            ticket,
             table: report.table.as_ref().filter(|it| !it.rows.is_empty()).map(table_lines).unwrap_or_default(),
             notes: report.notes.clone(),
             sections,
@@ -172,20 +182,13 @@ fn headlines(report: &Report) -> Vec<Headline> {
     match (report.verdict, report.status) {
         (Verdict::Fault, _) => {
             // The two ends of one fault are one line.
-            let alike = |a: &Cause, b: &Cause| (a.kind, a.confidence, &a.summary) == (b.kind, b.confidence, &b.summary);
             let headline = |ends: &[Cause]| {
-                let Cause { kind, confidence, summary, caps, .. } = &ends[0];
+                let Cause { kind, confidence, .. } = &ends[0];
                 let devices: Vec<&str> = ends.iter().map(|cause| cause.device.as_str()).collect();
-                let located: Vec<String> = ends.iter().filter_map(location).collect();
-                let location = (!located.is_empty()).then(|| format!("Where: {}.", located.join(" or ")));
-                let caps = (!caps.is_empty()).then(|| format!("Not high confidence: {}.", caps.join("; ")));
-                Headline {
-                    label: label.clone(),
-                    title: format!("{}: {kind}, {} confidence", devices.join(" or "), confidence.as_str()),
-                    lines: [summary.clone()].into_iter().chain(location).chain(caps).collect(),
-                }
+                let title = format!("{}: {kind}, {} confidence", devices.join(" or "), confidence.as_str());
+                Headline { label: label.clone(), title, lines: Vec::new() }
             };
-            report.causes.chunk_by(alike).map(headline).collect()
+            report.causes.chunk_by(are_ends_of_one).map(headline).collect()
         }
         (Verdict::Healthy, _) => only("no fault in what was examined", Vec::new()),
         (Verdict::Answered, _) if report.table.is_some() => {
@@ -256,7 +259,10 @@ fn finding_item(finding: &Finding, detail: Detail) -> Item {
         text,
         source: Some(source),
         quotes: finding.excerpt.iter().map(|line| shorten(line, width).into_owned()).collect(),
-        finding: finding.computed.clone().or_else(|| finding.doubt.clone()),
+        finding: match (finding.kind, &finding.computed) {
+            (FindingKind::Absent, Some(computed)) => Some(format!("An absence: {computed}")),
+            (_, computed) => computed.clone().or_else(|| finding.doubt.clone()),
+        },
     }
 }
 
@@ -289,8 +295,8 @@ fn gap_item(gap: &Gap) -> Item {
 }
 
 fn change_item(change: &ProposedChange) -> Item {
-    let ProposedChange { id, device, operation, detail, lines, .. } = change;
-    let source = Some(format!("{detail} Review it with: linesman change show {id}"));
+    let ProposedChange { id, device, operation, status, lines, .. } = change;
+    let source = Some(format!("Its status is {status}. In full: linesman change show {id}"));
     Item { text: format!("{id} on {device}: {operation}"), source, quotes: lines.clone(), ..Item::default() }
 }
 
@@ -316,14 +322,9 @@ fn timeline(report: &Report, key: &[&Finding], detail: Detail) -> Vec<Item> {
 
 fn moment_item(report: &Report, moment: &Moment) -> Option<Item> {
     let finding = report.findings.iter().find(|finding| finding.id == moment.finding)?;
-    let at = moment.at.map_or("undated".to_owned(), |at| at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string());
-    let tense = match moment.state {
-        StateKind::Current => "is".to_owned(),
-        // A number means nothing without the name of what was measured.
-        StateKind::Aggregated => format!("had {}", finding.source()?.command.split(' ').nth(1)?),
-        _ => "was".to_owned(),
-    };
-    let text = format!("{at}  {}: {} {tense} {} ({})", moment.device, finding.subject, finding.value, finding.evidence);
+    let at = moment.at.map_or("undated".to_owned(), in_utc);
+    let place = if finding.statement.contains(&moment.device) { String::new() } else { format!("{}: ", moment.device) };
+    let text = format!("{at}  {place}{} ({})", finding.statement, finding.evidence);
     Some(Item { text, source: moment.doubt.clone(), ..Item::default() })
 }
 

@@ -5,6 +5,7 @@ use linesman_core::text::one_line;
 use linesman_core::{Report, Verdict};
 
 use super::outline::{Detail, Item, Mark, Outline};
+use super::ticket::Entry;
 
 const WIDTH: usize = 100;
 const BOLD: Style = Style::new().bold();
@@ -26,6 +27,10 @@ pub fn text(report: &Report, detail: Detail) -> String {
     for headline in &outline.headlines {
         page.0 += &format!("\n{verdict}{}{verdict:#}  {BOLD}{}{BOLD:#}\n", headline.label, one_line(&headline.title));
         headline.lines.iter().for_each(|line| page.wrapped("  ", line, PLAIN));
+    }
+    for Entry { label, lines } in &outline.ticket {
+        page.wrapped(&format!("  {:<13}", format!("{label}:")), &lines[0], PLAIN);
+        lines[1..].iter().for_each(|line| page.wrapped(&" ".repeat(15), line, PLAIN));
     }
     for (position, line) in outline.table.iter().enumerate() {
         page.0 += &if position == 0 { format!("\n  {BOLD}{line}{BOLD:#}\n") } else { format!("  {line}\n") };

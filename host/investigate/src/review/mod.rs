@@ -87,6 +87,7 @@ impl Cases {
             groups: state.work.groups.clone(),
             plain: state.work.round.plain.clone(),
             symptom: understanding.symptom.clone().filter(|_| understanding.is_given),
+            raised_at: state.work.round.raised_at,
             flow: Default::default(),
         };
         let copy = scratch.open(new, requester).await?;

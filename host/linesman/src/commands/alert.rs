@@ -103,6 +103,7 @@ impl Alert {
                 }
                 let row = |it: &alerts::Alert| {
                     let became = it.case.map_or(it.state.as_str().to_owned(), String::from);
+                    let became = if it.unexamined { became + ", not looked at yet" } else { became };
                     let (device, name) = (it.device.clone().unwrap_or_default(), shorten(&it.name, 50).into_owned());
                     [
                         it.id.to_string(),

@@ -229,9 +229,13 @@ fn list(cases: Vec<CaseSummary>, json: bool) -> Result<()> {
             case.id.to_string(),
             case.opened_at.strftime("%Y-%m-%d %H:%M").to_string(),
             case.status.as_str().to_owned(),
-            match (case.verdict, &case.latest_question) {
-                (Some(verdict), Some(_)) => format!("then: {}", verdict.as_str()),
-                (verdict, _) => verdict.map_or("", |verdict| verdict.as_str()).to_owned(),
+            {
+                let (first, latest) = (case.earlier.first(), case.verdict.map_or("", |verdict| verdict.as_str()));
+                match case.latest_question.as_ref().map(|_| first.map(|it| it.verdict.as_str())) {
+                    Some(Some(first)) => format!("{first}, then: {latest}"),
+                    Some(None) => format!("then: {latest}"),
+                    None => latest.to_owned(),
+                }
             },
             match &case.latest_question {
                 Some(latest) => format!("{} (then: {})", shorten(&case.question, 60), shorten(latest, 40)),

@@ -6,12 +6,14 @@ use std::process::Stdio;
 
 use anyhow::Context as _;
 use clap::Args;
-use linesman_core::Report;
-use linesman_investigate::{NewCase, Pace};
+use linesman_core::{Device, Report};
+use linesman_investigate::{NewCase, Pace, maps};
 use linesman_lab::Recording;
 use linesman_lab::recording::{DEMO, UNSAFE_FIX};
 use linesman_server::identity::NewToken;
-use linesman_server::{Attachment, Caller, Role, Serving};
+use linesman_server::{Attachment, Caller, Owner, Role, Serving};
+use linesman_site::config::ASSERTIONS_FILE;
+use linesman_state::Checking;
 use linesman_store::{PublicKey, Store};
 
 use super::investigate::{ReportOutput, show_progress};
@@ -50,7 +52,7 @@ impl Demo {
         );
         note!("\n{}\n", paint(STRONG, question));
 
-        let served = recording.serve().await?;
+        let served = if self.web { recording.serve_in_a_loop().await? } else { recording.serve().await? };
         let investigate = async |attachment: &Attachment| {
             let owner = attachment.owner().context("another process took the demo's site")?;
             let new = NewCase { question: question.clone(), pace: Pace::Instant, ..NewCase::default() };
@@ -90,7 +92,8 @@ impl Demo {
 
 /// The token is in the address's fragment, which a browser sends nowhere.
 async fn invite(serving: &Serving, report: &Report) -> anyhow::Result<()> {
-    let new = NewToken { name: "demo".into(), role: Role::Operator, groups: Vec::new(), expires: Some("1d".into()) };
+    furnish(&serving.owner()).await?;
+    let new = NewToken { name: "demo".into(), role: Role::Admin, groups: Vec::new(), expires: Some("1d".into()) };
     let token = serving.owner().identities.create_token(new, &Caller::this_user()).await?.token;
     let address = format!("{}/#/cases/{}?token={token}", serving.url(), report.id);
     say!("{address}")?;
@@ -100,6 +103,23 @@ async fn invite(serving: &Serving, report: &Report) -> anyhow::Result<()> {
         let _ =
             tokio::process::Command::new("xdg-open").arg(address).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     }
+    Ok(())
+}
+
+/// Gives the console a map, a baseline and assertions to show, as far as the recording has the replies.
+async fn furnish(owner: &Owner) -> anyhow::Result<()> {
+    let (inventory, request) = (&owner.site.inventory, Caller::this_user().request("for the demo"));
+    maps::discover(&owner.store, owner.access.network(), &[], request.clone(), |_| {}).await?;
+    owner.sources.take_baseline("incident", &Vec::from_iter(inventory.devices()), &request).await?;
+    let hosts = Vec::from_iter(inventory.devices().iter().filter(|row| row.role.as_deref() == Some("host")));
+    let reaches = |pair: &[&Device]| {
+        let (from, to) = (&pair[0].name, &pair[1].name);
+        format!("[[assert]]\nname = '{from}-to-{to}'\nreaches = {{ from = '{from}', to = '{to}' }}\n")
+    };
+    let assertions =
+        String::from_iter(hosts.windows(2).map(reaches)) + "[[assert]]\nname = 'sessions'\naudit = 'sessions'\n";
+    std::fs::write(owner.site.dir.join(ASSERTIONS_FILE), assertions)?;
+    owner.state.check(&Checking::default(), inventory.clone(), &request).await?;
     Ok(())
 }
 

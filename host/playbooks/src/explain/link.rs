@@ -185,7 +185,12 @@ pub fn carrier_count(interface: &Fact) -> Option<Observation> {
 pub fn state_of(interface: &Fact) -> Option<Observation> {
     let name = format!("{} {}", interface.node, interface.word("name"));
     match (interface.text("admin"), interface.text("oper")?) {
-        (Some("down"), _) => interface.shows(&["admin", "oper"], format!("{name} is administratively down.")),
+        (Some("down"), _) => {
+            // Where the state is a list of flags, no word of the quote says it.
+            let is_by_absence = interface.quoted("admin").is_some_and(|it| it.contains("flags") || it.contains(": <"));
+            let how = if is_by_absence { ": its flags lack UP" } else { "" };
+            interface.shows(&["admin", "oper"], format!("{name} is administratively down{how}."))
+        }
         (_, "down") => interface.shows(&["oper"], format!("{name} is enabled but has no carrier.")),
         _ => interface.shows(&["oper"], format!("{name} is up.")),
     }

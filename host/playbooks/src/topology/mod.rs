@@ -146,8 +146,15 @@ impl Topology {
     /// Only the devices that `keep` picks by name, and the cables among them.
     pub fn only(mut self, keep: impl Fn(&str) -> bool) -> Self {
         self.devices.retain(|device| keep(&device.name));
-        for peering in self.devices.iter_mut().flat_map(|device| &mut device.peerings) {
-            peering.device.take_if(|far| !keep(far));
+        for device in &mut self.devices {
+            let ends = self.links.iter().flat_map(|cable| [(&cable.a, &cable.b), (&cable.b, &cable.a)]);
+            let leaving = Vec::from_iter(ends.filter(|(near, far)| near.device == device.name && !keep(&far.device)));
+            device.neighbors.retain(|it| !leaving.iter().any(|(near, _)| near.is_at(&it.interface)));
+            for peering in &mut device.peerings {
+                if peering.device.take_if(|far| !keep(far)).is_some() {
+                    peering.remote_name = None;
+                }
+            }
         }
         self.links.retain(|cable| keep(&cable.a.device) && keep(&cable.b.device));
         self.unknown_neighbors.retain(|cable| keep(&cable.a.device));

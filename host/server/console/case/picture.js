@@ -50,5 +50,12 @@ export function pictureView({ nodes, links, left_out }) {
   ];
   // A wide drawing scrolls before it gets too small to read, and a narrow one is never enlarged.
   drawing.style.minWidth = `${Math.min(width, 730)}px`;
-  return section("Topology", h("div", { class: "picture" }, drawing), remark(key));
+  const frame = h("div", { class: "picture" }, drawing);
+  const showFault = () => {
+    const fault = drawing.querySelector(".node.fault")?.getBoundingClientRect();
+    const { left, width } = frame.getBoundingClientRect();
+    if (fault) frame.scrollLeft += fault.left + fault.width / 2 - left - width / 2;
+  };
+  new ResizeObserver(showFault).observe(frame);
+  return section("Topology", frame, remark(key));
 }

@@ -11,7 +11,7 @@ import { button, caseLink, deviceLink, facts, fold, modal, mono, notice, outcome
 
 /** @type {Record<string, string>} */
 export const STATES = {
-  current: "what is",
+  current: "as read at the time",
   historical: "what was",
   intended: "what should be",
   aggregated: "measured over time",

@@ -2,7 +2,8 @@
 import { h } from "../lib/dom.js";
 import { spaced } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { badge, button, code, mono, notice, remark, section, table, when } from "../lib/ui.js";
+import { prose } from "../lib/prose.js";
+import { badge, button, code, dataTable, facts, mono, notice, remark, section, table, when } from "../lib/ui.js";
 import { openRecord, recordButton, STATES } from "./record.js";
 
 /** @import { Child } from "../lib/dom.js" */
@@ -42,8 +43,9 @@ export function operationText({ name, arguments: given = {} }) {
 /**
  * @param {CaseReport} report
  * @param {boolean} isLocal Whether its records can be opened here.
+ * @param {TicketEntry[]} [ticket]
  */
-export function reportParts(report, isLocal) {
+export function reportParts(report, isLocal, ticket = []) {
   /** @param {string[]} ids */
   const findings = (ids) => report.findings.filter((finding) => ids.includes(finding.id));
   /** @param {Finding[]} list */
@@ -65,14 +67,16 @@ export function reportParts(report, isLocal) {
    */
   const causeCard = (cause, at) => [
     h("h2", null, `${spaced(cause.kind)} on ${cause.device} `, badge(`${cause.confidence} confidence`)),
-    remark(location(cause)),
+    !ticket.length && remark(location(cause)),
     // The two ends of a link share one account.
-    account(cause) !== account(report.causes[at + 1]) && [
-      h("p", null, cause.summary),
-      cause.caps?.map((cap) => remark(`Confidence was lowered: ${cap}`)),
-      claims(findings(cause.findings)),
-    ],
+    !ticket.length &&
+      account(cause) !== account(report.causes[at + 1]) && [
+        h("p", null, cause.summary),
+        cause.caps?.map((cap) => remark(`Confidence was lowered: ${cap}`)),
+      ],
   ];
+  const entries = facts(ticket.map(({ label, lines }) => [label, lines.map((line) => h("div", null, prose(line)))]));
+  const grounds = claims(findings(report.causes.flatMap((cause) => cause.findings)));
   const headline = { healthy: "No fault in what was examined", unresolved: "No cause was established" }[report.verdict];
   const gist = (/** @type {{verdict: string, causes: Cause[]}} */ { verdict, causes }) =>
     causes.map((it) => `${spaced(it.kind)} on ${it.device}, ${it.confidence} confidence`).join("; ") || verdict;
@@ -81,9 +85,11 @@ export function reportParts(report, isLocal) {
     "section",
     { class: `conclusion ${TONES[report.verdict]}` },
     report.causes.map(causeCard),
+    ticket.length > 0 && entries,
+    grounds && [h("h3", null, "The evidence"), grounds],
     !report.causes.length && h("h2", null, report.answer ?? headline),
     report.table && [
-      table(
+      dataTable(
         report.table.headings.map((label, at) => ({ label, cell: (/** @type {string[]} */ row) => row[at] })),
         report.table.rows,
         "No rows.",
@@ -97,14 +103,15 @@ export function reportParts(report, isLocal) {
       remark("The line is checked. That it matters is the model's guess."),
     ],
     overturned && h("p", null, h("strong", null, "The playbooks first said: "), overturned),
-    report.affects?.map((it) => h("p", null, h("strong", null, "Also affected: "), it)),
+    !ticket.length && report.affects?.map((it) => h("p", null, h("strong", null, "Also affected: "), it)),
     report.explanation && h("p", null, report.explanation, remark("The planner's account, which nothing verifies.")),
     symptom.length > 0 && [
       h("h3", null, report.causes.length ? "The symptom" : "What shows it"),
       claims(symptom.slice(0, 12)),
     ],
-    report.understood_as && h("p", null, h("strong", null, "Understood as: "), report.understood_as),
-    report.next_step && h("p", { class: "next" }, h("strong", null, "Next: "), report.next_step),
+    !ticket.length &&
+      report.next_step &&
+      h("p", { class: "next" }, h("strong", null, "Next: "), prose(report.next_step)),
   );
   const others = report.findings.filter((it) => !cited.includes(it.id) || symptom.indexOf(it) >= 12);
   return {
@@ -147,6 +154,12 @@ export function reportParts(report, isLocal) {
   };
 }
 
+/** @param {CaseReport} report */
+export function understanding({ understood_as }) {
+  const words = understood_as ?? "no symptom and no table that the playbooks know";
+  return h("p", null, h("strong", null, "Understood as: "), words);
+}
+
 /** @param {Cause} cause */
 function location(cause) {
   const way = { forward: "on the way there", reverse: "on the way back" }[cause.direction ?? ""];
@@ -162,15 +175,24 @@ function claim(finding, isLocal) {
   const [isVerified, source] = [finding.status === "verified", finding.sources.at(-1)];
   const whence = source && ` · ${source.device} · ${source.source ?? source.command}`;
   const tense = source && source.state !== "current" && ` · ${STATES[source.state]}`;
+  const quote = finding.excerpt?.join("  ") || finding.quote;
   const parts = [
     icon(isVerified ? "check" : "doubt"),
     h(
       "span",
       null,
       finding.statement,
-      finding.quote && mono(finding.quote),
-      remark(isVerified ? finding.computed : `Not verified: ${finding.doubt}`),
-      remark(finding.evidence, whence, tense),
+      quote && mono(quote),
+      remark(
+        finding.kind === "absent" && isVerified && "An absence: ",
+        isVerified ? finding.computed : `Not verified: ${finding.doubt}`,
+      ),
+      remark(
+        finding.evidence,
+        whence,
+        source && [" · read at ", when(source.observed_at ?? source.collected_at)],
+        tense,
+      ),
     ),
   ];
   const element =
@@ -187,7 +209,7 @@ function gap(it, isLocal) {
   return h(
     "li",
     null,
-    it.summary,
+    prose(it.summary),
     " ",
     it.evidence && (isLocal ? recordButton(it.evidence) : it.evidence),
     remark(it.remedy),
@@ -200,9 +222,7 @@ function gap(it, isLocal) {
  */
 function proposal(change, isLocal) {
   const id = isLocal ? h("a", { class: "id", href: `#/changes/${change.id}` }, change.id) : change.id;
-  const status = change.present
-    ? badge(`now ${spaced(change.present)}`, "info")
-    : badge("its present status is not known");
+  const status = badge(`${isLocal ? "now" : "then"} ${spaced(change.status)}`, "info");
   return [
     h("p", null, id, ` on ${change.device}: `, mono(operationText(change.operation)), " ", status),
     change.lines.length > 0 && code(change.lines.join("\n")),

@@ -58,6 +58,9 @@ export const get = async (path, query) => send("GET", withQuery(path, query));
  */
 export const post = async (path, body = {}, options = {}) => send("POST", path, body, options);
 
+/** For `Options.key`. */
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
 /**
  * Saves what a route gives as a file. A link to the route would show a refusal as raw JSON.
  * @param {string} path
@@ -122,9 +125,10 @@ async function request(method, path, body, { key, seconds } = {}) {
   };
   const signal = seconds ? AbortSignal.timeout(seconds * 1000) : null;
   const response = await fetch(BASE + path, { method, headers, signal, body: JSON.stringify(body) }).catch(() => null);
-  connection.dispatchEvent(new Event(response ? "reached" : "lost"));
-  if (!response && method === "GET") throw new ApiError(0, "Linesman does not answer");
-  if (!response) throw new UnknownOutcome();
+  // A proxy answers for a service that is gone, but not with a problem document.
+  const isOurs = response && (response.status < 500 || response.headers.get("content-type")?.includes("problem+json"));
+  connection.dispatchEvent(new Event(isOurs ? "reached" : "lost"));
+  if (!isOurs) throw method === "GET" ? new ApiError(0, "Linesman does not answer") : new UnknownOutcome();
   if (response.ok) return response;
   if (response.status === 401 && path !== "/session") connection.dispatchEvent(new Event("signed-out"));
   const problem = await response.json().catch(() => null);

@@ -21,7 +21,8 @@ export function h(tag, attributes, ...children) {
 
 /**
  * An SVG element.
- * @param {keyof SVGElementTagNameMap} tag
+ * @template {keyof SVGElementTagNameMap} Tag
+ * @param {Tag} tag
  * @param {Attributes | null} [attributes]
  * @param {Child[]} children
  */
@@ -51,10 +52,12 @@ export function fill(parent, ...children) {
  */
 export function refill(parent, ...children) {
   const fields = () => [...parent.querySelectorAll("input"), ...parent.querySelectorAll("textarea")];
-  const typed = new Map(fields().flatMap((it) => (it.value === it.defaultValue ? [] : [[it.name, it.value]])));
+  const edited = fields().filter((it) => it.value !== it.defaultValue);
+  const typed = new Map([...edited, ...parent.querySelectorAll("select")].map((it) => [it.name, it.value]));
   const opened = new Set(foldsIn(parent).flatMap(([name, fold]) => (fold.open ? [name] : [])));
   fill(parent, ...children);
-  for (const field of fields()) field.value = typed.get(field.name) ?? field.value;
+  for (const field of [...fields(), ...parent.querySelectorAll("select")])
+    field.value = typed.get(field.name) ?? field.value;
   for (const [name, fold] of foldsIn(parent)) fold.open ||= opened.has(name);
 }
 

@@ -26,12 +26,15 @@ export function placesOf(text, excerpt) {
 }
 
 /**
- * Every place of a search term, in any letter case.
+ * Every place of a search term, in any letter case, but not within a longer number.
  * @param {string} text
  * @param {string} term
  */
 export function matchesOf(text, term) {
-  return term ? spansOf(text, new RegExp(literal(term), "giu")) : [];
+  const digit = term.split(":").length > 2 ? "[\\da-f]" : "\\d";
+  const has = (/** @type {string} */ pattern) => new RegExp(pattern, "i").test(term);
+  const pattern = (has(`^${digit}`) ? `(?<!${digit})` : "") + literal(term) + (has(`${digit}$`) ? `(?!${digit})` : "");
+  return term ? spansOf(text, new RegExp(pattern, "giu")) : [];
 }
 
 /**

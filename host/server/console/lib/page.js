@@ -52,6 +52,12 @@ export function remember(name, value) {
   history.replaceState({ ...history.state, [name]: value }, "");
 }
 
+/**
+ * Puts a page's new query in the address, without drawing the page again.
+ * @param {string} path
+ */
+export const relocate = (path) => history.replaceState(history.state, "", `#${path}`);
+
 /** @param {string} name */
 export const remembered = (name) => history.state?.[name];
 

@@ -3,6 +3,7 @@
 import { UnknownOutcome } from "./api.js";
 import { fill, h } from "./dom.js";
 import { dateAndTime, explain, spaced, timeOfDay, zone } from "./format.js";
+import { prose } from "./prose.js";
 
 /** @import { Child } from "./dom.js" */
 /** @typedef {"good" | "bad" | "warn" | "info" | "plain"} Tone */
@@ -34,7 +35,7 @@ export function section(title, ...children) {
  * A remark beside a title, or below what it speaks of.
  * @param {Child[]} children
  */
-export const remark = (...children) => h("small", { class: "remark" }, children);
+export const remark = (...children) => h("small", { class: "remark" }, prose(children));
 
 /** @param {Child[]} children */
 export const empty = (...children) => h("p", { class: "empty" }, children);
@@ -60,6 +61,19 @@ export function table(columns, rows, emptyText = "None.") {
     { class: "table" },
     h("table", null, h("thead", null, h("tr", null, labels)), h("tbody", null, body)),
   );
+}
+
+/**
+ * A table that keeps its columns on a phone, and scrolls sideways.
+ * @template Row
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {Child} [emptyText]
+ */
+export function dataTable(columns, rows, emptyText) {
+  const element = table(columns, rows, emptyText);
+  if (rows.length) Object.assign(element, { className: "data", tabIndex: 0 });
+  return element;
 }
 
 /**
@@ -101,8 +115,11 @@ export function outcomeBadge(outcome) {
  * @param {Child[]} children
  */
 export function notice(tone, ...children) {
-  return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, children);
+  return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, children.map(asOnePiece));
 }
+
+/** @param {Child} child */
+const asOnePiece = (child) => (typeof child === "string" ? h("span", null, prose(child)) : child);
 
 /**
  * A button that waits for its action, and says why if that fails.
@@ -121,6 +138,38 @@ export function button(label, action, { tone = "plain" } = {}) {
  * @param {HTMLElement} input
  */
 export const field = (label, input) => h("label", { class: "field" }, h("span", null, label), input);
+
+/**
+ * For a name, an address or a command, which a phone must not correct.
+ * @param {string} name
+ * @param {import("./dom.js").Attributes} [attributes]
+ */
+export const input = (name, attributes) =>
+  h("input", { name, autocapitalize: "none", spellcheck: "false", ...attributes });
+
+/**
+ * @param {string} name
+ * @param {(string | [value: string, label: string])[]} choices
+ * @param {string | null} [chosen]
+ */
+export function select(name, choices, chosen = null) {
+  const pairs = choices.map((it) => (typeof it === "string" ? [it, it] : it));
+  return h(
+    "select",
+    { name },
+    pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
+}
+
+/**
+ * A form on one line.
+ * @type {typeof form}
+ */
+export function formRow(...parts) {
+  const element = form(...parts);
+  element.classList.add("row");
+  return element;
+}
 
 /**
  * A form that keeps what was typed, and says why, if its action fails.

@@ -11,10 +11,11 @@ import {
   deviceLink,
   facts,
   field,
-  form,
+  formRow,
   heading,
   remark,
   section,
+  select,
   table,
   tabs,
   when,
@@ -36,18 +37,18 @@ const menu = (me, isDeliveries) =>
 /** @type {Page} */
 export async function alertsPage({ me, signal, query }) {
   const device = h("input", { name: "device", value: query.get("device"), autocapitalize: "none" });
-  const option = (/** @type {string} */ value) =>
-    h("option", { value, selected: value === query.get("status") }, value || "any");
-  const status = h("select", { name: "status" }, ["", "firing", "resolved"].map(option));
+  const status = select("status", [["", "any"], "firing", "resolved"], query.get("status"));
   const chosen = () => ({ device: device.value.trim(), status: status.value });
-  const filter = form(
+  const filter = formRow(
     "Filter",
     () => go(withQuery("/alerts", chosen())),
     field("Device", device),
     field("Status", status),
   );
-  filter.classList.add("row");
-  const list = await listing({ path: "/alerts", query: chosen(), signal, seconds: 3 }, alertsTable);
+  const list = await listing(
+    { path: "/alerts", query: { ...chosen(), case: query.get("case") }, signal, seconds: 3 },
+    alertsTable,
+  );
   return h("div", null, heading("Alerts"), menu(me, false), filter, list);
 }
 
@@ -61,7 +62,7 @@ export async function alertPage({ params: { id }, signal, title }) {
       ["Status", statusBadge(it)],
       ["Summary", it.summary],
       ["Device", it.device && deviceLink(it.device)],
-      ["Case", it.case ? caseLink(it.case) : badge(it.state)],
+      ["Case", caseOf(it)],
       ["Note", it.note],
       ["Priority", it.priority],
       ["Received", when(it.received_at)],
@@ -79,6 +80,12 @@ export async function alertPage({ params: { id }, signal, title }) {
 const statusBadge = (/** @type {Alert} */ it) => badge(it.status, it.status === "firing" ? "bad" : "plain");
 
 /** @param {Alert} it */
+function caseOf({ case: id, state, unexamined }) {
+  if (!id) return badge(state === "grouped" ? "waits for a case" : state);
+  return [caseLink(id), unexamined && [" ", badge("not looked at yet", "warn")]];
+}
+
+/** @param {Alert} it */
 function inBrief(it) {
   const labels = Object.entries(it.labels).filter(([, value]) => value !== it.name && value !== it.device);
   const told = shorten(labels.map(([name, value]) => `${name}=${value}`).join(" "), 160);
@@ -94,10 +101,10 @@ export function alertsTable(alerts) {
       { label: "Device", cell: (it) => it.device && deviceLink(it.device) },
       { label: "Alert", cell: inBrief, class: "wide" },
       { label: "Priority", cell: (it) => it.priority, class: "minor" },
-      { label: "Case", cell: (it) => (it.case ? caseLink(it.case) : badge(it.state)) },
+      { label: "Case", cell: caseOf },
     ],
     alerts,
-    "There is no such alert.",
+    "There is no alert to show.",
   );
 }
 

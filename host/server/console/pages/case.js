@@ -1,9 +1,9 @@
 // One case, kept current from its events.
 import { pictureView } from "../case/picture.js";
 import { plotsView } from "../case/plots.js";
-import { hasEnded, reportParts, stateBadge } from "../case/report.js";
+import { hasEnded, reportParts, stateBadge, understanding } from "../case/report.js";
 import { checksView, stepsView } from "../case/trace.js";
-import { all, download, get, post } from "../lib/api.js";
+import { all, download, get, post, withQuery } from "../lib/api.js";
 import { fill, h, redrawing, refill } from "../lib/dom.js";
 import { counted, duration, number, selectors, shorten } from "../lib/format.js";
 import { keepCurrent, may } from "../lib/page.js";
@@ -14,6 +14,7 @@ import {
   empty,
   field,
   heading,
+  modal,
   notice,
   remark,
   section,
@@ -28,9 +29,9 @@ const LATEST_CHECKS = 12;
 /** @type {import("../lib/page.js").Page} */
 export async function casePage({ params: { id, tab = "" }, me, signal, title }) {
   const [path, canAct] = [`/cases/${id}`, may(me, "operate")];
-  const [head, prompt, body, earlier, further] = [h("div"), h("div"), h("div"), h("div"), h("div")];
+  const [head, prompt, late, body, earlier, further] = Array.from({ length: 6 }, () => h("div"));
   /** @type {CaseSummary} */
-  const { question: first } = await get(path);
+  const { question: first, requester } = await get(path);
   /** @type {TraceEntry[]} */
   let entries = [];
   /** @type {(part: string) => import("./cases.js").Send} */
@@ -51,6 +52,13 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
     further,
     (isOver) => isOver && canAct && !tab && questionForm("Ask", "A further question", reply("ask")),
   );
+  /** @type {(count: number) => void} */
+  const showLate = redrawing(late, (count) => {
+    const link = h("a", { href: `#${withQuery("/alerts", { case: id })}` }, counted(count, "alert"));
+    return (
+      count > 0 && notice("warn", h("span", null, "Not looked at yet, and so not covered by this report: ", link, "."))
+    );
+  });
   /** @type {CaseReport[]} */
   const reports = [];
   /** @param {CaseReport} latest */
@@ -60,6 +68,10 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
     const report = (/** @type {number} */ at) => get(`${path}/report`, { question: at + 1 }).catch(() => null);
     reports.splice(0, reports.length, ...(await Promise.all(Array.from({ length: count }, (_, at) => report(at)))));
     fill(earlier, section("Earlier questions", reports.map(earlierView)));
+    // A cause that was found stays in sight.
+    const folds = earlier.querySelectorAll("details");
+    const withCause = reports.filter(Boolean).findLastIndex((it) => it.causes.length > 0);
+    if (withCause >= 0) folds[withCause].open = true;
   };
   /** @type {CaseReport | undefined} */
   let report;
@@ -69,10 +81,14 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
     const whole = entries.filter((entry, at) => entry.n === at + 1);
     entries = [...whole, ...(await all(`${path}/trace`, { cursor: whole.length }))];
     const changes = await Promise.all(report?.changes.map((it) => get(`/changes/${it.id}`).catch(() => null)) ?? []);
-    const now = JSON.stringify([entries.length, changes.map((it) => it?.status)]);
+    const now = JSON.stringify([entries.length, changes.map((it) => [it?.status, it?.detail])]);
+    if (requester === "alerts") {
+      /** @type {Alert[]} */
+      const alerts = (await get("/alerts", { case: id })).items;
+      showLate(alerts.filter((it) => it.unexamined).length);
+    }
     if (now === drawn) return;
     report = /** @type {CaseReport} */ (await get(`${path}/report`));
-    report.changes = await Promise.all(report.changes.map(withItsStatus));
     showHead(report);
     showPrompt(report.awaiting ?? "");
     refill(body, await view(tab, report, entries, path));
@@ -86,16 +102,25 @@ export async function casePage({ params: { id, tab = "" }, me, signal, title }) 
   const menu = tabs(
     Object.entries(views).map(([name, label]) => [label, name ? `${path}/${name}` : path, name === tab]),
   );
-  return h("div", { class: "case" }, head, prompt, menu, body, earlier, further);
+  return h("div", { class: "case" }, head, prompt, late, menu, body, earlier, further);
 }
 
-/**
- * A report is signed, so it holds a change as it stood when it was proposed.
- * @param {ProposedChange} change
- */
-async function withItsStatus(change) {
-  const now = await get(`/changes/${change.id}`).catch(() => null);
-  return { ...change, present: now?.status };
+/** @param {string} path */
+async function showTicket(path) {
+  const text = h(
+    "textarea",
+    { name: "ticket", class: "code", readonly: true, "aria-label": "The report, in Markdown" },
+    (await get(`${path}/ticket`)).markdown,
+  );
+  const title = h(
+    "header",
+    { class: "heading" },
+    h("h2", null, "The report, selected for copying"),
+    button("Close", () => dialog.close()),
+  );
+  const dialog = modal("drawer", "The report for a ticket", title, text);
+  text.focus({ preventScroll: true });
+  text.select();
 }
 
 /**
@@ -106,7 +131,7 @@ function earlierView(report, at) {
   if (!report) return remark(`The report on question ${at + 1} could not be read. The evidence log has it.`);
   const { conclusion, notes, gaps, hypotheses } = reportParts(report, true);
   const summary = h("summary", null, stateBadge(report), ` ${at + 1}. ${report.question}`);
-  return h("details", { class: "fold" }, summary, conclusion, notes, gaps, hypotheses);
+  return h("details", { class: "fold" }, summary, understanding(report), conclusion, notes, gaps, hypotheses);
 }
 
 /**
@@ -123,7 +148,10 @@ function caseHeading(title, report, path, canAct) {
     }
   };
   const actions = hasEnded(report.status)
-    ? button("Export evidence", () => download(`/evidence/bundle?case=${report.id}`, `${report.id}.bundle`))
+    ? [
+        button("Copy for a ticket", () => showTicket(path)),
+        button("Export evidence", () => download(`/evidence/bundle?case=${report.id}`, `${report.id}.bundle`)),
+      ]
     : canAct && [button("Widen scope", widen), button("Cancel case", () => post(`${path}/cancel`))];
   const { commands, devices, time_ms, model_calls, input_tokens, output_tokens, cost } = report.usage;
   const spent = [
@@ -139,6 +167,7 @@ function caseHeading(title, report, path, canAct) {
     heading(brief, actions),
     brief !== title && h("pre", { class: "code pasted", tabindex: 0 }, title),
     latest,
+    understanding(report),
     about,
   ];
 }
@@ -158,7 +187,7 @@ function progress(news) {
  * @param {string} path
  */
 async function view(tab, report, entries, path) {
-  const parts = reportParts(report, true);
+  const parts = reportParts(report, true, tab || !report.causes.length ? [] : (await get(`${path}/ticket`)).entries);
   if (tab === "checks") return checksView(entries);
   if (tab === "model") return stepsView(entries);
   if (tab === "findings")

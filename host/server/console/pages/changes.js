@@ -6,6 +6,7 @@ import { h, redrawing } from "../lib/dom.js";
 import { counted, spaced } from "../lib/format.js";
 import { listing } from "../lib/listing.js";
 import { go, keepCurrent, may } from "../lib/page.js";
+import { prose } from "../lib/prose.js";
 import {
   badge,
   button,
@@ -55,20 +56,22 @@ const statusBadge = (/** @type {Change} */ it) => badge(spaced(it.status), TONES
 
 /** @type {Page} */
 export async function changesPage({ signal }) {
-  const list = await listing({ path: "/changes", signal, seconds: 3 }, (/** @type {Change[]} */ changes) =>
-    table(
-      [
-        { label: "Change", cell: (it) => h("a", { class: "id", href: `#/changes/${it.id}` }, it.id) },
-        { label: "Status", cell: statusBadge },
-        { label: "Device", cell: (it) => deviceLink(it.device) },
-        { label: "Operation", cell: (it) => [mono(operationText(it.operation)), remark(it.reason)], class: "wide" },
-        { label: "Proposed", cell: (it) => [when(it.proposed_at), remark(it.proposer)], class: "minor" },
-      ],
-      changes,
-      "No change has been proposed.",
-    ),
+  return h("div", null, heading("Changes"), await listing({ path: "/changes", signal, seconds: 3 }, changesTable));
+}
+
+/** @param {Change[]} changes */
+export function changesTable(changes) {
+  return table(
+    [
+      { label: "Change", cell: (it) => h("a", { class: "id", href: `#/changes/${it.id}` }, it.id) },
+      { label: "Status", cell: statusBadge },
+      { label: "Device", cell: (it) => deviceLink(it.device) },
+      { label: "Operation", cell: (it) => [mono(operationText(it.operation)), remark(it.reason)], class: "wide" },
+      { label: "Proposed", cell: (it) => [when(it.proposed_at), remark(it.proposer)], class: "minor" },
+    ],
+    changes,
+    "No change has been proposed.",
   );
-  return h("div", null, heading("Changes"), list);
 }
 
 /** @type {Page} */
@@ -78,7 +81,7 @@ export async function changePage({ params: { id }, me, signal, title }) {
   /** @type {(now: [Change, SiteState]) => void} */
   const show = redrawing(element, ([change, site]) => [
     heading(`${operationText(change.operation)} on ${change.device}`, actions(change, me, site, update)),
-    h("p", { class: "about" }, statusBadge(change), ` ${change.id} · ${change.detail}`),
+    h("p", { class: "about" }, statusBadge(change), ` ${change.id} · `, prose(change.detail)),
     !site.changes_enabled && change.status === "approved" && notice("warn", "Changes are switched off in site.toml."),
     details(change),
   ]);
@@ -116,10 +119,12 @@ function actions(change, me, site, update) {
         await act(verb.toLowerCase(), { reason: reason.value });
     });
   const [{ status }, approves, operates] = [change, may(me, "approve"), may(me, "operate")];
-  const isOwn = change.proposer === me.name && !site.one_operator;
+  const isMe = (/** @type {string} */ name) => mayBeOnePerson(name, me.name);
+  const isOwn = !site.one_operator && [change.proposer, ...change.earlier_proposers].some(isMe);
+  const mayApprove = approves && !isOwn && !change.approvals.some((it) => isMe(it.approver));
   return [
     approves && ["proposed", "approved"].includes(status) && explained("Deny"),
-    approves && status === "proposed" && !isOwn && agreed("Approve", { digest: change.digest, acknowledge: broken }),
+    mayApprove && status === "proposed" && agreed("Approve", { digest: change.digest, acknowledge: broken }),
     operates && status === "approved" && site.changes_enabled && agreed("Apply"),
     operates &&
       ["stale", "unplanned"].includes(status) &&
@@ -127,6 +132,15 @@ function actions(change, me, site, update) {
     status === "unknown" &&
       change.locks_device && [operates && button("Recover", () => act("recover")), approves && explained("Unlock")],
   ];
+}
+
+/**
+ * As the service judges it, so that no button is offered that it would refuse.
+ * @param {string[]} names
+ */
+function mayBeOnePerson(...names) {
+  const [short, long] = names.map((it) => it.replace(/^[^:]*:/, "").toLowerCase()).sort((a, b) => a.length - b.length);
+  return short === long || long.split("@")[0] === short;
 }
 
 /** @param {Prediction} prediction */

@@ -1,33 +1,16 @@
-// The inventory, and one device.
-import { recordView } from "../case/record.js";
-import { ApiError, all, get, postForLines } from "../lib/api.js";
+// The inventory.
+import { ApiError, all } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { counted, explain } from "../lib/format.js";
-import { may, remember, remembered } from "../lib/page.js";
-import {
-  badge,
-  button,
-  deviceLink,
-  facts,
-  field,
-  form,
-  heading,
-  mono,
-  notice,
-  remark,
-  section,
-  table,
-} from "../lib/ui.js";
-import { casesTable } from "./cases.js";
-import { recordsTable } from "./evidence.js";
+import { remember, remembered } from "../lib/page.js";
+import { button, deviceLink, field, heading, mono, notice, remark, table } from "../lib/ui.js";
 
 /** @import { Page } from "../lib/page.js" */
 
 const SHOWN_AT_ONCE = 300;
-const LATEST = 8;
 
 /** @param {Device} it */
-const addressOf = (it) => mono(`${it.host.includes(":") ? `[${it.host}]` : it.host}:${it.port}`);
+export const addressOf = (it) => mono(`${it.host.includes(":") ? `[${it.host}]` : it.host}:${it.port}`);
 
 /**
  * Those that each word picks: as a selector, or as a part of something that the table shows.
@@ -61,12 +44,13 @@ export async function devicesPage() {
   /** @type {Device[]} */
   const devices = await all("/devices");
   const [list, filter] = [h("div"), h("input", { type: "search", name: "filter", value: remembered("filter") })];
-  let [most, latest] = [SHOWN_AT_ONCE, 0];
+  let [most, latest] = [Number(remembered("most") ?? SHOWN_AT_ONCE), 0];
   const draw = async () => {
     const [turn, found] = [++latest, await matching(devices, filter.value)];
     if (turn !== latest) return;
     const more = () => {
       most += SHOWN_AT_ONCE;
+      remember("most", most);
       return draw();
     };
     const rows = table(
@@ -95,58 +79,5 @@ export async function devicesPage() {
     heading("Devices"),
     h("div", { class: "form row" }, field("Words, or a selector such as site:A or core-*", filter)),
     list,
-  );
-}
-
-/** @type {Page} */
-export async function devicePage({ params, me, title }) {
-  /** @type {Device[]} */
-  const [device] = (await get("/devices", { matching: decodeURIComponent(params.name) })).items;
-  const [{ name }, result] = [device, h("div")];
-  const [cases, records] = await Promise.all([
-    get("/cases", { device: device.node ?? name, limit: LATEST }),
-    get("/evidence", { device: name, kind: "check", limit: LATEST }),
-  ]);
-  const check = async () => {
-    /** @type {Checkup[]} */
-    const [{ steps }] = await postForLines("/devices/check", { devices: [name] });
-    const said = table(
-      [
-        { label: "Step", cell: (it) => h("span", { class: "name" }, it.name) },
-        { label: "Result", cell: (it) => badge(it.status, it.status === "failed" ? "bad" : "plain") },
-        { label: "Detail", cell: (it) => [it.detail, remark(it.remedy)], class: "wide" },
-      ],
-      steps,
-    );
-    fill(result, said);
-  };
-  const command = h("input", { name: "command", required: true, autocapitalize: "none", spellcheck: "false" });
-  const run = async () => {
-    const [{ evidence, output }] = await postForLines("/commands", {
-      devices: [name],
-      commands: [command.value],
-      reason: "from the console",
-    });
-    fill(result, await recordView(evidence, { shown: output }));
-  };
-  const runner = form("Run", run, field("A read command, through the gate", command));
-  runner.classList.add("row");
-  const investigate = h("a", { class: "button", href: `#/cases?device=${encodeURIComponent(name)}` }, "Investigate");
-  title(name);
-  return h(
-    "div",
-    null,
-    heading(name, may(me, "operate") && [button("Check access", check), investigate]),
-    facts([
-      ["Address", addressOf(device)],
-      ["Platform", device.platform],
-      ["Site", device.site],
-      ["Role", device.role],
-      ["Tags", device.tags?.join(" ")],
-    ]),
-    may(me, "operate") && runner,
-    result,
-    section("Cases", casesTable(cases.items)),
-    section("Latest checks", recordsTable(records.items)),
   );
 }

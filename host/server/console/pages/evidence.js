@@ -5,7 +5,20 @@ import { fill, h } from "../lib/dom.js";
 import { counted, explain, shorten } from "../lib/format.js";
 import { listing } from "../lib/listing.js";
 import { go } from "../lib/page.js";
-import { badge, button, caseLink, field, form, heading, mono, notice, outcomeBadge, table, when } from "../lib/ui.js";
+import {
+  badge,
+  button,
+  caseLink,
+  field,
+  formRow,
+  heading,
+  mono,
+  notice,
+  outcomeBadge,
+  remark,
+  table,
+  when,
+} from "../lib/ui.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -14,12 +27,11 @@ export async function evidencePage({ query, me, signal }) {
   const labels = Object.entries({ contains: "Text in a command or a reply", device: "Device", case: "Case" });
   const inputs = labels.map(([name]) => h("input", { name, value: query.get(name), autocapitalize: "none" }));
   const typed = () => Object.fromEntries(inputs.map((input) => [input.name, input.value.trim()]));
-  const search = form(
+  const search = formRow(
     "Search",
     () => go(withQuery("/evidence", typed())),
     inputs.map((input, at) => field(labels[at][1], input)),
   );
-  search.classList.add("row");
   const result = h("div");
   const verify = async () => {
     const { records } = await post("/evidence/verify");
@@ -27,7 +39,11 @@ export async function evidencePage({ query, me, signal }) {
   };
   const draw = (/** @type {EvidenceRecord[]} */ records, /** @type {boolean} */ hasMore) =>
     recordsTable(records, query.get("contains"), hasMore ? "None among the newest records." : undefined);
-  const wanted = { ...typed(), case: typed().case.replace(/^\d+$/, "case-$&") };
+  const { contains, device: node, case: id } = typed();
+  // An intent only announces the commands that the records after it answer.
+  const intents = String(query.has("intents"));
+  const wanted = { contains, node, case: id.replace(/^\d+$/, "case-$&"), whole_numbers: "true", intents };
+  const toggle = withQuery("/evidence", { ...typed(), intents: query.has("intents") ? null : "shown" });
   const list = /^(case-\d+)?$/.test(wanted.case)
     ? await listing({ path: "/evidence", query: wanted, signal }, draw).catch((error) => notice("bad", explain(error)))
     : notice("bad", "A case is written as case-12, or as 12.");
@@ -38,6 +54,9 @@ export async function evidencePage({ query, me, signal }) {
     result,
     search,
     list,
+    remark(
+      h("a", { href: `#${toggle}` }, `${query.has("intents") ? "Hide" : "Show"} the records that announce commands`),
+    ),
   );
 }
 

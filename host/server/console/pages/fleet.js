@@ -1,11 +1,11 @@
 // A hub's sites, their reports, and asking them.
-import { causesInBrief, reportParts, stateBadge } from "../case/report.js";
+import { causesInBrief, reportParts, stateBadge, understanding } from "../case/report.js";
 import { all, get, post, withQuery } from "../lib/api.js";
 import { h, redrawing } from "../lib/dom.js";
 import { selectors, shorten } from "../lib/format.js";
 import { listing } from "../lib/listing.js";
 import { go, keepCurrent, may } from "../lib/page.js";
-import { badge, field, form, heading, mono, notice, remark, section, table, when } from "../lib/ui.js";
+import { badge, field, formRow, heading, mono, notice, remark, section, table, when } from "../lib/ui.js";
 
 /** @import { Page } from "../lib/page.js" */
 
@@ -19,8 +19,22 @@ const reportLink = (it) => [
 export async function fleetPage({ me, query, signal }) {
   const [sites, replies, request] = [h("div"), h("div"), query.get("request")];
   const [showSites, showReplies] = [redrawing(sites, sitesTable), redrawing(replies, repliesTable)];
+  const bus = h("div");
+  /** @type {(hub: { connected: boolean, trouble: string | null }) => void} */
+  const showBus = redrawing(bus, ({ connected, trouble }) =>
+    connected
+      ? trouble && notice("warn", trouble)
+      : notice(
+          "bad",
+          `This hub is not connected to NATS, so it hears no site, and what follows may be old. ${trouble ?? ""}`,
+        ),
+  );
   await keepCurrent(signal, 4, async () => {
-    showSites(await all("/fleet/sites"));
+    const { hub } = await get("/fleet");
+    showBus(hub);
+    /** @type {FleetSite[]} */
+    const known = await all("/fleet/sites");
+    showSites(known.map((it) => (hub.connected || it.state !== "online" ? it : { ...it, state: "not known" })));
     if (request) showReplies((await get(`/fleet/requests/${encodeURIComponent(request)}`)).replies);
   });
   const [question, which] = [
@@ -34,8 +48,7 @@ export async function fleetPage({ me, query, signal }) {
     });
     go(withQuery("/fleet", { request: sent.id }));
   };
-  const ask = form("Ask", send, field("A question for each site", question), field("Sites", which));
-  ask.classList.add("row");
+  const ask = formRow("Ask", send, field("A question for each site", question), field("Sites", which));
   const cases = await listing({ path: "/fleet/cases", signal, seconds: 4 }, (/** @type {FleetCase[]} */ rows) =>
     table(
       [
@@ -52,6 +65,7 @@ export async function fleetPage({ me, query, signal }) {
     "div",
     null,
     heading("Fleet"),
+    bus,
     may(me, "operate") && ask,
     replies,
     section("Sites", sites),
@@ -104,8 +118,9 @@ export async function fleetCasePage({ params: { site, id }, title }) {
     { class: "case" },
     heading(found.question),
     h("p", { class: "about" }, stateBadge(found), ` ${id} at ${found.site}, as that site sent it`),
+    report && understanding(report),
     parts
-      ? [parts.conclusion, parts.notes, parts.gaps, parts.hypotheses, parts.examined]
+      ? [parts.conclusion, parts.notes, parts.gaps, parts.changes, parts.hypotheses, parts.examined]
       : notice("warn", "The rest is only at the site."),
     remark("Its records stay at the site. To fetch one: ", mono(`linesman fleet evidence ${found.site} ID`)),
   );

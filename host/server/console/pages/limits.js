@@ -1,11 +1,10 @@
 // How much of each limit and budget is in use, and the breakers.
+import { credentialsView } from "../admin/credentials.js";
 import { get } from "../lib/api.js";
 import { h, redrawing } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { keepCurrent } from "../lib/page.js";
-import { badge, heading, remark, section, table } from "../lib/ui.js";
-
-/** @typedef {{ name: string, username: string, state: string, problem?: string }} Breaker */
+import { heading, remark, section, table } from "../lib/ui.js";
 
 /** @param {Load | null} load */
 function meter(load) {
@@ -21,10 +20,10 @@ function meter(load) {
 }
 
 /** @type {import("../lib/page.js").Page} */
-export async function limitsPage({ signal }) {
+export async function limitsPage(view) {
   const element = h("div");
-  /** @type {(use: { limits: LimitUse[], budgets: BudgetUse[], items: Breaker[] }) => void} */
-  const show = redrawing(element, ({ limits, budgets, items }) => [
+  /** @type {(use: { limits: LimitUse[], budgets: BudgetUse[] }) => void} */
+  const show = redrawing(element, ({ limits, budgets }) => [
     table(
       [
         { label: "Scope", cell: (it) => it.scope, class: "wide" },
@@ -54,18 +53,7 @@ export async function limitsPage({ signal }) {
         budgets,
       ),
     ),
-    section(
-      "Credentials",
-      table(
-        [
-          { label: "Credential", cell: (it) => [it.name, remark(it.problem)], class: "wide" },
-          { label: "Account", cell: (it) => it.username },
-          { label: "Breaker", cell: (it) => badge(it.state, it.state === "blocked" ? "bad" : "plain") },
-        ],
-        items,
-      ),
-    ),
   ]);
-  await keepCurrent(signal, 2, async () => show({ ...(await get("/limits")), ...(await get("/credentials")) }));
-  return h("div", null, heading("Limits in use"), element);
+  await keepCurrent(view.signal, 2, async () => show(await get("/limits")));
+  return h("div", null, heading("Limits in use"), element, section("Credentials", await credentialsView(view)));
 }

@@ -46,6 +46,19 @@ impl Peer {
         Self::Local(stream.peer_cred().ok().map(|peer| Caller::unix(peer.uid())))
     }
 
+    /// Whom a trusted proxy speaks for. Each proxy adds an address at the end, and what stands before may be forged.
+    fn behind(self, proxies: &[IpAddr], headers: &HeaderMap) -> Self {
+        let Self::Remote { mut address, tls } = self else { return self };
+        let lines = headers.get_all("x-forwarded-for").iter().filter_map(|line| line.to_str().ok());
+        let mut hops = lines.flat_map(|line| line.split(',')).rev().map_while(|hop| hop.trim().parse().ok());
+        while proxies.contains(&address.to_canonical())
+            && let Some(hop) = hops.next()
+        {
+            address = hop;
+        }
+        Self::Remote { address, tls }
+    }
+
     pub fn place(&self) -> String {
         match self {
             Self::Local(_) => "the site's socket".to_owned(),
@@ -71,9 +84,11 @@ pub(crate) struct Terms {
 pub(crate) async fn guard(
     State((owner, terms)): State<(Arc<Owner>, Arc<Terms>)>,
     ConnectInfo(peer): ConnectInfo<Peer>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
+    let peer = peer.behind(&owner.site.config.service.proxies, request.headers());
+    request.extensions_mut().insert(ConnectInfo(peer.clone()));
     let (started, method) = (Instant::now(), request.method().clone());
     let response = admit(&owner, &terms, &peer, request, next).await.unwrap_or_else(IntoResponse::into_response);
     let mut response = body::as_problem(response).await;
@@ -84,6 +99,10 @@ pub(crate) async fn guard(
         (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
     ] {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    if body::is_stream(&response) {
+        // Or else nginx holds each event back until its buffer is full.
+        response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
     }
     let status = response.status().as_u16();
     tracing::debug!(%method, route = terms.path, status, from = peer.place(), "answered");
@@ -165,17 +184,17 @@ fn permit(caller: &Caller, terms: &Terms) -> Result<(), Problem> {
 
 /// A header that is not a bearer token is a wrong token, and never falls back on the cookie.
 pub(crate) fn proof_in(headers: &HeaderMap) -> Option<Proof> {
-    let Some(value) = headers.get(header::AUTHORIZATION) else { return session_in(headers).map(Proof::Session) };
+    let Some(value) = headers.get(header::AUTHORIZATION) else { return cookie_in(headers, COOKIE).map(Proof::Session) };
     let token = value.to_str().ok().and_then(|value| value.trim().split_once(' '));
     let token = token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     Some(Proof::Token(token.map_or("", |(_, token)| token).to_owned()))
 }
 
-pub(crate) fn session_in(headers: &HeaderMap) -> Option<String> {
+pub(crate) fn cookie_in(headers: &HeaderMap, name: &str) -> Option<String> {
     // Another program on this host may have set a cookie that is not ASCII.
     headers.get_all(header::COOKIE).iter().find_map(|line| {
         let line = String::from_utf8_lossy(line.as_bytes());
-        line.split(';').find_map(|cookie| Some(cookie.trim().strip_prefix(COOKIE)?.strip_prefix('=')?.to_owned()))
+        line.split(';').find_map(|cookie| Some(cookie.trim().strip_prefix(name)?.strip_prefix('=')?.to_owned()))
     })
 }
 

@@ -71,9 +71,14 @@ impl Logins {
 
     /// A login to one account does not wipe out the guesses that its address made at others.
     pub fn succeeded(&self, name: &str, from: &str) {
-        let (mut failures, [both, address, name]) = (locked(&self.0), keys(name, from));
-        failures.remove(&both);
-        for key in [address, name] {
+        self.withdraw(name, from);
+        locked(&self.0).remove(&keys(name, from)[0]);
+    }
+
+    /// For an attempt whose password was never tried.
+    pub fn withdraw(&self, name: &str, from: &str) {
+        let mut failures = locked(&self.0);
+        for key in keys(name, from) {
             failures.entry(key).and_modify(|failed| failed.count = failed.count.saturating_sub(1));
         }
     }

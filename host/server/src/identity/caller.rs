@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use linesman_alerts::Alert;
 use linesman_core::{Device, Inventory, Request};
 use linesman_investigate::CaseSummary;
 use linesman_site::Site;
@@ -16,14 +17,21 @@ use crate::Problem;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Caller {
-    /// As it appears in records: `unix:noc`, `user:noc`, `token:grafana` or `fleet:…`.
+    /// As it appears in records: `unix:noc`, `user:noc`, `token:grafana`, `ldap:ana`, `oidc:ana` or `fleet:…`.
     pub name: String,
     pub role: Role,
     /// With none, the whole site.
     pub groups: Vec<String>,
+    /// For someone who signed in through a directory: their DN, or their issuer and subject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory_id: Option<String>,
 }
 
 impl Caller {
+    pub(crate) fn new(name: String, role: Role, groups: Vec<String>) -> Self {
+        Self { name, role, groups, directory_id: None }
+    }
+
     /// Whoever runs this process.
     pub fn this_user() -> Self {
         Self::unix(rustix::process::geteuid().as_raw())
@@ -31,7 +39,7 @@ impl Caller {
 
     /// Only the site's own user and root can open its socket, and either can edit its files.
     pub(crate) fn unix(uid: u32) -> Self {
-        Self { name: format!("unix:{}", user_name(uid)), role: Role::Admin, groups: Vec::new() }
+        Self::new(format!("unix:{}", user_name(uid)), Role::Admin, Vec::new())
     }
 
     pub fn request(&self, reason: impl Into<String>) -> Request {
@@ -75,6 +83,10 @@ impl Caller {
         let is_theirs =
             |node: &String| self.sees(site, node) && site.inventory.rows_of(node).all(|row| self.has(site, row));
         self.contains(case) || (!case.scope.is_empty() && case.scope.iter().all(is_theirs))
+    }
+
+    pub(crate) fn sees_alert(&self, site: &Site, alert: &Alert) -> bool {
+        self.has_whole_site() || alert.device.as_ref().is_some_and(|node| self.sees(site, node))
     }
 
     fn has(&self, site: &Site, device: &Device) -> bool {

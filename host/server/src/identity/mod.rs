@@ -1,7 +1,10 @@
-//! Who may call: tokens for programs, named users for people, and their sessions. Only digests of secrets are kept.
+//! Who may call: tokens for programs, and users and directories for people. Only digests of secrets are stored.
 
 mod caller;
-mod role;
+mod directory;
+mod ldap;
+mod oidc;
+mod signed_token;
 mod tokens;
 mod users;
 
@@ -9,13 +12,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use linesman_core::Redacted;
+pub use linesman_core::role::{Permission, Role};
 use linesman_core::text::{did_you_mean, shorten};
 use linesman_site::Site;
 use linesman_store::{Entry, Header, RecordKind, Store};
 use ring::rand::{SecureRandom, SystemRandom};
 
 pub use self::caller::Caller;
-pub use self::role::{Permission, Role};
+pub(crate) use self::directory::DirectorySessions;
+pub use self::directory::{Directory, DirectoryStatus};
+pub(crate) use self::oidc::{Attempt, CALLBACK};
 pub use self::tokens::{IssuedToken, NewToken, Token};
 pub use self::users::{Login, NewUser, SHORTEST_PASSWORD, User, UserChange};
 use crate::Problem;
@@ -25,6 +31,7 @@ pub struct Identities {
     store: Store,
     /// Held from reading a user to writing it.
     editing: tokio::sync::Mutex<()>,
+    directory: Arc<DirectorySessions>,
 }
 
 /// What a request presents.
@@ -35,15 +42,15 @@ pub(crate) enum Proof {
 }
 
 impl Identities {
-    pub(crate) fn new(site: Arc<Site>, store: Store) -> Self {
-        Self { site, store, editing: tokio::sync::Mutex::default() }
+    pub(crate) fn new(site: Arc<Site>, store: Store, directory: Arc<DirectorySessions>) -> Self {
+        Self { site, store, directory, editing: tokio::sync::Mutex::default() }
     }
 
     /// Reads the store each time, so that a revocation holds at once.
     pub(crate) fn identify(&self, proof: &Proof) -> Result<Caller, Problem> {
         match proof {
             Proof::Token(secret) => self.token_holder(&tokens::key(secret)),
-            Proof::Session(secret) => self.session_holder(secret),
+            Proof::Session(secret) => self.directory_holder(secret).unwrap_or_else(|| self.session_holder(secret)),
         }
     }
 

@@ -123,7 +123,7 @@ impl Identities {
         let token: Token =
             self.store.load(TOKENS, key)?.ok_or_else(|| Problem::unauthorized("this site knows no such token"))?;
         match token.state() {
-            "valid" => Ok(Caller { name: format!("token:{}", token.name), role: token.role, groups: token.groups }),
+            "valid" => Ok(Caller::new(format!("token:{}", token.name), token.role, token.groups)),
             state => {
                 Err(Problem::unauthorized(format!("the token {} is {state}; an admin can make another", token.name)))
             }

@@ -12,12 +12,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use super::{Caller, Identities, Permission, Role, after, new_secret, rights, tokens};
+use super::{Caller, Directory, Identities, Permission, Role, after, ldap, new_secret, rights, tokens};
 use crate::Problem;
 
 const USERS: Table<Account> = Table::new("users", 1);
 const SESSIONS: Table<Session> = Table::new("sessions", 1);
 pub const SHORTEST_PASSWORD: usize = 12;
+pub(super) const WRONG_LOGIN: &str = "the name or the password is wrong";
 const LONGEST_PASSWORD: usize = 1024;
 
 /// Each hash takes 19 MiB and a core, which logins must not take from cases.
@@ -140,9 +141,16 @@ impl Identities {
             None => {
                 let key = key(&login.name);
                 let hash = self.store.load(USERS, &key)?.map(|account| account.hash);
-                let hash = matching(hash, login.password).await?;
-                let hash = hash.ok_or_else(|| Problem::unauthorized("the name or the password is wrong"))?;
-                Holder::User { key, hash: Digest::of(hash) }
+                let is_local = hash.is_some();
+                match (matching(hash, login.password.clone()).await?, &self.site.config.sign_in.ldap) {
+                    (Some(hash), _) => Holder::User { key, hash: Digest::of(hash) },
+                    // A local user's password never goes to the directory, and never waits for it.
+                    (None, Some(ldap)) if !is_local => {
+                        let person = ldap::log_in(ldap, login.name.trim(), &login.password).await;
+                        return self.admit(Directory::Ldap, person, from).await;
+                    }
+                    (None, _) => return Err(Problem::unauthorized(WRONG_LOGIN)),
+                }
             }
         };
         let caller = self.holder(&holder)?;
@@ -160,6 +168,7 @@ impl Identities {
 
     pub(crate) async fn log_out(&self, secret: &str) -> Result<(), Problem> {
         let key = tokens::key(secret);
+        self.directory.end(&key);
         if self.store.has(SESSIONS, &key)? {
             self.store.remove(SESSIONS, &key).await?;
         }
@@ -177,7 +186,7 @@ impl Identities {
             Holder::User { key, hash } => {
                 let account = self.store.load(USERS, key)?.filter(|account| Digest::of(&account.hash) == *hash);
                 let User { name, role, groups, .. } = account.ok_or_else(ended)?.user;
-                Ok(Caller { name: format!("user:{name}"), role, groups })
+                Ok(Caller::new(format!("user:{name}"), role, groups))
             }
         }
     }
@@ -199,7 +208,7 @@ fn key(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-fn ended() -> Problem {
+pub(super) fn ended() -> Problem {
     Problem::unauthorized("the session has ended; log in again")
 }
 

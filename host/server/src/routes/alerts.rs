@@ -71,10 +71,6 @@ async fn receive(owner: Arc<Owner>, caller: Caller, source: Source, body: Bytes)
     received.map(Json).map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error))
 }
 
-fn is_visible(owner: &Owner, caller: &Caller, alert: &Alert) -> bool {
-    caller.has_whole_site() || alert.device.as_ref().is_some_and(|node| caller.sees(&owner.site, node))
-}
-
 async fn list(
     State(owner): Site,
     caller: Caller,
@@ -83,12 +79,12 @@ async fn list(
 ) -> Answer<Page<Alert>> {
     let alerts = owner
         .alerts
-        .list(&filter, (paging.cursor()?, paging.size() + 1), |alert| is_visible(&owner, &caller, alert))?;
+        .list(&filter, (paging.cursor()?, paging.size() + 1), |alert| caller.sees_alert(&owner.site, alert))?;
     Ok(paging.page(alerts, |alert| alert.id))
 }
 
 async fn show(State(owner): Site, caller: Caller, Path(id): Path<AlertId>) -> Answer<Alert> {
-    let alert = owner.alerts.get(id)?.filter(|alert| is_visible(&owner, &caller, alert));
+    let alert = owner.alerts.get(id)?.filter(|alert| caller.sees_alert(&owner.site, alert));
     alert.map(Json).ok_or_else(|| Problem::not_found(format!("there is no {id}")))
 }
 

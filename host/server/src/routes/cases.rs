@@ -9,6 +9,7 @@ use linesman_core::report::CaseStatus;
 use linesman_core::source::Closure;
 use linesman_core::{CaseId, Report};
 use linesman_investigate::picture::Picture;
+use linesman_investigate::report::{self as forms, Detail};
 use linesman_investigate::{
     Briefing, CaseError, CaseSummary, Closing, Comparison, NewCase, OfferedTool, Planner, Replay, Reply, Stats,
     ToolReply,
@@ -74,6 +75,13 @@ struct WhichReport {
     question: Option<usize>,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Ticket {
+    /// Empty unless the verdict is a fault.
+    entries: Vec<forms::Entry>,
+    markdown: String,
+}
+
 /// The case in the path, which the caller may read. To anyone else it does not exist.
 pub(super) struct Seen(pub CaseSummary);
 
@@ -112,6 +120,9 @@ pub(super) fn routes() -> Vec<Route> {
         Route::get("/cases/{id}/report", Read, "Its report, or what it knows so far", report)
             .query::<WhichReport>()
             .answers::<Report>(),
+        Route::get("/cases/{id}/ticket", Read, "What a ticket asks of its fault, and the report as Markdown", ticket)
+            .query::<WhichReport>()
+            .answers::<Ticket>(),
         Route::get("/cases/{id}/picture", Read, "The part of the network that it is about", picture)
             .answers::<Picture>(),
         Route::get("/cases/{id}/result", Read, "The answer to a plain question, as data", result),
@@ -179,6 +190,11 @@ async fn report(State(owner): Site, Seen(case): Seen, Query(which): Query<WhichR
         Some(question) => owner.cases.report_on(case.id, question)?,
         None => owner.cases.report(case.id)?,
     }))
+}
+
+async fn ticket(owner: Site, case: Seen, which: Query<WhichReport>) -> Answer<Ticket> {
+    let Json(report) = report(owner, case, which).await?;
+    Ok(Json(Ticket { entries: forms::ticket(&report), markdown: forms::markdown(&report, Detail::Brief) }))
 }
 
 async fn picture(State(owner): Site, Seen(case): Seen) -> Answer<Picture> {

@@ -54,7 +54,7 @@ fn devices_of(proposal: &Proposal) -> impl Iterator<Item = &String> {
     proposal.symptom.iter().chain(&proposal.checks).map(|check| &check.device).chain([&proposal.device])
 }
 
-fn is_visible(owner: &Owner, caller: &Caller, change: &Change) -> bool {
+pub(super) fn is_visible(owner: &Owner, caller: &Caller, change: &Change) -> bool {
     devices_of(&change.proposal).all(|device| caller.sees(&owner.site, device))
 }
 
@@ -65,7 +65,7 @@ fn visible(owner: &Owner, caller: &Caller, id: ChangeId) -> Result<Change, Probl
 }
 
 /// Flows and assertions name devices of the whole site. Someone who sees a part learns only what must be acknowledged.
-fn as_seen(caller: &Caller, mut change: Change) -> Change {
+pub(super) fn as_seen(caller: &Caller, mut change: Change) -> Change {
     if !caller.has_whole_site() {
         change.assertions.clear();
         change.prediction.iter_mut().for_each(|prediction| {
@@ -113,7 +113,12 @@ async fn approve(
         &caller,
         owner
             .changes
-            .approve(visible(&owner, &caller, id)?.id, &caller.name, shown.digest.as_deref(), &shown.acknowledge)
+            .approve(
+                visible(&owner, &caller, id)?.id,
+                (&caller.name, caller.directory_id.as_deref()),
+                shown.digest.as_deref(),
+                &shown.acknowledge,
+            )
             .await?,
     )))
 }

@@ -13,11 +13,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, Items, Route, Site};
 use crate::Permission::{Administer, Read};
+use crate::backup::BackupError;
 use crate::{Caller, Owner, Problem};
 
 pub const HOLDS: &str = "/evidence/holds";
 pub const ERASE: &str = "/evidence/erase";
 pub const COPY: &str = "/owner/copy";
+pub const BACKUPS: &str = "/owner/backups";
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct BackupSettings {
+    pub folder: PathBuf,
+    pub recipients: Vec<String>,
+}
 
 /// With neither a case nor devices, it covers the whole log.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +58,9 @@ pub(super) fn routes() -> Vec<Route> {
         Route::post(COPY, Administer, "Copy the store to a file within the site", copy)
             .on_the_socket_only()
             .answers::<PathBuf>(),
+        Route::get(BACKUPS, Administer, "What site.toml says of backups", backups)
+            .on_the_socket_only()
+            .answers::<Option<BackupSettings>>(),
     ]
 }
 
@@ -99,17 +110,14 @@ async fn erase(
 /// The caller removes the file.
 async fn copy(State(owner): Site, caller: Caller) -> Answer<PathBuf> {
     owner.record(&caller, "back up the site", "Made a backup").await?;
-    let copy = move || {
-        let folder = std::path::absolute(owner.site.dir.join("state/copies")).map_err(Problem::internal)?;
-        let file = std::fs::create_dir_all(&folder)
-            .and_then(|()| tempfile::NamedTempFile::new_in(&folder))
-            .map_err(Problem::internal)?;
-        // A backup is checked by restoring it, which verifies nothing if it lacks the key.
-        if !owner.site.dir.join("keys/evidence.key").exists() {
-            owner.store.verify(None, &[])?;
-        }
-        owner.store.copy_to(file.path())?;
-        Ok(Json(file.keep().map_err(Problem::internal)?.1))
-    };
-    tokio::task::spawn_blocking(copy).await?
+    let copy = tokio::task::spawn_blocking(move || owner.copy_store()).await?.map_err(|error| match error {
+        BackupError::Store(error) => error.into(),
+        error => Problem::internal(error),
+    });
+    Ok(Json(copy?.keep().map_err(Problem::internal)?))
+}
+
+async fn backups(State(owner): Site) -> Json<Option<BackupSettings>> {
+    let settings = owner.site.config.backups.as_ref();
+    Json(settings.map(|it| BackupSettings { folder: it.folder.clone(), recipients: it.recipients.keys() }))
 }

@@ -10,7 +10,7 @@ use axum::response::IntoResponse;
 use futures::stream;
 use linesman_core::{CaseId, EvidenceId};
 use linesman_sources::{Series, series_in};
-use linesman_store::{Filter, Header, Inclusion, PublicKey, Record, StoreError, Verified};
+use linesman_store::{Filter, Header, Inclusion, PublicKey, Record, RecordKind, StoreError, Verified};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -41,6 +41,14 @@ pub struct Verify {
 }
 
 #[derive(Deserialize, JsonSchema)]
+struct Narrowing {
+    /// A device, with every inventory row of its node.
+    node: Option<String>,
+    /// `false` leaves out the records that announce commands.
+    intents: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 struct Export {
     /// Absent: the whole log.
     case: Option<CaseId>,
@@ -50,6 +58,7 @@ pub(super) fn routes() -> Vec<Route> {
     let within_groups = [
         Route::get(EVIDENCE, Read, "Find records, newest first and without their text", list)
             .query::<Filter>()
+            .query::<Narrowing>()
             .pages::<Record>(),
         Route::get("/evidence/{id}", Read, "One record, with its redacted text", show).answers::<Record>(),
         Route::get("/evidence/{id}/proof", Read, "Check it against the signed head of the log", prove)
@@ -89,10 +98,22 @@ async fn list(
     State(owner): Site,
     caller: Caller,
     Query(filter): Query<Filter>,
+    Query(Narrowing { node, intents }): Query<Narrowing>,
     Query(paging): Query<Paging>,
 ) -> Answer<Page<Record>> {
     let filter = Filter { before: paging.cursor()?, limit: Some(paging.size()), ..filter };
-    let search = move || owner.store.search(&filter, SEARCH_EFFORT, |header| is_visible(&owner, &caller, header));
+    let search = move || {
+        // A device that has left the inventory still has its records.
+        let node_of =
+            |name: &String| owner.site.inventory.get(name).map_or(name.as_str(), |row| row.node()).to_lowercase();
+        let node = node.as_ref().map(node_of);
+        let is_wanted = |header: &Header| {
+            (intents != Some(false) || header.kind != RecordKind::Intent)
+                && (node.is_none() || header.device.as_ref().map(node_of) == node)
+                && is_visible(&owner, &caller, header)
+        };
+        owner.store.search(&filter, SEARCH_EFFORT, is_wanted)
+    };
     let (items, next) = spawn_blocking(search).await??;
     Ok(Json(Page { items, next: next.map(String::from) }))
 }

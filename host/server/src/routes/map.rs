@@ -46,11 +46,11 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn map(State(owner): Site, caller: Caller, Query(When { at }): Query<When>) -> Result<Json<Topology>, Problem> {
-    if let Some(at) = at {
-        return Ok(Json(owner.state.map_at(&at, caller.inventory(&owner.site)).await?));
-    }
     let missing = || Problem::not_found("this site has no map yet; `linesman discover` makes one");
-    let map = maps::load(&owner.store)?.ok_or_else(missing)?;
+    let map = match at {
+        Some(at) => owner.state.map_at(&at).await?,
+        None => maps::load(&owner.store)?.ok_or_else(missing)?,
+    };
     Ok(Json(if caller.has_whole_site() { map } else { map.only(|node| caller.sees(&owner.site, node)) }))
 }
 

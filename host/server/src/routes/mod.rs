@@ -11,11 +11,15 @@ pub mod evidence;
 pub mod fleet;
 pub mod identities;
 pub mod map;
+mod overview;
+pub(crate) mod plugins;
 mod progress;
+pub mod sessions;
 pub mod site;
 pub mod sources;
 pub mod state;
 mod table;
+mod views;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -80,6 +84,9 @@ impl Paging {
 fn all() -> Vec<Route> {
     let topics = [
         site::routes(),
+        overview::routes(),
+        plugins::routes(),
+        sessions::routes(),
         identities::routes(),
         devices::routes(),
         commands::routes(),
@@ -88,6 +95,7 @@ fn all() -> Vec<Route> {
         map::routes(),
         sources::routes(),
         state::routes(),
+        views::routes(),
         evidence::routes(),
         custody::routes(),
         alerts::routes(),

@@ -1,4 +1,4 @@
-//! The site as a whole: its health, limits, plugins and stop switch, and the service itself.
+//! The site as a whole: its health, limits and stop switch, and the service itself.
 
 use std::convert::Infallible;
 
@@ -10,15 +10,14 @@ use axum::response::IntoResponse;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use linesman_access::{LimitUse, StopSwitch};
+use linesman_core::Redacted;
 use linesman_core::text::{one_line, shorten};
-use linesman_core::{Digest, Redacted};
 use linesman_investigate::BudgetUse;
-use linesman_platforms::Registry;
 use linesman_store::{Entry, Header, RecordKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Items, Route, Site};
+use super::{Answer, Route, Site};
 use crate::Permission::{Administer, Operate, Public, Read};
 use crate::{Caller, Owner, Problem};
 
@@ -65,20 +64,6 @@ struct InUse {
     budgets: Vec<BudgetUse>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Plugin {
-    name: String,
-    /// How many of the caller's devices use it.
-    devices: usize,
-    /// The rest is absent for one that is shipped.
-    version: Option<String>,
-    publisher: Option<String>,
-    digest: Option<Digest>,
-    granted_at: Option<Timestamp>,
-    granted_by: Option<String>,
-    set_aside: Option<String>,
-}
-
 pub(super) fn routes() -> Vec<Route> {
     vec![
         Route::get("/healthz", Public, "Whether the process answers", async || "ok\n")
@@ -98,9 +83,6 @@ pub(super) fn routes() -> Vec<Route> {
             .within_groups()
             .answers::<Status>(),
         Route::get("/limits", Read, "Limits and budgets, and their use", in_use).answers::<InUse>(),
-        Route::get("/plugins", Read, "Shipped and installed plugins", plugins)
-            .within_groups()
-            .answers::<Items<Plugin>>(),
         Route::post(STOP, Operate, "Halt all device traffic", stop).takes::<Stop>().answers::<Status>(),
         Route::post(START, Operate, "Allow device traffic again", start).answers::<Status>(),
         Route::post(RELOAD, Administer, "Read site.toml and the inventory again", reload)
@@ -151,27 +133,6 @@ async fn in_use(State(owner): Site) -> Json<InUse> {
     Json(InUse { limits: owner.access.limits_in_use(), budgets: owner.cases.budgets() })
 }
 
-async fn plugins(State(owner): Site, caller: Caller) -> Answer<Items<Plugin>> {
-    let (installed, catalog) =
-        (Registry::of_site(&owner.site.dir).list().map_err(Problem::internal)?, owner.platforms.catalog());
-    let inventory = caller.inventory(&owner.site);
-    let plugin = |name: &str| {
-        let grant = installed.get(name).map(|installed| &installed.grant);
-        Plugin {
-            name: name.to_owned(),
-            devices: inventory.devices().iter().filter(|device| device.platform == name).count(),
-            version: grant.map(|it| it.version.clone()),
-            publisher: grant.map(|it| it.publisher.clone()),
-            digest: grant.map(|it| it.digest),
-            granted_at: grant.map(|it| it.granted_at),
-            granted_by: grant.map(|it| it.granted_by.clone()),
-            set_aside: grant.and_then(|it| it.set_aside.clone()),
-        }
-    };
-    let names: std::collections::BTreeSet<&str> = catalog.names().chain(installed.keys().map(String::as_str)).collect();
-    Ok(Json(Items { items: names.into_iter().map(plugin).collect() }))
-}
-
 /// The switch goes on before anything is written, so that it works on a full disk too.
 async fn stop(State(owner): Site, caller: Caller, Json(Stop { reason }): Json<Stop>) -> Answer<Status> {
     let why =
@@ -200,7 +161,7 @@ impl Owner {
         self.service.as_deref().ok_or_else(|| Problem::conflict("this needs `linesman serve` to be running"))
     }
 
-    pub(super) async fn record(&self, by: &Caller, reason: &str, text: &str) -> Result<(), Problem> {
+    pub(crate) async fn record(&self, by: &Caller, reason: &str, text: &str) -> Result<(), Problem> {
         let header = Header::now(RecordKind::Event, "host", &by.request(reason));
         Ok(self.store.append_one(Entry::of_text(header, Redacted::composed(format!("{text}\n")))).await.map(drop)?)
     }

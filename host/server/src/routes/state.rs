@@ -88,7 +88,7 @@ pub(super) fn routes() -> Vec<Route> {
     within_groups.map(Route::within_groups).into_iter().chain(whole_site).collect()
 }
 
-async fn to_read_devices(owner: &Owner, caller: &Caller) -> Result<(), Problem> {
+pub(super) async fn to_read_devices(owner: &Owner, caller: &Caller) -> Result<(), Problem> {
     if !caller.may(Operate) {
         return Err(Problem::forbidden(format!(
             "{} may ask only what is stored; reading devices takes an operator",

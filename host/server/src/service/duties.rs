@@ -11,7 +11,7 @@ use linesman_core::report::CaseStatus;
 use linesman_investigate::{ALERTS, CaseSummary, Planner};
 use tokio::sync::broadcast::error::RecvError;
 
-use super::{assertions, custody, fleet};
+use super::{assertions, backups, custody, fleet};
 use crate::{Owner, Problem};
 
 /// A case that was parked longer ago would mix evidence of different days, so it waits for a person.
@@ -35,6 +35,8 @@ pub(super) async fn start(owner: &Arc<Owner>, router: &Router) -> Result<(), Str
         tasks.spawn(stop.clone().run_until_cancelled_owned(raise_matches(owner.clone(), matches.clone())));
         owner.sources.syslog().watch(move |line| matches.offer(&site, &line.device, &line.message));
     }
+    tasks.spawn(stop.clone().run_until_cancelled_owned(follow_directories(owner.clone())));
+    tasks.spawn(stop.clone().run_until_cancelled_owned(backups::keep_up(owner.clone())));
     custody::start(owner);
     fleet::start(owner, router);
     if owner.site.config.assertions.scheduled {
@@ -80,6 +82,13 @@ fn resume(owner: &Arc<Owner>) -> Result<(), Problem> {
         });
     }
     Ok(())
+}
+
+async fn follow_directories(owner: Arc<Owner>) {
+    loop {
+        owner.identities.recheck().await;
+        tokio::time::sleep(owner.site.config.sign_in.recheck).await;
+    }
 }
 
 async fn count_ended_cases(owner: Arc<Owner>) {

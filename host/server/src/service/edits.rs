@@ -23,7 +23,7 @@ impl Rejected {
     }
 
     /// None once the files have been edited again.
-    pub(super) fn why(&self) -> Option<String> {
+    pub(crate) fn why(&self) -> Option<String> {
         locked(&self.0).as_ref().filter(|(edition, _)| edition.edited().is_none()).map(|(_, why)| why.clone())
     }
 }

@@ -45,7 +45,7 @@ pub(super) fn start(owner: &Arc<Owner>, router: &Router) {
     let role = if settings.requests == Some(RequestRole::Operator) { Role::Operator } else { Role::Viewer };
     let (its, router) = (owner.clone(), router.clone());
     let api = move |name, call| {
-        let made = make(router.clone(), Caller { name, role, groups: settings.groups.clone() }, call);
+        let made = make(router.clone(), Caller::new(name, role, settings.groups.clone()), call);
         made.map(|outcome| outcome.unwrap_or_else(|problem| Outcome::Refused { why: problem.detail })).boxed()
     };
     owner.tasks.spawn(async move {

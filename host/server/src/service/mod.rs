@@ -1,6 +1,7 @@
 //! `linesman serve`: the owner that stays, listens on the network, and works unasked.
 
 mod assertions;
+mod backups;
 mod custody;
 mod duties;
 mod edits;
@@ -26,6 +27,7 @@ use tokio_rustls::TlsAcceptor;
 use self::metrics::Metrics;
 pub(crate) use self::runs::Runs;
 use crate::guard::throttle::{Logins, Requests};
+use crate::identity::DirectorySessions;
 use crate::routes::site::{Reloaded, STATUS, Status};
 use crate::socket::Rendezvous;
 use crate::{AttachError, Caller, Client, Owner, routes};
@@ -44,11 +46,12 @@ pub(crate) struct Service {
     pub metrics: Metrics,
     pub requests: Requests,
     pub logins: Logins,
+    pub directory: Arc<DirectorySessions>,
     /// To the site's own socket.
     pub client: Client,
     pub agents: crate::mcp::Agents,
     reloads: mpsc::Sender<Reload>,
-    rejected: edits::Rejected,
+    pub rejected: edits::Rejected,
 }
 
 /// One configuration at work.
@@ -137,9 +140,17 @@ impl Serving {
         let network = TcpListener::bind(asked).await.map_err(unbound)?;
         let address = network.local_addr().map_err(unbound)?;
         let (asking, reloads) = mpsc::channel(1);
-        let (requests, logins, agents, rejected) = Default::default();
-        let service =
-            Arc::new(Service { metrics: Metrics::new(), requests, logins, client, agents, reloads: asking, rejected });
+        let (requests, logins, directory, agents, rejected) = Default::default();
+        let service = Arc::new(Service {
+            metrics: Metrics::new(),
+            requests,
+            logins,
+            directory,
+            client,
+            agents,
+            reloads: asking,
+            rejected,
+        });
         let generation = Generation::prepare(Store::open(&dir)?, site, platforms, &service, address)?;
         if generation.tls.is_none() && !address.ip().is_loopback() {
             tracing::warn!("TLS is off, so tokens and passwords cross the network in the clear");

@@ -1,5 +1,6 @@
 //! `[channels.NAME]`: where reports and other messages are sent.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -33,6 +34,15 @@ pub struct Channel {
     pub proxy: Option<Url>,
     pub token: Option<SecretSource>,
     pub signing_key: Option<SecretSource>,
+    /// With this, `token` is the password of HTTP's basic authentication.
+    #[serde(default, deserialize_with = "values::line")]
+    pub account: Option<String>,
+    /// Makes the request in place of the webhook's own body, with these `values` and `secrets`.
+    pub template: Option<Template>,
+    #[serde(default)]
+    pub values: BTreeMap<String, String>,
+    #[serde(default)]
+    pub secrets: BTreeMap<String, SecretSource>,
 
     /// Present for email, once the file has been checked. So are `port` and `tls`.
     pub host: Option<String>,
@@ -45,6 +55,19 @@ pub struct Channel {
     pub from: Option<String>,
     #[serde(default, deserialize_with = "values::lines")]
     pub to: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(from = "String")]
+pub enum Template {
+    Shipped(String),
+    File(PathBuf),
+}
+
+impl From<String> for Template {
+    fn from(text: String) -> Self {
+        if text.contains(['.', '/']) { Self::File(text.into()) } else { Self::Shipped(text.to_lowercase()) }
+    }
 }
 
 fn default_timeout() -> Duration {
@@ -82,6 +105,8 @@ pub enum Event {
     Change,
     /// On a hub, a site's evidence log is in doubt.
     Fleet,
+    /// A scheduled backup failed.
+    Backup,
     /// The log's signed head, at intervals. Only for a channel that lists it.
     Checkpoint,
     #[default]
@@ -106,7 +131,7 @@ impl<'de> Deserialize<'de> for ChannelUrl {
     }
 }
 
-fn proxy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+pub(super) fn proxy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
     open_url(&String::deserialize(deserializer)?, "give the proxy's account as `username` and `password`").map(Some)
 }
 
@@ -124,12 +149,17 @@ impl Channel {
         let is_chat = matches!(self.kind, ChannelKind::Slack | ChannelKind::Teams);
         let first = |keys: &[(&'static str, bool)]| keys.iter().find(|(_, is_so)| *is_so).map(|(key, _)| *key);
         let of_mail = [("host", self.host.is_some()), ("from", self.from.is_some()), ("to", !self.to.is_empty())];
+        let of_webhook = [
+            ("token", self.token.is_some()),
+            ("signing_key", self.signing_key.is_some()),
+            ("account", self.account.is_some()),
+            ("template", self.template.is_some()),
+        ];
         let foreign = [
             first(&of_mail).filter(|_| !is_mail),
             first(&[("port", self.port.is_some()), ("tls", self.tls.is_some())]).filter(|_| !is_mail),
             first(&[("url", self.url.is_some()), ("proxy", self.proxy.is_some())]).filter(|_| is_mail),
-            first(&[("token", self.token.is_some()), ("signing_key", self.signing_key.is_some())])
-                .filter(|_| is_mail || is_chat),
+            first(&of_webhook).filter(|_| is_mail || is_chat),
         ];
         if let Some(key) = foreign.into_iter().flatten().next() {
             return Some((key, "this kind of channel has no such key; remove it"));
@@ -142,6 +172,11 @@ impl Channel {
             (
                 is_chat && matches!(self.url, Some(ChannelUrl::Plain(_))),
                 ("url", r#"whoever has this URL can post, so it is kept as a secret, such as { env = "NAME" }"#),
+            ),
+            (self.account.is_some() && self.token.is_none(), ("account", "give its password or API token as `token`")),
+            (
+                self.template.is_none() && !(self.values.is_empty() && self.secrets.is_empty()),
+                ("template", "is missing; `values` and `secrets` are for a template"),
             ),
             (self.username.is_some() != self.password.is_some(), ("username", "give both `username` and `password`")),
             (
@@ -180,6 +215,10 @@ pub(super) fn settle(config: &mut Config, dir: &Path) -> Result<(), Mistake> {
         if let Some(ChannelUrl::Secret(url)) = &mut channel.url {
             url.anchor(dir);
         }
+        if let Some(Template::File(path)) = &mut channel.template {
+            *path = anchored(path, dir);
+        }
+        channel.secrets.values_mut().for_each(|secret| secret.anchor(dir));
         let secrets = [&mut channel.token, &mut channel.signing_key, &mut channel.password];
         secrets.into_iter().flatten().for_each(|secret| secret.anchor(dir));
     }

@@ -6,7 +6,7 @@ use secrecy::ExposeSecret;
 use serde::Serialize;
 use url::Url;
 
-use super::{ChannelKind, ChannelUrl, Sources, fleet};
+use super::{ChannelKind, ChannelUrl, SignIn, Sources, fleet};
 use crate::{SecretError, SecretSource, Site};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -93,6 +93,9 @@ impl Site {
             });
         }
         all.extend(config.evidence.checkpoint_syslog.iter().map(|url| Endpoint::of_url("checkpoints", url)));
+        let SignIn { ldap, oidc, .. } = &config.sign_in;
+        all.extend(ldap.iter().flat_map(|it| &it.servers).map(|url| Endpoint::of_url("LDAP", url)));
+        all.extend(oidc.iter().map(|it| Endpoint::of_url("OIDC", it.proxy.as_ref().unwrap_or(&it.issuer))));
         all.extend(fleet::endpoints(config));
         all.push(Endpoint::listen("the service", config.service.listen));
         if let Some(syslog) = &sources.syslog {
@@ -117,6 +120,7 @@ impl Site {
             .chain(config.channels.values().flat_map(|it| [&it.token, &it.signing_key, &it.password]))
             .chain(sources.prometheus.iter().flat_map(|it| [&it.token, &it.password]))
             .chain(sources.snmp.iter().flat_map(|it| [&it.community, &it.auth_password, &it.privacy_password]))
+            .chain(config.sign_in.oidc.iter().map(|it| &it.client_secret))
             .chain(sources.mcp.values().map(|it| &it.token));
         let urls = config.channels.values().filter_map(|channel| match &channel.url {
             Some(ChannelUrl::Secret(source)) => Some(source),
@@ -124,6 +128,8 @@ impl Site {
         });
         let others =
             sources.netbox.iter().map(|it| &it.token).chain(sources.mcp.values().flat_map(|it| it.env.values()));
-        optional.flatten().chain(urls).chain(others).collect()
+        let of_templates = config.channels.values().flat_map(|it| it.secrets.values());
+        let of_directory = config.sign_in.ldap.iter().map(|it| &it.bind_password);
+        optional.flatten().chain(urls).chain(others).chain(of_templates).chain(of_directory).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod assertions;
+mod backups;
 mod budgets;
 mod changes;
 mod channels;
@@ -20,6 +21,7 @@ mod plugins;
 mod policy;
 mod probes;
 mod service;
+mod sign_in;
 mod source_servers;
 mod sources;
 pub mod values;
@@ -32,9 +34,10 @@ use serde::Deserialize;
 
 pub use self::alerts::{Alerts, Priority, SyslogRule, Unmatched};
 pub use self::assertions::{ASSERTIONS_FILE, Assertions, load_assertions, parse_assertions};
+pub use self::backups::Backups;
 pub use self::budgets::{Budgets, CaseBudget, DayBudget};
 pub use self::changes::{ChangeRule, Changes, Ruling};
-pub use self::channels::{Channel, ChannelKind, ChannelUrl, Event, MailTls};
+pub use self::channels::{Channel, ChannelKind, ChannelUrl, Event, MailTls, Template};
 pub use self::credentials::Credential;
 pub use self::endpoints::{Endpoint, Reach};
 pub use self::evidence::Evidence;
@@ -50,6 +53,7 @@ pub use self::model::{Job, ModelEndpoint, ModelPolicy, Prices, Provider, Role, T
 pub use self::plugins::{Plugins, Publisher};
 pub use self::probes::Probes;
 pub use self::service::Service;
+pub use self::sign_in::{Ldap, Oidc, RoleRule, SignIn};
 pub use self::source_servers::{
     ArgumentType, McpServer, McpTool, NamedQuery, NetBox, Prometheus, Snmp, SnmpAuth, SnmpPrivacy,
 };
@@ -74,6 +78,7 @@ pub struct Config {
     pub limits: Limits,
     pub groups: Vec<Group>,
     pub service: Service,
+    pub sign_in: SignIn,
     pub policy: Policy,
     pub probes: Probes,
     pub plugins: Plugins,
@@ -90,6 +95,7 @@ pub struct Config {
     pub sources: Sources,
     pub assertions: Assertions,
     pub evidence: Evidence,
+    pub backups: Option<Backups>,
     /// Present on a site that reports to a hub.
     pub fleet: Option<Fleet>,
     pub hub: Option<Hub>,
@@ -106,6 +112,7 @@ impl Default for Config {
             limits: Limits::default(),
             groups: Vec::new(),
             service: Service::default(),
+            sign_in: SignIn::default(),
             policy: Policy::default(),
             probes: Probes::default(),
             plugins: Plugins::default(),
@@ -121,6 +128,7 @@ impl Default for Config {
             sources: Sources::default(),
             assertions: Assertions::default(),
             evidence: Evidence::default(),
+            backups: None,
             fleet: None,
             hub: None,
         }
@@ -178,6 +186,8 @@ impl Config {
         maintenance::check(self)?;
         channels::settle(self, dir)?;
         self.service.settle(dir)?;
+        sign_in::settle(self, dir)?;
+        self.backups.iter_mut().for_each(|backups| backups.folder = anchored(&backups.folder, dir));
         changes::settle(self)?;
         self.policy.unprobed.clone_from(&self.probes.exclude);
         self.policy.domains.clone_from(&self.probes.domains);

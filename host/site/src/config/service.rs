@@ -1,6 +1,6 @@
 //! `[service]`: where `serve` listens, and what it puts up with.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,6 +21,9 @@ pub struct Service {
     /// Names that the service answers to, besides that of `url`, this box's own, `localhost` and any address.
     #[serde(deserialize_with = "values::lines")]
     pub hosts: Vec<String>,
+    /// Proxies whose `X-Forwarded-For` is believed.
+    #[serde(deserialize_with = "addresses")]
+    pub proxies: Vec<IpAddr>,
     /// Absent: TLS, unless the address is loopback and no certificate is given.
     pub tls: Option<bool>,
     pub certificate: Option<PathBuf>,
@@ -47,6 +50,7 @@ impl Default for Service {
             listen: ([127, 0, 0, 1], 8470).into(),
             url: None,
             hosts: Vec::new(),
+            proxies: Vec::new(),
             tls: None,
             certificate: None,
             key: None,
@@ -92,6 +96,11 @@ fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::
     let text: String = values::line(deserializer)?;
     text.parse()
         .map_err(|_| D::Error::custom(r#"must be an address and a port, such as "127.0.0.1:8470" or "[::]:8470""#))
+}
+
+fn addresses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpAddr>, D::Error> {
+    let all: Result<_, _> = values::lines::<_, Vec<String>>(deserializer)?.iter().map(|text| text.parse()).collect();
+    all.map_err(|_| D::Error::custom(r#"must be addresses, such as ["127.0.0.1"]"#))
 }
 
 fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {

@@ -248,11 +248,11 @@ impl<'a> Documents<'a> {
         Sighting { excerpt, place, value_quoted: search.touches(&value) }
     }
 
-    /// What a short list lacks can matter as much as what it holds.
+    /// What a list lacks can matter as much as what it holds.
     fn with_its_list(&self, member: Range<usize>) -> &str {
         let (text, rest) = (&self.text[member.clone()], &self.text.as_bytes()[member.end..]);
         let close =
-            rest.iter().take(120).position(|&byte| byte == b']').filter(|_| text.contains('[') && !text.contains(']'));
+            rest.iter().take(2000).position(|&byte| byte == b']').filter(|_| text.contains('[') && !text.contains(']'));
         close.map_or(text, |close| &self.text[member.start..=member.end + close])
     }
 

@@ -118,8 +118,12 @@ pub async fn print_report(client: &Client, site: &str, id: CaseId, output: &Repo
         json_line(&report)?;
         return DONE;
     }
-    let report = serde_json::from_value(report).context("the report may be from a newer release; --json prints it")?;
+    let report: linesman_core::Report =
+        serde_json::from_value(report).context("the report may be from a newer release; --json prints it")?;
     output.print(&report)?;
+    if !report.changes.is_empty() {
+        note!("Its changes are as they stood when the site sent this report.");
+    }
     note!("Its evidence is at the site: linesman fleet evidence {} ID", case.site);
     DONE
 }
