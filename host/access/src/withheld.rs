@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use linesman_core::{Collection, Device, EvidenceId, Halt, Operation, Redacted, Request};
+use linesman_core::{Collection, Device, EvidenceId, Halt, Operation, Outcome, Redacted, Request};
 use linesman_platforms::Step;
 use linesman_store::{Entry, Header, RecordKind};
 
@@ -112,8 +112,9 @@ impl Reader {
     ) -> Result<Settled, Halt> {
         let Some(withheld) = &self.withheld else { return Ok(Settled::default()) };
         let wanted = BTreeSet::from_iter(kept.iter().flat_map(|it| &it.checks).filter_map(|it| place(it.evidence)));
-        let (mut entries, mut account) = (Vec::new(), String::new());
+        let (mut entries, mut account, mut outcome) = (Vec::new(), String::new(), None);
         for (place, Held { entry, .. }) in locked(&withheld.replies).drain(..).enumerate() {
+            outcome = entry.header.outcome.filter(|it| *it != Outcome::Refused).or(outcome);
             if wanted.contains(&place) {
                 entries.push(entry);
             } else if let Header { sent: Some(sent), outcome: Some(outcome), .. } = entry.header {
@@ -122,7 +123,8 @@ impl Reader {
         }
         if !account.is_empty() {
             let (device, intent) = (Some(withheld.device.clone()), withheld.intent);
-            let header = Header { device, intent, ..Header::now(RecordKind::Event, "host", request) };
+            // With the last reply's outcome, the account also says whether the device was in reach.
+            let header = Header { device, intent, outcome, ..Header::now(RecordKind::Event, "host", request) };
             let text = format!("These were sent, and their replies were not stored:\n{account}{remarks}");
             entries.push(Entry::of_text(header, Redacted::composed(text)));
         }

@@ -196,7 +196,14 @@ impl Changes {
     /// The open change that asks for the same, if the device still gives the same plan for it.
     async fn duplicate_of(&self, proposal: &Proposal, request: &Request) -> Result<Option<Change>, ChangeError> {
         let essence = |it: &Proposal| Proposal { reason: String::new(), evidence: Vec::new(), ..it.clone() };
-        let is_same = |change: &Change| change.status.is_open() && essence(&change.proposal) == essence(proposal);
+        let is_same = |change: &Change| {
+            let (earlier, mut now) = (essence(&change.proposal), essence(proposal));
+            // A further question of a case may meet the same fault by other probes.
+            if request.case.is_some() && change.case == request.case {
+                now.symptom.clone_from(&earlier.symptom);
+            }
+            change.status.is_open() && earlier == now
+        };
         let Some(same) = self.list()?.into_iter().rfind(is_same) else { return Ok(None) };
         let mut survey = Survey::new(self.0.access.reader(), same.request(&request.requester));
         let plan = planning::plan(&mut survey, &self.0.site, same.id, proposal).await;

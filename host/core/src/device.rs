@@ -107,6 +107,7 @@ pub struct Inventory {
     links: Vec<Link>,
     by_name: HashMap<String, usize>,
     by_node: HashMap<String, Vec<usize>>,
+    is_part: bool,
 }
 
 impl Inventory {
@@ -117,7 +118,7 @@ impl Inventory {
             .iter()
             .enumerate()
             .for_each(|(index, it)| by_node.entry(it.node().to_ascii_lowercase()).or_default().push(index));
-        Self { devices, links, by_name, by_node }
+        Self { devices, links, by_name, by_node, is_part: false }
     }
 
     pub fn devices(&self) -> &[Device] {
@@ -187,7 +188,12 @@ impl Inventory {
         let names: HashSet<&str> = devices.iter().flat_map(|device| [&*device.name, device.node()]).collect();
         let is_within = |link: &&Link| names.contains(&*link.a.device) && names.contains(&*link.b.device);
         let links = self.links.iter().filter(is_within).cloned().collect();
-        Self::new(devices, links)
+        Self { is_part: self.is_part || devices.len() < self.devices.len(), ..Self::new(devices, links) }
+    }
+
+    /// Whether the site has devices beyond these.
+    pub fn is_part(&self) -> bool {
+        self.is_part
     }
 
     fn unknown(&self, selector: &str) -> UnknownDevice {

@@ -47,8 +47,12 @@ impl Symptom {
         let vlans = self.vlans.iter().map(|vlan| format!("VLAN {vlan}"));
         let parts = some_of(self.interfaces.iter().cloned().chain(vlans));
         let devices = some_of(self.devices.iter().cloned());
-        let place =
-            if parts.is_empty() || devices.is_empty() { parts + &devices } else { format!("{parts} on {devices}") };
+        let place = match self.devices.len() {
+            _ if parts.is_empty() || devices.is_empty() => parts + &devices,
+            1 => format!("{parts} on {devices}"),
+            // Nothing says which device has which.
+            _ => format!("{devices} (with {parts} among them)"),
+        };
         let with_place =
             |text: String, joint: &str| if place.is_empty() { text } else { format!("{text}{joint}{place}") };
         match &self.subject {

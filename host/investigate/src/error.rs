@@ -6,7 +6,7 @@ use linesman_store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CaseError {
-    #[error("there is no {0}; `linesman case list` shows the cases")]
+    #[error("there is no {0} among the cases that you may see; `linesman case list` shows them")]
     Unknown(CaseId),
     /// The case exists, and what was asked of it does not.
     #[error("{0}")]

@@ -37,6 +37,12 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
     // A cause is worth naming only with evidence, and a faint one only beside a better one.
     causes.retain(|cause| !cause.evidence.is_empty());
     drop_dark_ends(&scene, &mut causes);
+    // Where the trail ends may be only where the asker's groups do.
+    if scene.bench.inventory().is_part() && causes.iter().all(|cause| cause.kind == FaultKind::Other) && trace.failing {
+        asides.splice(0..0, causes.drain(..));
+        let summary = "This case may read only some groups of devices, and the fault may lie beyond them.";
+        scene.gap(None, summary.to_owned(), Some("Have someone who sees the whole site ask again.".to_owned()));
+    }
     if causes.iter().all(|cause| cause.confidence() == Confidence::Low) {
         scene.in_doubt |= !causes.is_empty();
         asides.splice(0..0, causes.drain(..));

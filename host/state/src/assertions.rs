@@ -50,17 +50,7 @@ impl State {
         visible: Arc<Inventory>,
         request: &Request,
     ) -> Result<Checked, StateError> {
-        let mut chosen = self.chosen(asked)?;
-        let sees_all = self.is_all(&visible);
-        if !sees_all {
-            if let Some(beyond) = chosen.iter().find(|it| !asked.names.is_empty() && !is_within(it, &visible)) {
-                return Err(StateError::Invalid(format!("{:?} is about devices outside your groups", beyond.name)));
-            }
-            chosen.retain(|assertion| is_within(assertion, &visible));
-            if chosen.is_empty() {
-                return Err(StateError::Invalid("every assertion is about devices outside your groups".to_owned()));
-            }
-        }
+        let (chosen, sees_all) = (self.chosen(asked, &visible)?, !visible.is_part());
         let shelf = match &asked.at {
             Some(at) => self.shelf_at(at, visible).await?,
             None => self.live_shelf(visible, &chosen, None, request).await?,
@@ -76,10 +66,6 @@ impl State {
             self.note(&checked).await?;
         }
         Ok(checked)
-    }
-
-    pub(crate) fn is_all(&self, visible: &Inventory) -> bool {
-        visible.devices().len() == self.site.inventory.devices().len()
     }
 
     pub async fn suggest(&self, visible: Arc<Inventory>, request: &Request) -> Result<Draft, StateError> {
@@ -120,16 +106,19 @@ impl State {
         Ok(prediction)
     }
 
-    fn chosen(&self, asked: &Checking) -> Result<Vec<Assertion>, StateError> {
+    /// To someone who sees a part of the site, the assertions about the rest do not exist.
+    fn chosen(&self, asked: &Checking, visible: &Inventory) -> Result<Vec<Assertion>, StateError> {
         let own = self.assertions()?;
         let is_audited = asked.audit || own.is_none();
         let mut all = own.unwrap_or_default();
+        all.retain(|assertion| !visible.is_part() || is_within(assertion, visible));
         if asked.names.is_empty() {
             all.extend(Audit::all().into_iter().filter(|_| is_audited));
             let empty = || {
-                StateError::Invalid(format!(
-                    "{ASSERTIONS_FILE} holds no assertion; `linesman assert suggest` drafts some"
-                ))
+                StateError::Invalid(match visible.is_part() {
+                    true => "no assertion is about your groups' devices alone".to_owned(),
+                    false => format!("{ASSERTIONS_FILE} holds no assertion; `linesman assert suggest` drafts some"),
+                })
             };
             return Some(all).filter(|all| !all.is_empty()).ok_or_else(empty);
         }
@@ -159,9 +148,9 @@ impl State {
         };
         let follows_flows = assertions.iter().any(|it| matches!(it.demand, Demand::Flow(..)));
         let mut shelf = Shelf::open(&self.sources, visible.clone(), Moment::Latest).await?;
-        let own_part = |map: Topology| match self.is_all(&visible) {
-            true => map,
-            false => map.only(|node| visible.rows_of(node).next().is_some()),
+        let own_part = |map: Topology| match visible.is_part() {
+            false => map,
+            true => map.only(|node| visible.rows_of(node).next().is_some()),
         };
         shelf.topology = linesman_investigate::maps::load(&self.store).ok().flatten().map(own_part);
         let as_they_are = assertions.iter().filter_map(moving).collect();

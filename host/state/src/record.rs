@@ -36,6 +36,17 @@ pub struct Tracked {
     pub spells: Option<Vec<Spell>>,
 }
 
+impl Tracked {
+    /// The latest spell. A check that could not be made neither ends a failure nor moves its beginning.
+    pub fn standing(self) -> Option<Spell> {
+        let spells = self.spells?;
+        let unmended = spells.iter().take_while(|spell| spell.judgement.result != Standing::Pass);
+        let mut failures = unmended.filter(|spell| spell.judgement.result == Standing::Fail);
+        let Some(latest) = failures.next() else { return spells.into_iter().next() };
+        Some(Spell { since: failures.last().unwrap_or(latest).since, ..latest.clone() })
+    }
+}
+
 fn prefix(name: &str) -> String {
     format!("{}\n", name.to_lowercase())
 }
@@ -74,7 +85,7 @@ impl State {
     /// The site's assertions and the audit's checks, each with at most so many spells.
     pub fn tracked(&self, visible: &Inventory, spells: usize) -> Result<Vec<Tracked>, StateError> {
         let all = self.assertions()?.unwrap_or_default().into_iter().chain(Audit::all());
-        let sees_all = self.is_all(visible);
+        let sees_all = !visible.is_part();
         let track = |assertion: Assertion| {
             let stored = || self.store.page(SPELLS, &prefix(&assertion.name), None, true, spells);
             let stored = (sees_all || self.is_only_about(&assertion, visible)).then(stored).transpose()?;

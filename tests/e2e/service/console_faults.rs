@@ -105,6 +105,11 @@ async fn a_retry_after_a_lost_answer_opens_one_case_and_typed_text_outlasts_a_th
     browser.click("Times:").await;
     browser.becomes(&format!("[document.getElementById('before'), {question}]"), json!([null, "hello"])).await;
 
+    let address = browser.script("return location.hash.slice(1)").await;
+    browser.go("/alerts").await;
+    browser.go(address.as_str().unwrap()).await;
+    browser.becomes(question, json!("hello")).await;
+
     browser.script("fetch('/api/v1/session', {method: 'DELETE', headers: {'X-Linesman-Request': '1'}})").await;
     browser.sees("Your session has ended").await;
     browser.type_in("password", &format!("{}{ENTER}", console.token)).await;

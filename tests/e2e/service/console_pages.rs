@@ -107,6 +107,14 @@ async fn a_fault_shows_in_a_path_a_table_a_baseline_a_history_and_an_assertion_b
         .await;
     browser.click("History of own-ports").await;
     browser.look_both_ways("assertions").await;
+    let failing = async || service.get("/api/v1/overview", &token).await.json()["assertions"]["items"][0].take();
+    let (first, check) = (failing().await, async || service.post("/api/v1/assertions/check", &token, json!({})).await);
+    for switch in ["stop", "start"] {
+        site.run(&[switch]).await.expect(0);
+        check().await.expect(200);
+        let now = failing().await;
+        assert_eq!([&now["result"], &now["since"]], [&json!("fail"), &first["since"]]);
+    }
     browser.go("/state").await;
     browser.type_in("where", &format!("admin=down{ENTER}")).await;
     browser.sees("1 row. Read from the devices").await;
@@ -159,6 +167,7 @@ async fn a_fault_shows_in_a_path_a_table_a_baseline_a_history_and_an_assertion_b
     for (path, body) in [("state/ask", json!({"plain": table, "at": "before"})), ("assertions/check", json!({}))] {
         said += &service.post(&format!("/api/v1/{path}"), limited, body).await.expect(200).text;
     }
+    said += &service.post("/api/v1/assertions/check", limited, json!({"names": ["zz"]})).await.expect(400).text;
     let compared = service.post("/api/v1/state/compare", limited, json!({"name": "before"})).await.expect(200).json();
     assert!(compared["differences"].as_array().unwrap().iter().all(|it| it["device"] == "core-a"));
     assert!(said.contains("own-ports") && !said.contains("theirs"));

@@ -1,11 +1,12 @@
 //! The console says what is so now: of changes, alerts, earlier questions, credentials, plugins and the fleet.
 
-use linesman_sim::network::Vendor;
+use linesman_sim::network::{Fault, Network, Vendor};
 use linesman_sim::{Answer, Device, Step};
 use serde_json::json;
 
 use crate::changes::router::{Bench, NAME, Trigger};
 use crate::fleet::rig::Rig;
+use crate::map::site_of;
 use crate::support::browser::{ENTER, signed_in};
 use crate::support::servers::eventually;
 use crate::support::{FAST, TestSite, fleet, ios_answers, plain_ios};
@@ -162,4 +163,36 @@ async fn evidence_is_found_by_node_and_by_whole_address_and_a_refused_export_is_
     browser.go("/cases/case-1").await;
     browser.click("Export evidence").await;
     browser.sees("can export only a case that is confined to its groups.").await;
+}
+
+#[tokio::test]
+async fn a_read_that_finds_no_change_still_shows_that_a_device_is_back_in_reach() {
+    let bench = Bench::of(Vendor::Ios, "").await;
+    let (site, token) = (&bench.site, bench.site.token("viewer").await);
+    let inventory = std::fs::read_to_string(site.dir().join("inventory.csv")).unwrap();
+    site.run(&["baseline", "take", "first"]).await.expect(0);
+    let port = inventory.lines().nth(1).unwrap().split(',').nth(2).unwrap();
+    site.write("inventory.csv", inventory.replace(port, "1"));
+    site.run(&["run", NAME, "show version"]).await.expect(1);
+    site.write("inventory.csv", inventory);
+    let service = site.serve().await;
+    let out_of_reach = async || service.get("/api/v1/overview", &token).await.json()["out_of_reach"]["total"].take();
+    assert_eq!(out_of_reach().await, 1);
+    site.run(&["baseline", "take", "second"]).await.expect(0);
+    assert_eq!(out_of_reach().await, 0);
+}
+
+#[tokio::test]
+async fn a_trail_that_leaves_the_askers_groups_blames_none_of_their_devices() {
+    let network = Network::two_sites([Vendor::Ios; 3]).start().await.unwrap();
+    let (site, names) = (site_of(network.devices()), Vec::from_iter(network.devices().map(|it| it.0.to_owned())));
+    site.configure(&format!("{FAST}[[groups]]\nname = 'own'\ndevices = ['{}']\n", names[0]));
+    let far = "10.2.0.1";
+    network.inject(&Fault::ShutPort { router: "core-a", port: 2 }).unwrap();
+    let made = site.run(&["token", "create", "ana", "--role", "operator", "--group", "own"]).await.expect(0).stdout;
+    let (token, service) = (made.trim(), site.serve().await);
+    service.post("/api/v1/cases", token, json!({"question": format!("{} cannot reach {far}", names[0])})).await;
+    let report = service.report("case-1", token).await;
+    assert_eq!(report["verdict"], "unresolved", "{report}");
+    assert!(report["gaps"].to_string().contains("may lie beyond them"), "{report}");
 }

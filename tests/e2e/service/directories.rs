@@ -144,6 +144,24 @@ async fn ldap_groups_give_roles_and_take_them_away_and_an_approval_names_the_ent
 
 #[tokio::test]
 #[ignore = "needs slapd"]
+async fn an_admin_of_the_directory_cannot_keep_the_role_through_a_token_or_a_local_user() {
+    let (slapd, bench) = (Slapd::start().await, Bench::of(Vendor::Ios, "").await);
+    bench.configure(&slapd.settings(&bench.site, "1h").replace("cn=gone", "cn=approvers"));
+    let service = bench.site.serve().await;
+    let ana = log_in(&service, "ana", PASSWORD).await.expect(200);
+    let cookie = ana.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    for (path, body, status) in [
+        ("tokens", json!({"name": "a", "role": "admin"}), 403),
+        ("users", json!({"name": "b", "role": "approver", "password": "a long enough password"}), 403),
+        ("tokens", json!({"name": "c", "role": "alerts"}), 200),
+    ] {
+        let request = service.request(Method::POST, &format!("/api/v1/{path}"), "").header("cookie", cookie);
+        Reply::to(request.header("x-linesman-request", "1").json(&body)).await.expect(status);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs slapd"]
 async fn a_directory_that_is_down_or_untrusted_keeps_no_local_admin_out_and_its_sessions_only_for_a_while() {
     let (mut slapd, site) =
         (Slapd::start().await, TestSite::unpinned("name,host,platform\ncore-a,capture:x,cisco_ios\n", ""));

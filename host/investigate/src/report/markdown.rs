@@ -1,13 +1,17 @@
 //! The report for a ticket or a chat.
 
 use linesman_core::Report;
-use linesman_core::text::one_line;
+use linesman_core::text::{one_line, shorten};
 
 use super::outline::{Detail, Mark, Outline};
 
+const TITLE_CHARS: usize = 120;
+
 pub fn markdown(report: &Report, detail: Detail) -> String {
     let outline = Outline::of(report, detail);
-    let mut page = format!("# {}: {}\n", outline.id, escaped(&outline.question));
+    let title = shorten(&outline.question, TITLE_CHARS);
+    let mut page = format!("# {}: {}\n", outline.id, escaped(&title));
+    page.extend((title != outline.question).then(|| format!("\n{}\n", escaped(&outline.question))));
     outline.understood.iter().for_each(|line| page += &format!("\n{}\n", escaped(line)));
     for headline in &outline.headlines {
         page += &format!("\n**{}: {}**\n", headline.label, escaped(&headline.title));

@@ -28,7 +28,10 @@ pub(crate) async fn place(
         let best = own.min_by_key(|port| {
             (port.address().is_ipv6() != ipv6, port.management || scene.map.is_for_management(port), !port.is_single())
         });
-        let best = best.ok_or_else(|| format!("No address of {node}{} is known.", inside(vrf)))?;
+        let best = best.ok_or_else(|| match scene.map.silent.contains(node) {
+            true => format!("The addresses of {node} could not be read."),
+            false => format!("No address of {node}{} is known.", inside(vrf)),
+        })?;
         return Ok((vec![Position::sending_from(best)], best.address()));
     };
     find_home(scene, address).await;

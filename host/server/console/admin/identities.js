@@ -135,8 +135,8 @@ export async function tokensView({ signal }) {
     table(
       [
         { label: "Token", cell: (it) => [h("span", { class: "name" }, it.name), remark(it.id)] },
-        { label: "Rights", cell: rights, class: "wide" },
-        { label: "Made", cell: (it) => [when(it.created_at), remark(it.created_by)], class: "minor" },
+        { label: "Rights", cell: (it) => [rights(it), remark(`Made by ${it.created_by}`)], class: "wide" },
+        { label: "Made", cell: (it) => when(it.created_at), class: "minor" },
         { label: "Expires", cell: (it) => when(it.expires_at) ?? "never", class: "figure" },
         { label: "State", cell: state },
       ],

@@ -75,9 +75,10 @@ export function askingForm({ query }, { path, label, fields, answer }) {
 /**
  * @param {string | null} at
  * @param {[string, string]} seen
+ * @param {boolean} isWhole Whether all that was needed could be read.
  */
-export function asOf(at, [oldest, newest]) {
-  if (!at) return ["Read from the devices at ", when(newest), "."];
+export function asOf(at, [oldest, newest], isWhole) {
+  if (!at) return [isWhole ? "Read from the devices at " : "Not all could be read, at ", when(newest), "."];
   const isOneTime = oldest.slice(0, 16) === newest.slice(0, 16);
   return ["From snapshots, last seen so ", isOneTime ? "at " : ["between ", when(oldest), " and "], when(newest), "."];
 }

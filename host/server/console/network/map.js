@@ -4,12 +4,14 @@ import { shorten } from "../lib/format.js";
 import { button } from "../lib/ui.js";
 import { layout } from "./layout.js";
 import { hasArrived, inBrief, toneOf } from "./path.js";
-import { standing } from "./standing.js";
+import { isTroubled, standing } from "./standing.js";
 import { viewport } from "./viewport.js";
 
 /** @import { Point } from "./layout.js" */
 
 const [WIDTH, HEIGHT, ACROSS, DOWN] = [118, 40, 156, 78];
+/** A map of no more opens with its names legible, even where it must then be panned. */
+const FEW_NODES = 40;
 
 /** @param {(name: string) => void} onPick */
 export function networkMap(onPick) {
@@ -103,7 +105,8 @@ export function networkMap(onPick) {
           [...layout(names, pairs)].map(([name, [column, row]]) => [name, [column * ACROSS, row * DOWN]]),
         );
         fill(links, network.links.map(line));
-        fit();
+        const first = network.nodes.find(isTroubled) ?? network.nodes[0];
+        view.fit(names.map(at), first && names.length <= FEW_NODES ? at(first.name) : undefined);
       }
       boxes.clear();
       fill(nodes, network.nodes.map(box));

@@ -6,6 +6,8 @@ import { svg } from "../lib/dom.js";
 const [NEAREST, FARTHEST, MARGIN, KEY_STEP, ZOOM_STEP] = [1.6, 0.02, 90, 80, 1.4];
 /** A pointer that moves less than this, in pixels, has clicked. */
 const SLIP = 5;
+/** Below this scale no name can be read. */
+const LEGIBLE = 0.55;
 
 /**
  * @param {SVGElement} world
@@ -14,12 +16,12 @@ const SLIP = 5;
 export function viewport(world, label) {
   const element = svg("svg", { class: "viewport", tabindex: 0, role: "application", "aria-label": label }, world);
   let [x, y, scale, dragged] = [0, 0, 1, 0];
-  /** @type {Point[]} */
-  let awaited = [];
+  /** @type {[Point[], Point?]} */
+  let awaited = [[]];
   const pan = (dx = 0, dy = 0) => {
     [x, y] = [x + dx, y + dy];
     world.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
-    element.classList.toggle("far", scale < 0.4);
+    element.classList.toggle("far", scale < LEGIBLE * 0.75);
   };
   /** @param {number} factor */
   const zoom = (factor, [cx, cy] = [element.clientWidth / 2, element.clientHeight / 2]) => {
@@ -27,11 +29,14 @@ export function viewport(world, label) {
     scale *= by;
     pan((cx - x) * (1 - by), (cy - y) * (1 - by));
   };
-  /** @param {Point[]} points */
-  const fit = (points) => {
+  /**
+   * @param {Point[]} points
+   * @param {Point} [focus] What to show up close instead, if they would not all be legible.
+   */
+  const fit = (points, focus) => {
     // It has no size until it is on the page.
-    awaited = element.clientWidth ? [] : points;
-    if (!points.length || awaited.length) return;
+    awaited = element.clientWidth ? [[]] : [points, focus];
+    if (!points.length || !element.clientWidth) return;
     const [[left, right], [top, bottom]] = [0, 1].map((axis) =>
       [Math.min, Math.max].map((end) => end(...points.map((it) => it[axis]))),
     );
@@ -40,10 +45,18 @@ export function viewport(world, label) {
       FARTHEST,
       Math.min(1.1, width / (right - left + 2 * MARGIN), height / (bottom - top + 2 * MARGIN)),
     );
-    [x, y] = [(width - (left + right) * scale) / 2, (height - (top + bottom) * scale) / 2];
+    const centre = focus && scale < LEGIBLE ? focus : [(left + right) / 2, (top + bottom) / 2];
+    if (focus) scale = Math.max(scale, LEGIBLE);
+    [x, y] = [width / 2 - centre[0] * scale, height / 2 - centre[1] * scale];
     pan();
   };
-  new ResizeObserver(() => fit(awaited)).observe(element);
+  let size = [0, 0];
+  new ResizeObserver(() => {
+    const [before, now] = [size, [element.clientWidth, element.clientHeight]];
+    size = now;
+    if (before[0]) pan((now[0] - before[0]) / 2, (now[1] - before[1]) / 2);
+    fit(...awaited);
+  }).observe(element);
 
   /** @type {(event: MouseEvent) => Point} */
   const within = ({ clientX, clientY }) => {

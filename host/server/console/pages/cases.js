@@ -11,6 +11,12 @@ import { caseLink, field, formRow, heading, input, remark, select, table, tabs, 
 
 /** @typedef {(text: string, devices: string[], key: string) => Promise<unknown>} Send */
 
+/**
+ * Questions that were typed and not sent, by their page's address.
+ * @type {Map<string, string>}
+ */
+const drafts = new Map();
+
 /** @type {import("../lib/page.js").Page} */
 export async function casesPage({ me, signal, query }) {
   /** @type {Send} */
@@ -107,11 +113,15 @@ export function casesTable(cases) {
  */
 export function questionForm(submitLabel, label, send, device = null) {
   const text = h("textarea", { name: "question", rows: 1, required: true });
+  const page = location.hash;
+  text.value = drafts.get(page) ?? "";
+  text.addEventListener("input", () => drafts.set(page, text.value));
   const devices = h("input", { name: "devices", placeholder: "optional", value: device, autocapitalize: "none" });
   /** @param {string} key */
   const submit = async (key) => {
     await send(text.value, selectors(devices.value), key);
     text.value = "";
+    drafts.delete(page);
   };
   const element = onceForm(submitLabel, submit, field(label, text), field("Devices", devices));
   text.addEventListener("keydown", (event) => {

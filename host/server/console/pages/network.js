@@ -107,10 +107,11 @@ export async function networkPage(view) {
   const draw = () => {
     const [node, matches] = [network.nodes.find((it) => it.name === picked), found()];
     map.pick(picked);
-    map.lightUp(matches?.map((it) => it.name) ?? null);
+    const beside = around(picked).map(([, far]) => far.device);
+    map.lightUp(matches && [...matches.map((it) => it.name), ...beside]);
     if (node) {
       const links = around(picked).map(([near, far]) =>
-        entry(far.device, remark([near.interface, far.interface].map((it) => it ?? "?").join(" to "))),
+        entry(far.device, remark([near.interface, far.interface && `to ${far.interface}`].join(" "))),
       );
       const title = h(
         "h2",
@@ -158,7 +159,7 @@ export async function networkPage(view) {
     network = news;
     draw();
   });
-  map.fit(picked ? [picked] : found()?.map((it) => it.name));
+  if (picked || found()) map.fit(picked ? [picked] : found()?.map((it) => it.name));
   const finder = h("div", { class: "form row" }, field("Find a name, a site, a role or an address", search));
   return h("div", null, top, finder, h("div", { class: "network" }, map.element, panel), key);
 }
@@ -199,7 +200,7 @@ export async function pathPage(view) {
     ];
     return [
       verdict === "answered" ? h("p", null, result.summary) : notice("warn", result.summary),
-      remark(asOf(at, seen), " This follows the tables, and sends no probe.", investigate),
+      remark(asOf(at, seen, verdict === "answered"), " This follows the tables, and sends no probe.", investigate),
       ways,
       shown,
     ];

@@ -24,18 +24,22 @@ const SINCE_THEN = {
 };
 
 /** @type {import("../lib/page.js").Page} */
-export async function overviewPage({ signal }) {
+export async function overviewPage({ me, signal }) {
   const element = h("div");
   const show = redrawing(element, overview);
   await keepCurrent(signal, 5, async () => show(await get("/overview")));
-  return h("div", null, heading("Overview"), element);
+  const limit =
+    me.groups.length > 0 && remark(`Only what concerns your groups alone is shown: ${me.groups.join(", ")}.`);
+  return h("div", null, heading("Overview"), limit, element);
 }
 
 /** @param {Overview} now */
 function overview(now) {
   const { assertions, faults, open_cases, firing, changes, out_of_reach, health } = now;
+  const unknown = assertions.total - now.assertions_failing;
   const tiles = [
     tile(now.assertions_failing, "Failing assertions", "bad", "/state/assertions"),
+    unknown > 0 && tile(unknown, "Assertions not known", "warn", "/state/assertions"),
     tile(firing.total, "Firing alerts", "bad", "/alerts?status=firing"),
     tile(out_of_reach.total, "Out of reach", "warn", "/network"),
     tile(open_cases.total, "Open cases", "info", "/cases"),
@@ -46,7 +50,9 @@ function overview(now) {
   const known = [
     now.assertions_passing + assertions.total
       ? `${counted(now.assertions_passing, "assertion")} passed when last checked.`
-      : "No assertion has been checked.",
+      : health
+        ? "No assertion has been checked."
+        : "No assertion about your groups alone has been checked.",
     now.uncontacted > 0 &&
       ` Not read lately, and so not known: ${now.uncontacted} of ${counted(now.devices, "device")}.`,
   ];

@@ -71,7 +71,7 @@ export async function tablesView(view, path, only) {
         notice("warn", h("div", null, `Rows may be missing for ${counted(result.incomplete.length, "device")}.`, gaps)),
       !isWhole && !gaps.length && notice("warn", words ?? "This could not be answered."),
       result.notes?.map((note) => notice("warn", note)),
-      remark(`${count}. `, asOf(at, seen)),
+      remark(`${count}. `, asOf(at, seen, isWhole)),
       dataTable(
         shown,
         result.rows.slice(0, MOST_ROWS),

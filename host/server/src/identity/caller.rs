@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use linesman_alerts::Alert;
+use linesman_alerts::{Alert, Source};
 use linesman_core::{Device, Inventory, Request};
 use linesman_investigate::CaseSummary;
 use linesman_site::Site;
@@ -85,8 +85,10 @@ impl Caller {
         self.contains(case) || (!case.scope.is_empty() && case.scope.iter().all(is_theirs))
     }
 
+    /// An assertion's alert is filed under one device, and its name and summary may speak of any.
     pub(crate) fn sees_alert(&self, site: &Site, alert: &Alert) -> bool {
-        self.has_whole_site() || alert.device.as_ref().is_some_and(|node| self.sees(site, node))
+        let is_theirs = || alert.device.as_ref().is_some_and(|node| self.sees(site, node));
+        self.has_whole_site() || (alert.source != Source::Assertion && is_theirs())
     }
 
     fn has(&self, site: &Site, device: &Device) -> bool {

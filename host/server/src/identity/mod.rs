@@ -82,6 +82,16 @@ impl Identities {
     }
 }
 
+/// A token or a local user would keep the role after the directory had taken it from whoever made them.
+fn may_hand_out(role: Role, by: &Caller) -> Result<(), Problem> {
+    match by.directory_id.is_some() && matches!(role, Role::Admin | Role::Approver) {
+        true => Err(Problem::forbidden(format!(
+            "only a local admin can give a token or a local user the role {role}, since the directory cannot take it back"
+        ))),
+        false => Ok(()),
+    }
+}
+
 fn new_secret() -> Result<String, Problem> {
     let mut bytes = [0; 32];
     SystemRandom::new().fill(&mut bytes).map_err(|_| Problem::internal("the system gave no random bytes"))?;

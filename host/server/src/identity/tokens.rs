@@ -9,7 +9,7 @@ use linesman_store::Table;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Identities, Role, after, new_secret, rights};
+use super::{Caller, Identities, Role, after, may_hand_out, new_secret, rights};
 use crate::Problem;
 
 const TOKENS: Table<Token> = Table::new("tokens", 1);
@@ -64,6 +64,7 @@ impl Identities {
     pub async fn create_token(&self, new: NewToken, by: &Caller) -> Result<IssuedToken, Problem> {
         let NewToken { name, role, groups, expires } = new;
         self.check(&name, role, &groups)?;
+        may_hand_out(role, by)?;
         let life = match expires.as_deref().map(str::trim) {
             None => Some(USUAL_LIFE),
             Some("never") => None,

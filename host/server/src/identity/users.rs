@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use super::{Caller, Directory, Identities, Permission, Role, after, ldap, new_secret, rights, tokens};
+use super::{Caller, Directory, Identities, Permission, Role, after, ldap, may_hand_out, new_secret, rights, tokens};
 use crate::Problem;
 
 const USERS: Table<Account> = Table::new("users", 1);
@@ -93,6 +93,7 @@ impl Identities {
         let NewUser { name, role, groups, password } = new;
         let user = User { name, role, groups, created_at: Timestamp::now(), created_by: by.name.clone() };
         self.check_user(&user)?;
+        may_hand_out(role, by)?;
         let (key, _turn) = (key(&user.name), self.editing.lock().await);
         if self.store.load(USERS, &key)?.is_some() {
             return Err(Problem::conflict(format!(
@@ -112,6 +113,7 @@ impl Identities {
         user.role = change.role.unwrap_or(user.role);
         user.groups = change.groups.unwrap_or(user.groups);
         self.check_user(&user)?;
+        may_hand_out(user.role, by)?;
         let mut text = format!("Changed user {}: {}", user.name, rights(user.role, &user.groups));
         if let Some(password) = change.password {
             hash = hash_new(&user.name, password).await?;

@@ -12,7 +12,7 @@ use linesman_core::change::ChangeStatus;
 use linesman_core::report::Cause;
 use linesman_core::{CaseId, Verdict};
 use linesman_investigate::CaseSummary;
-use linesman_state::Spell;
+use linesman_state::{Spell, Tracked};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -22,6 +22,7 @@ use crate::{Caller, Owner, Problem};
 
 const CASES_READ: usize = 200;
 const ALERTS_READ: usize = 5000;
+const SPELLS_READ: usize = 10;
 /// A fault that nothing has spoken of for longer is left to the list of cases.
 const FAULT_IS_NEWS: SignedDuration = SignedDuration::from_hours(24);
 
@@ -82,8 +83,8 @@ impl Situation {
         let wanted = AlertFilter { status: Some(Status::Firing), ..AlertFilter::default() };
         let firing = owner.alerts.list(&wanted, (None, ALERTS_READ), |alert| caller.sees_alert(&owner.site, alert))?;
         // A mistake in assertions.toml shows in the box's health, and must not hide the rest.
-        let tracked = owner.state.tracked(&caller.inventory(&owner.site), 1).unwrap_or_default();
-        let assertions = Vec::from_iter(tracked.into_iter().flat_map(|it| it.spells).flatten());
+        let tracked = owner.state.tracked(&caller.inventory(&owner.site), SPELLS_READ).unwrap_or_default();
+        let assertions = Vec::from_iter(tracked.into_iter().filter_map(Tracked::standing));
         let faults = faults(owner, &cases, &firing)?;
         let mut situation = Self { nodes: Vec::new(), cases, faults, firing, assertions };
         situation.nodes = situation.nodes(owner, caller)?;
