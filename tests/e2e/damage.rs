@@ -82,3 +82,20 @@ async fn damaged_pages_are_named_and_no_backup_is_written_that_would_not_restore
     }
     assert!(noticed > 0);
 }
+
+/// Which page holds redb's own list of free pages differs from run to run, so each nearly empty leaf is damaged in turn.
+#[tokio::test]
+async fn no_damaged_page_ends_the_process_without_a_word() {
+    const PAGE: usize = 4096;
+    let (_r1, site) = used_site("").await;
+    let whole = fs::read(site.dir().join("state/store.redb")).unwrap();
+    let mut random = fastrand::Rng::with_seed(5);
+    let is_sparse_leaf = |page: &[u8]| page[0] == 1 && page.iter().filter(|byte| **byte != 0).count() < PAGE / 16;
+    for (page, _) in whole.chunks(PAGE).enumerate().filter(|(_, page)| is_sparse_leaf(page)) {
+        let mut damaged = whole.clone();
+        random.fill(&mut damaged[page * PAGE..][1..PAGE]);
+        site.write("state/store.redb", &damaged);
+        let ran = site.run(&["backup", "--out", &format!("{page}.tar")]).await;
+        assert!(ran.code == Some(0) || ran.code == Some(1) && ran.stderr.contains("error: "), "{page}: {ran:?}");
+    }
+}

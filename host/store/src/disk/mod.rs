@@ -1,6 +1,7 @@
 //! The database's file. After a failed write redb takes no more until it is opened again, which this does.
 
 use std::cell::Cell;
+use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Once, PoisonError, RwLock};
 
@@ -57,21 +58,40 @@ impl Drop for Disk {
 
 /// redb trusts the pages that it reads, and panics on a damaged one. Here that becomes an error, with nothing printed.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    thread_local!(static GUARD: Cell<Guard> = const { Cell::new(Guard::Off) });
     static QUIETENED: Once = Once::new();
     if !std::thread::panicking() {
         QUIETENED.call_once(|| {
             let report = panic::take_hook();
-            panic::set_hook(Box::new(move |panic| match IS_GUARDED.get() {
-                true => tracing::debug!("the store gave up: {panic}"),
-                false => report(panic),
+            panic::set_hook(Box::new(move |panic| match GUARD.get() {
+                Guard::Off => report(panic),
+                Guard::On => {
+                    GUARD.set(Guard::Unwinding);
+                    tracing::debug!("the store gave up: {panic}");
+                }
+                // redb reads its list of free pages again as it unwinds. Rust would abort without naming the cause.
+                Guard::Unwinding => {
+                    let _ = writeln!(std::io::stderr(), "error: {}", damaged());
+                    std::process::exit(1);
+                }
             }));
         });
     }
-    let outer = IS_GUARDED.replace(true);
+    let outer = GUARD.replace(Guard::On);
     let result = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_GUARDED.set(outer);
-    result.unwrap_or_else(|_| Err(StoreError::Unusable("has a damaged page".into())))
+    GUARD.set(outer);
+    result.unwrap_or_else(|_| Err(damaged()))
+}
+
+#[derive(Clone, Copy)]
+enum Guard {
+    Off,
+    On,
+    Unwinding,
+}
+
+fn damaged() -> StoreError {
+    StoreError::Unusable("has a damaged page".into())
 }
 
 pub(crate) fn begin_durable(database: &Database) -> Result<WriteTransaction, StoreError> {
