@@ -4,6 +4,7 @@ import resource
 import sys
 from collections.abc import Callable, Iterator
 
+import flows
 import layout
 import service
 import soak
@@ -22,6 +23,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     "start": speed.start,
     "idle": service.idle,
     "syslog": service.syslog,
+    "flows": flows.collect,
     "log": storage.long_log,
     "state": state.snapshots,
     "tables": tables.tables,

@@ -29,6 +29,7 @@ mod many_devices;
 mod map;
 mod misleading;
 mod one_row;
+mod other_ways;
 mod plugins;
 mod policy;
 mod probes;

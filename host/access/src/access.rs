@@ -1,10 +1,10 @@
 //! A site's one way to its devices, shared by every command and case.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use linesman_core::{Device, Halt, Network, PlatformFacts};
+use linesman_core::{Device, Halt, Network, PlatformFacts, Way};
 use linesman_platforms::{Catalog, Platform, Platforms, Redactor};
 use linesman_site::{DeviceSettings, Site};
 use linesman_store::Store;
@@ -44,6 +44,9 @@ pub(crate) struct Shared {
 /// One device, with all that governs reaching it.
 pub(crate) struct Target {
     pub device: Device,
+    pub ways: Vec<Way>,
+    /// Its latest session was on a serial line, or its first will be.
+    pub is_slow: AtomicBool,
     pub settings: DeviceSettings,
     pub limits: Applying,
     /// The right to use one of its sessions.
@@ -62,6 +65,12 @@ pub(crate) struct Rules {
     pub gate: Gate,
     pub redactor: Redactor,
     pub facts: Arc<PlatformFacts>,
+}
+
+impl Target {
+    pub fn ways_for(&self, request: &linesman_core::Request) -> &[Way] {
+        if request.first_way_only { &self.ways[..1] } else { &self.ways }
+    }
 }
 
 impl Access {
@@ -144,7 +153,10 @@ impl Shared {
         let new = || {
             let settings = self.site.settings_for(device);
             let (limits, turns) = (self.limits.of_device(device, &settings), Slots::new(settings.limits.sessions));
+            let ways = device.ways_in();
             Arc::new(Target {
+                is_slow: ways[0].is_console().into(),
+                ways,
                 device: device.clone(),
                 settings,
                 limits,

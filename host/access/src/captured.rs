@@ -65,6 +65,8 @@ impl Transport for Captured<'_> {
                 .cut_short
                 .then(|| Failure::new(Outcome::Truncated, "the capture ends before this reply does")),
             said_at: reply.captured_at,
+            way: None,
+            passed_over: Vec::new(),
         })
     }
 }

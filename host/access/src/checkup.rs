@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use linesman_core::clock::{self, Offset};
-use linesman_core::{Check, Collection, Coverage, Halt, Network, Operation, Outcome, Request};
+use linesman_core::{Check, Collection, Coverage, Halt, Network, Operation, Outcome, Request, Way};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -87,12 +87,19 @@ impl Reader {
                 steps: vec![step],
             });
         }
-        let mut steps = match self.log_in(&target, &rules, request).await? {
+        // Each way is judged alone, so that a later one cannot hide that the first has failed.
+        let request = &Request { first_way_only: true, ..request.clone() };
+        let mut steps = match self.log_in(&target, &rules, &target.ways[..1], request).await? {
             Err(failure) => failed_opening(&failure),
             Ok((prompt, landing)) => {
                 let facts = self.collect(&device.name, &Operation::new("facts"), request).await?;
                 let clock = self.collect(&device.name, &Operation::new("clock"), request).await?;
-                let passed = [&format!("{} port {}", device.host, device.port), "pinned", "accepted"];
+                let reached = match &target.ways[0] {
+                    Way::Ssh { host, port } => format!("{host} port {port}"),
+                    other => other.to_string(),
+                };
+                let is_in_clear = self.shared.site.config.is_in_clear(&target.ways[0]);
+                let passed = [reached.as_str(), if is_in_clear { "Telnet has none" } else { "pinned" }, "accepted"];
                 let passed =
                     Checkup::STEPS.iter().zip(passed).map(|(name, seen)| Step::new(name, StepStatus::Ok, seen));
                 let prompt = self.prompt_step(&rules, prompt, &landing).await;
@@ -106,6 +113,12 @@ impl Reader {
                     .collect()
             }
         };
+        for way in target.ways[1..].chunks(1) {
+            steps.push(match self.log_in(&target, &rules, way, request).await? {
+                Ok((prompt, _)) => Step::new("way", StepStatus::Ok, format!("{} leads to {prompt}", way[0])),
+                Err(failure) => Step::new("way", StepStatus::Failed, format!("by {}, {}", way[0], failure.detail)),
+            });
+        }
         steps.iter_mut().for_each(|step: &mut Step| step.detail = self.redact(&rules, &step.detail));
         let ok = steps.iter().all(|step| step.status != StepStatus::Failed);
         Ok(Checkup { device: device.name.clone(), ok, steps })
@@ -137,7 +150,7 @@ impl Reader {
     /// The redacted prompt that the device shows after login, or why it showed none.
     pub async fn prompt(&self, device: &str, request: &Request) -> Result<Result<String, String>, Halt> {
         let (target, rules) = self.login_of(self.inventory().require(device)?).await?;
-        Ok(match self.log_in(&target, &rules, request).await? {
+        Ok(match self.log_in(&target, &rules, target.ways_for(request), request).await? {
             Ok((prompt, _)) => Ok(self.redact(&rules, &prompt)),
             Err(failure) => Err(self.redact(&rules, &failure.detail)),
         })
@@ -148,11 +161,12 @@ impl Reader {
         &self,
         target: &Arc<Target>,
         rules: &Arc<Rules>,
+        ways: &[Way],
         request: &Request,
     ) -> Result<Result<(String, Landing), Failure>, Halt> {
         let device = &target.device;
         self.announce(Some(device), format!("To {}, the platform's login steps\n", device.name), request).await?;
-        let exchange = Exchange { reader: self, target, rules, deadline: None };
+        let exchange = Exchange { reader: self, target, rules, ways, deadline: None };
         let reserve = Duration::from_secs(2);
         Ok(exchange.inspect(reserve, |open| (open.session.prompt().to_owned(), open.session.landing().clone())).await)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::gate::{AuthorizedLogin, AuthorizedStep};
-use crate::ssh::Session;
+use crate::session::Session;
 use crate::terminal::{Caps, End};
 
 const LISTING_BYTES: usize = 1 << 20;

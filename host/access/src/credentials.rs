@@ -89,7 +89,7 @@ impl Credentials {
         if devices.iter().any(|device| device.capture().is_some()) {
             return Ok(());
         }
-        let names: BTreeSet<_> = devices.iter().map(|device| self.site.settings_for(device).credential).collect();
+        let names: BTreeSet<_> = devices.iter().flat_map(|device| self.site.credentials_of(device)).collect();
         let mut first_problem = None;
         for name in names {
             match self.account(&name).await {

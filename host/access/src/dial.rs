@@ -3,17 +3,21 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use linesman_core::Outcome;
+use linesman_core::{Outcome, Way};
+use secrecy::ExposeSecret;
 use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
 
 use crate::access::{Shared, Target};
 use crate::breaker::{Attempt, Offer};
+use crate::carrier::Carrier;
 use crate::credentials::Account;
 use crate::failure::{Failure, Stage};
 use crate::gate::AuthorizedLogin;
 use crate::limits::{Applying, Flow, Pass, Slot, spend};
-use crate::ssh::{Connection, Endpoint, Handshake, OpenError, Session};
-use crate::terminal::{LoginError, Secret};
+use crate::session::Session;
+use crate::ssh::{Connection, Endpoint, Handshake, OpenError};
+use crate::terminal::{Line, LoginError, Secret};
 
 /// A host that is this slow to answer gives up its turn, so that dead ones do not hold up the living.
 const SLOW_HANDSHAKE: Duration = Duration::from_secs(1);
@@ -39,16 +43,23 @@ struct Turn {
 }
 
 impl Shared {
-    pub fn endpoint_of_device(&self, Target { device, settings, .. }: &Target) -> Result<Endpoint, Failure> {
+    /// What is dialled for a way, and the jump host that reaches it.
+    pub fn endpoint_of_way(&self, target: &Target, way: &Way) -> Result<(Endpoint, Option<String>), Failure> {
+        let Target { device, settings, .. } = target;
         if device.capture().is_some() {
             return Err(Failure::new(Outcome::Refused, "this device is a capture, which is never dialled"));
         }
-        Ok(Endpoint {
-            old_algorithms: settings.old_algorithms,
-            connect_timeout: settings.limits.connect_timeout,
-            login_timeout: settings.limits.login_timeout,
-            ..self.endpoint(&device.host, device.port)?
-        })
+        let (host, port, old_algorithms, jump) = match way {
+            Way::Ssh { host, port } | Way::Telnet { host, port } => {
+                (host, *port, settings.old_algorithms, &settings.jump)
+            }
+            Way::Console { server, line, .. } => {
+                let server = &self.site.config.consoles[server];
+                (&server.host, server.port_of(line).unwrap_or_default(), server.old_algorithms, &server.jump)
+            }
+        };
+        let (connect_timeout, login_timeout) = (settings.limits.connect_timeout, settings.limits.login_timeout);
+        Ok((Endpoint { old_algorithms, connect_timeout, login_timeout, ..self.endpoint(host, port)? }, jump.clone()))
     }
 
     /// With the site's timeouts.
@@ -77,6 +88,58 @@ impl<'a> Dial<'a> {
         Ok(Self { name, endpoint, account, limits, flow, trust, most_unanswered })
     }
 
+    #[must_use]
+    pub fn with_username_suffix(mut self, suffix: &str) -> Self {
+        self.account.login.username += suffix;
+        self
+    }
+
+    pub fn password(&self) -> Option<&str> {
+        self.account.login.password.as_ref().map(ExposeSecret::expose_secret)
+    }
+
+    /// Logs in where the terminal itself asks for the name and the password: by Telnet, or on a serial line.
+    pub async fn terminal(
+        &self,
+        opening: impl Future<Output = Result<Carrier, OpenError>>,
+        (line, host_names): (Line, Vec<String>),
+        platform: &AuthorizedLogin,
+        tasks: &TaskTracker,
+        dialling: &(dyn Fn() + Sync),
+    ) -> Result<Session, Failure> {
+        let login = &self.account.login;
+        let secrets = login.password.iter().chain(&login.enable).map(ExposeSecret::expose_secret);
+        let unfit = match line {
+            _ if login.password.is_none() => Some("has no password, which a terminal asks for"),
+            Line::Serial if secrets.chain([&*login.username]).any(|typed| typed.starts_with('~')) => {
+                Some("has a name or a secret that starts with ~, which a console server may take for a break")
+            }
+            _ => None,
+        };
+        if let Some(why) = unfit {
+            return Err(Failure::new(Outcome::AuthFailed, format!("the credential for {} {why}", self.name)));
+        }
+        let (carrier, _turn, passes, offer) = self.reach(opening, dialling).await?;
+        let mut unfinished = Unfinished(None, tasks);
+        let session = unfinished.0.insert(Session::on(carrier, line, platform));
+        let ended = spend(passes, pin!(session.log_in(login, host_names, self.endpoint.login_timeout))).await;
+        let session = unfinished.0.take().expect("it was put there above");
+        match ended {
+            Ok(()) if session.landing().took_password => {
+                note_accepted(&offer, session.landing().took_enable_secret).await
+            }
+            Ok(()) => {}
+            Err(error) => {
+                let failure = self.failed(&error, Stage::Prompt).await;
+                // A task, so that it logs out even if the caller stops waiting.
+                let _ = tasks.spawn(session.close()).await;
+                return Err(failure);
+            }
+        }
+        Ok(session)
+    }
+
+    /// Logs in to a host that leads to devices, and is not one.
     pub async fn jump_host(&self, via: Option<&Connection>) -> Result<Connection, Failure> {
         let (connection, _turn, offer) = self.log_in(None, via, &|| {}).await?;
         note_accepted(&offer, false).await;
@@ -122,9 +185,22 @@ impl<'a> Dial<'a> {
         via: Option<&Connection>,
         dialling: &(dyn Fn() + Sync),
     ) -> Result<(Connection, Turn, Offer<'_>), Failure> {
+        let (handshake, turn, passes, offer) = self.reach(Handshake::open(&self.endpoint, via), dialling).await?;
+        match spend(passes, pin!(handshake.authenticate(&self.account.login, platform))).await {
+            Ok(connection) => Ok((connection, turn, offer)),
+            Err(error) => Err(self.failed(&error, Stage::Login).await),
+        }
+    }
+
+    /// Connects, and returns once the credential may be offered.
+    async fn reach<T>(
+        &self,
+        opening: impl Future<Output = Result<T, OpenError>>,
+        dialling: &(dyn Fn() + Sync),
+    ) -> Result<(T, Turn, Vec<Pass>, Offer<'_>), Failure> {
         let turn = self.turn().await?;
         dialling();
-        let mut opening = pin!(Handshake::open(&self.endpoint, via));
+        let mut opening = pin!(opening);
         let (handshake, turn) = match timeout(SLOW_HANDSHAKE, &mut opening).await {
             Ok(handshake) => (handshake, Some(turn)),
             Err(_) => {
@@ -147,10 +223,7 @@ impl<'a> Dial<'a> {
             .offer(self.name, login.password.as_ref().or(login.enable.as_ref()).map(|_| self.most_unanswered))
             .await;
         let offer = offer.map_err(|why| Failure::new(Outcome::AuthFailed, why))?;
-        match spend(passes, pin!(handshake.authenticate(login, platform))).await {
-            Ok(connection) => Ok((connection, turn, offer)),
-            Err(error) => Err(self.failed(&error, Stage::Login).await),
-        }
+        Ok((handshake, turn, passes, offer))
     }
 
     /// The breaker comes last, so that a refusal also stops those who were waiting for the limits.
@@ -184,6 +257,15 @@ impl<'a> Dial<'a> {
             tracing::error!(%error, "the credential's standing was not saved");
         }
         Failure::new(Outcome::AuthFailed, format!("{error}; it will not be tried there again: {}", breaker.remedy()))
+    }
+}
+
+/// A login that is cut short may have got in, and a serial line would stay logged in.
+struct Unfinished<'a>(Option<Session>, &'a TaskTracker);
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        self.0.take().map(|session| self.1.spawn(session.close()));
     }
 }
 

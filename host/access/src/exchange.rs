@@ -5,37 +5,36 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use linesman_core::Outcome;
-use linesman_site::DoubleName;
-use tokio::time::{Instant, sleep, sleep_until};
+use linesman_core::{Outcome, Way};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use crate::Reader;
 use crate::access::{Rules, Target};
-use crate::dial::Dial;
-use crate::failure::{Failure, Stage};
+use crate::failure::Failure;
 use crate::gate::{AuthorizedCommand, AuthorizedWrite};
 use crate::limits::{Pass, Slot, spend};
-use crate::pool::{Open, SETTLE};
-use crate::ssh::Endpoint;
+use crate::pool::Open;
 use crate::terminal::{Caps, End, Reply};
 use crate::transport::{Answer, Transport};
-use crate::{Reader, contexts};
 
-/// The pause before each retry of a connection, which jitter moves by up to half either way.
-const BACKOFF: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1500)];
+/// On a serial line, a reply is cut at what the line carries in this many seconds.
+const SERIAL_SECONDS: usize = 120;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Exchange<'a> {
     pub reader: &'a Reader,
     pub target: &'a Target,
     pub rules: &'a Rules,
+    /// Those of the target's that may be tried. Never empty.
+    pub ways: &'a [Way],
     pub deadline: Option<Instant>,
 }
 
 #[async_trait]
 impl Transport for Exchange<'_> {
     fn name(&self) -> &'static str {
-        "ssh"
+        self.ways[0].source()
     }
 
     async fn answer(
@@ -44,14 +43,22 @@ impl Transport for Exchange<'_> {
         reserve: Duration,
         cancel: CancellationToken,
     ) -> Result<Answer, Failure> {
-        let reply = self.run(command, reserve, cancel).await?;
+        let Ran { reply, way, passed_over, .. } = self.run(command, reserve, cancel).await?;
         let redact = |text: &str| self.reader.redact(self.rules, text);
         let unsolicited = reply.unsolicited.iter().map(|line| format!("the device also printed: {}", redact(line)));
         let new_prompt = reply.new_prompt.iter().map(|prompt| format!("the prompt changed to {}", redact(prompt)));
         let notes = unsolicited.chain(new_prompt).collect();
         let cut_short = Failure::of_reply(&reply, &self.reader.shared);
-        Ok(Answer { raw: reply.raw, text: reply.text, notes, cut_short, said_at: None })
+        Ok(Answer { raw: reply.raw, text: reply.text, notes, cut_short, said_at: None, way: Some(way), passed_over })
     }
+}
+
+/// A reply, and the session that it came by.
+struct Ran {
+    reply: Reply,
+    way: Way,
+    passed_over: Vec<String>,
+    was_reused: bool,
 }
 
 impl Exchange<'_> {
@@ -61,7 +68,7 @@ impl Exchange<'_> {
         command: &AuthorizedCommand,
         reserve: Duration,
         cancel: CancellationToken,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<Ran, Failure> {
         let traffic = self.traffic()?;
         let either = traffic.child_token();
         let relay = async {
@@ -70,14 +77,15 @@ impl Exchange<'_> {
             std::future::pending().await
         };
         let attempts = async {
-            let (reply, was_reused) = self.attempt(command, reserve, &traffic, &either).await?;
+            let ran = self.attempt(command, reserve, &traffic, &either).await?;
+            let Ran { reply, was_reused, .. } = &ran;
             // An idle session may have died unnoticed, and an alarm may spoil an echo once.
             let worth_repeating =
-                matches!(reply.end, End::WrongEcho { .. }) || (was_reused && reply.end == End::Disconnected);
+                matches!(reply.end, End::WrongEcho { .. }) || (*was_reused && reply.end == End::Disconnected);
             if reply.entered || !worth_repeating {
-                return Ok(reply);
+                return Ok(ran);
             }
-            Ok(self.attempt(command, reserve, &traffic, &either).await?.0)
+            self.attempt(command, reserve, &traffic, &either).await
         };
         tokio::select! {
             biased;
@@ -91,16 +99,27 @@ impl Exchange<'_> {
         let (traffic, dialling) = (self.traffic()?, AtomicBool::new(false));
         let (_turn, open, _) = self.bounded(pin!(self.session(&traffic, &dialling)), &traffic, &dialling).await?;
         let seen = look(&open);
-        self.park(open, reserve);
+        // A later way is for when the first fails, so its session must not wait for the next command.
+        if open.way == self.target.ways[0] {
+            self.park(open, reserve)
+        } else {
+            open.close().await
+        }
         Ok(seen)
     }
 
     /// The device's turn, and a session under another credential. It is tried once, and must never be parked.
     pub async fn apart(&self, credential: &str) -> Result<(Slot, Open), Failure> {
-        let (traffic, dialling) = (self.traffic()?, AtomicBool::new(false));
+        let (traffic, dialling, way) = (self.traffic()?, AtomicBool::new(false), &self.ways[0]);
+        if !way.is_ssh() {
+            return Err(Failure::new(
+                Outcome::Refused,
+                format!("changes are sent only by SSH, and its first way is {way}"),
+            ));
+        }
         let opening = async {
             let turn = self.target.turns.take(self.reader.flow).await;
-            Ok((turn, Box::pin(self.open(credential, &traffic, &dialling)).await?))
+            Ok((turn, Box::pin(self.open(way, credential, &traffic, &dialling)).await?))
         };
         self.bounded(pin!(opening), &traffic, &dialling).await
     }
@@ -109,7 +128,7 @@ impl Exchange<'_> {
     pub async fn write(&self, open: &mut Open, line: &AuthorizedWrite) -> Result<Reply, Failure> {
         let traffic = open.traffic.clone();
         let passes = self.leave_to_send(&traffic).await?;
-        Ok(spend(passes, pin!(open.session.write(line, self.caps(None), &traffic))).await)
+        Ok(spend(passes, pin!(open.session.write(line, self.caps(None, &self.ways[0]), &traffic))).await)
     }
 
     async fn leave_to_send(&self, cancel: &CancellationToken) -> Result<Vec<Pass>, Failure> {
@@ -127,90 +146,29 @@ impl Exchange<'_> {
         reserve: Duration,
         traffic: &CancellationToken,
         cancel: &CancellationToken,
-    ) -> Result<(Reply, bool), Failure> {
+    ) -> Result<Ran, Failure> {
         let dialling = AtomicBool::new(false);
         let (_turn, mut open, was_reused) =
             self.bounded(pin!(self.session(traffic, &dialling)), cancel, &dialling).await?;
+        let (way, passed_over) = (open.way.clone(), open.passed_over.clone());
         let reply = match self.leave_to_send(cancel).await {
             Ok(passes) => {
-                Ok(spend(passes, pin!(open.session.run(command, self.caps(command.timeout()), cancel))).await)
+                Ok(spend(passes, pin!(open.session.run(command, self.caps(command.timeout(), &way), cancel))).await)
             }
             Err(failure) => Err(failure),
         };
         self.park(open, reserve);
-        Ok((reply?, was_reused))
+        Ok(Ran { reply: reply?, way, passed_over, was_reused })
     }
 
     /// The device's turn, a session, and whether it was open already.
     async fn session(&self, traffic: &CancellationToken, dialling: &AtomicBool) -> Result<(Slot, Open, bool), Failure> {
-        let (Reader { shared, flow, failed_logins, .. }, name) = (self.reader, &self.target.device.name);
+        let Reader { shared, flow, .. } = self.reader;
         let turn = self.target.turns.take(*flow).await;
-        if let Some(open) = self.target.pool.reclaim(shared, self.rules.platform.digest()) {
+        if let Some(open) = self.target.pool.reclaim(shared, self.rules.platform.digest(), self.ways) {
             return Ok((turn, open, true));
         }
-        failed_logins.check(name)?;
-        let mut pauses = BACKOFF.iter().map(|pause| pause.mul_f64(0.5 + fastrand::f64()));
-        loop {
-            // Boxed, since a login's state is large and thousands of commands may be waiting here.
-            let failure = match Box::pin(self.open(&self.target.settings.credential, traffic, dialling)).await {
-                Ok(open) => return Ok((turn, open, false)),
-                Err(failure) => failure,
-            };
-            match pauses.next().filter(|pause| failure.transient && self.time_left() > *pause) {
-                Some(pause) => sleep(pause).await,
-                None => {
-                    failed_logins.remember(name, &failure);
-                    return Err(failure);
-                }
-            }
-        }
-    }
-
-    async fn open(
-        &self,
-        credential: &str,
-        traffic: &CancellationToken,
-        dialling: &AtomicBool,
-    ) -> Result<Open, Failure> {
-        let (Reader { shared, flow, .. }, Target { device, settings, limits, .. }) = (self.reader, self.target);
-        let login = self.rules.gate.login();
-        let endpoint = Endpoint { keepalive: login.rules().keepalive, ..shared.endpoint_of_device(self.target)? };
-        let names = (&*device.name, format!("linesman device trust {}", device.name));
-        let dial = Dial::prepare(shared, names, endpoint, credential, limits, *flow).await?;
-        let room = limits.connection(*flow).await;
-        let jump = self.reader.through(settings.jump.as_deref()).await?;
-        let via = jump.as_ref().map(|hop| &hop.connection);
-        match dial.device(login, via, &|| dialling.store(true, Ordering::Relaxed)).await {
-            Ok(session) => {
-                let (plugin, traffic) = (self.rules.platform.digest(), traffic.clone());
-                let open = Open { session, plugin, opened_at: Instant::now(), traffic, leave: None, _jump: jump, room };
-                self.enter_context(open).await
-            }
-            Err(mut failure) => {
-                if failure.landed_in_shell
-                    && let Some(DoubleName { alias, .. }) = self.reader.catalog.spellings().double_for(&device.platform)
-                {
-                    failure.detail += &format!(": write `{alias}` there, which reaches both");
-                }
-                let dialled = dialling.load(Ordering::Relaxed);
-                if dialled {
-                    sleep(SETTLE).await;
-                }
-                Err(Failure { dialled, ..failure })
-            }
-        }
-    }
-
-    async fn enter_context(&self, mut open: Open) -> Result<Open, Failure> {
-        let Some(name) = &self.target.device.context else { return Ok(open) };
-        let timeout = self.target.settings.limits.time_for_command(None);
-        match contexts::enter(&mut open.session, self.rules.gate.login(), name, timeout).await {
-            Ok(steps) => Ok(Open { leave: Some((steps, self.reader.shared.stop.clone())), ..open }),
-            Err(why) => {
-                open.close().await;
-                Err(Failure { stage: Stage::Prompt, dialled: true, ..Failure::new(Outcome::Unreachable, why) })
-            }
-        }
+        Ok((turn, self.open_any(traffic, dialling).await?, false))
     }
 
     /// Ends a wait at the deadline, or when it is cancelled. A future that was passed by value would be held twice.
@@ -246,13 +204,21 @@ impl Exchange<'_> {
         self.reader.shared.traffic().map_err(|why| Failure::new(Outcome::Refused, why))
     }
 
-    fn caps(&self, asked_for: Option<Duration>) -> Caps {
+    fn caps(&self, asked_for: Option<Duration>, way: &Way) -> Caps {
         let limits = &self.target.settings.limits;
-        let total = limits.time_for_command(asked_for).min(self.time_left());
-        Caps { bytes: limits.max_reply_size, idle: limits.idle_timeout.unwrap_or(total), total }
+        let (usual, mut bytes, mut printing) =
+            (limits.time_for_command(asked_for), limits.max_reply_size, Duration::ZERO);
+        if let Way::Console { server, .. } = way {
+            // A byte takes ten bits on the line.
+            let per_second = self.reader.shared.site.config.consoles[server].baud as usize / 10;
+            bytes = bytes.min(per_second * SERIAL_SECONDS);
+            printing = Duration::from_secs((bytes / per_second) as u64);
+        }
+        let total = usual.saturating_add(printing).min(self.time_left());
+        Caps { bytes, idle: limits.idle_timeout.unwrap_or(usual.min(total)), total }
     }
 
-    fn time_left(&self) -> Duration {
+    pub fn time_left(&self) -> Duration {
         self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
     }
 }

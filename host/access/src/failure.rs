@@ -24,6 +24,8 @@ pub(crate) struct Failure {
     /// Trying again may help, and cannot count against an account.
     pub transient: bool,
     pub landed_in_shell: bool,
+    /// Nothing refused a credential or showed a strange key, so another way to the device may be tried.
+    pub is_passable: bool,
 }
 
 /// How far the way to a prompt got.
@@ -42,7 +44,8 @@ impl Failure {
             Outcome::AuthFailed => Stage::Login,
             _ => Stage::Reach,
         };
-        Self { outcome, detail: detail.to_string(), stage, dialled: false, transient: false, landed_in_shell: false }
+        let (dialled, transient, landed_in_shell, is_passable) = Default::default();
+        Self { outcome, detail: detail.to_string(), stage, dialled, transient, landed_in_shell, is_passable }
     }
 
     /// `trust` is the command that pins this host's key.
@@ -64,6 +67,13 @@ impl Failure {
             stage,
             transient,
             landed_in_shell: matches!(error, OpenError::Login(LoginError::Shell { .. })),
+            is_passable: matches!(
+                error,
+                OpenError::Unreachable(_)
+                    | OpenError::JumpLost
+                    | OpenError::NoTerminal
+                    | OpenError::Login(LoginError::NoFreeSession { .. } | LoginError::Line(_))
+            ),
             ..failure
         }
     }

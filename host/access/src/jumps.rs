@@ -43,9 +43,10 @@ impl Reader {
             self.failed_logins.check(&label)?;
             let hop = self.open_hop(&label, jump, via).await.map_err(|failure| match failure.outcome {
                 Outcome::Refused => failure,
-                outcome => {
-                    Failure::new(Outcome::Unreachable, format!("{label} failed ({outcome}): {}", failure.detail))
-                }
+                outcome => Failure {
+                    is_passable: failure.is_passable,
+                    ..Failure::new(Outcome::Unreachable, format!("{label} failed ({outcome}): {}", failure.detail))
+                },
             });
             let hop = hop.inspect_err(|failure| self.failed_logins.remember(&label, failure))?;
             *place = Arc::downgrade(&hop);

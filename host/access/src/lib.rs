@@ -1,4 +1,4 @@
-//! The way to devices: the gate, the limits, the terminal and SSH, and the record of all that passes.
+//! The way to devices: the gate, the limits, the terminal, SSH and Telnet, and the record of all that passes.
 //!
 //! Internal to Linesman, with no stable API.
 
@@ -6,24 +6,29 @@ mod access;
 mod beside;
 mod breaker;
 mod captured;
+mod carrier;
 mod checkup;
 mod collect;
 mod contexts;
 mod credentials;
+mod detours;
 mod dial;
 mod exchange;
 mod failure;
 pub mod gate;
 mod jumps;
 mod limits;
+mod opening;
 mod own_secrets;
 mod pins;
 mod pool;
 mod reader;
 mod replies;
+mod session;
 pub mod ssh;
 mod steps;
 mod stop;
+pub mod telnet;
 pub mod terminal;
 mod through;
 mod transcribe;
@@ -39,6 +44,7 @@ pub use checkup::{Checkup, Step, StepStatus};
 pub use credentials::{CredentialStatus, Credentials};
 pub use limits::LimitUse;
 pub use reader::{FILTERED, Reader};
+pub use session::Session;
 pub use stop::StopSwitch;
 pub use transcribe::{TranscribedReply, Transcript};
 pub use trust::{Host, KeyStatus, SeenKey, Sighting};

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::future::select_all;
-use linesman_core::Digest;
+use linesman_core::{Digest, Way};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -13,7 +13,7 @@ use crate::access::{Shared, locked};
 use crate::gate::AuthorizedStep;
 use crate::jumps::Hop;
 use crate::limits::{Flow, Slot};
-use crate::ssh::Session;
+use crate::session::Session;
 use crate::{StopSwitch, contexts};
 
 /// After this long, a busy session gives its room to another case that is waiting.
@@ -25,6 +25,9 @@ pub(crate) const SETTLE: Duration = Duration::from_millis(100);
 /// A session, and the room that it takes under each limit.
 pub(crate) struct Open {
     pub session: Session,
+    pub way: Way,
+    /// What came of the ways before it, a line for each.
+    pub passed_over: Vec<String>,
     /// The plugin whose login steps set it up.
     pub plugin: Digest,
     pub opened_at: Instant,
@@ -64,12 +67,16 @@ struct Parked {
 }
 
 impl Pool {
-    /// A session that is fit for use under this plugin. Others are closed.
-    pub fn reclaim(&self, shared: &Shared, plugin: Digest) -> Option<Open> {
+    /// A session that is fit for use under this plugin, by one of these ways. Others are closed.
+    pub fn reclaim(&self, shared: &Shared, plugin: Digest, ways: &[Way]) -> Option<Open> {
         while let Some(Parked { place, closer }) = locked(&self.0).pop() {
             let Some(open) = locked(&place).take() else { continue };
             closer.abort();
-            if open.plugin == plugin && open.session.is_usable() && !open.traffic.is_cancelled() {
+            if open.plugin == plugin
+                && ways.contains(&open.way)
+                && open.session.is_usable()
+                && !open.traffic.is_cancelled()
+            {
                 return Some(open);
             }
             shared.tasks.spawn(open.close());

@@ -20,6 +20,7 @@ use tracing::Instrument;
 
 use crate::access::{Rules, Shared, Target};
 use crate::captured::Captured;
+use crate::detours::Detours;
 use crate::exchange::Exchange;
 use crate::failure::{Failure, RecentFailures};
 use crate::gate::{AuthorizedCommand, Refusal};
@@ -49,6 +50,7 @@ pub struct Reader {
     pub(crate) flow: Flow,
     pub(crate) failed_logins: Arc<RecentFailures>,
     pub(crate) replies: Arc<Replies>,
+    pub(crate) detours: Arc<Detours>,
     pub(crate) withheld: Option<Arc<Withheld>>,
 }
 
@@ -74,6 +76,7 @@ impl Reader {
             flow: shared.new_flow(),
             failed_logins: Arc::default(),
             replies: Arc::default(),
+            detours: Arc::default(),
             withheld: None,
             shared,
         }
@@ -268,7 +271,9 @@ impl Reader {
             let deadline = request.time_left.and_then(|left| started.checked_add(left));
             let transport: &dyn Transport = match target.device.capture() {
                 Some(_) => &Captured { reader, target, rules },
-                None => &Exchange { reader, target: login, rules: login_rules, deadline },
+                None => {
+                    &Exchange { reader, target: login, rules: login_rules, ways: login.ways_for(&request), deadline }
+                }
             };
             let ways = order.lines.len().max(1);
             let mut way = target.working_wrapper.load(Ordering::Relaxed) % ways;
@@ -299,7 +304,7 @@ impl Reader {
     async fn record(
         &self,
         Order { target, rules, asked, decision, lines, outer, harmless }: &Order,
-        (source, answer): (&str, Result<Answer, Failure>),
+        (mut source, answer): (&str, Result<Answer, Failure>),
         intent: Option<EvidenceId>,
         request: &Request,
         elapsed: Duration,
@@ -308,7 +313,7 @@ impl Reader {
         let wrapping = outer.as_ref().and_then(|outer| outer.gate.wrapping(&target.device.platform));
         let command = decision.as_deref().ok();
         let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
-        let (mut unredacted, mut said_at, mut not_run) = (None, None, None);
+        let (mut unredacted, mut said_at, mut not_run, mut detour) = (None, None, None, None);
         let (outcome, detail, raw, text) = match answer {
             Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), Redacted::default()),
             Ok(mut reply) => {
@@ -320,6 +325,13 @@ impl Reader {
                 let text = Redacted::by(hide, std::mem::take(&mut reply.text));
                 notes.append(&mut reply.notes);
                 said_at = reply.said_at;
+                if let Some(way) = reply.way {
+                    source = way.source();
+                    detour = self.record_detour(target.device.node(), (way, reply.passed_over), request).await?;
+                    notes.extend(detour.iter().map(|it| {
+                        format!("it answered by {}, since its first way is unreachable ({})", it.answered, it.evidence)
+                    }));
+                }
                 not_run = wrapping.filter(|_| reply.cut_short.is_none()).and_then(|it| it.failure(&text));
                 let (outcome, detail) = match (reply.cut_short, &not_run) {
                     (Some(Failure { outcome, detail, .. }), _) => (outcome, Some(detail)),
@@ -375,7 +387,8 @@ impl Reader {
         let (device, elapsed_ms) = (target.device.name.clone(), elapsed.as_millis() as u64);
         tracing::info!(device, %evidence, %outcome, elapsed_ms, "checked");
         let command = asked.clone();
-        let check = Check { device, command, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms };
+        let check =
+            Check { device, command, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms, detour };
         Ok((check, not_run.is_none()))
     }
 }

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use linesman_core::Way;
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::Failure;
 use crate::gate::AuthorizedCommand;
 
-/// One way to one device.
+/// What answers for one device.
 #[async_trait]
 pub(crate) trait Transport: Send + Sync {
-    /// The `source` of its records.
+    /// The `source` of its records, unless an answer names a way.
     fn name(&self) -> &'static str;
 
     /// An error means that no reply began. `reserve` is how soon the same caller may ask again.
@@ -36,4 +37,7 @@ pub(crate) struct Answer {
     pub cut_short: Option<Failure>,
     /// When the device said it, unless that is now.
     pub said_at: Option<Timestamp>,
+    pub way: Option<Way>,
+    /// What came of the ways before that one, a line for each. Redacted.
+    pub passed_over: Vec<String>,
 }

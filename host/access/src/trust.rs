@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::stream::{BoxStream, FuturesUnordered, StreamExt};
-use linesman_core::{Device, Halt, Outcome, Redacted, Request};
+use linesman_core::{Device, Halt, Outcome, Redacted, Request, Way};
 use linesman_store::{Entry, Header, RecordKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,8 @@ use crate::ssh::{Endpoint, HostKey, scan_host_key};
 pub enum Host {
     Device(String),
     Jump(String),
+    /// A device's name and one of its further ways, with a space between.
+    Way(String),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -68,9 +70,20 @@ impl Reader {
         let site = &self.shared.site;
         let (mut hosts, mut seen) = (Vec::new(), HashSet::new());
         for device in devices.iter().filter(|device| device.capture().is_none()) {
-            let jumps = site.settings_for(device).jump.map(|last| site.config.jump_chain(&last)).unwrap_or_default();
-            let jumps = jumps.into_iter().map(|(name, _)| Host::Jump(name.to_owned()));
-            hosts.extend(jumps.chain([Host::Device(device.name.clone())]).filter(|host| seen.insert(host.clone())));
+            let target = self.shared.target(&device.name)?;
+            for way in target.ways.iter().filter(|way| !site.config.is_in_clear(way)) {
+                let jump = match way {
+                    Way::Console { server, .. } => &site.config.consoles[server].jump,
+                    _ => &target.settings.jump,
+                };
+                let jumps = jump.iter().flat_map(|last| site.config.jump_chain(last));
+                let jumps = jumps.map(|(name, _)| Host::Jump(name.to_owned()));
+                let host = match *way == device.own_ssh() {
+                    true => Host::Device(device.name.clone()),
+                    false => Host::Way(format!("{} {way}", site.inventory.login_of(device).name)),
+                };
+                hosts.extend(jumps.chain([host]).filter(|host| seen.insert(host.clone())));
+            }
         }
         if known_hosts.is_none() {
             let dialled = hosts.iter().filter(|host| !skip_pinned || !self.is_pinned(host));
@@ -172,7 +185,13 @@ impl Reader {
         match host {
             Host::Device(name) => {
                 let target = self.shared.target(name).map_err(|_| unknown())?;
-                Ok((self.shared.endpoint_of_device(&target)?, target.settings.jump.clone()))
+                self.shared.endpoint_of_way(&target, &target.device.own_ssh())
+            }
+            Host::Way(text) => {
+                let (name, written) = text.rsplit_once(' ').ok_or_else(unknown)?;
+                let target = self.shared.target(name).map_err(|_| unknown())?;
+                let way = target.ways.iter().find(|way| way.to_string() == written).ok_or_else(unknown)?;
+                self.shared.endpoint_of_way(&target, way)
             }
             Host::Jump(name) => {
                 let jump = self.shared.site.config.jumps.get(name).ok_or_else(unknown)?;
@@ -185,7 +204,7 @@ impl Reader {
 impl std::fmt::Display for Host {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Device(name) => f.write_str(name),
+            Self::Device(name) | Self::Way(name) => f.write_str(name),
             Self::Jump(name) => write!(f, "jump host {name}"),
         }
     }

@@ -1,10 +1,14 @@
 //! When the whole table stands in for a look-up, and when it is too large to.
 
+use std::sync::atomic::Ordering;
+
 use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Outcome, Request};
 
 use crate::Reader;
 
 const MOST_ROUTES: i64 = 50_000;
+/// About a minute and a half of JSON at 9,600 baud.
+const MOST_ROUTES_ON_A_CONSOLE: i64 = 200;
 
 impl Reader {
     pub(crate) async fn collect_operation(
@@ -15,7 +19,19 @@ impl Reader {
     ) -> Result<Collection, Halt> {
         let target = self.shared.target(device)?;
         let (is_captured, whole) = (target.device.capture().is_some(), operation.widened());
-        let may_be_huge = whole.is_some() && !is_captured && matches!(operation.name.as_str(), "routes" | "bgp_routes");
+        let is_of_routes = !is_captured && matches!(operation.name.as_str(), "routes" | "bgp_routes");
+        let may_be_huge = whole.is_some() && is_of_routes;
+        let unasked = |why: String| {
+            let (device, operation, checks, rows) = (target.device.name.clone(), operation.clone(), vec![], vec![]);
+            Ok(Collection { device, operation, checks, rows, coverage: Coverage::Failed(why) })
+        };
+        if is_of_routes
+            && whole.is_none()
+            && self.is_on_a_console(device)?
+            && let Some(why) = self.why_too_large(device, request).await?
+        {
+            return unasked(format!("{why} on a console; ask for one prefix or address"));
+        }
         let commands = async |operation: &Operation| {
             let steps = self.steps(device, operation).await?.unwrap_or_default();
             Ok::<_, Halt>(Vec::from_iter(steps.into_iter().map(|step| step.command)))
@@ -26,9 +42,7 @@ impl Reader {
             && own == commands(whole).await?
             && let Some(why) = self.why_too_large(device, request).await?
         {
-            let (device, operation, checks, rows) = (target.device.name.clone(), operation.clone(), vec![], vec![]);
-            let coverage = Coverage::Failed(format!("its platform cannot look up one route, and {why}"));
-            return Ok(Collection { device, operation, checks, rows, coverage });
+            return unasked(format!("its platform cannot look up one route, and {why}"));
         }
 
         let first = self.collect_once(device, operation, request).await?;
@@ -64,17 +78,23 @@ impl Reader {
         Ok(first)
     }
 
+    fn is_on_a_console(&self, device: &str) -> Result<bool, Halt> {
+        let inventory = &self.shared.site.inventory;
+        Ok(self.shared.target(&inventory.login_of(inventory.require(device)?).name)?.is_slow.load(Ordering::Relaxed))
+    }
+
     /// A full Internet table is never read for the sake of one address.
     async fn why_too_large(&self, device: &str, request: &Request) -> Result<Option<String>, Halt> {
         let sizes = self.collect_once(device, &Operation::new("table_sizes"), request).await?;
+        let most = if self.is_on_a_console(device)? { MOST_ROUTES_ON_A_CONSOLE } else { MOST_ROUTES };
         let of_routes = sizes.rows.iter().filter(|cited| cited.row.text("table") == Some("routes"));
         Ok(match of_routes.filter_map(|cited| cited.row.integer("rows")).reduce(i64::saturating_add) {
-            Some(routes) => (routes > MOST_ROUTES).then(|| format!("its {routes} routes are too many to read")),
+            Some(routes) => (routes > most).then(|| format!("its {routes} routes are too many to read")),
             // Only BGP brings that many.
             None => {
                 let peers = self.collect_once(device, &Operation::new("bgp"), request).await?;
                 let is_many = |peer: &CitedRow| match peer.row.integer("prefixes_received") {
-                    Some(prefixes) => prefixes > MOST_ROUTES,
+                    Some(prefixes) => prefixes > most,
                     None => peer.row.text("state") == Some("established"),
                 };
                 peers.rows.iter().any(is_many).then(|| "BGP may have given it too many routes to read".to_owned())

@@ -141,7 +141,8 @@ impl Reader {
             let target = reader.shared.target(&plan.device)?;
             let rules = reader.rules_of(&target.device).await?;
             let gate = WriteGate::of(&*reader.plugin_of(&target.device).await?).map_err(Halt::Plugin)?;
-            let exchange = Exchange { reader: &reader, target: &target, rules: &rules, deadline: None };
+            let exchange =
+                Exchange { reader: &reader, target: &target, rules: &rules, ways: &target.ways[..1], deadline: None };
             let policy = approvals.first().map(|approval| approval.policy);
             let mut sending =
                 Sending { exchange, gate: &gate, request: &request, intent: None, policy, evidence: Vec::new() };

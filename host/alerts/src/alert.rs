@@ -56,6 +56,7 @@ pub enum Source {
     Grafana,
     Generic,
     Syslog,
+    Traps,
     /// The service's own check of the site's assertions.
     Assertion,
 }
@@ -67,6 +68,7 @@ impl Source {
             Self::Grafana => "grafana",
             Self::Generic => "generic",
             Self::Syslog => "syslog",
+            Self::Traps => "traps",
             Self::Assertion => "assertion",
         }
     }

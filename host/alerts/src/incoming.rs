@@ -128,8 +128,8 @@ impl Posting {
         Self { source: Source::Assertion, alerts: judgements.map(alert).collect(), left_out: 0, raw: Vec::new() }
     }
 
-    pub(crate) fn of_syslog(alerts: Vec<Incoming>) -> Self {
-        Self { source: Source::Syslog, alerts, left_out: 0, raw: Vec::new() }
+    pub(crate) fn of_lines(source: Source, alerts: Vec<Incoming>) -> Self {
+        Self { source, alerts, left_out: 0, raw: Vec::new() }
     }
 }
 
@@ -194,20 +194,29 @@ pub(crate) fn from_syslog(rules: &[SyslogRule], inventory: &Inventory, node: &st
         let groups = rule.pattern.capture_names().flatten();
         let labels: Labels =
             groups.filter_map(|name| Some((name.to_owned(), captures.name(name)?.as_str().to_owned()))).collect();
-        Some(Incoming {
-            name: rule.name.clone(),
-            status,
-            series: series_of(json!([rule.name, node, labels])),
-            device: Some(node.to_owned()),
-            priority: Some(rule.priority),
-            severity: None,
-            labels,
-            annotations: [("summary".to_owned(), line.to_owned())].into(),
-            starts_at: None,
-            ends_at: None,
-            symptom: None,
-        })
+        Some(of_line((&rule.name, status, rule.priority), labels, node, line))
     })
+}
+
+pub(crate) fn of_line(
+    (name, status, priority): (&str, Status, Priority),
+    labels: Labels,
+    node: &str,
+    line: &str,
+) -> Incoming {
+    Incoming {
+        name: name.to_owned(),
+        status,
+        series: series_of(json!([name, node, labels])),
+        device: Some(node.to_owned()),
+        priority: Some(priority),
+        severity: None,
+        labels,
+        annotations: [("summary".to_owned(), line.to_owned())].into(),
+        starts_at: None,
+        ends_at: None,
+        symptom: None,
+    }
 }
 
 fn series_of(identity: Value) -> String {

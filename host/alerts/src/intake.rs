@@ -84,7 +84,9 @@ impl Shared {
                     id
                 }
                 // Most lines that say "up" follow no alert.
-                None if incoming.status == Status::Resolved && source == Source::Syslog => continue,
+                None if incoming.status == Status::Resolved && matches!(source, Source::Syslog | Source::Traps) => {
+                    continue;
+                }
                 None => {
                     let alert = self.describe(book.next_id(), &incoming, (source, sender), &atlas, now);
                     let id = alert.id;

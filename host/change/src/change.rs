@@ -77,7 +77,13 @@ impl Change {
 
     /// For the reads and writes that it takes. They are no checks of its case, so they do not name that.
     pub(crate) fn request(&self, by: &str) -> Request {
-        Request { requester: by.to_owned(), reason: format!("for {}", self.id), ..Request::default() }
+        // An answer on the console must not pass for a management path that the change has left whole.
+        Request {
+            requester: by.to_owned(),
+            reason: format!("for {}", self.id),
+            first_way_only: true,
+            ..Request::default()
+        }
     }
 
     /// Whether it did all that its plan said.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EvidenceId, Operation, Outcome, Row};
+use crate::{Detour, EvidenceId, Operation, Outcome, Row};
 
 /// One command on one device. It exists only once its record is durable.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +27,8 @@ pub struct Check {
     pub notes: Vec<String>,
     pub collected_at: Timestamp,
     pub elapsed_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detour: Option<Box<Detour>>,
 }
 
 /// How the detail of a failed check ends when the failure leaves nothing unknown.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::Way;
 use crate::text::{did_you_mean, shorten};
 
 /// One way in to one box: a row of the inventory, in canonical form.
@@ -39,6 +40,9 @@ pub struct Device {
     /// The row that implies this one, and whose login carries its commands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub through: Option<String>,
+    /// The ways to it, in the order in which they are tried. None: SSH to `host` and `port`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ways: Vec<Way>,
 }
 
 /// How the `host` of a device begins that is a file of saved replies.
@@ -48,6 +52,16 @@ impl Device {
     /// The name of the capture that stands in for it. Such a device is never dialled.
     pub fn capture(&self) -> Option<&str> {
         self.host.strip_prefix(CAPTURE_SCHEME)
+    }
+
+    /// Never empty.
+    pub fn ways_in(&self) -> Vec<Way> {
+        if self.ways.is_empty() { vec![self.own_ssh()] } else { self.ways.clone() }
+    }
+
+    /// SSH to the row's own host and port, whether or not that is among its ways.
+    pub fn own_ssh(&self) -> Way {
+        Way::Ssh { host: self.host.clone(), port: self.port }
     }
 
     /// The box that this row belongs to, which is what a cause names.

@@ -114,6 +114,8 @@ fault_kinds! {
     DscpRewritten "dscp-rewritten" "a rule gives the traffic a DSCP that is served slowly",
     ConnectionTableFull "connection-table-full" "a table of connections or a NAT pool has no room",
     HostStarved "host-starved" "a host lacks the processor time or memory to serve",
+    LinkFull "link-full" "a link carries as much as it can",
+    ManagementUnreachable "management-unreachable" "a device is up, and its usual management address does not answer",
     Other "other" "none of the kinds above",
 }
 

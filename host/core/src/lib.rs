@@ -33,6 +33,7 @@ pub mod table;
 pub mod text;
 pub mod token;
 mod understood;
+pub mod way;
 pub mod window;
 mod words;
 
@@ -52,5 +53,6 @@ pub use probing::Probing;
 pub use redacted::{Redact, Redacted};
 pub use report::{Confidence, Report, Verdict};
 pub use source::{Query, Route, Sources, Topic};
+pub use way::{Detour, Way};
 pub use window::{Window, WindowOrigin};
 pub use words::Words;

@@ -39,6 +39,8 @@ pub struct Request {
     /// Lets an operation take the replies that another had to the same commands. Without it they are sent again.
     pub reuse: Option<Reuse>,
     pub probing: Probing,
+    /// A device that its first way does not reach is unreachable, whatever other ways it has.
+    pub first_way_only: bool,
 }
 
 /// Which earlier replies are good enough.

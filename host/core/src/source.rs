@@ -53,11 +53,24 @@ pub enum Topic {
     Knowledge,
     /// A tool of an MCP server.
     Tool,
+    /// What a device announced by SNMP.
+    Traps,
+    /// Which traffic crossed a device.
+    Flows,
 }
 
 impl Topic {
-    pub const ALL: [Self; 7] =
-        [Self::Now, Self::Logs, Self::Metrics, Self::Intent, Self::Changes, Self::Knowledge, Self::Tool];
+    pub const ALL: [Self; 9] = [
+        Self::Now,
+        Self::Logs,
+        Self::Metrics,
+        Self::Intent,
+        Self::Changes,
+        Self::Knowledge,
+        Self::Tool,
+        Self::Traps,
+        Self::Flows,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -68,6 +81,8 @@ impl Topic {
             Self::Changes => "changes",
             Self::Knowledge => "knowledge",
             Self::Tool => "tool",
+            Self::Traps => "traps",
+            Self::Flows => "flows",
         }
     }
 
@@ -76,7 +91,7 @@ impl Topic {
     }
 
     pub fn has_window(self) -> bool {
-        matches!(self, Self::Logs | Self::Metrics | Self::Changes)
+        matches!(self, Self::Logs | Self::Metrics | Self::Changes | Self::Traps | Self::Flows)
     }
 }
 

@@ -8,9 +8,10 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 /// The settings that can make Linesman type something or tell a planner something, and how each is introduced.
-const TELLING: [(&str, &str); 15] = [
+const TELLING: [(&str, &str); 16] = [
     ("terminal.username_suffix", "Added to the user name"),
     ("terminal.login_questions", "Answers at login"),
+    ("terminal.console", "To wake a serial line, and to log out of it"),
     ("terminal.enable", "To gain privilege"),
     ("terminal.setup", "Commands at each login"),
     ("terminal.contexts", "To list, enter and leave contexts"),

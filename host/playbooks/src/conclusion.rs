@@ -51,6 +51,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
     asides.retain(|aside| causes.is_empty() || aside.confidence() > Confidence::Low);
     let verdict = match causes.is_empty() {
         false => Verdict::Fault,
+        true if scene.answer.is_some() => Verdict::Answered,
         true if trace.probed && !trace.failing && !scene.in_doubt && !trace.symptom.is_empty() => Verdict::Healthy,
         true => Verdict::Unresolved,
     };
@@ -96,7 +97,7 @@ pub fn conclude(mut scene: Scene<'_>, trace: Trace) -> Diagnosis {
         table: None,
         affects,
         verdict,
-        answer: None,
+        answer: scene.answer.filter(|_| verdict == Verdict::Answered),
         observations: ledger.0,
         symptom,
         suspects,
@@ -137,6 +138,7 @@ fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], scene: &Scene
             let steps = distinct(likely.map(|cause| cause.next_step.as_str()));
             Some(steps[..steps.len().min(2)].join(" "))
         }
+        Verdict::Answered => None,
         Verdict::Healthy => Some(
             "If the trouble returns, ask again while it lasts, with the addresses and port that it affects.".to_owned(),
         ),

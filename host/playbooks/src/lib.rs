@@ -8,6 +8,7 @@ mod bench;
 mod cause;
 mod conclusion;
 mod confidence;
+mod detours;
 mod diagnosis;
 mod explain;
 mod fix;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use futures::future::BoxFuture;
 use linesman_core::symptom::{self, Aspect, Complaint, Place, Subject, Symptom};
-use linesman_core::text::{abbreviates, counted, shorten};
+use linesman_core::text::{counted, shorten};
 use linesman_core::{FaultKind, Topic};
 
 use crate::audit::{audit_devices, audit_interface, audit_links, audit_sessions};
@@ -15,7 +15,7 @@ use crate::flow::{Trace, examine_flows};
 use crate::map::{Side, find_home, learn_addresses, nodes_of, survey};
 use crate::measure::rising_counters;
 use crate::scene::{Scene, distinct, listed};
-use crate::{Bench, Diagnosis, Settings, services, sourced, switching, topology};
+use crate::{Bench, Diagnosis, Settings, detours, services, sourced, switching, topology};
 
 /// `words` are what runbooks and past cases are searched for. They steer nothing.
 ///
@@ -33,6 +33,7 @@ pub fn diagnose_symptom<'a>(
         }
         let mut trace = investigate(&mut scene).await;
         sourced::consult(&mut scene, &symptom.devices, &mut trace).await;
+        detours::account_for(&mut scene, &mut trace);
         let mut diagnosis = conclude(scene, trace);
         sourced::add_guidance(bench, words, &mut diagnosis).await;
         diagnosis
@@ -73,8 +74,9 @@ async fn investigate(scene: &mut Scene<'_>) -> Trace {
             Some("Name both ends by address, or as `linesman device list` does, and the port by number.".to_owned()),
         );
     }
-    let has_sources =
-        [Topic::Metrics, Topic::Logs, Topic::Intent].into_iter().any(|topic| scene.bench.has_source(topic, None));
+    let has_sources = [Topic::Metrics, Topic::Logs, Topic::Intent, Topic::Traps, Topic::Flows]
+        .into_iter()
+        .any(|topic| scene.bench.has_source(topic, None));
     if symptom.subject == Subject::Query
         && !symptom.has(Aspect::FrameErrors)
         && !symptom.has(Aspect::Switching)
@@ -196,20 +198,19 @@ fn admit_query(scene: &mut Scene<'_>) {
         let summary =
             "No error counter that could be read rose while it was watched. Errors from before are not listed.";
         scene.gap(None, summary.to_owned(), Some("`linesman collect counters DEVICE` lists the totals.".to_owned()));
-    } else if !scene.in_doubt {
+    } else if !scene.in_doubt && !sourced::is_about_load(scene) {
         let summary = "The playbooks look for faults, and this question asks for something else.".to_owned();
         scene.gap(None, summary, Some("Use `linesman collect` or `linesman run`, or configure a model.".to_owned()));
     }
 }
 
 /// Each that no named node has becomes a gap.
-async fn named_interfaces(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Side> {
+pub(crate) async fn named_interfaces(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Side> {
     let mut sides = Vec::new();
     for written in scene.symptom.interfaces.clone() {
         let readings = scene.read_all(nodes, "interfaces", "to find the interface that the question names").await;
         let rows = readings.iter().flat_map(|reading| reading.rows());
-        let rows =
-            rows.filter(|row| abbreviates(&written.to_lowercase(), &row.word("name")) || row.is("name", &written));
+        let rows = rows.filter(|row| row.is_interface(&written));
         let found: Vec<Side> = rows.map(|row| Side { node: row.node.clone(), interface: row.word("name") }).collect();
         if let Some(node) = nodes.first().filter(|_| found.is_empty()) {
             let lacks = if readings.iter().all(|it| it.is_complete()) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use linesman_core::table::{self, Role};
-use linesman_core::text::shorten;
+use linesman_core::text::{abbreviates, shorten};
 use linesman_core::token::Term;
 use linesman_core::{Claim, Collection, Coverage, Quote, Row, Value};
 
@@ -110,6 +110,19 @@ impl Fact {
 
     pub fn evidence(&self) -> linesman_core::EvidenceId {
         self.collection.rows[self.index].evidence
+    }
+
+    pub fn collected_at(&self) -> Option<jiff::Timestamp> {
+        self.collection.check(self.evidence()).map(|check| check.collected_at)
+    }
+
+    /// For a row of `interfaces`: whether this is its name, however shortened, or its index as a trap gives that.
+    pub fn is_interface(&self, written: &str) -> bool {
+        let lower = written.to_lowercase();
+        match lower.strip_prefix("ifindex.") {
+            Some(index) => self.word("index") == index,
+            None => self.is("name", written) || abbreviates(&lower, &self.word("name")),
+        }
     }
 
     pub fn reply_bytes(&self) -> usize {

@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use futures::future::join_all;
 use linesman_core::report::Gap;
 use linesman_core::symptom::Symptom;
-use linesman_core::{Coverage, Halt, Operation, Outcome};
+use linesman_core::{Coverage, Detour, Halt, Operation, Outcome};
 
 use crate::cause::Cause;
+use crate::flow::Passage;
 use crate::map::{Map, Side};
 use crate::reading::{Fact, Reading};
 use crate::tables::Tables;
@@ -98,7 +99,14 @@ pub struct Scene<'a> {
     pub tunnel_depth: u8,
     /// Whether a flow was followed through a switch, a VRF or a tunnel.
     pub looked_beneath: bool,
-
+    /// The flows that were followed.
+    pub passages: Vec<Passage>,
+    /// Each node that answered only by a later way.
+    pub detours: Vec<(String, Detour)>,
+    /// For a question that asks for facts.
+    pub answer: Option<String>,
+    /// Traffic after this may be the probes of this diagnosis.
+    pub began: jiff::Timestamp,
     unreachable_rows: BTreeSet<String>,
 }
 
@@ -128,6 +136,10 @@ impl<'a> Scene<'a> {
             unread: BTreeSet::new(),
             tunnel_depth: 0,
             looked_beneath: false,
+            passages: Vec::new(),
+            detours: Vec::new(),
+            answer: None,
+            began: jiff::Timestamp::now(),
             tables: Tables::default(),
             unreachable_rows: BTreeSet::new(),
         }
@@ -292,6 +304,12 @@ impl<'a> Scene<'a> {
 
     fn record(&mut self, ask: &Ask, attempt: Attempt) {
         self.unreachable_rows.extend(attempt.unreachable_rows);
+        let answered = attempt.collection.iter().flat_map(|it| &it.checks).filter(|check| check.outcome.succeeded());
+        if let Some(detour) = { answered }.find_map(|check| check.detour.as_deref())
+            && self.detours.iter().all(|(node, _)| *node != ask.node)
+        {
+            self.detours.push((ask.node.clone(), detour.clone()));
+        }
         let reading = Reading { node: ask.node.clone(), collection: attempt.collection };
         if attempt.offered && !reading.has_answer() && !reading.is_switched_off() {
             self.unread.insert((ask.node.clone(), ask.operation.name.clone()));

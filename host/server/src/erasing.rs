@@ -37,8 +37,10 @@ impl Owner {
         origins.extend(self.repeats_of(&lines, &origins)?);
         let erased = self.store.erase(&origins, &self.in_use()?, request).await?;
         let sources = self.sources.clone();
-        tokio::task::spawn_blocking(move || sources.syslog().erase(&lines)).await?.map_err(|error| {
-            Problem::internal(format!("the records are erased, but their lines stay in state/syslog: {error}"))
+        tokio::task::spawn_blocking(move || sources.erase_lines(&lines)).await?.map_err(|error| {
+            Problem::internal(format!(
+                "the records are erased, but their lines stay in state/syslog or state/traps: {error}"
+            ))
         })?;
         self.remove_copies(Duration::ZERO).await.map(|()| erased)
     }
@@ -70,7 +72,7 @@ impl Owner {
         let mut records = Vec::new();
         for origin in origins {
             if let Origin::Record(id) = origin
-                && self.store.header(id)?.source == "syslog"
+                && ShownLines::come_from(&self.store.header(id)?.source)
             {
                 records.push(self.store.get(id)?);
             }

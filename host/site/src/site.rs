@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use linesman_core::{Device, Inventory};
+use linesman_core::{Device, Inventory, Way};
 
 use crate::config::{Config, Credential, DEFAULT, DeviceLimits, Group, picks};
 use crate::{Edition, PlatformIndex, PlatformNames, SiteError, inventory, text};
@@ -25,6 +25,8 @@ pub struct Site {
 pub struct DeviceSettings {
     /// A key of `config.credentials`. Only `default` can be absent there: see [`Site::credential`].
     pub credential: String,
+    pub telnet_credential: Option<String>,
+    pub console_credential: Option<String>,
     /// A key of `config.jumps`.
     pub jump: Option<String>,
     pub old_algorithms: bool,
@@ -83,11 +85,31 @@ impl Site {
         let last = |name: fn(&Group) -> &Option<String>| groups.iter().rev().find_map(|group| name(group).clone());
         DeviceSettings {
             credential: device.credential.clone().or(last(|group| &group.credential)).unwrap_or(DEFAULT.into()),
+            telnet_credential: last(|group| &group.telnet_credential),
+            console_credential: last(|group| &group.console_credential),
             jump: device.jump.clone().or(last(|group| &group.jump)),
             old_algorithms: groups.iter().rev().find_map(|group| group.old_algorithms).unwrap_or(false),
             limits: self.config.limits.for_device(&groups),
             groups: groups.iter().map(|group| group.name.clone()).collect(),
         }
+    }
+
+    /// The name of the credential that a device is given on a way. The error says why the way may not be used.
+    pub fn credential_on<'a>(&self, way: &Way, settings: &'a DeviceSettings) -> Result<&'a String, &'static str> {
+        match way {
+            _ if self.config.is_in_clear(way) => settings
+                .telnet_credential
+                .as_ref()
+                .ok_or("Telnet is not allowed for it; put it in a group that has a `telnet_credential` in site.toml"),
+            Way::Console { .. } => Ok(settings.console_credential.as_ref().unwrap_or(&settings.credential)),
+            _ => Ok(&settings.credential),
+        }
+    }
+
+    /// The credentials of each way to a device that may be used.
+    pub fn credentials_of(&self, device: &Device) -> Vec<String> {
+        let settings = self.settings_for(device);
+        device.ways_in().iter().filter_map(|way| self.credential_on(way, &settings).ok().cloned()).collect()
     }
 
     /// The credential of that name, or an error that says how to add it.

@@ -1,14 +1,14 @@
 //! Testing each source, as `source check` does.
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, join_all};
+use futures::future::{BoxFuture, join_all, ready};
 use linesman_core::text::one_line;
 use linesman_core::{Halt, Query, Request, Topic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::Failure;
-use crate::{Sources, intent, knowledge, mcp, metrics, snapshots, snmp, syslog};
+use crate::{Sources, intent, knowledge, mcp, metrics, snapshots, snmp, traps};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceCheck {
@@ -25,7 +25,9 @@ impl Sources {
         let asked = &reach.asked(&query, request).await?;
         let mut tests: Vec<(String, BoxFuture<Result<String, Failure>>)> = Vec::new();
         for (source, test) in [
-            ("syslog", syslog::check(asked).boxed()),
+            ("syslog", ready(self.0.syslog.inbox.summary()).boxed()),
+            ("traps", ready(traps::check(&self.0)).boxed()),
+            ("flows", ready(self.0.flows.summary()).boxed()),
             ("prometheus", metrics::check(asked).boxed()),
             ("netbox", intent::netbox::check(asked).boxed()),
             ("files", intent::check_files(asked).boxed()),

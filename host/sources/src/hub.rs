@@ -18,7 +18,8 @@ use secrecy::SecretString;
 
 use crate::answer::{Failure, Sheet};
 use crate::diff::Ignored;
-use crate::{Syslog, intent, knowledge, mcp, metrics, snapshots, snmp, syslog};
+use crate::received::{Inbox, Medium};
+use crate::{Lines, flows, intent, knowledge, lines, mcp, metrics, snapshots, snmp};
 
 /// Each source has shorter deadlines of its own; this bounds one that pages on and on.
 const LONGEST_QUERY: Duration = Duration::from_secs(300);
@@ -31,7 +32,9 @@ pub(crate) struct Hub {
     pub site: Arc<Site>,
     pub store: Store,
     pub access: Access,
-    pub syslog: Syslog,
+    pub syslog: Lines,
+    pub traps: Lines,
+    pub flows: Arc<Inbox>,
     pub turns: snapshots::Turns,
     pub ignored: Ignored,
 }
@@ -55,17 +58,22 @@ pub(crate) struct Asked<'a> {
 
 impl Sources {
     pub fn new(site: Arc<Site>, store: Store, access: Access) -> Self {
-        let syslog = Syslog::of(&site.dir);
+        let [syslog, traps] = [Medium::Syslog, Medium::Traps].map(|medium| Lines::of(&site.dir, medium));
+        let flows = Inbox::of(&site.dir, Medium::Flows);
         let ignored = Ignored::new(site.config.sources.snapshots.as_ref().map_or(&[], |settings| &settings.ignore));
-        Self(Arc::new(Hub { site, store, access, syslog, ignored, turns: snapshots::Turns::default() }))
+        Self(Arc::new(Hub { site, store, access, syslog, traps, flows, ignored, turns: snapshots::Turns::default() }))
     }
 
     pub fn network(&self) -> Arc<dyn Network> {
         Arc::new(self.reach())
     }
 
-    pub fn syslog(&self) -> &Syslog {
+    pub fn syslog(&self) -> &Lines {
         &self.0.syslog
+    }
+
+    pub fn traps(&self) -> &Lines {
+        &self.0.traps
     }
 
     /// A query outside any case. Returns what each source said, until one answered.
@@ -135,6 +143,10 @@ impl<'a> Asked<'a> {
         self.device.ok_or_else(|| Failure::refused(format!("a query about {} needs a device", self.query.about)))
     }
 
+    pub fn needs(&self, source: &str) -> Result<(), Failure> {
+        configured(self.hub.settings().is_configured(source).then_some(&()), source).copied()
+    }
+
     pub fn only_arguments(&self, known: &[&str]) -> Result<(), Failure> {
         match self.query.arguments.keys().find(|name| !known.contains(&name.as_str())) {
             Some(name) => {
@@ -159,7 +171,9 @@ impl<'a> Asked<'a> {
             return Err(Failure::refused(format!("for {}, the sources are {}", self.query.about, known.join(", "))));
         }
         match (source, self.query.about) {
-            ("syslog", _) => syslog::answer(self).await,
+            ("syslog", _) => lines::answer(self, &self.hub.syslog).await,
+            ("traps", _) => lines::answer(self, &self.hub.traps).await,
+            ("flows", _) => flows::answer(self).await,
             ("prometheus", _) => metrics::answer(self).await,
             ("snmp", _) => snmp::answer(self).await,
             ("git", Topic::Changes) => intent::archive::changes(self).await,
@@ -228,6 +242,7 @@ impl<'a> Asked<'a> {
                 notes,
                 collected_at,
                 elapsed_ms,
+                detour: None,
             }],
             coverage,
         })
@@ -262,7 +277,7 @@ impl linesman_core::Sources for Reach {
     }
 
     fn log_rows(&self, text: &str) -> Vec<Row> {
-        syslog::events::rows(text)
+        lines::events::rows(text)
     }
 }
 

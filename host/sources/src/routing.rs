@@ -5,7 +5,7 @@ use linesman_core::{Device, Query, Route, Topic};
 use linesman_site::config::Sources;
 
 use crate::hub::Hub;
-use crate::{intent, knowledge, metrics, snmp};
+use crate::{flows, intent, knowledge, metrics, snmp};
 
 impl Hub {
     pub fn routes(&self, query: &Query) -> Vec<Route> {
@@ -37,6 +37,8 @@ impl Hub {
             (Topic::Intent, ..) => "it holds what should be",
             (Topic::Changes, ..) => "it holds earlier configurations",
             (Topic::Knowledge, ..) => "it holds the site's runbooks, notes and past cases",
+            (Topic::Traps, ..) => "it holds what the device announced",
+            (Topic::Flows, ..) => "it holds which traffic crossed the device",
             (Topic::Tool, ..) => "the site lists the tool",
         };
         let routes: Vec<Route> = usable.enumerate().map(|it| route(it.1, why(it).to_owned())).collect();
@@ -60,6 +62,8 @@ impl Hub {
         match (source, device) {
             ("knowledge", _) => settings.is_configured(source) || knowledge::has_past_cases(&self.store),
             ("snmp", Some(device)) => snmp::agent_of(settings, device).is_some(),
+            ("traps", Some(device)) => settings.traps.is_some() && self.traps.inbox.has_heard(device.node()),
+            ("flows", Some(device)) => settings.flows.is_some() && self.flows.has_heard(device.node()),
             ("snapshots", Some(device)) => !self.snapshot_rows(device).is_empty(),
             ("files", _) if intent::wants_configuration(query) => settings.intent.configurations.is_some(),
             ("files", Some(device)) => intent::files_list(self, device),
@@ -73,6 +77,8 @@ impl Hub {
         let mut lines = Vec::new();
         let mut offer = |has: bool, line: &str| lines.extend(has.then(|| line.to_owned()));
         offer(self.has(Topic::Logs, None), "logs: syslog");
+        offer(self.has(Topic::Traps, None), "traps: links, BGP sessions and restarts");
+        offer(self.has(Topic::Flows, None), flows::MENU);
         offer(self.has(Topic::Intent, None), "intent: each interface's state, MTU, VLAN and cable");
         offer(
             settings.intent.configurations.is_some() || settings.intent.git.is_some(),

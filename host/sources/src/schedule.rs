@@ -1,4 +1,4 @@
-//! What the service does unasked: it receives syslog, takes snapshots, and keeps a copy of NetBox.
+//! What the service does unasked: it receives syslog, traps and flows, takes snapshots, and keeps a copy of NetBox.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use linesman_store::Table;
 use tokio_util::sync::CancellationToken;
 
 use crate::answer::Failure;
-use crate::{Sources, intent, snapshots, syslog};
+use crate::{Sources, flows, intent, snapshots, syslog, traps};
 
 /// When each job last ended, so that a restart does not repeat it early.
 const RUNS: Table<Timestamp> = Table::new("source-runs", 1);
@@ -26,16 +26,22 @@ pub trait Service: Send + Sync + 'static {
 }
 
 impl Sources {
-    /// Binds the syslog ports, and returns the work, which ends soon after `stopping` is cancelled.
+    /// Binds the ports, and returns the work, which ends soon after `stopping` is cancelled.
     pub async fn start(
         &self,
         service: impl Service,
         stopping: CancellationToken,
     ) -> Result<BoxFuture<'static, ()>, String> {
-        let receiver = match &self.0.settings().syslog {
-            Some(settings) => Some(syslog::Receiver::bind(self.0.clone(), settings).await?),
-            None => None,
-        };
+        let (hub, mut receivers) = (&self.0, Vec::new());
+        if let Some(settings) = &hub.settings().syslog {
+            receivers.push(syslog::start(hub, settings, stopping.clone()).await?);
+        }
+        if let Some(settings) = &hub.settings().traps {
+            receivers.push(traps::start(hub, settings, stopping.clone()).await?);
+        }
+        if let Some(settings) = &hub.settings().flows {
+            receivers.push(flows::start(hub, settings, stopping.clone()).await?);
+        }
         let sources = self.clone();
         let work = async move {
             let settings = sources.0.settings();
@@ -48,7 +54,7 @@ impl Sources {
                     .map(|copied| _ = copied.inspect_err(|it| tracing::warn!("NetBox: {}", it.detail)))
                     .boxed()
             });
-            let receiving = futures::future::OptionFuture::from(receiver.map(|it| it.run(stopping.clone())));
+            let receiving = futures::future::join_all(receivers);
             tokio::join!(receiving, stopping.run_until_cancelled(snapshots), stopping.run_until_cancelled(copies));
         };
         Ok(work.boxed())
@@ -102,6 +108,7 @@ pub fn scheduled(reason: &str) -> Request {
         requester: "schedule".to_owned(),
         reason: reason.to_owned(),
         probing: Probing::Forbidden,
+        first_way_only: true,
         ..Request::default()
     }
 }

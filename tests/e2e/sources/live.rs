@@ -7,12 +7,12 @@ use crate::support::browser::Browser;
 use crate::support::live::{Live, ONE_LAB};
 use crate::support::servers::{eventually, free_port, send};
 
-async fn investigate(lab: &Live, question: &str, more: &[&str]) -> Value {
+pub async fn investigate(lab: &Live, question: &str, more: &[&str]) -> Value {
     lab.site.run(&[&["investigate", question, "--json"], more].concat()).await.expect(0).json().remove(0)
 }
 
 /// The verified findings of the first cause that rest on one source, as their quotes.
-fn quotes<'a>(report: &'a Value, source: Option<&str>) -> Vec<&'a str> {
+pub fn quotes<'a>(report: &'a Value, source: Option<&str>) -> Vec<&'a str> {
     let cited = report["causes"][0]["findings"].as_array().unwrap_or_else(|| panic!("{report}"));
     let findings = report["findings"]
         .as_array()

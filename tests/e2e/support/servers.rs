@@ -84,6 +84,24 @@ impl Server {
         self
     }
 
+    /// Returns once its port is bound, without connecting to it.
+    pub async fn bound(mut self) -> Self {
+        let local = format!(" 0100007F:{:04X} 00000000:0000 ", self.port);
+        eventually("the server binds its port", async || {
+            assert!(self.process.try_wait().unwrap().is_none(), "the server ended:\n{}", self.output());
+            let has = |table| std::fs::read_to_string(table).unwrap().contains(&local);
+            (has("/proc/net/tcp") || has("/proc/net/udp")).then_some(())
+        })
+        .await;
+        self
+    }
+
+    /// Lets it write what it holds.
+    pub async fn terminate(&mut self) {
+        super::service::signal(&self.process, rustix::process::Signal::TERM);
+        self.process.wait().await.unwrap();
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 9] = [
+pub const TARGETS: [(&str, Target); 12] = [
     ("redaction", redaction),
     ("settings", settings),
     ("terminal", terminal),
@@ -23,6 +23,9 @@ pub const TARGETS: [(&str, Target); 9] = [
     ("bundle", bundle),
     ("syslog", syslog),
     ("model", model),
+    ("telnet", telnet),
+    ("traps", traps),
+    ("flows", flows),
 ];
 
 const BUNDLE: &[u8] = include_bytes!("../inputs/bundle/recorded");
@@ -120,6 +123,31 @@ fn bundle(bytes: &[u8]) {
 fn syslog(bytes: &[u8]) {
     let received_at = jiff::Timestamp::constant(1_800_000_000, 0);
     linesman_sources::syslog_message(&String::from_utf8_lossy(bytes), received_at);
+}
+
+fn telnet(bytes: &[u8]) {
+    let read = |size: usize| {
+        let (mut protocol, mut text) = (linesman_access::telnet::Protocol::new(PLATFORMS[0].0.rules()), Vec::new());
+        (Vec::from_iter(bytes.chunks(size).flat_map(|part| protocol.read(part, &mut text))), text)
+    };
+    let (answers, text) = read(usize::MAX);
+    assert_eq!(read(1), (answers.clone(), text), "it does not matter how the bytes are split");
+    assert!(answers.first().is_none_or(|first| *first == 255), "only commands are sent");
+}
+
+fn traps(bytes: &[u8]) {
+    linesman_sources::trap_message(bytes).as_deref().map(linesman_sources::TrapEvent::of);
+}
+
+/// Several datagrams, since a template changes how the next is read.
+fn flows(bytes: &[u8]) {
+    let mut rest = bytes;
+    linesman_sources::flow_records_in(std::iter::from_fn(|| {
+        let (length, after) = rest.split_first_chunk()?;
+        let datagram;
+        (datagram, rest) = after.split_at(after.len().min(u16::from_be_bytes(*length).into()));
+        Some(datagram)
+    }));
 }
 
 fn model(bytes: &[u8]) {

@@ -12,17 +12,17 @@ use tokio::sync::Notify;
 use super::HostKey;
 
 /// How much may pile up between commands before the session is given up.
-pub(super) const IDLE_ROOM: usize = 1 << 20;
+pub(crate) const IDLE_ROOM: usize = 1 << 20;
 const LONGEST_NOTICE: usize = 8192;
 
 #[derive(Default)]
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     mail: Mutex<Mail>,
     pub changed: Notify,
 }
 
 #[derive(Default)]
-pub(super) struct Mail {
+pub(crate) struct Mail {
     pub presented: Option<HostKey>,
     /// The last banner, or the reason that the device gave for hanging up.
     pub notice: String,
@@ -36,7 +36,7 @@ pub(super) struct Mail {
 }
 
 #[derive(Default)]
-pub(super) struct ChannelMail {
+pub(crate) struct ChannelMail {
     pub id: Option<ChannelId>,
     pub bytes: Vec<u8>,
     /// How many unread bytes are kept. More close the channel, so that none goes missing unnoticed.

@@ -143,7 +143,7 @@ pub struct Connection {
     pub(super) handle: Handle<Client>,
     pub(super) inbox: Arc<Inbox>,
     pub(super) wire: Wire,
-    pub(super) login_timeout: Duration,
+    pub(crate) login_timeout: Duration,
     pub(super) checked_credential: bool,
 }
 
@@ -190,7 +190,7 @@ async fn hang_up(wire: &Wire) {
     }
 }
 
-async fn dial(endpoint: &Endpoint, via: Option<&Connection>) -> Result<Box<dyn Stream>, OpenError> {
+pub(crate) async fn dial(endpoint: &Endpoint, via: Option<&Connection>) -> Result<Box<dyn Stream>, OpenError> {
     let Endpoint { host, port, .. } = endpoint;
     let Some(jump) = via else {
         let failed =

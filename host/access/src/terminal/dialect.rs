@@ -27,6 +27,14 @@ const QUESTIONS: [&str; 3] = [
     r"(?i)(\S+ )?(login|user ?name) ?:|.*\[[^\]]*\]\?",
 ];
 const NAME_QUESTION: &str = r"(?i)(please enter )?(login( name)?|user ?name) ?:";
+/// On Telnet and serial lines. The group is the host's name, where it is shown.
+const LOGIN_QUESTION: &str = r"(?i)(?:please enter |(\S+) )?(?:login|login name|user ?name|user) ?:";
+/// What a console says when nobody is logged in, and Enter only brings the login.
+const START_GATE: &str = r"(?i)(please )?press \W?(enter|return)\W?( to (get started|activate this console))?[.!]*";
+const BOOT_LOADERS: [&str; 2] = [
+    r"(?i)(rommon \d+ ?>|loader ?>|switch:|=>|grub( rescue)?>|aboot#|db>|u-?boot ?[>#]|boot ?[>:]).*",
+    r"(?i).*\b(press|hit|type|use)\b.*\b(autoboot|boot ?(menu|loader|rom)?|aboot|interrupt|abort)\b.*",
+];
 /// Only those that do nothing but go on.
 const KEY_GATES: [(&str, Keystroke); 2] = [
     (
@@ -66,6 +74,9 @@ static COMMON: LazyLock<Common> = LazyLock::new(|| {
         questions: set(&QUESTIONS),
         secret_question: set(&[SECRET_QUESTION]),
         name_question: set(&[NAME_QUESTION]),
+        login_question: Regex::new(&format!("^(?:{LOGIN_QUESTION})$")).expect("a test compiles these constants"),
+        start_gate: set(&[START_GATE]),
+        boot_loaders: set(&BOOT_LOADERS),
         key_gates: set(&KEY_GATES.map(|(pattern, _)| pattern)),
         new_password_question: set(&[NEW_PASSWORD_QUESTION]),
         login_failures: set(&LOGIN_FAILURES.map(|(pattern, _)| pattern)),
@@ -81,6 +92,9 @@ struct Common {
     questions: Lines,
     secret_question: Lines,
     name_question: Lines,
+    login_question: Regex,
+    start_gate: Lines,
+    boot_loaders: Lines,
     key_gates: Lines,
     new_password_question: Lines,
     login_failures: Lines,
@@ -219,6 +233,40 @@ impl Dialect {
 
     pub(super) fn asks_for_a_name(line: &str) -> bool {
         COMMON.name_question.matches(line)
+    }
+
+    /// Whether a Telnet or serial line asks who is there, and the host's name if it gives that.
+    pub(super) fn asks_to_log_in<'a>(&self, line: &'a str) -> Option<Option<&'a str>> {
+        let line = line.trim();
+        if self.asks_username(line) || Self::asks_for_a_name(line) {
+            return Some(None);
+        }
+        let host = COMMON.login_question.captures(line.as_bytes())?.get(1).and_then(|host| line.get(host.range()));
+        // The start of "Last login: ...", or of a question in someone's session.
+        let is_a_word = |host: &str| ["last", "remote", "source", "destination"].contains(&&*host.to_lowercase());
+        (!host.is_some_and(is_a_word)).then_some(host)
+    }
+
+    pub(super) fn asks_for_a_secret(line: &str) -> bool {
+        COMMON.secret_question.matches(line)
+    }
+
+    pub(super) fn waits_to_be_started(line: &str) -> bool {
+        COMMON.start_gate.matches(line)
+    }
+
+    pub(super) fn is_boot_loader(line: &str) -> bool {
+        COMMON.boot_loaders.matches(line)
+    }
+
+    /// The line without a log line that is all of it, or that ran into a question.
+    pub(super) fn without_log_line<'a>(&self, line: &'a str) -> &'a str {
+        let (question, rest) = line.split_at(line.find(':').map_or(0, |colon| colon + 1));
+        match () {
+            () if Self::looks_like_question(question) && self.is_log_line(rest) => question.trim(),
+            () if self.is_log_line(line) => "",
+            () => line.trim(),
+        }
     }
 
     pub(super) fn login_failure(&self, line: &str) -> Option<LoginFailureReason> {

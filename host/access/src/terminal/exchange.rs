@@ -279,6 +279,9 @@ impl Exchange {
                 self.transcript.push(&line, &terminal.prompt, &dialect);
             }
         }
+        if matches!(end, End::Taken { .. } | End::WrongEcho { .. } | End::WrongMode { .. } | End::Question { .. }) {
+            terminal.is_ours &= !terminal.is_serial();
+        }
         let transcript = std::mem::take(&mut self.transcript);
         let (text, unsolicited) = transcript.finish(glued.as_deref(), &terminal.prompt, &dialect);
         Reply { raw: std::mem::take(&mut self.raw), text, end, unsolicited, entered: self.is_entered(), new_prompt }
@@ -293,8 +296,24 @@ impl Dialogue for Exchange {
         let admitted = &bytes[..bytes.len().min(self.caps.bytes - self.raw.len())];
         self.raw.extend_from_slice(admitted);
         self.transcript.make_room(admitted.len());
-        terminal.read(admitted, |line, prompt, dialect| self.line(line, prompt, dialect));
+        let (is_shared, mut typed) = (self.stage == Stage::New && terminal.is_serial(), None);
+        terminal.read(admitted, |line, prompt, dialect| {
+            if is_shared && prompt.has_typing(line, dialect) {
+                typed = Some(line.to_owned());
+            }
+            self.line(line, prompt, dialect)
+        });
         if self.stage == Stage::New {
+            // The start of a log line looks like typing until the rest has come.
+            let unfinished = terminal.screen.current().filter(|line| {
+                let rest = || terminal.prompt.strip(line, &terminal.dialect).1;
+                is_shared && !terminal.dialect.without_log_line(rest()).is_empty()
+            });
+            if let Some(shown) = typed.or(unfinished.map(Into::into)) {
+                let is_final = terminal.screen.current().as_deref() != Some(&shown) || self.clock.quiet_for(SUSPICION);
+                let end = is_final.then_some(End::Taken { shown }).or_else(|| self.caps.expired(&mut self.clock))?;
+                return Some(self.finish(end, terminal));
+            }
             self.begin(terminal);
         }
         // Cursor movements can make the text larger than the bytes that drew it.

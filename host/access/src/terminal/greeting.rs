@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use linesman_core::description::terminal::{Keystroke, LoginFailureReason};
 use secrecy::ExposeSecret;
 
-use super::{Clock, Dialect, End, Prompt, PromptKind, Terminal, TerminalSecrets, quoted};
+use super::{Clock, Dialect, End, Line, LineState, Prompt, PromptKind, Terminal, TerminalSecrets, quoted};
 
 /// Before a line that fits no pattern is tested with a probe.
 const SUSPICION: Duration = Duration::from_secs(1);
 /// Before an undeclared question or a failure message is taken to be final.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// Before a device that has said nothing at all is sent an Enter, as a console server needs.
+/// Before an SSH session that has said nothing at all is sent an Enter.
 const MUTE: Duration = Duration::from_secs(10);
 const EAGER_PROBES: usize = 4;
 const MOST_PROBES: usize = 10;
@@ -44,6 +44,14 @@ pub enum LoginError {
     TooLarge { bytes: usize },
     #[error("the login step {command:?} failed: {end}")]
     Step { command: String, end: End },
+    #[error(transparent)]
+    Line(#[from] LineState),
+    #[error(
+        "the line leads to {}, which is not {name}, so no command was sent; correct the line in the inventory, or add \
+         =HOSTNAME to it if that is this device's prompt",
+        quoted(.shown)
+    )]
+    OtherDevice { shown: String, name: String },
 }
 
 fn last_words(said: &str) -> String {
@@ -86,6 +94,8 @@ pub(super) struct Greeting {
     last_line: String,
     /// A finished line began like a prompt, so a log line may have pushed the real one up.
     passed_prompt: bool,
+    /// The last finished line but for log lines, which may have pushed a question up.
+    last_said: String,
 }
 
 /// A line that has been probed.
@@ -112,7 +122,13 @@ impl Greeting {
             failure: None,
             last_line: String::new(),
             passed_prompt: false,
+            last_said: String::new(),
         }
+    }
+
+    /// For a line whose question for the name has been answered.
+    pub fn after_the_name(now: Instant) -> Self {
+        Self { username_sent: true, ..Self::new(false, now) }
     }
 
     /// `Ok(true)` once the terminal has learned its prompt.
@@ -132,7 +148,7 @@ impl Greeting {
             return Ok(true);
         }
         let awaits_probe = self.candidate.as_ref().is_some_and(|it| !it.left && it.prompt.is(&line, &dialect));
-        if awaits_probe || !self.clock.quiet_for(dialect.rules().login_quiet) {
+        if awaits_probe || !self.clock.quiet_for(terminal.login_quiet()) {
             return Ok(false);
         }
         if !self.answer(&line, terminal, secrets)? {
@@ -181,6 +197,9 @@ impl Greeting {
         let head = text.find(['#', '>', '$']).map_or("", |end| &text[..=end]);
         self.passed_prompt |= dialect.prompt_kind(head) == Some(PromptKind::Command) && head.len() > 1;
         self.last_line = text.into();
+        if !dialect.without_log_line(text).is_empty() {
+            self.last_said = dialect.without_log_line(text).into();
+        }
         if let Some(reason) = dialect.login_failure(text) {
             self.failure = Some((reason, text.into()));
         }
@@ -206,6 +225,7 @@ impl Greeting {
             return Err(LoginError::UnknownPrompt { line: line.into() });
         }
         terminal.prompt = candidate.prompt.clone();
+        terminal.is_ours = true;
         Ok(true)
     }
 
@@ -213,13 +233,26 @@ impl Greeting {
     fn answer(&mut self, line: &str, terminal: &mut Terminal, secrets: &TerminalSecrets) -> Result<bool, LoginError> {
         let dialect = terminal.dialect.clone();
         let key = dialect.login_answer(line).or_else(|| dialect.pager(line).map(|pager| pager.answer));
+        let is_plain = terminal.line != Line::Ssh;
+        let question = match dialect.without_log_line(line) {
+            "" if terminal.is_serial() && !self.secret_sent && Dialect::asks_for_a_secret(&self.last_said) => {
+                &self.last_said
+            }
+            said if is_plain => said,
+            _ => line,
+        };
         let asks_secret = if self.enabling {
-            dialect.asks_enable_secret(line)
+            dialect.asks_enable_secret(question)
+        } else if is_plain {
+            dialect.asks_password(question) || Dialect::asks_for_a_secret(question)
         } else {
             // If SSH took the password, a bare question for it may be anything, such as a banner or a second factor.
             dialect.asks_password(line) && (self.username_sent || !secrets.ssh_checked_credential)
         };
-        let asks_username = if self.enabling { Dialect::asks_for_a_name(line) } else { dialect.asks_username(line) };
+        let asks_username = match self.enabling {
+            true => Dialect::asks_for_a_name(question),
+            false => dialect.asks_username(question) || is_plain && dialect.asks_to_log_in(question).is_some(),
+        };
         let secret = if self.enabling { &secrets.enable } else { &secrets.password };
         if terminal.screen.is_answered() && (key.is_some() || asks_secret || asks_username) {
             return Ok(true);
@@ -239,7 +272,7 @@ impl Greeting {
             return Err(self.refusal());
         } else if let Some(secret) = secret.as_ref().filter(|_| asks_secret) {
             self.secret_sent = true;
-            self.failure = None;
+            (self.failure, terminal.is_ours) = (None, true);
             terminal.answer_with(secret.expose_secret());
         } else if asks_username && !self.username_sent && secret.is_some() {
             self.username_sent = true;
@@ -275,7 +308,7 @@ impl Greeting {
             if !self.clock.quiet_for(if after_log_line { dialect.rules().login_quiet } else { PATIENCE }) {
                 return Ok(());
             }
-        } else if !self.heard && self.probes == 0 && !self.enabling {
+        } else if !self.heard && self.probes == 0 && !self.enabling && terminal.line == Line::Ssh {
             if !self.clock.quiet_for(MUTE) {
                 return Ok(());
             }

@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use linesman_core::description::terminal::Keystroke;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::greeting::Greeting;
-use super::{Caps, Clock, Dialogue, End, Exchange, Interruption, LoginError, Secret, Terminal};
+use super::listening::{Listening, Vacant, names_host};
+use super::{Caps, Clock, Dialogue, End, Exchange, Interruption, Line, LineState, LoginError, Secret, Terminal};
 
 /// The most that a device may say before its first prompt, or to one setup command.
 const MOST_BYTES: usize = 1 << 20;
@@ -18,9 +20,18 @@ pub(crate) struct TerminalSecrets {
     pub enable: Option<SecretString>,
     /// False if SSH let the client in without a credential.
     pub ssh_checked_credential: bool,
+    /// On a serial line, the names of the device that is meant. Its prompt must show one.
+    pub host_names: Vec<String>,
 }
 
 impl TerminalSecrets {
+    fn require_host(&self, shown: &str) -> Result<(), LoginError> {
+        match self.host_names.first().filter(|_| !names_host(shown, &self.host_names)) {
+            Some(name) => Err(LoginError::OtherDevice { shown: shown.into(), name: name.clone() }),
+            None => Ok(()),
+        }
+    }
+
     /// Hides the secrets in a device's words, in case it echoed them.
     fn hide_in(&self, text: &mut String) {
         for secret in self.password.iter().chain(&self.enable).map(ExposeSecret::expose_secret) {
@@ -59,6 +70,7 @@ pub(crate) struct LoginDialogue {
 }
 
 enum Step {
+    Listening(Listening),
     Greeting(Greeting),
     TypingEnable(String, Exchange),
     Enabling(Greeting),
@@ -66,8 +78,12 @@ enum Step {
 }
 
 impl LoginDialogue {
-    pub fn new(secrets: TerminalSecrets, timeout: Duration, now: Instant) -> Self {
-        let step = Step::Greeting(Greeting::new(false, now));
+    pub fn new(secrets: TerminalSecrets, timeout: Duration, terminal: &Terminal, now: Instant) -> Self {
+        let step = if terminal.is_serial() {
+            Step::Listening(Listening::new(now))
+        } else {
+            Step::Greeting(Greeting::new(false, now))
+        };
         Self { secrets, timeout, clock: Clock::start(now), received: 0, step, landing: Landing::default() }
     }
 
@@ -79,11 +95,31 @@ impl LoginDialogue {
         loop {
             let bytes = std::mem::take(&mut bytes);
             match &mut self.step {
+                Step::Listening(listening) => {
+                    self.step = Step::Greeting(match listening.advance(terminal, bytes, now)? {
+                        None => return Ok(false),
+                        Some(Vacant::AsksName(host)) => {
+                            host.iter().try_for_each(|host| self.secrets.require_host(host))?;
+                            terminal.answer_with(&self.secrets.username);
+                            Greeting::after_the_name(now)
+                        }
+                        Some(Vacant::AsksEnter) => {
+                            terminal.answer(Keystroke::Enter);
+                            Greeting::new(false, now)
+                        }
+                    });
+                    terminal.is_ours = true;
+                    continue;
+                }
                 Step::Greeting(greeting) => {
                     if !greeting.advance(terminal, bytes, now, &self.secrets)? {
                         return Ok(false);
                     }
                     self.landing.took_password = greeting.has_sent_secret();
+                    let stem = String::from_utf8_lossy(&dialect.stem(terminal.prompt())).into_owned();
+                    self.secrets
+                        .require_host(terminal.prompt())
+                        .or_else(|other| self.secrets.require_host(&stem).or(Err(other)))?;
                     let wanted = self.secrets.enable.is_some() && dialect.is_unprivileged(terminal.prompt());
                     if let Some(enable) = rules.enable.as_ref().filter(|_| wanted) {
                         self.step =
@@ -130,7 +166,15 @@ impl LoginDialogue {
 
     fn give_up(&self, terminal: &Terminal, end: End) -> LoginError {
         match &self.step {
+            Step::Listening(listening) if end == End::Disconnected => {
+                LineState::HungUp(listening.shown().into()).into()
+            }
+            Step::Listening(listening) => LineState::Busy(listening.shown().into()).into(),
             Step::Greeting(greeting) | Step::Enabling(greeting) => greeting.explain(terminal, |said| match end {
+                // Many Telnet servers say no by hanging up.
+                End::Disconnected if terminal.line == Line::Telnet && greeting.has_sent_secret() => {
+                    LoginError::Refused(Secret::Terminal)
+                }
                 End::Disconnected => LoginError::HungUp { said },
                 End::TooLarge { bytes } => LoginError::TooLarge { bytes },
                 _ => LoginError::TimedOut { said },
@@ -173,11 +217,13 @@ impl Dialogue for LoginDialogue {
             Ok(false) => return None,
             Err(error) => error,
         };
+        terminal.is_ours &= error != LoginError::Refused(Secret::Terminal);
         Some(Err(self.without_secrets(error)))
     }
 
     fn deadline(&self) -> Instant {
         self.clock.wake.min(match &self.step {
+            Step::Listening(listening) => listening.clock.wake,
             Step::Greeting(greeting) | Step::Enabling(greeting) => greeting.clock.wake,
             Step::TypingEnable(_, exchange) | Step::Setup(_, exchange) => exchange.deadline(),
         })

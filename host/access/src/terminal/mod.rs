@@ -9,7 +9,9 @@ mod echo;
 mod exchange;
 mod exec;
 mod greeting;
+mod listening;
 mod login;
+mod parting;
 mod prompt;
 mod replay;
 mod reply;
@@ -20,14 +22,16 @@ pub mod wire_text;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use linesman_core::description::terminal::{Enter, Keystroke, Probe};
+use linesman_core::description::terminal::{Enter, Keystroke, Probe, Redraw};
 
 pub use dialect::{Dialect, DialectError, PromptKind};
 pub(crate) use exchange::Exchange;
 pub(crate) use exec::Exec;
 pub use greeting::{LoginError, Secret};
+pub use listening::LineState;
 pub use login::{Landing, SetupReply};
 pub(crate) use login::{LoginDialogue, TerminalSecrets};
+pub(crate) use parting::Parting;
 pub use replay::{replay, replay_wire};
 pub(crate) use reply::quoted;
 pub use reply::{Caps, End, Reply};
@@ -57,6 +61,15 @@ pub(crate) enum Interruption {
     Cancelled,
 }
 
+/// What the terminal is on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Line {
+    Ssh,
+    Telnet,
+    /// It keeps its state between connections, and others may type on it.
+    Serial,
+}
+
 /// What lasts from one dialogue to the next.
 pub(crate) struct Terminal {
     dialect: Arc<Dialect>,
@@ -65,12 +78,30 @@ pub(crate) struct Terminal {
     outgoing: Vec<u8>,
     /// How long the device took to answer the probe that ended the last reply.
     probe_time: Duration,
+    line: Line,
+    /// We began the session, and nobody else has been seen to type in it.
+    pub is_ours: bool,
 }
 
 impl Terminal {
     pub fn new(dialect: Arc<Dialect>) -> Self {
+        Self::on(Line::Ssh, dialect)
+    }
+
+    pub fn on(line: Line, dialect: Arc<Dialect>) -> Self {
         let (screen, prompt, outgoing, probe_time) = Default::default();
-        Self { dialect, screen, prompt, outgoing, probe_time }
+        Self { dialect, screen, prompt, outgoing, probe_time, line, is_ours: line == Line::Ssh }
+    }
+
+    pub fn is_serial(&self) -> bool {
+        self.line == Line::Serial
+    }
+
+    /// How long the device must be silent before a line may be a question or its first prompt.
+    fn login_quiet(&self) -> Duration {
+        // Without SSH's packets, a line may arrive letter by letter.
+        let least = if self.line == Line::Ssh { Duration::ZERO } else { Duration::from_millis(200) };
+        self.dialect.rules().login_quiet.max(least)
     }
 
     pub fn prompt(&self) -> &str {
@@ -94,13 +125,29 @@ impl Terminal {
 
     fn enter(&mut self) {
         self.type_text(match self.dialect.rules().enter {
+            _ if self.line != Line::Ssh => "\r",
             Enter::Cr => "\r",
             Enter::Lf => "\n",
             Enter::Crlf => "\r\n",
         });
     }
 
+    fn redraw(&mut self) {
+        self.type_text(match self.dialect.rules().console.map(|console| console.redraw) {
+            Some(Redraw::CtrlL) => "\x0c",
+            Some(Redraw::CtrlR) => "\x12",
+            None => "",
+        });
+    }
+
+    /// Asks for a fresh prompt. Where another may have typed, Enter goes only to a prompt that is seen to be empty.
     fn probe(&mut self) {
+        let is_empty_prompt = |line: &str| {
+            self.prompt.is(line, &self.dialect) || self.dialect.prompt_kind(line) == Some(PromptKind::Command)
+        };
+        if (self.is_serial() || !self.is_ours) && !self.screen.current().is_some_and(|line| is_empty_prompt(&line)) {
+            return self.redraw();
+        }
         if self.dialect.rules().probe == Probe::SpaceEnter {
             self.type_text(" ");
         }

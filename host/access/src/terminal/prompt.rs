@@ -26,6 +26,11 @@ impl Prompt {
         matches!(self.strip(line, dialect), (1.., ""))
     }
 
+    /// Whether the line is the prompt with something typed at it.
+    pub fn has_typing(&self, line: &str, dialect: &Dialect) -> bool {
+        matches!(self.strip(line, dialect), (1.., rest) if !dialect.without_log_line(rest).is_empty())
+    }
+
     pub fn is_header(&self, line: &str, dialect: &Dialect) -> bool {
         dialect.is_header(line) || self.learned_headers.iter().any(|header| header == line.trim())
     }

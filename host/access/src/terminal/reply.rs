@@ -77,6 +77,10 @@ pub enum End {
     WrongEcho {
         shown: String,
     },
+    /// Someone else has typed on the serial line, so the command was not.
+    Taken {
+        shown: String,
+    },
     /// The device asked something that the profile does not declare.
     Question {
         asked: String,
@@ -98,7 +102,9 @@ impl End {
             Self::Complete => None,
             Self::TooLarge { .. } | Self::TooManyPages { .. } => Some(Outcome::Truncated),
             Self::Silent { .. } | Self::TooSlow { .. } | Self::Question { .. } => Some(Outcome::Timeout),
-            Self::Disconnected | Self::Cancelled | Self::WrongEcho { .. } => Some(Outcome::Disconnected),
+            Self::Disconnected | Self::Cancelled | Self::WrongEcho { .. } | Self::Taken { .. } => {
+                Some(Outcome::Disconnected)
+            }
             Self::WrongMode { .. } | Self::Failed { .. } => Some(Outcome::Unclear),
         }
     }
@@ -116,6 +122,13 @@ impl fmt::Display for End {
             Self::Cancelled => write!(f, "the command was cancelled before its reply ended"),
             Self::WrongEcho { shown } => {
                 write!(f, "the device showed {} in place of the command, so the session was closed", quoted(shown))
+            }
+            Self::Taken { shown } => {
+                write!(
+                    f,
+                    "someone else is typing on the console, at {}, so the session was left to them",
+                    quoted(shown)
+                )
             }
             Self::Question { asked } => {
                 write!(f, "the device asked {}, which got no answer; the session was closed", quoted(asked))

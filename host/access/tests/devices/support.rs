@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use linesman_access::Session;
 use linesman_access::gate::Gate;
-use linesman_access::ssh::{Connection, Endpoint, Login, OpenError, Session};
+use linesman_access::ssh::{Connection, Endpoint, Login, OpenError};
 use linesman_access::terminal::{Caps, End, Reply};
 use linesman_core::description::{CommandRules, TerminalRules};
 use linesman_core::{Description, Policy};

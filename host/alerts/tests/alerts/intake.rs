@@ -145,7 +145,7 @@ async fn a_syslog_rule_raises_and_clears_by_its_groups() {
     let matches = linesman_alerts::Matches::default();
     matches.offer(&desk.site, "s1", "e1 is down");
     lines.iter().for_each(|line| matches.offer(&desk.site, "r1", line));
-    desk.take(matches.take().await).await;
+    desk.take(matches.take(linesman_alerts::Source::Syslog).await).await;
     let all: Vec<_> = desk.all().into_iter().map(|it| (it.status, it.repeats, it.summary.unwrap())).collect();
     let expected =
         [(Status::Resolved, 1, "e1 is down"), (Status::Firing, 0, "e2 is down"), (Status::Event, 0, "restarted")];
@@ -159,7 +159,7 @@ async fn a_storm_of_lines_hides_no_match_and_ends_in_its_last_state() {
     let matches = linesman_alerts::Matches::default();
     let storm = ["e1 up", "e1 down", "hello"].into_iter().cycle().take(30_000);
     ["e2 down"].into_iter().chain(storm).chain(["e1 up"]).for_each(|line| matches.offer(&desk.site, "r1", line));
-    desk.take(matches.take().await).await;
+    desk.take(matches.take(linesman_alerts::Source::Syslog).await).await;
     let firing = desk.all().into_iter().filter(|alert| alert.status == Status::Firing);
     assert_eq!(Vec::from_iter(firing.map(|alert| alert.labels["port"].clone())), ["e2"]);
 }

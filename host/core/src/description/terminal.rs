@@ -39,6 +39,9 @@ pub struct TerminalRules {
     /// For a device that asks for the name and password as terminal text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terminal_login: Option<TerminalLogin>,
+    /// How to use a serial line. Without it, the platform is not reached through a console server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub console: Option<Console>,
     /// How to gain privilege when the credential has an enable secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enable: Option<Enable>,
@@ -104,6 +107,7 @@ impl Default for TerminalRules {
             ssh_consents: Vec::new(),
             login_failures: Vec::new(),
             terminal_login: None,
+            console: None,
             enable: None,
             setup: Vec::new(),
             contexts: None,
@@ -225,6 +229,40 @@ pub enum LoginFailureReason {
     PasswordExpired,
     /// All of the device's terminal lines are in use.
     NoFreeSession,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Console {
+    /// The key that shows the prompt and what is typed at it again, and does nothing else.
+    pub redraw: Redraw,
+    /// The command that ends a session, and asks no question.
+    pub logout: Logout,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Redraw {
+    CtrlL,
+    CtrlR,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Logout {
+    Exit,
+    Logout,
+    Quit,
+}
+
+impl Logout {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Exit => "exit",
+            Self::Logout => "logout",
+            Self::Quit => "quit",
+        }
+    }
 }
 
 /// Each question is answered once, and only before the first prompt.

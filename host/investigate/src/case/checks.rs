@@ -72,6 +72,14 @@ pub(crate) fn age(collected_at: Timestamp) -> Duration {
     Timestamp::now().duration_since(collected_at).try_into().unwrap_or_default()
 }
 
+impl super::state::State {
+    fn keep_check(&mut self, check: CheckSummary) {
+        if let Err(place) = self.checks.binary_search_by_key(&check.evidence, |known| known.evidence) {
+            self.checks.insert(place, check);
+        }
+    }
+}
+
 impl Case {
     pub async fn run(&self, device: &str, command: &str, asking: Asking<'_>) -> Result<Sample<Check>, Halt> {
         let device = self.inventory().require(device)?;
@@ -176,7 +184,19 @@ impl Case {
             .then(|| "this is the whole record, before any filter".to_owned())
             .into_iter()
             .collect();
-        Ok(Check { device, command, outcome, output, evidence, sent: None, detail, notes, collected_at, elapsed_ms: 0 })
+        Ok(Check {
+            device,
+            command,
+            outcome,
+            output,
+            evidence,
+            sent: None,
+            detail,
+            notes,
+            collected_at,
+            elapsed_ms: 0,
+            detour: None,
+        })
     }
 
     pub(super) async fn take_in(
@@ -190,14 +210,18 @@ impl Case {
         let summary = summary.ok_or_else(|| CaseError::Invalid(format!("{} is not a check", check.evidence)))?;
         if self.state().check(check.evidence).is_none() {
             let mut state = self.state();
-            let place = state.checks.partition_point(|known| known.evidence < summary.evidence);
-            state.checks.insert(place, summary.clone());
+            state.keep_check(summary.clone());
             if let Some(clock) =
                 timeline::read_clock(check, self.node_of(&check.device)).filter(|_| summary.source.is_none())
             {
                 state.work.clocks.retain(|known| known.device != clock.device);
                 state.work.clocks.push(clock);
             }
+        }
+        if let Some(detour) = check.detour.as_ref().filter(|it| self.state().check(it.evidence).is_none())
+            && let Some(tried) = self.shared.archive.check(detour.evidence)?
+        {
+            self.state().keep_check(tried);
         }
         let (reason, operation) = (asking.reason.to_owned(), operation.cloned());
         self.trace(

@@ -146,6 +146,7 @@ impl Case {
             time_left: Some(self.time_left()),
             reuse: None,
             probing,
+            first_way_only: false,
         }
     }
 

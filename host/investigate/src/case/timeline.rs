@@ -45,7 +45,8 @@ pub(crate) fn moment(finding: &Finding, node: &str, clocks: &[Clock]) -> Option<
         // Linesman starts each such line with its time in UTC. Another server's text may be in any zone.
         let is_ours = name != "mcp";
         let doubt = match name.as_str() {
-            "syslog" => "when this box received it",
+            "syslog" | "traps" => "when this box received it",
+            "flows" => "by the flow records, to within their sampling",
             "prometheus" => "the first sample that shows it",
             _ if is_ours => "when it was first seen; it happened earlier",
             _ => "the tool's own time, in a zone that is not known",

@@ -80,7 +80,19 @@ impl Recorded {
             self.store.append_one(Entry::of_text(header.clone(), Redacted::composed(output.clone()))).await?;
         let Header { device, command, sent, detail, notes, collected_at, .. } = header;
         let (device, command) = (device.unwrap_or_default(), command.unwrap_or_default());
-        Ok(Check { device, command, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms: 0 })
+        Ok(Check {
+            detour: None,
+            device,
+            command,
+            outcome,
+            output,
+            evidence,
+            sent,
+            detail,
+            notes,
+            collected_at,
+            elapsed_ms: 0,
+        })
     }
 }
 

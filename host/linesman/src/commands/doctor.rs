@@ -9,7 +9,8 @@ use clap::Args;
 use linesman_access::StepStatus::{Failed, Ok as Passed, Unknown, Warning};
 use linesman_access::gate::Gate;
 use linesman_access::{CredentialState, CredentialStatus, Sighting, Step, StopSwitch};
-use linesman_core::text::counted;
+use linesman_core::Device;
+use linesman_core::text::{counted, shorten};
 use linesman_platforms::Platforms;
 use linesman_server::routes::Items;
 use linesman_server::routes::devices::{CREDENTIALS, SCAN, Scan};
@@ -39,6 +40,7 @@ impl Doctor {
         let mut steps = vec![inventory(&site)];
         steps.extend(site.warnings.iter().map(|warning| Step::new("files", Warning, warning.to_string())));
         steps.extend([plugins(&site, &platforms).await, permissions(&site), disk(&site.dir), stop_switch(&site.dir)]);
+        steps.extend(telnet(&site));
         steps.push(planner(&site));
         let missing = missing_credentials(&site);
         let owned = async |attachment: &Attachment| {
@@ -130,10 +132,29 @@ fn planner(site: &Site) -> Step {
     }
 }
 
+fn telnet(site: &Site) -> Vec<Step> {
+    let rows = site.inventory.devices().iter().filter(|row| row.through.is_none());
+    let in_clear = rows.filter(|row| row.ways.iter().any(|way| site.config.is_in_clear(way)));
+    let (allowed, barred): (Vec<_>, Vec<_>) =
+        in_clear.partition(|row| site.settings_for(row).telnet_credential.is_some());
+    let names =
+        |rows: &[&Device]| shorten(&Vec::from_iter(rows.iter().map(|it| &*it.name)).join(", "), 200).into_owned();
+    let warning =
+        Step::new("telnet", Warning, format!("a password crosses the network in clear to {}", names(&allowed)));
+    let failure = Step::new("telnet", Failed, format!("it is a way to {}, and is not allowed", names(&barred)));
+    let warning =
+        warning.remedy("keep that account read-only and that network closed, and use SSH where a device has it");
+    let failure = failure.remedy("put them in a group that has a `telnet_credential` in site.toml");
+    [(allowed, warning), (barred, failure)]
+        .into_iter()
+        .filter(|(rows, _)| !rows.is_empty())
+        .map(|(_, step)| step)
+        .collect()
+}
+
 fn missing_credentials(site: &Site) -> Option<Step> {
     let devices = site.inventory.devices().iter().filter(|device| device.capture().is_none());
-    let missing =
-        devices.map(|device| site.settings_for(device).credential).find_map(|name| site.credential(&name).err());
+    let missing = devices.flat_map(|device| site.credentials_of(device)).find_map(|name| site.credential(&name).err());
     missing.map(|error| Step::new("credential", Failed, error.to_string()))
 }
 

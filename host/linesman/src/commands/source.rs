@@ -44,10 +44,10 @@ pub enum Source {
 
 #[derive(Args)]
 pub struct Ask {
-    /// now, logs, metrics, intent, changes, knowledge or tool
+    /// now, logs, traps, flows, metrics, intent, changes, knowledge or tool
     #[arg(value_parser = word::<Topic>)]
     about: Topic,
-    /// For logs and knowledge, terms. Otherwise a name, and then arguments as KEY=VALUE
+    /// For logs, traps and knowledge, terms. Otherwise a name, and then arguments as KEY=VALUE
     #[arg(value_name = "WORD")]
     words: Vec<String>,
     #[arg(long, value_name = "DEV")]
@@ -146,7 +146,7 @@ impl Ask {
         query.arguments.extend(self.severity.map(|severity| ("severity".to_owned(), severity)));
         for word in self.words {
             match word.split_once('=') {
-                _ if matches!(self.about, Topic::Logs | Topic::Knowledge) => query.terms.push(word),
+                _ if matches!(self.about, Topic::Logs | Topic::Traps | Topic::Knowledge) => query.terms.push(word),
                 Some((name, value)) => drop(query.arguments.insert(name.to_owned(), value.to_owned())),
                 None if query.name.is_none() => query.name = Some(word),
                 None => return Err(usage(format!("{word:?} is not KEY=VALUE"))),

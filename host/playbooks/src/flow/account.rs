@@ -3,7 +3,7 @@
 use linesman_core::location::{Direction, Stage};
 use linesman_core::symptom::{Aspect, Complaint, Protocol};
 
-use super::{Flow, Study, Trace};
+use super::{Flow, Passage, Study, Trace};
 use crate::Followed;
 use crate::cause::Cause;
 use crate::explain::{hop_shown, observed, rule_out_links};
@@ -21,6 +21,17 @@ pub(super) async fn give(scene: &mut Scene<'_>, study: &Study<'_>, causes: Vec<C
     let start = journey.nodes().into_iter().next().filter(|_| !arrives);
     let intended = start.map(|node| scene.map.shortest_links(&node, &flow.to.homes(&scene.map))).unwrap_or_default();
     scene.bench.followed(Followed::of(&from, &to, &journey.links(), &intended, is_failing));
+    let mut nodes = journey.exchanges.first().map(|exchange| exchange.request.nodes()).unwrap_or_default();
+    let onward =
+        nodes.last().filter(|_| !arrives).map(|last| scene.map.shortest_links(last, &flow.to.homes(&scene.map)));
+    nodes.extend(onward.into_iter().flatten().map(|link| link.far.node));
+    let (flow_followed, has_equal_paths) = ((*flow).clone(), journey.has_equal_paths());
+    scene.passages.push(Passage {
+        flow: flow_followed,
+        nodes: distinct(nodes),
+        links: journey.links(),
+        has_equal_paths,
+    });
     let between: Vec<String> =
         journey.nodes_crossed().into_iter().filter(|node| *node != from && *node != to).collect();
     let through = if between.is_empty() { String::new() } else { format!(", through {}", listed(&between)) };

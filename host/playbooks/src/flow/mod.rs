@@ -41,6 +41,16 @@ pub struct Flow {
     pub stands_for_hosts: bool,
 }
 
+/// A flow, and the way that it takes or should take.
+#[derive(Debug, Clone)]
+pub struct Passage {
+    pub flow: Flow,
+    /// From the source on.
+    pub nodes: Vec<String>,
+    pub links: Vec<crate::map::Link>,
+    pub has_equal_paths: bool,
+}
+
 /// What a procedure found.
 #[derive(Debug, Default)]
 pub struct Trace {

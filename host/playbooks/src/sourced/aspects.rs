@@ -11,15 +11,16 @@ pub const BY_HAND: &str = "Read it with `linesman run`, or configure a model, wh
 pub fn admit_aspects(scene: &mut Scene<'_>) {
     let bench = scene.bench;
     let has = |topic| bench.has_source(topic, None);
-    let has_history =
-        bench.window().is_some_and(|it| has(Topic::Logs) || has(Topic::Metrics) || it.origin == WindowOrigin::Operator);
+    let has_history = bench.window().is_some_and(|it| {
+        [Topic::Logs, Topic::Metrics, Topic::Traps].into_iter().any(has) || it.origin == WindowOrigin::Operator
+    });
     for aspect in scene.symptom.aspects.clone() {
         let (summary, remedy) = match aspect {
             Aspect::LargePackets | Aspect::Routing | Aspect::FrameErrors | Aspect::Changes => continue,
             Aspect::Switching | Aspect::Vrfs | Aspect::Overlay | Aspect::Tunnels => continue,
             Aspect::Speed => continue,
             Aspect::History if has_history => continue,
-            Aspect::Traffic if has(Topic::Metrics) => continue,
+            Aspect::Traffic if has(Topic::Metrics) || has(Topic::Flows) => continue,
             Aspect::Intent if has(Topic::Intent) => continue,
             Aspect::History => (
                 "History is unavailable: devices show only their present state, and no source here keeps the past.",

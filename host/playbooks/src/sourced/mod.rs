@@ -1,11 +1,13 @@
-//! What the site's other sources add to a diagnosis: the past, the intent, what changed, and runbooks.
+//! What the site's other sources add to a diagnosis: the past, flow records, the intent, what changed, and runbooks.
 //!
 //! They are consulted after the devices, and on a site that has none they send nothing unless the case has a window.
 
 mod aspects;
 mod changes;
 mod intent;
+mod load;
 mod past;
+mod stoppage;
 
 use linesman_core::symptom::{Aspect, Symptom};
 use linesman_core::text::abbreviates;
@@ -13,6 +15,7 @@ use linesman_core::{Confidence, Query, Topic};
 
 pub use self::aspects::{BY_HAND, admit_aspects};
 pub use self::changes::{answer_what_changed, list_changes};
+pub use self::load::is_about_load;
 use crate::Diagnosis;
 use crate::flow::Trace;
 use crate::map::{Map, Side};
@@ -29,7 +32,11 @@ pub async fn consult(scene: &mut Scene<'_>, named: &[String], trace: &mut Trace)
     past::recount_past(scene, &nodes, trace).await;
     intent::compare_with_intent(scene, &nodes, trace).await;
     changes::trace_to_changes(scene, &nodes, trace).await;
-    if scene.symptom.has(Aspect::Traffic) && scene.bench.has_source(Topic::Metrics, None) {
+    if scene.bench.has_source(Topic::Flows, None) {
+        stoppage::date_and_place(scene, trace).await;
+        load::name_talkers(scene, trace).await;
+    }
+    if scene.symptom.has(Aspect::Traffic) && scene.bench.has_source(Topic::Metrics, None) && scene.answer.is_none() {
         note_traffic(scene, &nodes).await;
     }
     if left_out > 0 && scene.examined.len() > examined {
@@ -86,7 +93,7 @@ async fn note_traffic(scene: &mut Scene<'_>, nodes: &[String]) {
         }
     }
     scene.looked_at(format!("the traffic of {}, in the metrics", listed(nodes)));
-    let summary = "The playbooks read peak load from the metrics but do not judge it, and read no delay or flows.";
+    let summary = "The playbooks read peak load from the metrics but do not judge it, and read no delay.";
     scene.gap(None, summary.to_owned(), Some("Configure a model, which can run any named query.".to_owned()));
 }
 

@@ -1,4 +1,4 @@
-//! What happened within the case's window, by logs and metrics: links and sessions that went down and came back.
+//! What happened within the case's window, by logs, traps and metrics: links and sessions that went down and came back.
 
 use linesman_core::location::Stage;
 use linesman_core::symptom::Time;
@@ -25,6 +25,7 @@ enum Happening {
     LinkChanged,
     SessionDown,
     SessionUp,
+    Restart,
 }
 
 #[derive(Debug, Clone)]
@@ -42,21 +43,25 @@ pub(super) async fn recount_past(scene: &mut Scene<'_>, nodes: &[String], trace:
     let origin = window.map(|window| window.origin);
     let is_asked = scene.symptom.time != Time::Now || origin.is_some_and(|origin| origin != WindowOrigin::Alert);
     let has = |topic| scene.bench.has_source(topic, None);
-    let (has_logs, has_metrics) = (has(Topic::Logs), has(Topic::Metrics));
+    let (has_logs, has_metrics, has_traps) = (has(Topic::Logs), has(Topic::Metrics), has(Topic::Traps));
     let is_unexplained = trace.causes.iter().all(|cause| cause.kind == FaultKind::LinkFlapping);
     let reads_buffers =
         is_unexplained && (origin.is_some_and(|origin| origin != WindowOrigin::Question) || has_metrics);
-    if !(is_asked || window.is_some()) || !(has_logs || has_metrics || reads_buffers) {
+    if !(is_asked || window.is_some()) || !(has_logs || has_metrics || has_traps || reads_buffers) {
         return;
     }
     let (mut events, mut whole) = (Vec::new(), true);
     if has_logs || reads_buffers {
         whole &= read_logs(scene, nodes, &mut events).await;
     }
+    if has_traps {
+        whole &= read_traps(scene, nodes, &mut events).await;
+    }
     if has_metrics {
         whole &= read_link_metrics(scene, nodes, &mut events).await;
     }
     events.sort_by(|a, b| a.time.cmp(&b.time));
+    scene.asides.extend(events.iter().filter(|event| event.what == Happening::Restart).map(restart));
     let mut found = flaps_among(scene, &events, nodes, trace).await;
     if found.is_empty() && trace.causes.is_empty() {
         found = resets_among(scene, &events).await;
@@ -84,12 +89,42 @@ async fn read_logs(scene: &mut Scene<'_>, nodes: &[String], events: &mut Vec<Eve
         let reading = query(scene, node, Query::new(Topic::Logs, None), "to see what happened on it").await;
         whole &= reading.is_complete();
         read.extend(reading.has_answer().then_some(node));
-        events.extend(reading.rows().into_iter().filter_map(|fact| logged(&scene.map, fact)));
+        events.extend(reading.rows().into_iter().filter_map(|fact| {
+            let interface = fact.text("interface").map(str::to_owned);
+            logged(&scene.map, fact, interface, "logged")
+        }));
     }
     if !read.is_empty() {
         scene.looked_at(format!("the logs of {}{}", listed(&read), window_in_words(scene)));
     }
     whole
+}
+
+async fn read_traps(scene: &mut Scene<'_>, nodes: &[String], events: &mut Vec<Event>) -> bool {
+    let (bench, mut whole) = (scene.bench, true);
+    let senders = Vec::from_iter(nodes.iter().filter(|node| bench.has_source(Topic::Traps, Some(node))));
+    for node in &senders {
+        let reading = query(scene, node, Query::new(Topic::Traps, None), "to see what it announced").await;
+        whole &= reading.is_complete();
+        for fact in reading.rows() {
+            let mut name = fact.text("interface").map(str::to_owned);
+            if let Some(index) = name.clone().filter(|name| name.starts_with("ifIndex.")) {
+                let ports = scene.read(node, "interfaces", "to learn which interface a trap means").await.rows();
+                name = ports.iter().find(|port| port.is_interface(&index)).map(|port| port.word("name")).or(name);
+            }
+            events.extend(logged(&scene.map, fact, name, "announced"));
+        }
+    }
+    if !senders.is_empty() {
+        scene.looked_at(format!("the traps of {}{}", listed(&senders), window_in_words(scene)));
+    }
+    whole
+}
+
+fn restart(event: &Event) -> Cause {
+    let next = format!("Read the uptime of {} and the reason for its last reload.", event.fact.node);
+    let cause = Cause::new(&event.fact.node, FaultKind::Other, event.observation.statement.clone(), next);
+    cause.shown_by([event.observation.clone()])
 }
 
 async fn read_link_metrics(scene: &mut Scene<'_>, nodes: &[String], events: &mut Vec<Event>) -> bool {
@@ -116,21 +151,22 @@ async fn read_link_metrics(scene: &mut Scene<'_>, nodes: &[String], events: &mut
     true
 }
 
-fn window_in_words(scene: &Scene<'_>) -> String {
+pub(super) fn window_in_words(scene: &Scene<'_>) -> String {
     scene.bench.window().map_or(", in the last hour".to_owned(), |window| format!(", {window}"))
 }
 
-fn logged(map: &Map, fact: Fact) -> Option<Event> {
+fn logged(map: &Map, fact: Fact, interface: Option<String>, verb: &str) -> Option<Event> {
     let (protocol, direction) = fact.text("event")?.rsplit_once('-')?;
     let what = match (protocol, direction) {
         ("link", "down") => Happening::LinkDown,
         ("link", "up") => Happening::LinkUp,
+        (_, "restart") => Happening::Restart,
         (_, "down") => Happening::SessionDown,
         (_, "up") => Happening::SessionUp,
         _ => return None,
     };
     let (node, time) = (fact.node.clone(), fact.word("time"));
-    let side = if let Some(written) = fact.text("interface") {
+    let side = if let Some(written) = interface.as_deref() {
         let cabled = map.cables_of(&node).into_iter().map(|cable| cable.near);
         let mut known = map.ports_of(&node).map(|port| port.side()).chain(cabled);
         known.find(|side| abbreviates(written, &side.interface)).or(Some(Side::new(&node, written)))
@@ -138,14 +174,14 @@ fn logged(map: &Map, fact: Fact) -> Option<Event> {
         let neighbor = fact.address("neighbor");
         map.ports_of(&node).find(|port| neighbor.is_some_and(|it| port.net.contains(&it))).map(|port| port.side())
     };
-    let subject = match protocol {
-        "link" => fact.word("interface"),
-        _ => format!("its {} neighbour {}", protocol.to_uppercase(), fact.word("neighbor")),
+    let said = match (what, interface) {
+        (Happening::Restart, _) => "that it, or its SNMP agent, restarted".to_owned(),
+        (_, Some(interface)) if protocol == "link" => format!("{interface} as {direction}"),
+        _ => format!("its {} neighbour {} as {direction}", protocol.to_uppercase(), fact.word("neighbor")),
     };
     let again = fact.integer("count").filter(|count| *count > 1);
     let again = again.map(|count| format!(", {count} times up to {}", fact.word("last"))).unwrap_or_default();
-    let observation =
-        fact.line_shows(&["state"], format!("{node} logged {subject} as {direction} at {time}{again}."))?;
+    let observation = fact.line_shows(&["state"], format!("{node} {verb} {said} at {time}{again}."))?;
     Some(Event { time, what, side, fact, observation })
 }
 

@@ -399,6 +399,7 @@ impl Bench for Net {
             None => Coverage::Complete,
         };
         let check = Check {
+            detour: None,
             device: device.into(),
             command: operation.to_string(),
             outcome: failure.unwrap_or(Outcome::Data),

@@ -13,12 +13,14 @@ use tokio::sync::broadcast::error::RecvError;
 
 use super::{assertions, backups, custody, fleet};
 use crate::{Owner, Problem};
+use linesman_alerts::Source;
+use linesman_sources::TrapEvent;
 
 /// A case that was parked longer ago would mix evidence of different days, so it waits for a person.
 const RESUMED_WITHIN: SignedDuration = SignedDuration::from_hours(24);
 const LINES_GATHER: Duration = Duration::from_millis(200);
 
-/// The error is that of the syslog receiver. The rest is running even then.
+/// The error is that of a receiver. The rest is running even then.
 pub(super) async fn start(owner: &Arc<Owner>, router: &Router) -> Result<(), String> {
     let (tasks, stop) = (&owner.tasks, &owner.stopping);
     tasks.spawn(stop.clone().run_until_cancelled_owned(count_ended_cases(owner.clone())));
@@ -30,10 +32,22 @@ pub(super) async fn start(owner: &Arc<Owner>, router: &Router) -> Result<(), Str
         let work = |id| its.start_run(id, false).map_err(|problem| problem.detail);
         tokio::join!(its.alerts.run(work, its.stopping.clone()), its.alerts.outbox().run(its.stopping.clone()));
     });
+    let raised = |source| {
+        let matches = Arc::new(Matches::default());
+        tasks.spawn(stop.clone().run_until_cancelled_owned(raise_matches(owner.clone(), matches.clone(), source)));
+        (matches, owner.site.clone())
+    };
     if !owner.site.config.alerts.syslog.is_empty() {
-        let (matches, site) = (Arc::new(Matches::default()), owner.site.clone());
-        tasks.spawn(stop.clone().run_until_cancelled_owned(raise_matches(owner.clone(), matches.clone())));
+        let (matches, site) = raised(Source::Syslog);
         owner.sources.syslog().watch(move |line| matches.offer(&site, &line.device, &line.message));
+    }
+    if owner.site.config.sources.traps.as_ref().is_some_and(|traps| !traps.alerts.is_empty()) {
+        let (matches, site) = raised(Source::Traps);
+        owner.sources.traps().watch(move |line| {
+            if let Some(TrapEvent { kind, is_recovery, subject }) = TrapEvent::of(&line.message) {
+                matches.offer_trap(&site, (&line.device, &line.message), (kind, is_recovery), subject);
+            }
+        });
     }
     tasks.spawn(stop.clone().run_until_cancelled_owned(follow_directories(owner.clone())));
     tasks.spawn(stop.clone().run_until_cancelled_owned(backups::keep_up(owner.clone())));
@@ -107,11 +121,11 @@ async fn count_ended_cases(owner: Arc<Owner>) {
     }
 }
 
-async fn raise_matches(owner: Arc<Owner>, matches: Arc<Matches>) {
+async fn raise_matches(owner: Arc<Owner>, matches: Arc<Matches>, source: Source) {
     loop {
-        let (posting, sender) = (matches.take().await, Sender { name: "syslog".into(), devices: None });
+        let (posting, sender) = (matches.take(source).await, Sender { name: source.as_str().into(), devices: None });
         if let Err(error) = owner.alerts.receive(posting, sender, Timestamp::now()).await {
-            tracing::error!("alerts from syslog are lost: {error}");
+            tracing::error!("alerts from {} are lost: {error}", source.as_str());
         }
         tokio::time::sleep(LINES_GATHER).await;
     }

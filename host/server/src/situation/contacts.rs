@@ -38,7 +38,8 @@ impl Contacts {
             contacts.clear();
         }
         *last = store.headers_after(from, |evidence, header| {
-            let failure = match header.outcome.filter(|_| matches!(header.kind, RecordKind::Check | RecordKind::Event)) {
+            let failure = match header.outcome.filter(|_| matches!(header.kind, RecordKind::Check | RecordKind::Event))
+            {
                 Some(Outcome::Unreachable | Outcome::AuthFailed | Outcome::HostKeyMismatch) => header.outcome,
                 Some(Outcome::Data | Outcome::Empty | Outcome::Rejected | Outcome::Unclear | Outcome::Truncated) => {
                     None

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use linesman_core::{Device, Way};
 use secrecy::ExposeSecret;
 use serde::Serialize;
 use url::Url;
@@ -60,9 +61,11 @@ impl Site {
     pub fn endpoints(&self) -> Result<Vec<Endpoint>, SecretError> {
         let (config, sources, mut all) = (&self.config, &self.config.sources, Vec::new());
         let dialled = self.inventory.devices().iter().filter(|device| device.capture().is_none());
-        for device in dialled.filter(|device| self.settings_for(device).jump.is_none()) {
-            all.push(Endpoint::dial(format!("device {}", device.name), &device.host, device.port));
-            let agent = sources.snmp.iter().rfind(|agent| Sources::holds(&agent.devices, device));
+        for device in dialled {
+            let settings = self.settings_for(device);
+            let allowed = device.ways_in().into_iter().filter(|way| self.credential_on(way, &settings).is_ok());
+            all.extend(allowed.filter_map(|way| self.endpoint_of(device, &way, settings.jump.is_some())));
+            let agent = sources.snmp.iter().rfind(|it| settings.jump.is_none() && Sources::holds(&it.devices, device));
             all.extend(
                 agent.map(|it| Endpoint::dial(format!("SNMP {}", device.name), &device.host, it.port.get()).by_udp()),
             );
@@ -102,6 +105,10 @@ impl Site {
             all.extend(syslog.udp.map(|address| Endpoint::listen("syslog", address).by_udp()));
             all.extend(syslog.tcp.into_iter().chain(syslog.tls).map(|address| Endpoint::listen("syslog", address)));
         }
+        let traps = sources.traps.iter().flat_map(|it| &it.udp).map(|address| Endpoint::listen("SNMP traps", *address));
+        let flows =
+            sources.flows.iter().flat_map(|it| &it.udp).map(|address| Endpoint::listen("flow records", *address));
+        all.extend(traps.chain(flows).map(Endpoint::by_udp));
         all.extend(self.secrets().into_iter().filter_map(|source| match source {
             SecretSource::Command { words, .. } => Endpoint::run("a secret".to_owned(), words),
             _ => None,
@@ -111,15 +118,30 @@ impl Site {
         Ok(all)
     }
 
+    fn endpoint_of(&self, device: &Device, way: &Way, is_behind_jump: bool) -> Option<Endpoint> {
+        let how = if self.config.is_in_clear(way) { ", by Telnet, in clear" } else { "" };
+        match way {
+            Way::Ssh { host, port } | Way::Telnet { host, port } => {
+                (!is_behind_jump).then(|| Endpoint::dial(format!("device {}{how}", device.name), host, *port))
+            }
+            Way::Console { server, line, .. } => {
+                let server = Some(&self.config.consoles[server]).filter(|server| server.jump.is_none())?;
+                Some(Endpoint::dial(format!("console of {}{how}", device.name), &server.host, server.port_of(line)?))
+            }
+        }
+    }
+
     fn secrets(&self) -> Vec<&SecretSource> {
         let (config, sources) = (&self.config, &self.config.sources);
         let credentials =
             config.credentials.values().flat_map(|it| [&it.password, &it.enable, &it.key, &it.passphrase]);
+        let of_traps = sources.traps.iter().flat_map(|traps| &traps.accounts);
         let optional = credentials
             .chain(config.all_models().flat_map(|(_, it)| [&it.api_key, &it.proxy_password]))
             .chain(config.channels.values().flat_map(|it| [&it.token, &it.signing_key, &it.password]))
             .chain(sources.prometheus.iter().flat_map(|it| [&it.token, &it.password]))
             .chain(sources.snmp.iter().flat_map(|it| [&it.community, &it.auth_password, &it.privacy_password]))
+            .chain(of_traps.flat_map(|it| [&it.community, &it.auth_password, &it.privacy_password]))
             .chain(config.sign_in.oidc.iter().map(|it| &it.client_secret))
             .chain(sources.mcp.values().map(|it| &it.token));
         let urls = config.channels.values().filter_map(|channel| match &channel.url {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use linesman_core::Device;
 use serde::Deserialize;
 
-use super::{Config, Mistake, SharedLimits, unknown_name, values};
+use super::{Config, DEFAULT, Mistake, SharedLimits, unknown_name, values};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,6 +16,10 @@ pub struct Group {
     #[serde(deserialize_with = "values::lines")]
     pub devices: Vec<String>,
     pub credential: Option<String>,
+    /// Allows Telnet to its devices, and is the only credential that is sent in clear.
+    pub telnet_credential: Option<String>,
+    /// For the device's own login on a console line that is reached by SSH. Absent: `credential`.
+    pub console_credential: Option<String>,
     pub jump: Option<String>,
     /// Also offer SHA-1, CBC and the like.
     pub old_algorithms: Option<bool>,
@@ -64,14 +68,44 @@ pub fn picks(selectors: &[String], device: &Device) -> bool {
     selectors.iter().any(|selector| selector.eq_ignore_ascii_case(&device.name) || device.matches(selector))
 }
 
+pub(crate) const OWN_ACCOUNT: &str = "Telnet sends its password in clear, so it needs a credential of its own";
+
+impl Config {
+    pub(crate) fn uses_by_telnet(&self, credential: &str) -> bool {
+        self.groups.iter().any(|group| group.telnet_credential.as_deref() == Some(credential))
+    }
+
+    fn uses_by_ssh(&self, credential: &String) -> bool {
+        let of_groups = self.groups.iter().flat_map(|group| [&group.credential, &group.console_credential]);
+        let named = of_groups.chain(self.consoles.values().map(|it| &it.credential)).chain([&self.changes.credential]);
+        let mut named = named.flatten().chain(self.jumps.values().map(|jump| &jump.credential));
+        credential == DEFAULT || named.any(|name| name == credential)
+    }
+}
+
 pub(super) fn check(config: &Config) -> Result<(), Mistake> {
     for (index, group) in config.groups.iter().enumerate() {
         let wrong = |key: &str, message: String| Err(Mistake::new(&["groups", &index.to_string(), key], message));
         if config.groups[..index].iter().any(|earlier| earlier.name == group.name) {
             return wrong("name", format!("two groups are named {:?}; rename one", group.name));
         }
-        if let Some(name) = group.credential.as_ref().filter(|name| !config.credentials.contains_key(*name)) {
-            return wrong("credential", unknown_name("credential", name, config.credentials.keys()));
+        let Group { credential, console_credential, telnet_credential, .. } = group;
+        for (key, name) in [
+            ("credential", credential),
+            ("console_credential", console_credential),
+            ("telnet_credential", telnet_credential),
+        ] {
+            let Some(name) = name else { continue };
+            match config.credentials.get(name) {
+                None => return wrong(key, unknown_name("credential", name, config.credentials.keys())),
+                Some(named) if named.password.is_none() && key != "credential" => {
+                    return wrong(key, format!("a terminal asks for a password, and {name:?} has none"));
+                }
+                Some(_) => {}
+            }
+        }
+        if let Some(name) = telnet_credential.as_ref().filter(|name| config.uses_by_ssh(name)) {
+            return wrong("telnet_credential", format!("{name:?} is also used by SSH; {OWN_ACCOUNT}"));
         }
         if let Some(name) = group.jump.as_ref().filter(|name| !config.jumps.contains_key(*name)) {
             return wrong("jump", unknown_name("jump host", name, config.jumps.keys()));

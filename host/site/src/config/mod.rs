@@ -6,6 +6,7 @@ mod backups;
 mod budgets;
 mod changes;
 mod channels;
+mod consoles;
 mod credentials;
 mod endpoints;
 mod evidence;
@@ -20,6 +21,7 @@ mod model;
 mod plugins;
 mod policy;
 mod probes;
+mod receivers;
 mod service;
 mod sign_in;
 mod source_servers;
@@ -38,10 +40,12 @@ pub use self::backups::Backups;
 pub use self::budgets::{Budgets, CaseBudget, DayBudget};
 pub use self::changes::{ChangeRule, Changes, Ruling};
 pub use self::channels::{Channel, ChannelKind, ChannelUrl, Event, MailTls, Template};
+pub use self::consoles::ConsoleServer;
 pub use self::credentials::Credential;
 pub use self::endpoints::{Endpoint, Reach};
 pub use self::evidence::Evidence;
 pub use self::fleet::{Fleet, Hub, NatsServer, RequestRole};
+pub(crate) use self::groups::OWN_ACCOUNT;
 pub use self::groups::{Group, picks};
 pub use self::investigation::Investigation;
 pub use self::jumps::Jump;
@@ -52,12 +56,13 @@ pub(crate) use self::mistake::unknown_name;
 pub use self::model::{Job, ModelEndpoint, ModelPolicy, Prices, Provider, Role, ToolCalls};
 pub use self::plugins::{Plugins, Publisher};
 pub use self::probes::Probes;
+pub use self::receivers::{Flows, Syslog, TrapAccount, TrapKind, Traps};
 pub use self::service::Service;
 pub use self::sign_in::{Ldap, Oidc, RoleRule, SignIn};
 pub use self::source_servers::{
     ArgumentType, McpServer, McpTool, NamedQuery, NetBox, Prometheus, Snmp, SnmpAuth, SnmpPrivacy,
 };
-pub use self::sources::{Authority, Intent, Knowledge, Snapshots, Sources, Syslog};
+pub use self::sources::{Authority, Intent, Knowledge, Snapshots, Sources};
 use crate::{PlatformIndex, SITE_FILE, SiteError, text};
 
 /// The credential of a device that names none, and the name of the model in `[model]`.
@@ -75,6 +80,7 @@ pub struct Config {
     pub links: Option<PathBuf>,
     pub credentials: BTreeMap<String, Credential>,
     pub jumps: BTreeMap<String, Jump>,
+    pub consoles: BTreeMap<String, ConsoleServer>,
     pub limits: Limits,
     pub groups: Vec<Group>,
     pub service: Service,
@@ -109,6 +115,7 @@ impl Default for Config {
             links: None,
             credentials: BTreeMap::new(),
             jumps: BTreeMap::new(),
+            consoles: BTreeMap::new(),
             limits: Limits::default(),
             groups: Vec::new(),
             service: Service::default(),
@@ -179,6 +186,7 @@ impl Config {
         self.sources.settle(dir)?;
         credentials::settle(self, dir)?;
         jumps::settle(self)?;
+        consoles::settle(self)?;
         groups::check(self)?;
         alerts::check(self)?;
         fleet::check(self)?;

@@ -253,14 +253,8 @@ impl NetBox {
 impl Snmp {
     pub(super) fn settle(&mut self, index: usize, dir: &Path) -> Result<(), Mistake> {
         let secrets = [&mut self.community, &mut self.auth_password, &mut self.privacy_password];
-        anchor(secrets.into_iter().flatten(), &mut None, dir);
-        match (&self.community, &self.username, &self.auth_password, &self.privacy_password) {
-            (Some(_), None, None, None) | (None, Some(_), Some(_), _) => Ok(()),
-            _ => Err(Mistake::new(
-                &["sources", "snmp", &index.to_string()],
-                "give `community` for version 2c, or `username` and `auth_password` for version 3",
-            )),
-        }
+        let path = ["sources", "snmp", &index.to_string()];
+        super::receivers::settle_snmp_account(&path, self.username.is_some(), secrets, dir)
     }
 }
 

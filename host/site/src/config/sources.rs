@@ -1,7 +1,6 @@
 //! `[sources]`: logs, metrics, intent, history, runbooks and MCP servers. docs/sources.md lists every key.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use linesman_core::source::DEVICE;
 use linesman_core::{Device, Topic};
 use serde::Deserialize;
 
+use super::receivers::{Flows, Syslog, Traps};
 use super::source_servers::{McpServer, NetBox, Prometheus, Snmp};
 use super::{Mistake, anchored, values};
 
@@ -16,6 +16,8 @@ use super::{Mistake, anchored, values};
 #[serde(default, deny_unknown_fields)]
 pub struct Sources {
     pub syslog: Option<Syslog>,
+    pub traps: Option<Traps>,
+    pub flows: Option<Flows>,
     pub prometheus: Option<Prometheus>,
     /// The last that holds a device is its own.
     pub snmp: Vec<Snmp>,
@@ -26,55 +28,6 @@ pub struct Sources {
     pub mcp: BTreeMap<String, McpServer>,
     /// The last that fits a question decides.
     pub authority: Vec<Authority>,
-}
-
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Syslog {
-    #[serde(deserialize_with = "listening")]
-    pub udp: Option<SocketAddr>,
-    #[serde(deserialize_with = "listening")]
-    pub tcp: Option<SocketAddr>,
-    #[serde(deserialize_with = "listening")]
-    pub tls: Option<SocketAddr>,
-    pub certificate: Option<PathBuf>,
-    pub key: Option<PathBuf>,
-    /// With it, a TLS sender needs a certificate that one of these signed.
-    pub client_ca_file: Option<PathBuf>,
-    /// Senders that are believed when they name another host.
-    pub relays: Vec<IpAddr>,
-    /// Other addresses and host names of devices, and the device that each is.
-    pub senders: BTreeMap<String, String>,
-    /// Zone abbreviations, and their offsets from UTC.
-    pub zones: BTreeMap<String, String>,
-    #[serde(deserialize_with = "values::large_size")]
-    pub max_size: u64,
-    #[serde(deserialize_with = "values::duration")]
-    pub keep: Duration,
-}
-
-impl Default for Syslog {
-    fn default() -> Self {
-        Self {
-            udp: None,
-            tcp: None,
-            tls: None,
-            certificate: None,
-            key: None,
-            client_ca_file: None,
-            relays: Vec::new(),
-            senders: BTreeMap::new(),
-            zones: BTreeMap::new(),
-            max_size: 512 << 20,
-            keep: Duration::from_secs(30 * 86_400),
-        }
-    }
-}
-
-fn listening<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
-    let address = toml::Value::deserialize(deserializer)?.as_str().and_then(|text| text.trim().parse().ok());
-    let wrong = r#"must be an address and a port in quotes, such as "0.0.0.0:5514" or "[::]:5514""#;
-    address.map(Some).ok_or_else(|| serde::de::Error::custom(wrong))
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -148,12 +101,16 @@ impl Sources {
             Topic::Changes => &["snapshots", "git"],
             Topic::Knowledge => &["knowledge"],
             Topic::Tool => &["mcp"],
+            Topic::Traps => &["traps"],
+            Topic::Flows => &["flows"],
         }
     }
 
     pub fn is_configured(&self, source: &str) -> bool {
         match source {
             "syslog" => self.syslog.is_some(),
+            "traps" => self.traps.is_some(),
+            "flows" => self.flows.is_some(),
             "prometheus" => self.prometheus.is_some(),
             "snmp" => !self.snmp.is_empty(),
             "netbox" => self.netbox.is_some(),
@@ -182,6 +139,8 @@ impl Sources {
         let paths = files.iter_mut().chain(configurations).chain(git).chain(&mut self.knowledge.folders);
         paths.for_each(|path| *path = anchored(path, dir));
         self.syslog.iter_mut().try_for_each(|syslog| syslog.settle(dir))?;
+        self.traps.iter_mut().try_for_each(|traps| traps.settle(dir))?;
+        self.flows.iter().try_for_each(Flows::check)?;
         self.prometheus.iter_mut().try_for_each(|prometheus| prometheus.settle(dir))?;
         self.netbox.iter_mut().for_each(|netbox| netbox.settle(dir));
         self.snmp.iter_mut().enumerate().try_for_each(|(index, snmp)| snmp.settle(index, dir))?;
@@ -202,37 +161,5 @@ impl Sources {
             }
         }
         Ok(())
-    }
-}
-
-impl Syslog {
-    /// Seconds east of UTC, from `+01:00`, `-0500` or `+1`.
-    pub fn offset(written: &str) -> Option<i32> {
-        let sign = [('+', 1), ('-', -1)].into_iter().find(|(sign, _)| written.starts_with(*sign))?.1;
-        let digits = written[1..].replace(':', "");
-        let (hours, minutes) =
-            digits.split_at_checked(if digits.len() > 2 { digits.len() - 2 } else { digits.len() })?;
-        let (hours, minutes) =
-            (hours.parse::<u8>().ok()?, if minutes.is_empty() { 0 } else { minutes.parse::<u8>().ok()? });
-        (hours <= 14 && minutes < 60).then_some(sign * (i32::from(hours) * 3600 + i32::from(minutes) * 60))
-    }
-
-    fn settle(&mut self, dir: &Path) -> Result<(), Mistake> {
-        let wrong = |key: &str, message: &str| Err(Mistake::new(&["sources", "syslog", key], message));
-        let files = [&mut self.certificate, &mut self.key, &mut self.client_ca_file];
-        files.into_iter().flatten().for_each(|path| *path = anchored(path, dir));
-        match self {
-            Self { udp: None, tcp: None, tls: None, .. } => {
-                wrong("udp", r#"say where to listen, such as udp = "0.0.0.0:5514"; or tcp, or tls"#)
-            }
-            Self { tls: Some(_), certificate: None, .. } | Self { tls: Some(_), key: None, .. } => {
-                wrong("tls", "needs `certificate` and `key`, each the path of a PEM file")
-            }
-            _ if self.max_size < 1 << 16 => wrong("max_size", r#"must be at least "64 KiB""#),
-            _ if self.zones.values().any(|offset| Self::offset(offset).is_none()) => {
-                wrong("zones", r#"each is an abbreviation and its offset from UTC, such as CET = "+01:00""#)
-            }
-            _ => Ok(()),
-        }
     }
 }

@@ -10,16 +10,14 @@ mod yaml;
 use std::collections::HashSet;
 use std::path::Path;
 
-use linesman_core::Device;
 use linesman_core::text::shorten;
+use linesman_core::{Device, Way};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::inventory::address::{self, SSH_PORT};
+use crate::inventory::address::{self, SSH_PORT, TELNET_PORT};
 use crate::inventory::{checked_name, split_tags};
 use crate::{PlatformIndex, SiteError, text};
-
-const BY_TELNET: &str = "the source reaches it by Telnet, and Linesman by SSH; if it has SSH too, add it by hand";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -81,6 +79,7 @@ struct Row {
     version: Option<String>,
     tags: Vec<String>,
     through_proxy: bool,
+    by_telnet: bool,
     problem: Option<String>,
 }
 
@@ -146,6 +145,13 @@ fn checked(Found { rows, mut notes }: Found, options: &Options, platforms: &Plat
         let names = shorten(&proxied.join(", "), 200).into_owned();
         notes.push(format!("the source reaches these through a proxy, so give them a jump host in site.toml: {names}"));
     }
+    let by_telnet = Vec::from_iter(import.devices.iter().filter(|it| !it.ways.is_empty()).map(|it| it.name.as_str()));
+    if !by_telnet.is_empty() {
+        let names = shorten(&by_telnet.join(", "), 200).into_owned();
+        notes.push(format!(
+            "the source reaches these by Telnet, so give them a group with a `telnet_credential`: {names}"
+        ));
+    }
     Import { notes, ..import }
 }
 
@@ -200,7 +206,14 @@ impl Row {
         }
         let name = checked_name(self.name.trim())?;
         let port = self.port.as_deref().map(address::parse_port).transpose()?;
-        let (host, port) = address::parse(self.host.as_ref().unwrap_or(&name), port)?;
+        let host = self.host.as_ref().unwrap_or(&name);
+        let (bare, says_telnet) =
+            host.strip_prefix(crate::inventory::TELNET_SCHEME).map_or((&**host, false), |bare| (bare, true));
+        let (host, port) = address::parse(bare, port)?;
+        let by_telnet = self.by_telnet || says_telnet || port == Some(TELNET_PORT);
+        // A port of 22 beside Telnet is a default that the source keeps for its other devices.
+        let port = port.filter(|port| *port != SSH_PORT).unwrap_or(if by_telnet { TELNET_PORT } else { SSH_PORT });
+        let ways = Vec::from_iter(by_telnet.then(|| Way::Telnet { host: host.clone(), port }));
         let plain = |value: &&String| unevaluated(value).is_none() && !value.contains(char::is_control);
         let label = |value: &Option<String>| value.as_ref().filter(plain).map(|value| value.trim().to_owned());
         let mut tags: Vec<String> =
@@ -210,7 +223,8 @@ impl Row {
         Ok(Device {
             name,
             host,
-            port: port.unwrap_or(SSH_PORT),
+            port,
+            ways,
             platform: self.platform(options, platforms)?.to_owned(),
             version: label(&self.version),
             site: label(&self.site),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{BY_TELNET, Found, Row, yaml};
+use super::{Found, Row, yaml};
 use crate::SiteError;
 
 /// Plugins whose host and port are those of the SSH command line. NAPALM's may be those of an HTTP API.
@@ -79,16 +79,15 @@ fn row(name: &str, host: &Value, groups: &Value, defaults: &Value) -> Row {
     let missing = names.iter().find(|name| !groups.is_null() && groups.get(name).is_none());
     let ways = ["netmiko/extras/device_type", "scrapli/extras/transport", "napalm/extras/optional_args/transport"];
     let ways = ways.iter().filter_map(|way| yaml::scalar(inherited(&format!("/connection_options/{way}"))?));
-    let by_telnet = ways.chain(values("platform")).any(|way| way.ends_with("telnet"))
-        || values("port").first().is_some_and(|port| port == "23");
+    let by_telnet = ways.chain(values("platform")).any(|way| way.ends_with("telnet"));
+    let platforms = values("platform").into_iter().chain(napalm_platform);
     let row = Row {
         name: name.to_owned(),
         host: values("hostname").into_iter().next(),
         port: values("port").into_iter().next(),
-        platforms: values("platform").into_iter().chain(napalm_platform).collect(),
-        problem: missing
-            .map(|name| format!("its group {name:?} is not in groups.yaml"))
-            .or(by_telnet.then(|| BY_TELNET.to_owned())),
+        platforms: platforms.map(|word| word.trim_end_matches("_telnet").to_owned()).collect(),
+        by_telnet,
+        problem: missing.map(|name| format!("its group {name:?} is not in groups.yaml")),
         tags: names.clone(),
         ..Row::default()
     };

@@ -10,7 +10,7 @@ use super::{Found, Row, yaml};
 use crate::config::anchored;
 use crate::{SiteError, text};
 
-const FIELDS: [&str; 5] = ["name", "ip", "model", "group", "ssh_port"];
+const FIELDS: [&str; 7] = ["name", "ip", "model", "group", "ssh_port", "input", "telnet_port"];
 
 pub(super) fn recognises(document: &Value) -> bool {
     document["source"].get("default").or(document["source"].get("csv")).is_some()
@@ -100,11 +100,17 @@ fn row(line: usize, cells: &[&str], config: &Value) -> Row {
     let layers = [&group_settings["models"][name_of_model], group_settings, &config["models"][name_of_model], config];
     let variable =
         |name| field(name).map(str::to_owned).or_else(|| layers.iter().find_map(|it| yaml::scalar(&it["vars"][name])));
+    let inputs = field("input").map(str::to_owned).or_else(|| {
+        layers.iter().find_map(|it| yaml::scalar(&it["input"]["default"]).or_else(|| yaml::scalar(&it["input"])))
+    });
+    // With both, Oxidized tries SSH first, and nothing says which the device has.
+    let by_telnet = inputs.is_some_and(|inputs| inputs.trim().eq_ignore_ascii_case("telnet"));
     Row {
         line: Some(line),
         name: field("name").unwrap_or_default().to_owned(),
         host: field("ip").map(str::to_owned),
-        port: variable("ssh_port"),
+        port: variable(if by_telnet { "telnet_port" } else { "ssh_port" }),
+        by_telnet,
         through_proxy: variable("ssh_proxy").is_some(),
         problem: may_have_shifted(cells.len(), &columns).then(|| {
             "it has more fields than are mapped, so the delimiter may be inside one of them; add it by hand".to_owned()

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv6Addr};
 
 pub(crate) const SSH_PORT: u16 = 22;
+pub(crate) const TELNET_PORT: u16 = 23;
 
 /// A host without prefix length or brackets, and its port: the one written with it, or else `port`.
 /// A message never repeats the text, which in a shifted row may be a password.

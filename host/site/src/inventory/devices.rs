@@ -10,6 +10,7 @@ use super::address::{self, SSH_PORT};
 use super::implied::with_implied;
 use super::netbox;
 use super::table::{Column, Record, Table, survives_a_cell};
+use super::ways::{TELNET_SCHEME, with_ways};
 use crate::config::{Config, unknown_name};
 use crate::{PlatformIndex, SiteError};
 
@@ -42,6 +43,7 @@ pub(crate) const COLUMNS: &[Column] = &[
     Column { name: "tags", required: false, headings: &["tags", "tag", "labels", "groups", "group"] },
     Column { name: "credential", required: false, headings: &["credential", "credentials"] },
     Column { name: "jump", required: false, headings: &["jump", "jumphost", "bastion", "proxyjump"] },
+    Column { name: "ways", required: false, headings: &["ways"] },
 ];
 
 /// Reads every row, so that one message lists several mistakes.
@@ -96,13 +98,19 @@ fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIn
     };
     let label = |column: &str| optional(column).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
     let name = checked_name(required("name")?)?;
-    let host = required("host")?;
+    let (host, ways) = match (required("host")?.strip_prefix(TELNET_SCHEME), optional("ways")) {
+        (Some(_), Some(ways)) if split_tags(ways).iter().any(|way| way.eq_ignore_ascii_case("ssh")) => {
+            return Err(format!("the host says Telnet, and `ways` says SSH; take {TELNET_SCHEME} off the host"));
+        }
+        (Some(host), ways) => (host.trim_end_matches('/'), ways.unwrap_or("telnet")),
+        (None, ways) => (required("host")?, ways.unwrap_or_default()),
+    };
     let (host, port) = match host.strip_prefix(CAPTURE_SCHEME) {
         Some(capture) if crate::captures::is_name(capture) => (host.to_owned(), None),
         Some(_) => return Err("a capture's name has only letters, digits, dots, hyphens and underscores".into()),
         None => address::parse(host, optional("port").map(address::parse_port).transpose()?)?,
     };
-    Ok(Device {
+    let device = Device {
         name,
         host,
         port: port.unwrap_or(SSH_PORT),
@@ -115,8 +123,9 @@ fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIn
         tags: optional("tags").map(split_tags).unwrap_or_default(),
         credential: optional("credential").map(|name| key_of("credential", name, &config.credentials)).transpose()?,
         jump: optional("jump").map(|name| key_of("jump host", name, &config.jumps)).transpose()?,
-        through: None,
-    })
+        ..Device::default()
+    };
+    with_ways(device, ways, config)
 }
 
 /// A name must be something that a command line can select.

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use linesman_core::Device;
+use linesman_core::{Device, Way};
 
 use super::devices::{COLUMNS, read_devices};
 use super::table::Table;
+use super::ways::TELNET_SCHEME;
 use crate::{PlatformIndex, Site, SiteError, text};
 
 /// A change to the inventory that has been checked but not yet saved.
@@ -37,6 +38,7 @@ impl Merge {
         let is_alike = |known: &Device, new: &Device| {
             let has_row = |platform: &String| site.inventory.rows_of(known.node()).any(|row| row.platform == *platform);
             (&known.host, known.port, Some(&*known.platform)) == (&new.host, new.port, platforms.get(&new.platform))
+                && is_by_telnet(known) == is_by_telnet(new)
                 && platforms.double(&new.platform).is_none_or(|double| has_row(&double.inner))
         };
         let change = |device: &Device| match site.inventory.get(&device.name).filter(|known| known.through.is_none()) {
@@ -108,12 +110,16 @@ impl Merge {
     }
 }
 
+fn is_by_telnet(device: &Device) -> bool {
+    matches!(device.ways.first(), Some(Way::Telnet { .. }))
+}
+
 /// The second to the fourth say how to reach the device.
 fn cells(device: &Device) -> [(&'static str, String); 8] {
     let label = |value: &Option<String>| value.clone().unwrap_or_default();
     [
         ("name", device.name.clone()),
-        ("host", device.host.clone()),
+        ("host", format!("{}{}", if is_by_telnet(device) { TELNET_SCHEME } else { "" }, device.host)),
         ("platform", device.platform.clone()),
         ("port", device.port.to_string()),
         ("site", label(&device.site)),

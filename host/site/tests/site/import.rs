@@ -284,8 +284,9 @@ fn any_part_of_a_nornir_project_is_read_and_telnet_is_not_taken_for_ssh() {
     ];
     for path in ["p", "p/inv", files[0].0, files[1].0, files[2].0] {
         let import = read(path, &files, &Options::default()).unwrap();
-        assert_eq!(devices(&import), ["b 192.0.2.2 22 cisco_ios []"], "{path}");
-        assert_skipped(&import, &[("a", "Telnet")]);
+        assert_eq!(devices(&import), ["a 192.0.2.1 23 cisco_ios [old]", "b 192.0.2.2 22 cisco_ios []"], "{path}");
+        let ways = Vec::from_iter(import.devices.iter().map(|device| device.ways_in()[0].to_string()));
+        assert_eq!(ways, ["telnet://192.0.2.1:23", "ssh://192.0.2.2:22"]);
     }
 }
 

@@ -214,6 +214,7 @@ impl Hub {
                 whole.rows.extend(self.marked_lines(evidence, &self.store.get(evidence)?.text, &marks));
             }
             whole.checks.push(Check {
+                detour: None,
                 device: row.to_owned(),
                 command,
                 outcome,

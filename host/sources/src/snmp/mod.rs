@@ -54,6 +54,14 @@ pub(crate) async fn answer(asked: &Asked<'_>) -> Result<Sheet, Failure> {
     Ok(sheet)
 }
 
+/// By ifIndex.
+pub(crate) async fn interface_names(asked: &Asked<'_>, device: &Device) -> Result<BTreeMap<u32, String>, Failure> {
+    let Some(agent) = agent_of(asked.hub.settings(), device) else { return Ok(BTreeMap::new()) };
+    asked.announce(&format!("To {} by SNMP:\n  the names of its interfaces\n", device.name)).await?;
+    let names = Tables { session: Session::open(asked, agent, device)?, asked }.names().await?;
+    Ok(names.into_iter().filter_map(|(index, name)| Some(((*index.first()?).try_into().ok()?, name))).collect())
+}
+
 struct Tables<'a> {
     session: Session<'a>,
     asked: &'a Asked<'a>,
@@ -104,6 +112,7 @@ impl Tables<'_> {
         let line = |(index, name): (&Vec<u64>, &String)| {
             Line::new("interface")
                 .field("name", name)
+                .derived("index", index.first().map_or(0, |index| *index as i64))
                 .optional("admin", state(admin.get(index)))
                 .optional("oper", state(oper.get(index)))
                 .count("mtu", mtu.get(index).and_then(Cell::number))

@@ -103,6 +103,7 @@ impl Network for Devices {
             self.store.append_one(Entry::of_text(header, linesman_core::Redacted::composed(output.to_string()))).await;
         let evidence = evidence.map_err(|error| Halt::Log(error.to_string()))?;
         Ok(Check {
+            detour: None,
             device,
             command,
             outcome,

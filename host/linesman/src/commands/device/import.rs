@@ -140,7 +140,10 @@ impl<'a> Line<'a> {
     }
 
     fn cells(&self) -> [String; 3] {
-        let reached = self.device.map(|device| format!("{} port {}, {}", device.host, device.port, device.platform));
+        let reached = self.device.map(|device| {
+            let by = if device.ways.is_empty() { "" } else { " by Telnet" };
+            format!("{} port {}{by}, {}", device.host, device.port, device.platform)
+        });
         [self.row.into(), self.result.into(), self.reason.map(str::to_owned).or(reached).unwrap_or_default()]
     }
 }

@@ -65,7 +65,17 @@ impl List {
         if self.json {
             return devices.iter().try_for_each(json_line).and(DONE);
         }
-        table(["NAME", "HOST", "PORT", "PLATFORM", "SITE", "ROLE", "TAGS"], devices.into_iter().map(cells)).and(DONE)
+        if devices.iter().all(|device| device.ways.is_empty()) {
+            let rows = devices.into_iter().map(cells);
+            return table(["NAME", "HOST", "PORT", "PLATFORM", "SITE", "ROLE", "TAGS"], rows).and(DONE);
+        }
+        let with_ways = |device: &Device| {
+            let [name, host, port, platform, site, role, tags] = cells(device);
+            let ways = Vec::from_iter(device.ways_in().iter().map(ToString::to_string)).join(" ");
+            [name, host, port, platform, site, role, tags, ways]
+        };
+        let headings = ["NAME", "HOST", "PORT", "PLATFORM", "SITE", "ROLE", "TAGS", "WAYS"];
+        table(headings, devices.into_iter().map(with_ways)).and(DONE)
     }
 }
 

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
-use super::{BY_TELNET, Found, Row, yaml};
+use super::{Found, Row, yaml};
 use crate::{SiteError, text};
 
 type Variables = Map<String, Value>;
@@ -186,7 +186,7 @@ fn row(name: &str, layers: &[&Variables], tags: Vec<String>) -> Row {
         port: first(&["ansible_port", "ansible_ssh_port"]).filter(|_| port_is_for_ssh),
         platforms: first(&["ansible_network_os", "platform", "device_type", "os"]).into_iter().collect(),
         tags,
-        problem: connection.ends_with("telnet").then(|| BY_TELNET.to_owned()),
+        by_telnet: connection.ends_with("telnet"),
         through_proxy: ssh_options.iter().filter_map(|name| first(&[name])).any(is_proxy),
         ..Row::default()
     };

@@ -1,4 +1,4 @@
-//! What the stored lines cannot show: when the receiver listened, and what it lost.
+//! What the stored entries cannot show: when the receiver listened, and what it lost.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use linesman_core::text::counted;
 use serde::{Deserialize, Serialize};
 
+use super::Medium;
 use crate::answer::stamp;
 
 const FORMAT: u32 = 1;
@@ -19,15 +20,20 @@ const ONE_LOSS: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     format: u32,
+    #[serde(skip)]
+    medium: Medium,
     listening: Vec<[Timestamp; 2]>,
     losses: Vec<Loss>,
-    /// The nodes that have ever sent a line, and when they last did.
+    /// The nodes that have ever sent anything, and when they last did.
     pub heard: BTreeMap<String, Timestamp>,
-    /// Earlier lines have made way for newer ones.
+    /// Earlier entries have made way for newer ones.
     pub kept_since: Option<Timestamp>,
     pub stored: u64,
+    /// What each exporter of flows calls its interfaces, by index.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub interfaces: BTreeMap<String, BTreeMap<u32, String>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,7 +49,7 @@ struct Loss {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum LossKind {
+pub(crate) enum LossKind {
     Overrun,
     Unwritten,
     Malformed,
@@ -54,28 +60,54 @@ pub(super) enum LossKind {
     Stranger,
     /// It came through a relay, and no name could be found in it, so it may be any device's.
     Nameless,
+    /// Its community, user or password is not that of an account for the device.
+    Unauthorised,
+    Replayed,
+    NoTemplate,
+    /// The exporter's sequence numbers jumped.
+    Missed,
+    Restarted,
 }
 
 impl LossKind {
-    fn describe(self, count: u64, sender: Option<IpAddr>) -> String {
+    /// Whether what was lost came from a device's own address.
+    fn is_of_a_device(self) -> bool {
+        !matches!(self, Self::Stranger | Self::Forged)
+    }
+
+    fn describe(self, medium: Medium, count: u64, sender: Option<IpAddr>) -> String {
         let (lines, from) =
-            (counted(count as usize, "line"), sender.map(|ip| format!(" from {ip}")).unwrap_or_default());
+            (counted(count as usize, medium.frame()), sender.map(|ip| format!(" from {ip}")).unwrap_or_default());
         match self {
             Self::Overrun => format!("{lines} dropped because they came too fast"),
             Self::Unwritten => format!("{lines} lost because the disk could not be written"),
             Self::Malformed => format!("{lines}{from} dropped as malformed"),
             Self::Oversized => format!("{lines}{from} cut or dropped as oversized"),
             Self::Forged => format!("{lines}{from} dropped as forged, for naming a device that has another address"),
+            Self::Stranger if medium != Medium::Syslog => {
+                format!(
+                    "{lines}{from} dropped, since neither the inventory nor `senders` gives that address to one device"
+                )
+            }
             Self::Stranger => format!(
                 "{lines}{from} dropped, since `senders` and `relays` do not list the address, or the name in a relayed line"
             ),
-            Self::Nameless => format!("{lines}{from} dropped, since a relayed line must name its device"),
+            Self::Nameless => format!("{lines}{from} dropped, since a relayed {} must name its device", medium.frame()),
+            Self::Unauthorised => format!("{lines}{from} dropped for a wrong community, user, password or algorithm"),
+            Self::Replayed => format!("{lines}{from} dropped as replayed, being older than an earlier one"),
+            Self::NoTemplate => {
+                format!("{lines}{from} held records that came before their template, and were not read")
+            }
+            Self::Missed => format!("about {lines}{from} never arrived, by the sequence numbers"),
+            Self::Restarted => {
+                format!("{} of the exporter, which lost the flows that it held", counted(count as usize, "restart"))
+            }
         }
     }
 }
 
 impl Ledger {
-    pub fn load(dir: &Path) -> Result<Self, String> {
+    pub fn load(dir: &Path, medium: Medium) -> Result<Self, String> {
         let path = dir.join(FILE);
         let unreadable = |error: &dyn std::fmt::Display| format!("{} cannot be read: {error}", path.display());
         let ledger: Self = match std::fs::read(&path) {
@@ -86,7 +118,7 @@ impl Ledger {
         if ledger.format > FORMAT {
             return Err(format!("{} was written by a newer release of Linesman; upgrade to use it", dir.display()));
         }
-        Ok(Self { format: FORMAT, ..ledger })
+        Ok(Self { format: FORMAT, medium, ..ledger })
     }
 
     pub fn save(&self, dir: &Path) -> std::io::Result<()> {
@@ -128,8 +160,27 @@ impl Ledger {
         self.losses.push(Loss { kind, node: node.map(str::to_owned), sender, from: now, to: now, count });
     }
 
+    pub fn hear(&mut self, node: &str, at: Timestamp) {
+        match self.heard.get_mut(node) {
+            Some(last) => *last = at,
+            None => drop(self.heard.insert(node.to_owned(), at)),
+        }
+    }
+
+    /// From when, up to `until`, all that the node sent was kept. Absent if nothing was being received then.
+    pub fn whole_since(&self, node: &str, until: Timestamp) -> Option<Timestamp> {
+        let [began, _] =
+            self.listening.iter().rfind(|[from, to]| *from <= until && until.duration_since(*to).as_secs() < 1)?;
+        let is_its = |loss: &&Loss| loss.node.as_deref().is_none_or(|its| its == node) && loss.kind.is_of_a_device();
+        let losses = self.losses.iter().filter(is_its).filter(|loss| loss.from <= until);
+        losses.map(|loss| loss.to).chain([*began]).chain(self.kept_since).max()
+    }
+
     pub fn totals(&self) -> Vec<String> {
-        merged(self.losses.iter().cloned()).iter().map(|loss| loss.kind.describe(loss.count, loss.sender)).collect()
+        merged(self.losses.iter().cloned())
+            .iter()
+            .map(|loss| loss.kind.describe(self.medium, loss.count, loss.sender))
+            .collect()
     }
 
     /// What a search of this time may miss. The error says why it can find nothing at all.
@@ -137,7 +188,7 @@ impl Ledger {
         let mut shortfalls = Vec::new();
         let kept = self.kept_since.unwrap_or(since).max(since);
         if kept > since {
-            shortfalls.push(format!("lines before {} are no longer kept", stamp(kept)));
+            shortfalls.push(format!("{}s before {} are no longer kept", self.medium.entry(), stamp(kept)));
         }
         let heard = self.listening.iter().filter(|[from, to]| *to >= kept && *from <= until && kept <= until);
         let heard: Vec<[Timestamp; 2]> = heard.copied().collect();
@@ -156,11 +207,16 @@ impl Ledger {
         let then = self.losses.iter().filter(|loss| loss.to >= since && loss.from <= until);
         let losses = merged(then.filter(|loss| loss.node.as_deref().is_none_or(|its| its == node)).cloned());
         let describe = |loss: &Loss| {
-            format!("{} ({} to {})", loss.kind.describe(loss.count, loss.sender), stamp(loss.from), stamp(loss.to))
+            format!(
+                "{} ({} to {})",
+                loss.kind.describe(self.medium, loss.count, loss.sender),
+                stamp(loss.from),
+                stamp(loss.to)
+            )
         };
         if !self.heard.contains_key(node) {
             let hints: String = losses.iter().map(|loss| format!("; {}", describe(loss))).collect();
-            return Err(format!("no line has ever been received from {node}{hints}"));
+            return Err(format!("no {} has ever been received from {node}{hints}", self.medium.entry()));
         }
         shortfalls.extend(losses.iter().filter(|loss| loss.kind != LossKind::Stranger).map(describe));
         Ok(shortfalls)

@@ -1,29 +1,26 @@
-//! Moves bytes between an SSH channel and the terminal's state machines.
+//! Moves bytes between a carrier and the terminal's state machines.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use linesman_core::description::terminal::SessionMode;
-use russh::ChannelWriteHalf;
-use russh::client::Msg;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::client::{ChannelMail, IDLE_ROOM};
-use super::{Connection, Login, OpenError};
+use crate::carrier::Carrier;
 use crate::gate::{AuthorizedCommand, AuthorizedLogin, AuthorizedStep, AuthorizedWrite};
+use crate::ssh::{Connection, IDLE_ROOM, Login, OpenError};
 use crate::terminal::{
-    Caps, Dialect, Dialogue, End, Exchange, Exec, Interruption, Landing, LoginDialogue, LoginError, Reply, Terminal,
-    TerminalSecrets,
+    Caps, Dialect, Dialogue, End, Exchange, Exec, Interruption, Landing, Line, LoginDialogue, LoginError, Parting,
+    Reply, Terminal, TerminalSecrets,
 };
 
 /// A device's CLI, at its prompt.
 pub struct Session {
-    connection: Connection,
+    carrier: Carrier,
     dialect: Arc<Dialect>,
     terminal: Terminal,
-    /// In exec mode there is one only while a command runs.
-    channel: Option<ChannelWriteHalf<Msg>>,
     landing: Landing,
     usable: bool,
 }
@@ -39,21 +36,24 @@ enum Leads {
 impl Session {
     /// Opens a terminal, finds the prompt and takes the platform's login steps, within the endpoint's login timeout.
     pub async fn start(connection: Connection, platform: &AuthorizedLogin, login: &Login) -> Result<Self, OpenError> {
-        let dialect = platform.dialect().clone();
-        let terminal = Terminal::new(dialect.clone());
-        let mut session =
-            Self { connection, dialect, terminal, channel: None, landing: Landing::default(), usable: true };
-        if !session.is_exec()
-            && let Err(error) = session.log_in(login).await
-        {
+        let limit = connection.login_timeout;
+        let mut session = Self::on(connection.into(), Line::Ssh, platform);
+        if let Err(error) = session.log_in(login, Vec::new(), limit).await {
             session.close().await;
             return Err(error);
         }
         Ok(session)
     }
 
+    /// Sends nothing. It is of no use before [`Self::log_in`].
+    pub(crate) fn on(carrier: Carrier, line: Line, platform: &AuthorizedLogin) -> Self {
+        let dialect = platform.dialect().clone();
+        let terminal = Terminal::on(line, dialect.clone());
+        Self { carrier, dialect, terminal, landing: Landing::default(), usable: false }
+    }
+
     /// Whatever happens, the reply holds what arrived. If it is not whole, or if this future is dropped, the connection
-    /// is closed.
+    /// is closed, or on a serial line must be.
     pub async fn run(&mut self, command: &AuthorizedCommand, caps: Caps, cancel: &CancellationToken) -> Reply {
         self.send(command.line(), Leads::Nowhere, caps, cancel).await
     }
@@ -86,8 +86,8 @@ impl Session {
         };
         session.0.make_room(IDLE_ROOM);
         session.0.usable = reply.end == End::Complete && (leads != Leads::Nowhere || reply.new_prompt.is_none());
-        if !session.0.usable {
-            Box::pin(session.0.connection.close()).await;
+        if !session.0.usable && !session.0.terminal.is_serial() {
+            Box::pin(session.0.carrier.close()).await;
         }
         reply
     }
@@ -102,14 +102,23 @@ impl Session {
     }
 
     pub fn is_usable(&self) -> bool {
-        let mail = self.connection.inbox.mail();
+        let mail = self.carrier.inbox().mail();
         let channel_ended = !self.is_exec() && (mail.channel.closed || mail.channel.at_end_of_file);
         self.usable && !mail.disconnected && !channel_ended
     }
 
-    /// Closes the connection with no logout command, since one may ask whether to save. See [`Connection::close`].
-    pub async fn close(self) {
-        self.connection.close().await;
+    /// Only a serial line gets a logout command, since one may ask whether to save.
+    pub async fn close(mut self) {
+        if self.terminal.is_serial() && self.terminal.is_ours {
+            let parting = Parting::new(self.usable, &self.terminal, Instant::now().into_std());
+            if !Box::pin(self.drive(parting, &CancellationToken::new())).await {
+                tracing::warn!(
+                    prompt = self.prompt(),
+                    "a console gave no empty prompt to log out at, and may be logged in"
+                );
+            }
+        }
+        self.carrier.close().await;
     }
 
     fn is_exec(&self) -> bool {
@@ -117,72 +126,52 @@ impl Session {
     }
 
     fn make_room(&self, bytes: usize) {
-        self.connection.inbox.mail().channel.room = bytes;
+        self.carrier.inbox().mail().channel.room = bytes;
     }
 
-    async fn log_in(&mut self, login: &Login) -> Result<(), OpenError> {
-        let limit = self.connection.login_timeout;
-        let started = Instant::now();
-        timeout(limit, self.open_shell()).await.map_err(|_| LoginError::TimedOut { said: String::new() })??;
+    /// `host_names` are those of which a serial line's prompt must show one.
+    pub(crate) async fn log_in(
+        &mut self,
+        login: &Login,
+        host_names: Vec<String>,
+        limit: Duration,
+    ) -> Result<(), OpenError> {
+        let (started, mut ssh_checked_credential) = (Instant::now(), false);
+        if self.is_exec() {
+            self.usable = true;
+            return Ok(());
+        }
+        if let Carrier::Ssh(shell) = &mut self.carrier {
+            let opened = timeout(limit, shell.open_terminal(self.dialect.rules())).await;
+            opened.map_err(|_| LoginError::TimedOut { said: String::new() })??;
+            ssh_checked_credential = shell.connection.checked_credential();
+        }
         // A line end within a secret would make its rest a command.
         let typeable = |secret: &SecretString| !secret.expose_secret().contains(char::is_control);
         let secrets = TerminalSecrets {
             username: login.username.clone(),
             password: login.password.clone().filter(typeable),
             enable: login.enable.clone().filter(typeable),
-            ssh_checked_credential: self.connection.checked_credential,
+            ssh_checked_credential,
+            host_names,
         };
-        let dialogue = LoginDialogue::new(secrets, limit, started.into_std());
+        let dialogue = LoginDialogue::new(secrets, limit, &self.terminal, started.into_std());
         self.landing = self.drive(dialogue, &CancellationToken::new()).await?;
+        self.usable = true;
         Ok(())
-    }
-
-    async fn open_channel(&mut self, room: usize) -> Option<&ChannelWriteHalf<Msg>> {
-        let (_, channel) = self.connection.handle.channel_open_session().await.ok()?.split();
-        self.connection.inbox.mail().channel = ChannelMail { id: Some(channel.id()), room, ..ChannelMail::default() };
-        Some(self.channel.insert(channel))
-    }
-
-    async fn open_shell(&mut self) -> Result<(), OpenError> {
-        let dialect = self.dialect.clone();
-        let rules = dialect.rules();
-        let channel = self.open_channel(IDLE_ROOM).await.ok_or(OpenError::NoTerminal)?;
-        let (kind, columns, rows) = (rules.terminal_type.as_str(), rules.columns.into(), rules.rows.into());
-        // A device that gives a shell but no pseudo-terminal is judged by what it then shows.
-        let _ = channel.request_pty(true, kind, columns, rows, 0, 0, &[]).await;
-        let _ = channel.request_shell(true).await;
-        if self.granted(1).await { Ok(()) } else { Err(OpenError::NoTerminal) }
-    }
-
-    /// Waits for the answer to the channel's request of this index. Output is as good as a yes.
-    async fn granted(&self, index: usize) -> bool {
-        loop {
-            {
-                let mail = self.connection.inbox.mail();
-                match mail.channel.granted.get(index) {
-                    _ if !mail.channel.bytes.is_empty() => return true,
-                    Some(granted) => return *granted,
-                    None if mail.disconnected || mail.channel.closed => return false,
-                    None => {}
-                }
-            }
-            self.connection.inbox.changed.notified().await;
-        }
     }
 
     async fn execute(&mut self, line: &str, caps: Caps, cancel: &CancellationToken) -> Reply {
         let started = Instant::now();
         let mut entered = false;
-        let request = async {
-            let channel = self.open_channel(caps.bytes).await?;
-            entered = true;
-            channel.exec(true, line).await.ok()?;
-            self.granted(0).await.then_some(())
-        };
+        let Carrier::Ssh(shell) = &mut self.carrier else { return Reply::unsent(End::Disconnected) };
+        let request = shell.start_command(line, caps.bytes, &mut entered);
         let end = match cancel.run_until_cancelled(timeout(caps.total, request)).await {
             Some(Ok(Some(()))) => {
                 let reply = self.drive(Exec::new(caps, started.into_std()), cancel).await;
-                self.channel = None;
+                if let Carrier::Ssh(shell) = &mut self.carrier {
+                    shell.channel = None;
+                }
                 return reply;
             }
             Some(Ok(None)) => End::Disconnected,
@@ -193,7 +182,7 @@ impl Session {
     }
 
     async fn drive<D: Dialogue>(&mut self, mut dialogue: D, cancel: &CancellationToken) -> D::Outcome {
-        let inbox = self.connection.inbox.clone();
+        let inbox = self.carrier.inbox().clone();
         loop {
             // Read before the clock is, so that a busy host never takes its own delay for the device's silence.
             let (bytes, ended) = {
@@ -211,11 +200,11 @@ impl Session {
                 return dialogue.interrupt(&mut self.terminal, why);
             }
             let deadline = Instant::from_std(dialogue.deadline());
-            if let Some(channel) = self.channel.as_ref().filter(|_| !outgoing.is_empty()) {
+            if !outgoing.is_empty() {
                 // Keys that cannot be sent in time are lost, and with them the session.
-                let patience = deadline.max(Instant::now() + std::time::Duration::from_secs(10));
-                match cancel.run_until_cancelled(timeout_at(patience, channel.data_bytes(outgoing))).await {
-                    Some(Ok(Ok(()))) => {}
+                let patience = deadline.max(Instant::now() + Duration::from_secs(10));
+                match cancel.run_until_cancelled(timeout_at(patience, self.carrier.send(outgoing))).await {
+                    Some(Ok(true)) => {}
                     Some(_) => inbox.mail().channel.closed = true,
                     None => return dialogue.interrupt(&mut self.terminal, Interruption::Cancelled),
                 }
@@ -237,8 +226,8 @@ struct CloseUnlessUsable<'a>(&'a mut Session);
 
 impl Drop for CloseUnlessUsable<'_> {
     fn drop(&mut self) {
-        if !self.0.usable {
-            self.0.connection.wire.take();
+        if !self.0.usable && !self.0.terminal.is_serial() {
+            self.0.carrier.cut();
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finding one device's lines, and grouping those that are alike.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind};
+use std::io::{self, Read};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -10,11 +10,10 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::LogLine;
 use super::files::{self, NODE_AT, SHAPE, TIME};
 use crate::answer::Failure;
+use crate::received::segments;
 
 /// Bounds the memory of a search. Lines of further shapes are only counted.
 const MOST_GROUPS: usize = 20_000;
-/// Lines reach the files a little out of order.
-const DISORDER_MS: i64 = 60_000;
 
 /// A group as it is found: its first time, its order, its count and its last line.
 type Tally = (Vec<u8>, usize, usize, Vec<u8>);
@@ -54,19 +53,12 @@ impl Search {
     }
 
     pub fn run(&self, dir: &Path) -> io::Result<Found> {
-        let (since, until) = (self.since.as_millisecond(), self.until.as_millisecond());
-        let times = [since, until].map(|at| format!("{:013}", at.max(0)).into_bytes());
-        let (listed, mut lines) = (files::list(dir)?, 0);
+        let times = [self.since, self.until].map(|at| format!("{:013}", at.as_millisecond().max(0)).into_bytes());
+        let mut lines = 0;
         let mut groups: HashMap<[u8; 16], Tally> = HashMap::new();
-        for (index, (first, path)) in listed.iter().enumerate() {
-            if *first > until + DISORDER_MS || listed.get(index + 1).is_some_and(|(next, _)| next + DISORDER_MS < since)
-            {
-                continue;
-            }
-            let bytes = match std::fs::read(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                read => read?,
-            };
+        for file in segments::between(dir, self.since, self.until)? {
+            let mut bytes = Vec::new();
+            file?.read_to_end(&mut bytes)?;
             let mut start = 0;
             for end in memchr::memchr_iter(b'\n', &bytes) {
                 let line = &bytes[std::mem::replace(&mut start, end + 1)..end];

@@ -8,8 +8,9 @@ use std::os::unix::fs::FileExt;
 use linesman_store::{Record, RecordKind};
 use serde_json::Value;
 
-use super::{Syslog, files};
+use super::{Lines, files};
 use crate::Sources;
+use crate::received::segments;
 
 /// A record may show only the start of a long message.
 const COMPARED_CHARS: usize = 400;
@@ -20,6 +21,11 @@ const IN_ITS_PLACE: &str = "[erased]";
 pub struct ShownLines(HashSet<(String, String)>);
 
 impl ShownLines {
+    /// Whether a record from this source may show received lines.
+    pub fn come_from(source: &str) -> bool {
+        matches!(source, "syslog" | "traps")
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         !self.0.is_disjoint(&other.0)
     }
@@ -33,7 +39,9 @@ impl Sources {
     /// The received lines that these alerts and answers show.
     pub fn lines_shown_by<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> ShownLines {
         let mut shown = ShownLines::default();
-        for Record { header, text, .. } in records.into_iter().filter(|record| record.header.source == "syslog") {
+        for Record { header, text, .. } in
+            records.into_iter().filter(|record| ShownLines::come_from(&record.header.source))
+        {
             let row = header.device.as_deref().unwrap_or_default();
             let node = self.0.device(row).map_or(row, |device| device.node());
             shown.0.extend(text.lines().filter_map(|line| match header.kind {
@@ -46,15 +54,19 @@ impl Sources {
         }
         shown
     }
+
+    pub fn erase_lines(&self, shown: &ShownLines) -> io::Result<()> {
+        self.0.syslog.erase(shown).and_then(|()| self.0.traps.erase(shown))
+    }
 }
 
-impl Syslog {
+impl Lines {
     /// Overwrites each message where it stands, so the receiver need not stop.
-    pub fn erase(&self, shown: &ShownLines) -> io::Result<()> {
-        if shown.0.is_empty() || !self.dir.exists() {
+    fn erase(&self, shown: &ShownLines) -> io::Result<()> {
+        if shown.0.is_empty() || !self.inbox.dir.exists() {
             return Ok(());
         }
-        for (_, path) in files::list(&self.dir)? {
+        for (_, path) in segments::list(&self.inbox.dir)? {
             let (file, bytes) = match File::options().write(true).open(&path).and_then(|it| Ok((it, fs::read(&path)?)))
             {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,

@@ -19,7 +19,11 @@ pub(crate) fn read(message: &str) -> Vec<(&'static str, String)> {
     else {
         return Vec::new();
     };
-    let direction = if UP.contains(&found["state"].to_lowercase().as_str()) { "up" } else { "down" };
+    let direction = match *protocol {
+        "agent" => "restart",
+        _ if UP.contains(&found["state"].to_lowercase().as_str()) => "up",
+        _ => "down",
+    };
     let named = ["state", "interface", "neighbor"].into_iter();
     let named = named.filter_map(|name| Some((name, found.name(name)?.as_str().to_owned())));
     named.chain([("event", format!("{protocol}-{direction}"))]).collect()

@@ -1,0 +1,146 @@
+//! Finds out what state a serial line was left in, before anything is typed that could act.
+
+use std::time::{Duration, Instant};
+
+use super::{Clock, Dialect, PromptKind, Terminal, quoted};
+
+/// Longer than a tick of a boot loader's countdown, which any key would stop.
+const SETTLED: Duration = Duration::from_secs(2);
+const LONGEST: Duration = Duration::from_secs(20);
+
+/// Why a serial line may not be used. Each holds what the line showed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum LineState {
+    #[error("the console is in someone's session, at {}; no command and no Enter was sent", quoted(.0))]
+    InUse(String),
+    #[error("the console was left in configuration mode, at {}; no command and no Enter was sent", quoted(.0))]
+    Configuring(String),
+    #[error("the console waits for an answer to {}; no answer and no Enter was sent", quoted(.0))]
+    Asking(String),
+    #[error("the console was left at a pager, {}; no command and no Enter was sent", quoted(.0))]
+    Paging(String),
+    #[error("the device is in its boot loader, at {}; no command and no Enter was sent", quoted(.0))]
+    Booting(String),
+    #[error("the console keeps printing, lately {}; no command and no Enter was sent", quoted(.0))]
+    Busy(String),
+    #[error("the console shows {}, which is no login prompt; check the line's speed. No Enter was sent", quoted(.0))]
+    Unknown(String),
+    #[error(
+        "the console showed nothing, also after the redraw key. The device may be off, or waiting for Enter, which is \
+         never sent blind"
+    )]
+    Silent,
+    #[error("the console server hung up after {}; another connection may hold the line", quoted(.0))]
+    HungUp(String),
+}
+
+/// A line on which nobody is logged in.
+pub(super) enum Vacant {
+    /// With the name that the device gives itself there.
+    AsksName(Option<String>),
+    AsksEnter,
+}
+
+pub(super) struct Listening {
+    pub clock: Clock,
+    /// The last finished line that is not a log line, and when it came.
+    finished: (String, Instant),
+    /// The unfinished line, and when it last changed.
+    current: (String, Instant),
+    has_redrawn: bool,
+}
+
+impl Listening {
+    pub fn new(now: Instant) -> Self {
+        let nothing = (String::new(), now);
+        Self { clock: Clock::start(now), finished: nothing.clone(), current: nothing, has_redrawn: false }
+    }
+
+    pub fn advance(
+        &mut self,
+        terminal: &mut Terminal,
+        bytes: &[u8],
+        now: Instant,
+    ) -> Result<Option<Vacant>, LineState> {
+        self.clock.tick(now, !bytes.is_empty());
+        terminal.read(bytes, |line, _, dialect| {
+            let said = dialect.without_log_line(line);
+            if !said.is_empty() {
+                self.finished = (said.to_owned(), now);
+            }
+        });
+        let dialect = terminal.dialect.clone();
+        let line = terminal.screen.current().unwrap_or("(a very long line)".into()).into_owned();
+        if dialect.without_log_line(&line) != self.current.0 {
+            self.current = (dialect.without_log_line(&line).to_owned(), now);
+        }
+        let is_unfinished = !self.current.0.is_empty();
+        let changed = if is_unfinished { self.current.1.max(self.finished.1) } else { self.finished.1 };
+        let shown = self.shown().to_owned();
+        if !self.clock.reached(changed, SETTLED) {
+            return if self.clock.running_for(LONGEST) { Err(LineState::Busy(shown)) } else { Ok(None) };
+        }
+        match judge(shown, &dialect) {
+            // What stands above the cursor may be the server's banner.
+            Err(state @ (LineState::Silent | LineState::Unknown(_) | LineState::InUse(_)))
+                if !(self.has_redrawn || is_unfinished && matches!(state, LineState::InUse(_))) =>
+            {
+                terminal.redraw();
+                (self.has_redrawn, self.finished.1) = (true, now);
+                self.clock.reached(now, SETTLED);
+                Ok(None)
+            }
+            judged => judged.map(Some),
+        }
+    }
+
+    pub fn shown(&self) -> &str {
+        if self.current.0.is_empty() { &self.finished.0 } else { &self.current.0 }
+    }
+}
+
+fn judge(line: String, dialect: &Dialect) -> Result<Vacant, LineState> {
+    let prompts = line.match_indices(['#', '>', '$', '%', ']']).take(4).map(|(end, _)| &line[..=end]);
+    let kinds = Vec::from_iter(prompts.filter_map(|prompt| dialect.prompt_kind(prompt)));
+    Err(match dialect.asks_to_log_in(&line) {
+        _ if line.is_empty() => LineState::Silent,
+        Some(host) if kinds.is_empty() && !host.is_some_and(|it| it.contains(['#', '>', '$'])) => {
+            return Ok(Vacant::AsksName(host.map(str::to_owned)));
+        }
+        _ if Dialect::waits_to_be_started(&line) => return Ok(Vacant::AsksEnter),
+        _ if Dialect::is_boot_loader(&line) => LineState::Booting(line),
+        _ if dialect.pager(&line).is_some() => LineState::Paging(line),
+        _ if Dialect::looks_like_question(&line) => LineState::Asking(line),
+        _ if kinds.contains(&PromptKind::Configuration) => LineState::Configuring(line),
+        _ if !kinds.is_empty() => LineState::InUse(line),
+        _ => LineState::Unknown(line),
+    })
+}
+
+/// Whether a prompt names one of these hosts. A user's name and a folder's do not count.
+pub(super) fn names_host(prompt: &str, names: &[String]) -> bool {
+    let (text, most) = prompt.rsplit_once('@').map_or((prompt, usize::MAX), |(_, host)| (host, 1));
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).filter(|word| !word.is_empty());
+    let is_short_for =
+        |short: &str, long: &str| long.split_once('.').is_some_and(|it| it.0.eq_ignore_ascii_case(short));
+    let fits = |word: &str, name: &str| {
+        word.eq_ignore_ascii_case(name) || is_short_for(word, name) || is_short_for(name, word)
+    };
+    words.take(most).any(|word| names.iter().any(|name| fits(word, name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prompt_names_its_own_host_and_no_other() {
+        let names = ["R1".to_owned(), "edge.example.net".to_owned()];
+        for prompt in ["r1#", "<r1>", "RP/0/RSP0/CPU0:r1#", "noc@r1.example.net>", "[noc@edge ~]$"] {
+            assert!(names_host(prompt, &names), "{prompt}");
+        }
+        for prompt in ["r10#", "r1-b#", "r1@r2>", "noc@r2:/home/r1$", "edge.example.org#", "#"] {
+            assert!(!names_host(prompt, &names), "{prompt}");
+        }
+    }
+}
