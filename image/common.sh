@@ -21,7 +21,7 @@ usage() {
 need() {
     local program
     for program; do
-        command -v "$program" >/dev/null || fail "needs $program; docs/appliance.md lists the packages"
+        command -v "$program" >/dev/null || fail "needs $program; docs/how-to/appliance.md lists the packages"
     done
 }
 

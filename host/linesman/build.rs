@@ -1,4 +1,4 @@
-//! Lays out a release so that little of it has to be in memory. See "The binary's layout" in docs/performance.md.
+//! Lays out a release so that little of it has to be in memory. See "The binary's layout" in docs/reference/performance.md.
 
 use std::path::Path;
 use std::process::{Command, Stdio};

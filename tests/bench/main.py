@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, or all but the soak, and prints the table of docs/performance.md."""
+"""Runs the benchmarks that are named, or all but the soak, and prints the table of docs/reference/performance.md."""
 
 import resource
 import sys

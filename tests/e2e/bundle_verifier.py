@@ -1,4 +1,4 @@
-"""Verifies a bundle by docs/evidence.md alone, with no code of Linesman's: bundle_verifier.py FILE KEY."""
+"""Verifies a bundle by docs/reference/evidence.md alone, with no code of Linesman's: bundle_verifier.py FILE KEY."""
 
 import base64
 import hashlib

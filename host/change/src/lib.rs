@@ -1,4 +1,4 @@
-//! Proposals, the risk policy, approvals and the execution of changes. docs/changes.md describes them.
+//! Proposals, the risk policy, approvals and the execution of changes. docs/how-to/changes.md describes them.
 //!
 //! Internal to Linesman, with no stable API.
 

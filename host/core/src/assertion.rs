@@ -1,4 +1,4 @@
-//! What must hold of the network, and whether it does. docs/assertions.md gives the file's form.
+//! What must hold of the network, and whether it does. docs/how-to/assertions.md gives the file's form.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! Vendor-neutral questions to a device, and the rows that answer them. docs/rows.md lists both.
+//! Vendor-neutral questions to a device, and the rows that answer them. docs/reference/rows.md lists both.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,4 +1,4 @@
-//! The names that docs/rows.md gives to arguments and values, by which a slip of the keyboard is told.
+//! The names that docs/reference/rows.md gives to arguments and values, by which a slip of the keyboard is told.
 
 use crate::Words;
 
@@ -43,7 +43,7 @@ pub fn meant_by(name: &str) -> Option<&'static str> {
 
 #[test]
 fn no_documented_name_is_taken_for_a_slip() {
-    let table = include_str!("../../../docs/rows.md").lines().filter(|line| line.starts_with('|'));
+    let table = include_str!("../../../docs/reference/rows.md").lines().filter(|line| line.starts_with('|'));
     let cells = table.flat_map(|line| line.split('|').skip(2).step_by(2));
     // What stands in brackets is not a name, and nor is a word with a hyphen.
     let names =

@@ -1,4 +1,4 @@
-//! The link between a site and the hub of its fleet, over NATS JetStream. docs/fleet.md gives the protocol.
+//! The link between a site and the hub of its fleet, over NATS JetStream. docs/how-to/fleet.md gives the protocol.
 //!
 //! NATS only carries and buffers. Each end signs what it says, and a site keeps a letter until the hub has stored it.
 //!

@@ -1,4 +1,4 @@
-//! Scenarios: what is done to a topology, how its symptom is proved, and the truth. docs/lab.md has the format.
+//! Scenarios: what is done to a topology, how its symptom is proved, and the truth. docs/contributors/lab.md has the format.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

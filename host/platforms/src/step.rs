@@ -1,4 +1,4 @@
-//! One command of an operation, with its further ways and its ties to the others. docs/profiles.md describes them.
+//! One command of an operation, with its further ways and its ties to the others. docs/plugin-authors/profiles.md describes them.
 
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;

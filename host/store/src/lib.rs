@@ -1,4 +1,4 @@
-//! The signed evidence log, and the durable state that is kept beside it. docs/evidence.md gives the formats.
+//! The signed evidence log, and the durable state that is kept beside it. docs/reference/evidence.md gives the formats.
 //!
 //! Internal to Linesman, with no stable API.
 

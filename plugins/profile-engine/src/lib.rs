@@ -1,4 +1,4 @@
-//! The platform plugin for profiles that are only data. docs/profiles.md describes the format.
+//! The platform plugin for profiles that are only data. docs/plugin-authors/profiles.md describes the format.
 //!
 //! Its data is the merged profile as JSON. `operations`, `ways`, `saved`, `parsers` and `changes` are read here; every other
 //! key is the host's, and passes through `describe` untouched.

@@ -1,4 +1,4 @@
-//! How a parser tells the host that a long reply may be given to it in pieces. docs/writing-plugins.md has the rules.
+//! How a parser tells the host that a long reply may be given to it in pieces. docs/plugin-authors/writing-plugins.md has the rules.
 
 use linesman_plugin::{Row, Span};
 

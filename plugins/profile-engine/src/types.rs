@@ -48,7 +48,7 @@ pub const TYPES: &[(&str, Type)] = &[
 ];
 
 impl Type {
-    /// The type that docs/rows.md gives a value of this name.
+    /// The type that docs/reference/rows.md gives a value of this name.
     pub fn usual(name: &str) -> Self {
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         match name {
@@ -103,7 +103,7 @@ impl Type {
     }
 }
 
-/// Whether docs/rows.md makes a value of this name a list.
+/// Whether docs/reference/rows.md makes a value of this name a list.
 pub fn is_usually_a_list(name: &str) -> bool {
     matches!(
         name,

@@ -1,4 +1,4 @@
-//! Changes to devices: what may be proposed, what is planned, and what an approval binds. docs/changes.md has the rest.
+//! Changes to devices: what may be proposed, what is planned, and what an approval binds. docs/how-to/changes.md has the rest.
 
 mod expectation;
 mod plan;

@@ -1,4 +1,4 @@
-//! The commands that a platform declares as reads. docs/gate.md explains the notation.
+//! The commands that a platform declares as reads. docs/reference/gate.md explains the notation.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

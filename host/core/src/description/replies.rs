@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Each rule is a regular expression, tried on single lines with their outer spaces removed.
-/// docs/replies.md says which lines are tried.
+/// docs/reference/replies.md says which lines are tried.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReplyRules {

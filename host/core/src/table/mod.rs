@@ -1,4 +1,4 @@
-//! The standard tables, and ways to ask something of their rows. docs/rows.md says what each column means.
+//! The standard tables, and ways to ask something of their rows. docs/reference/rows.md says what each column means.
 
 mod condition;
 mod derived;
@@ -108,7 +108,7 @@ pub fn no_such<'a>(what: &str, word: &str, valid: impl IntoIterator<Item = &'a s
     let all = match valid.len() {
         0 => " It has none.".to_owned(),
         1..=LISTED => format!(" There are: {}.", valid.join(", ")),
-        _ => " docs/rows.md lists them.".to_owned(),
+        _ => " docs/reference/rows.md lists them.".to_owned(),
     };
     format!("{what} {:?}{meant}{all}", shorten(word, 60))
 }
@@ -186,7 +186,7 @@ mod tests {
 
     #[test]
     fn the_manual_and_the_catalog_name_the_same_columns() {
-        let manual = include_str!("../../../../docs/rows.md");
+        let manual = include_str!("../../../../docs/reference/rows.md");
         for schema in schemas() {
             assert!(manual.contains(&format!("`{}`", schema.kind)), "{}", schema.kind);
             assert!(schema.view.iter().all(|name| schema.column(name).is_some()), "{}", schema.kind);

@@ -26,7 +26,7 @@ fn the_published_schema_is_current() {
 
 #[tokio::test]
 async fn the_table_of_platforms_claims_what_the_profiles_give() {
-    let (catalog, page) = (Platforms::open(None, None).unwrap().catalog(), repository("docs/platforms.md"));
+    let (catalog, page) = (Platforms::open(None, None).unwrap().catalog(), repository("docs/reference/platforms.md"));
     let page = fs::read_to_string(page).unwrap();
     for name in catalog.names() {
         let row = page.lines().find(|line| line.starts_with(&format!("| `{name}` |"))).expect(name);

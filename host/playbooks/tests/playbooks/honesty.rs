@@ -112,7 +112,7 @@ async fn odd_questions_and_replies_cause_no_panic() {
 
 #[test]
 fn the_manual_lists_every_kind_of_fault_and_every_setting() {
-    let manual = include_str!("../../../../docs/playbooks.md");
+    let manual = include_str!("../../../../docs/reference/playbooks.md");
     let listed: Vec<&str> =
         manual.lines().skip_while(|line| *line != "## Kinds of fault").filter(|line| line.starts_with("| `")).collect();
     let kinds: Vec<String> = FaultKind::ALL.iter().map(|kind| format!("| `{kind}` | {} |", kind.meaning())).collect();

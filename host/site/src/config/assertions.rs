@@ -1,4 +1,4 @@
-//! assertions.toml, and `[assertions]` in site.toml. docs/assertions.md gives both.
+//! assertions.toml, and `[assertions]` in site.toml. docs/how-to/assertions.md gives both.
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! site.toml: a module for each section. Every key is listed in docs/site.md.
+//! site.toml: a module for each section. Every key is listed in docs/reference/site.md.
 
 mod alerts;
 mod assertions;

@@ -1,4 +1,4 @@
-//! `[sources]`: logs, metrics, intent, history, runbooks and MCP servers. docs/sources.md lists every key.
+//! `[sources]`: logs, metrics, intent, history, runbooks and MCP servers. docs/how-to/sources.md lists every key.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

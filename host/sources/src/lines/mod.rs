@@ -34,7 +34,7 @@ pub struct LogLine {
     pub message: String,
     /// As the device wrote it.
     pub device_time: Option<String>,
-    /// Such as `clock-never-set` or `cut`. docs/sources.md lists them.
+    /// Such as `clock-never-set` or `cut`. docs/how-to/sources.md lists them.
     pub flags: Vec<String>,
 }
 

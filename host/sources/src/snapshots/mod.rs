@@ -1,4 +1,4 @@
-//! Snapshots of each device's tables and configuration. docs/state.md says what is kept, and how.
+//! Snapshots of each device's tables and configuration. docs/how-to/state.md says what is kept, and how.
 //!
 //! Each table of each inventory row has a line of versions, in the order of the log and not of the clock.
 
