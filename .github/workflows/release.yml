@@ -17,10 +17,10 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       # Before the key is on the machine, so that no build script can read it.
-      - run: cargo build --locked --release --no-default-features -p linesman && target/release/linesman demo
+      - run: cargo build --locked --profile dist --no-default-features -p linesman && target/dist/linesman demo
       - run: |
           install -m 600 /dev/stdin "$RUNNER_TEMP/key" <<<"$RELEASE_KEY"
-          image/package --key "$RUNNER_TEMP/key" --binary target/release/linesman
+          image/package --key "$RUNNER_TEMP/key" --binary target/dist/linesman
         env:
           RELEASE_KEY: ${{ secrets.RELEASE_KEY }}
       - uses: actions/upload-artifact@v4

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 
 import flows
-import layout
 import service
 import soak
 import speed
@@ -33,8 +32,6 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
 
 
 def main(names: list[str]) -> None:
-    if names == ["layout"]:
-        return layout.write_list()
     if unknown := set(names) - BENCHMARKS.keys():
         sys.exit(f"there is no benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -42,7 +42,7 @@ pub use access::Access;
 pub use breaker::{CredentialState, Standing};
 pub use checkup::{Checkup, Step, StepStatus};
 pub use credentials::{CredentialStatus, Credentials};
-pub use limits::LimitUse;
+pub use limits::{LimitUse, Load};
 pub use reader::{FILTERED, Reader};
 pub use session::Session;
 pub use stop::StopSwitch;

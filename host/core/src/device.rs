@@ -76,7 +76,10 @@ impl Device {
     }
 
     fn matches_part(&self, part: &str) -> bool {
-        let like = |pattern: &str, value: &str| WildMatch::new_case_insensitive(pattern).matches(value);
+        let like = |pattern: &str, value: &str| match pattern.is_ascii() && !pattern.contains(['*', '?']) {
+            true => pattern.eq_ignore_ascii_case(value),
+            false => WildMatch::new_case_insensitive(pattern).matches(value),
+        };
         match part.split_once([':', '=']) {
             Some(("site", pattern)) => self.site.iter().any(|site| like(pattern, site)),
             Some(("role", pattern)) => self.role.iter().any(|role| like(pattern, role)),

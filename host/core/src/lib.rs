@@ -16,6 +16,7 @@ pub mod fault;
 pub mod finding;
 pub mod flow_fields;
 pub mod id;
+pub mod interface;
 pub mod listing;
 pub mod location;
 pub mod network;

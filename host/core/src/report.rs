@@ -134,6 +134,17 @@ pub enum CaseStatus {
 }
 
 impl CaseStatus {
+    /// A case that has ended, or that waits for an answer, goes on only by being accepted again.
+    pub fn may_become(self, next: Self) -> bool {
+        match self {
+            _ if next == Self::Accepted => true,
+            Self::Completed | Self::Failed | Self::Cancelled => false,
+            Self::AwaitingOperator => next == self || next.is_finished(),
+            // That a case is paused is seen when it is read, and never stored.
+            _ => next != Self::Paused,
+        }
+    }
+
     pub fn is_finished(self) -> bool {
         matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
     }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_width::UnicodeWidthStr;
+
 /// The candidate most like `typed`, if any is near enough to be what was meant.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.chars().take(100).collect::<String>().to_lowercase();
@@ -42,10 +44,9 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
 pub fn aligned(headings: &[String], rows: &[Vec<String>]) -> Vec<String> {
     let all = Vec::from_iter([headings].into_iter().chain(rows.iter().map(Vec::as_slice)));
     let all = Vec::from_iter(all.into_iter().map(|row| Vec::from_iter(row.iter().map(|cell| one_line(cell)))));
-    let width = |column: usize| all.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
+    let width = |column: usize| all.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0);
     let widths = Vec::from_iter((0..headings.len()).map(width));
-    let padded =
-        |(cell, width): (&Cow<'_, str>, &usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()));
+    let padded = |(cell, width): (&Cow<'_, str>, &usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
     all.iter().map(|row| String::from_iter(row.iter().zip(&widths).map(padded)).trim_end().to_owned()).collect()
 }
 
@@ -57,20 +58,6 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The innermost cause of an error, which is the one that says what happened.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
-}
-
-/// Whether a word names an interface: `gi0/1` does for `GigabitEthernet0/1`.
-pub fn abbreviates(word: &str, name: &str) -> bool {
-    let (word, name) = (word.to_lowercase(), name.to_lowercase());
-    let split = |text: &str| text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len());
-    let ((letters, number), (full_letters, full_number)) = (word.split_at(split(&word)), name.split_at(split(&name)));
-    word == name
-        || (letters.len() >= 2 && !number.is_empty() && number == full_number && full_letters.starts_with(letters))
-}
-
-/// Whether either name abbreviates the other.
-pub fn same_interface(first: &str, second: &str) -> bool {
-    abbreviates(first, second) || abbreviates(second, first)
 }
 
 /// A MAC address as `aa:bb:cc:dd:ee:ff`, from groups of any size with any of the usual separators.

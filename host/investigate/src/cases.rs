@@ -215,7 +215,7 @@ impl Cases {
             proposer,
             playbooks_propose: config.changes.playbooks_propose,
             harness: Arc::new(harness),
-            policy: Digest::of(format!("{:?}", config.policy)),
+            policy: Digest::of(serde_json::to_vec(&config.policy)?),
             models,
             network,
             redact,

@@ -114,6 +114,11 @@ impl Context {
         work(&self.token_holder(&Client::at(&url, self.ca_file.as_deref())?)?).await
     }
 
+    /// For work on devices, which may be long.
+    pub async fn with_progress<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        self.with_client(async |client| crate::progress::showing(client, || None, work(client)).await).await
+    }
+
     pub async fn attached<T>(&self, work: impl AsyncFnOnce(&Attachment) -> Result<T>) -> Result<T> {
         let (site, platforms) = self.load_site()?;
         attached_to(site, platforms, work).await

@@ -52,7 +52,7 @@ pub async fn answer_each<T: DeserializeOwned>(fallback: Json, mut answer: impl A
 /// It gives each line as soon as it arrives. UTF-16 cannot be split before it is decoded, so that is read whole.
 fn input() -> io::Result<Box<dyn BufRead>> {
     let mut input = io::stdin().lock();
-    Ok(if matches!(input.fill_buf()?, [0xfe | 0xff | 0, ..] | [_, 0, ..]) {
+    Ok(if matches!(input.fill_buf()?, [0xfe | 0xff, ..]) {
         Box::new(io::Cursor::new(decode(&read_bounded(input)?)))
     } else {
         Box::new(input)

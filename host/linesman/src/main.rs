@@ -7,13 +7,15 @@ mod output;
 mod commands;
 mod context;
 mod exit;
+mod help;
 mod jsonl;
+mod progress;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tracing_subscriber::EnvFilter;
 
 use crate::commands::Command;
@@ -40,7 +42,8 @@ fn main() -> ExitCode {
     if let Some(compiled) = linesman_platforms::serve_as_compiler() {
         return compiled;
     }
-    let Cli { site, url, ca_file, command } = Cli::parse();
+    let parsed = Cli::from_arg_matches(&help::grouped(Cli::command()).get_matches());
+    let Cli { site, url, ca_file, command } = parsed.unwrap_or_else(|error| error.exit());
     start_logging(matches!(command, Command::Serve(_)));
     // A fault under a session under a tunnel nests the procedures deeper than the default stack holds, when unoptimised.
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();

@@ -10,6 +10,8 @@ use linesman_core::Outcome;
 use linesman_core::text::one_line;
 use serde::Serialize;
 
+use crate::progress::aside;
+
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
@@ -41,12 +43,12 @@ impl Display for Closed {
 impl std::error::Error for Closed {}
 
 pub fn write_line(line: fmt::Arguments<'_>) -> anyhow::Result<()> {
-    written(anstream::stdout().write_all(format!("{line}\n").as_bytes()))
+    written(aside(|| anstream::stdout().write_all(format!("{line}\n").as_bytes())))
 }
 
 pub fn write_note(line: fmt::Arguments<'_>) {
     // With standard error gone there is nowhere to say so.
-    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = aside(|| anstream::stderr().write_all(format!("{line}\n").as_bytes()));
 }
 
 /// Prints one JSON value on one line, in one write.
@@ -57,7 +59,7 @@ pub fn json_line(value: &impl Serialize) -> anyhow::Result<()> {
 }
 
 pub fn write_bytes(bytes: &[u8]) -> anyhow::Result<()> {
-    written(io::stdout().write_all(bytes))
+    written(aside(|| io::stdout().write_all(bytes)))
 }
 
 fn written(result: io::Result<()>) -> anyhow::Result<()> {

@@ -5,8 +5,9 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ipnet::IpNet;
+use linesman_core::interface::abbreviates;
 use linesman_core::table::{self, Role};
-use linesman_core::text::{abbreviates, shorten};
+use linesman_core::text::shorten;
 use linesman_core::token::Term;
 use linesman_core::{Claim, Collection, Coverage, Quote, Row, Value};
 

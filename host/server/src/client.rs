@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 use std::path::Path;
 
 use bytes::{Bytes, BytesMut};
-use linesman_site::tls::{certificates, cryptography, install_cryptography};
+use linesman_site::http::{Route, hardened};
+use linesman_site::tls::cryptography;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Certificate, Method, RequestBuilder, Response};
+use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -15,8 +16,6 @@ use url::Url;
 use crate::Problem;
 use crate::lines::Line;
 use crate::routes::Page;
-
-const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -76,25 +75,14 @@ impl Client {
             .map_err(|error| ClientError::Protocol(error.to_string()))?
             .with_root_certificates(rustls::RootCertStore::empty())
             .with_no_client_auth();
-        let http = reqwest::Client::builder().unix_socket(socket).no_proxy().tls_backend_preconfigured(tls).build()?;
+        let http = hardened().unix_socket(socket).tls_backend_preconfigured(tls).build()?;
         Ok(Self { http, origin: format!("http://{ON_SOCKET}"), token: None })
     }
 
     /// To a service on the network. No proxy is used and no redirect followed, so the token goes only there.
     pub fn at(url: &Url, ca_file: Option<&Path>) -> Result<Self, ClientError> {
-        install_cryptography();
-        let mut http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        if let Some(path) = ca_file {
-            let roots = certificates(path).map_err(ClientError::Usage)?;
-            http = http.tls_certs_only(roots.iter().filter_map(|root| Certificate::from_der(root).ok()));
-        } else if url.scheme() == "http" {
-            http = http.tls_certs_only([]);
-        }
-        Ok(Self {
-            http: http.connect_timeout(CONNECT_TIMEOUT).build()?,
-            origin: url.origin().ascii_serialization(),
-            token: None,
-        })
+        let http = Route::direct(url, ca_file).client_with(|builder| builder).map_err(ClientError::Usage)?;
+        Ok(Self { http, origin: url.origin().ascii_serialization(), token: None })
     }
 
     pub fn with_token(&self, token: &str) -> Result<Self, ClientError> {

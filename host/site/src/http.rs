@@ -4,13 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use linesman_core::text::root_cause;
-use reqwest::{Certificate, Client, Proxy};
+use reqwest::{Certificate, Client, ClientBuilder, Proxy};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::tls;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// How one server is reached.
 pub struct Route<'a> {
@@ -19,24 +19,22 @@ pub struct Route<'a> {
     pub ca_file: Option<&'a Path>,
     pub proxy: Option<&'a Url>,
     pub proxy_login: Option<(&'a str, SecretString)>,
-    /// For a whole request.
-    pub timeout: Duration,
 }
 
 impl<'a> Route<'a> {
-    pub fn direct(url: &'a Url, ca_file: Option<&'a Path>, timeout: Duration) -> Self {
-        Self { url, ca_file, proxy: None, proxy_login: None, timeout }
+    pub fn direct(url: &'a Url, ca_file: Option<&'a Path>) -> Self {
+        Self { url, ca_file, proxy: None, proxy_login: None }
     }
 
-    /// It takes no proxy from the environment and follows no redirect: either would lead where site.toml does not say.
-    pub fn client(&self) -> Result<Client, String> {
+    /// `timeout` is for a whole request.
+    pub fn client(&self, timeout: Duration) -> Result<Client, String> {
+        self.client_with(|builder| builder.timeout(timeout))
+    }
+
+    /// For a caller that streams, and so has timeouts of its own.
+    pub fn client_with(&self, more: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, String> {
         tls::install_cryptography();
-        let mut builder = Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("linesman/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(self.timeout);
+        let mut builder = more(hardened());
         if let Some(url) = self.proxy {
             let mut proxy = Proxy::all(url.clone()).map_err(|error| format!("proxy: {}", cause(error)))?;
             if let Some((name, password)) = &self.proxy_login {
@@ -53,6 +51,15 @@ impl<'a> Route<'a> {
         }
         builder.build().map_err(|error| format!("TLS cannot be set up ({}); set ca_file", cause(error)))
     }
+}
+
+/// It takes no proxy from the environment and follows no redirect: either would lead where site.toml does not say.
+pub fn hardened() -> ClientBuilder {
+    Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("linesman/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
 }
 
 /// Without the URL, which may be a secret.

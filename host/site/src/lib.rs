@@ -2,6 +2,7 @@
 
 pub mod captures;
 pub mod config;
+mod coverage;
 mod edition;
 mod error;
 pub mod http;

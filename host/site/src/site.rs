@@ -1,11 +1,13 @@
 //! A site's folder: its settings and its inventory, checked against each other.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use linesman_core::{Device, Inventory, Way};
 
-use crate::config::{Config, Credential, DEFAULT, DeviceLimits, Group, picks};
+use crate::config::{Config, Credential, DEFAULT, DeviceLimits, Group};
+use crate::coverage::Coverage;
 use crate::{Edition, PlatformIndex, PlatformNames, SiteError, inventory, text};
 
 pub const SITE_FILE: &str = "site.toml";
@@ -56,7 +58,8 @@ impl Site {
             Some(path) => inventory::read_links(&path, &text::read_site_file(&path)?, &devices, &mut warnings)?,
             None => Vec::new(),
         };
-        for group in config.groups.iter().filter(|group| !devices.iter().any(|device| group.holds(device))) {
+        let coverage = LazyCell::new(|| Coverage::of(&devices));
+        for group in config.groups.iter().filter(|group| !coverage.any_is_picked_by(&group.devices)) {
             let message = format!("the group {:?} holds no device; check its `devices`", group.name);
             warnings.push(SiteError::new(&dir.join(SITE_FILE), message));
         }
@@ -64,11 +67,12 @@ impl Site {
         let rules = config.alerts.syslog.iter().map(|rule| ("syslog rule", &rule.name, &rule.devices));
         let channels = config.channels.iter().map(|(name, channel)| ("channel", name, &channel.devices));
         for (kind, name, selectors) in windows.chain(rules).chain(channels) {
-            if selectors.as_ref().is_some_and(|selectors| !devices.iter().any(|device| picks(selectors, device))) {
+            if selectors.as_ref().is_some_and(|selectors| !coverage.any_is_picked_by(selectors)) {
                 let message = format!("the {kind} {name:?} covers no device; check its `devices`");
                 warnings.push(SiteError::new(&dir.join(SITE_FILE), message));
             }
         }
+        drop(coverage);
         Ok(Self { dir: dir.to_owned(), config, inventory: Arc::new(Inventory::new(devices, links)), warnings, edition })
     }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
 use crate::SiteError;
 
@@ -23,16 +23,12 @@ pub fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Text with `\n` line ends and no byte-order mark, from UTF-8, UTF-16 or Windows-1252.
+/// Text with `\n` line ends and no byte-order mark.
 pub fn decode(bytes: &[u8]) -> String {
-    let unmarked = match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
-    };
-    // A byte-order mark overrides the encoding that `decode` is called on.
-    let (text, ..) = unmarked.decode(bytes);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    // The domain settles a doubt for Windows-1252. A byte-order mark overrides the guess.
+    let (text, ..) = detector.guess(Some(b"uk"), Utf8Detection::Allow).decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
@@ -49,7 +45,7 @@ pub(crate) fn read_site_file(path: &Path) -> Result<String, SiteError> {
     }
     let text = decode(&bytes);
     if text.contains('\0') {
-        return Err(SiteError::new(path, "this is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8"));
+        return Err(SiteError::new(path, "this is not text, or is UTF-16 with no byte-order mark; save it as UTF-8"));
     }
     Ok(text)
 }
@@ -77,7 +73,6 @@ mod tests {
             b"Z\xfcrich\rb\r".to_vec(),
             utf16("\u{feff}Zürich\r\nb\r\n", u16::to_le_bytes),
             utf16("\u{feff}Zürich\nb\n", u16::to_be_bytes),
-            utf16("Zürich\nb\n", u16::to_le_bytes),
         ] {
             assert_eq!(decode(&bytes), "Zürich\nb\n");
         }

@@ -28,7 +28,7 @@ pub(crate) struct Reply {
 
 impl Server {
     pub fn new(url: &Url, ca_file: Option<&Path>, timeout: Duration, max_reply_size: usize) -> Result<Self, Failure> {
-        let client = Route::direct(url, ca_file, timeout).client().map_err(Failure::refused)?;
+        let client = Route::direct(url, ca_file).client(timeout).map_err(Failure::refused)?;
         Ok(Self { client, origin: url.origin().ascii_serialization(), timeout, max_reply_size })
     }
 

@@ -19,7 +19,7 @@ use linesman_site::{DeviceSettings, Site};
 pub use self::fair::{Flow, Slot, Slots};
 use self::rate::Rate;
 pub use self::rate::{Pass, spend};
-pub use self::usage::LimitUse;
+pub use self::usage::{LimitUse, Load};
 
 pub struct Limits {
     site: Arc<Site>,

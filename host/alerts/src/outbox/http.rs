@@ -39,9 +39,9 @@ pub(super) async fn send(
     }
     let password = secret("password", channel.password.as_ref()).await?;
     let proxy_login = channel.username.as_deref().zip(password);
-    let route = Route::direct(&url, channel.ca_file.as_deref(), channel.timeout);
+    let route = Route::direct(&url, channel.ca_file.as_deref());
     let route = Route { proxy: channel.proxy.as_ref(), proxy_login, ..route };
-    let mut request = route.client()?.request(method.into(), url.clone());
+    let mut request = route.client(channel.timeout)?.request(method.into(), url.clone());
     request = request
         .header(CONTENT_TYPE, "application/json")
         .header("idempotency-key", &message.id)

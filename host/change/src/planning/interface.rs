@@ -1,7 +1,8 @@
 //! Changes to one interface.
 
 use linesman_core::change::{Kind, Radius};
-use linesman_core::text::{abbreviates, one_line};
+use linesman_core::interface::abbreviates;
+use linesman_core::text::one_line;
 use linesman_core::{Operation, Row};
 
 use super::kernel::{self, LEAST_IPV6_MTU};

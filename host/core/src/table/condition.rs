@@ -8,7 +8,8 @@ use wildmatch::WildMatch;
 
 use super::{COMMON, Column, Form, column, no_such, schemas_of, usual_value};
 use crate::Value;
-use crate::text::{nearest, parse_mac, same_interface, shorten};
+use crate::interface::same_interface;
+use crate::text::{nearest, parse_mac, shorten};
 
 /// Longer signs come first, so that `<=` is not read as `<`.
 const SIGNS: [(&str, Sign, bool); 13] = [

@@ -43,7 +43,7 @@ impl Case {
             let (verdict, causes) = (conclusion.verdict, conclusion.causes.clone());
             state.work.round.first_verdict = Some(FirstVerdict { verdict, causes, time_ms });
             state.work.round.first = Some(First { conclusion, findings, hypotheses, evidence });
-            state.status = CaseStatus::Planning;
+            state.advance_to(CaseStatus::Planning)?;
         }
         let report = self.signed(self.report()?, RecordKind::Event, "the first report").await?;
         self.trace(HOST, Event::FirstReport { report: Box::new(report), next: next.to_owned() }).await?;

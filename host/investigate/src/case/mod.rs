@@ -129,7 +129,7 @@ impl Case {
     }
 
     pub async fn set_status(&self, status: CaseStatus) -> Result<(), CaseError> {
-        self.state().status = status;
+        self.state().advance_to(status)?;
         tokio::try_join!(self.save(), self.trace(HOST, Event::Status { status })).map(drop)
     }
 

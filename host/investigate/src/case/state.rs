@@ -214,6 +214,15 @@ impl Conclusion {
 }
 
 impl State {
+    pub fn advance_to(&mut self, next: CaseStatus) -> Result<(), crate::CaseError> {
+        if !self.status.may_become(next) {
+            let why = format!("{} is {}, and cannot become {}", self.id, self.status.as_str(), next.as_str());
+            return Err(crate::CaseError::Conflict(why));
+        }
+        self.status = next;
+        Ok(())
+    }
+
     pub fn is_led_by_playbooks(&self) -> bool {
         self.is_lent_to_playbooks || matches!(self.planner, Planner::Playbooks | Planner::PlaybooksFallback)
     }

@@ -1,7 +1,8 @@
 //! The jobs at a place where traffic is lost and no row says why: choosing one more read, and picking a line.
 
+use linesman_core::interface::same_interface;
 use linesman_core::report::Cause;
-use linesman_core::text::{one_line, same_interface, shorten};
+use linesman_core::text::{one_line, shorten};
 use linesman_core::{Claim, Operation};
 use linesman_playbooks::{Observation, observe_row};
 use linesman_site::config::Job;

@@ -170,7 +170,7 @@ impl<'a> Conversation<'a> {
                     false => Next::End(End::Exhausted("a whole pass added no evidence".into())),
                 });
             }
-            self.mark(CaseStatus::Planning);
+            self.mark(CaseStatus::Planning)?;
             self.request.holds_configuration =
                 self.seat.sees_configuration && case.state().work.configuration_was_shown;
             let reply = match calls::call(case, &self.seat.name, self.model, &self.request, recorded).await? {
@@ -269,7 +269,7 @@ impl<'a> Conversation<'a> {
 
     /// In order, since a later call may cite what an earlier one recorded.
     async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<Message, CaseError> {
-        self.mark(CaseStatus::Executing);
+        self.mark(CaseStatus::Executing)?;
         let whole = self.seat.window.result();
         let room = (whole * 2 / calls.len().max(2)).max(200);
         let mut results = Vec::new();
@@ -292,9 +292,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Stored with the next step.
-    fn mark(&self, status: CaseStatus) {
-        if self.seat.part != Part::Worker {
-            self.case.state().status = status;
-        }
+    fn mark(&self, status: CaseStatus) -> Result<(), CaseError> {
+        if self.seat.part == Part::Worker { Ok(()) } else { self.case.state().advance_to(status) }
     }
 }

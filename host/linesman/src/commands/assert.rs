@@ -57,7 +57,7 @@ impl Assert {
         }
         let asked = Checking { names: self.names, audit: self.audit, at: self.at };
         let Checked { items, .. } =
-            context.with_client(async |client| Ok(client.post(state::CHECK, &asked).await?)).await?;
+            context.with_progress(async |client| Ok(client.post(state::CHECK, &asked).await?)).await?;
         match self.format {
             _ if self.json || self.format == Format::Json => items.iter().try_for_each(json_line)?,
             _ if self.junit || self.format == Format::Junit => say!("{}", junit(&items))?,
@@ -68,7 +68,7 @@ impl Assert {
 }
 
 async fn suggest(context: &Context) -> Exit {
-    let draft: Draft = context.with_client(async |client| Ok(client.post(state::SUGGEST, &()).await?)).await?;
+    let draft: Draft = context.with_progress(async |client| Ok(client.post(state::SUGGEST, &()).await?)).await?;
     say!("{}", draft.text.trim_end())?;
     note!("Drafted {}. Save them as assertions.toml in the site's folder.", counted(draft.assertions, "assertion"));
     if draft.left_out > 0 {

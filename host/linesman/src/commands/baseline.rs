@@ -53,7 +53,7 @@ pub enum Baseline {
 impl Baseline {
     pub async fn run(self, context: &Context) -> Exit {
         context
-            .with_client(async |client| match self {
+            .with_progress(async |client| match self {
                 Self::Take { name, devices, replace, json } => {
                     let new = NewBaseline { name, devices: selectors(&devices), replace };
                     taken(&new.name, &client.post::<Items<Snapshot>>(state::BASELINES, &new).await?.items, json)

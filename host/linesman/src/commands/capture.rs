@@ -57,7 +57,7 @@ impl Capture {
         let mut taking = Taking { out: BufWriter::new(file), saved: 0, missed: BTreeMap::new() };
         let catalog = platforms.catalog();
         context
-            .with_client(async |client| {
+            .with_progress(async |client| {
                 for ((platform, _), devices) in alike {
                     taking.devices(client, &*catalog.load(platform).await?, &devices).await?;
                 }

@@ -27,7 +27,7 @@ impl Discover {
         let asked = Selection { devices: selectors(&self.devices) };
         let mut unread = Vec::new();
         let map = context
-            .with_client(async |client| {
+            .with_progress(async |client| {
                 let mut updates = client.stream::<Discovered>(map::DISCOVER, &asked).await?;
                 loop {
                     match updates.next().await?.context("the discovery gave no map")? {

@@ -6,12 +6,14 @@ use clap::Args;
 use linesman_core::text::{one_line, printable};
 use linesman_core::{Check, Outcome};
 use linesman_server::routes::commands;
+use linesman_site::Site;
 use serde::{Deserialize, Serialize};
 
 use super::plugin::rows::{Parsers, Rows};
 use crate::context::Context;
 use crate::exit::{Exit, done_if};
 use crate::output::{FAINT, STRONG, json_line, paint, paint_outcome, write_bytes};
+use crate::progress;
 
 #[derive(Args)]
 pub struct Run {
@@ -51,33 +53,38 @@ impl Run {
         let request =
             commands::Run { devices: selectors(&[self.devices]), commands: self.commands, reason: self.reason };
         let parsers = self.rows.then(|| Parsers::of(context)).transpose()?;
-        context
-            .with_client(async |client| {
-                let mut checks = client.stream::<Check>(commands::COMMANDS, &request).await?;
-                let (mut all_succeeded, mut explained) = (true, HashMap::new());
-                if self.json && parsers.is_none() {
-                    while let Some(json) = checks.next_json().await? {
-                        all_succeeded &= serde_json::from_slice::<Ending>(&json)?.outcome.succeeded();
-                        write_bytes(&json)?;
-                    }
-                    return done_if(all_succeeded);
+        let work = async |client: &linesman_server::Client| {
+            let mut checks = client.stream::<Check>(commands::COMMANDS, &request).await?;
+            let (mut all_succeeded, mut explained) = (true, HashMap::new());
+            if self.json && parsers.is_none() {
+                while let Some(json) = checks.next_json().await? {
+                    all_succeeded &= serde_json::from_slice::<Ending>(&json)?.outcome.succeeded();
+                    write_bytes(&json)?;
+                    progress::advance();
                 }
-                while let Some(check) = checks.next().await? {
-                    all_succeeded &= check.outcome.succeeded();
-                    let rows = match &parsers {
-                        Some(parsers) => Some(parsers.rows(&check).await?),
-                        None => None,
-                    };
-                    if self.json {
-                        json_line(&Line { check: &check, rows })?;
-                    } else {
-                        print(&check, &mut explained)?;
-                        rows.iter().try_for_each(Rows::print)?;
-                    }
+                return done_if(all_succeeded);
+            }
+            while let Some(check) = checks.next().await? {
+                all_succeeded &= check.outcome.succeeded();
+                progress::advance();
+                let rows = match &parsers {
+                    Some(parsers) => Some(parsers.rows(&check).await?),
+                    None => None,
+                };
+                if self.json {
+                    json_line(&Line { check: &check, rows })?;
+                } else {
+                    print(&check, &mut explained)?;
+                    rows.iter().try_for_each(Rows::print)?;
                 }
-                done_if(all_succeeded)
-            })
-            .await
+            }
+            done_if(all_succeeded)
+        };
+        let total = || {
+            let site = Site::load(context.local_site_dir().ok()?, &*context.platforms().ok()?.catalog()).ok()?;
+            Some(linesman_core::logins(&site.inventory.select(&request.devices).ok()?).len() * request.commands.len())
+        };
+        context.with_client(async |client| progress::showing(client, total, work(client)).await).await
     }
 }
 

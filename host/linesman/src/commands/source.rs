@@ -104,7 +104,7 @@ impl Source {
             Self::Query(ask) => ask.run(client).await,
             Self::Snapshot { devices, json } => snapshot(client, &devices, json).await,
         };
-        context.with_client(work).await
+        context.with_progress(work).await
     }
 }
 
@@ -165,7 +165,7 @@ impl Ask {
 
 impl Changes {
     pub async fn run(self, context: &Context) -> Exit {
-        context.with_client(async |client| self.run_as(client).await).await
+        context.with_progress(async |client| self.run_as(client).await).await
     }
 
     async fn run_as(self, client: &Client) -> Exit {

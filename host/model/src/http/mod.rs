@@ -9,8 +9,9 @@ use std::time::Duration;
 use linesman_core::text::root_cause;
 use linesman_site::SecretSource;
 use linesman_site::config::{ModelEndpoint, Provider};
+use linesman_site::http::Route;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Certificate, Client, Method, Proxy, Response, StatusCode};
+use reqwest::{Client, Method, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -18,8 +19,6 @@ pub(crate) use self::failure::in_body;
 use crate::ErrorKind;
 use crate::error::Failure;
 use crate::vigil::DEAD_AFTER;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Debug)]
 pub(crate) struct Http {
@@ -161,36 +160,12 @@ fn prepare(endpoint: &ModelEndpoint) -> Result<Ready, String> {
     let read = |key: &str, source: &Option<SecretSource>| {
         source.as_ref().map(SecretSource::read).transpose().map_err(|error| format!("{key}: {error}"))
     };
-    linesman_site::tls::install_cryptography();
     let key = read("api_key", &endpoint.api_key)?;
-    // Proxy variables in the environment, and redirects, would both send prompts where site.toml does not say.
-    let mut builder = Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("linesman/", env!("CARGO_PKG_VERSION")))
-        .default_headers(headers(endpoint.provider, key.as_ref())?)
-        .connect_timeout(CONNECT_TIMEOUT);
-    if let Some(url) = &endpoint.proxy {
-        let mut proxy = Proxy::all(url.clone()).map_err(|error| format!("proxy: {}", root_cause(&error)))?;
-        if let (Some(name), Some(password)) =
-            (&endpoint.proxy_username, read("proxy_password", &endpoint.proxy_password)?)
-        {
-            proxy = proxy.basic_auth(name, password.expose_secret());
-        }
-        builder = builder.proxy(proxy);
-    }
-    if let Some(path) = &endpoint.ca_file {
-        let wrong = |problem: String| format!("ca_file: {} {problem}", path.display());
-        let pem = linesman_site::text::read(path).map_err(|error| wrong(format!("cannot be read: {error}")))?;
-        let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-        builder = builder.tls_certs_only(roots.ok_or_else(|| wrong("holds no certificate in PEM form".into()))?);
-    } else if endpoint.url.scheme() == "http" && endpoint.proxy.as_ref().is_none_or(|proxy| proxy.scheme() == "http") {
-        // Plain HTTP must work on a box with no system certificates.
-        builder = builder.tls_certs_only([]);
-    }
-    let client =
-        builder.build().map_err(|error| format!("TLS cannot be set up ({}); set ca_file", root_cause(&error)))?;
-    Ok(Ready { client, key })
+    let proxy_login = endpoint.proxy_username.as_deref().zip(read("proxy_password", &endpoint.proxy_password)?);
+    let route =
+        Route { url: &endpoint.url, ca_file: endpoint.ca_file.as_deref(), proxy: endpoint.proxy.as_ref(), proxy_login };
+    let headers = headers(endpoint.provider, key.as_ref())?;
+    Ok(Ready { client: route.client_with(|builder| builder.default_headers(headers))?, key })
 }
 
 fn headers(provider: Provider, key: Option<&SecretString>) -> Result<HeaderMap, String> {

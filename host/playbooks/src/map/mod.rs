@@ -19,10 +19,11 @@ pub use self::endpoint::{Endpoint, endpoints_among, endpoints_of, nodes_of};
 pub use self::inferred::{infer_links, loose_ports};
 pub use self::search::{find_home, find_owner};
 pub use self::survey::{discover_around, learn_addresses, survey};
+use linesman_core::interface::same_port;
+
 use crate::Observation;
 use crate::reading::Fact;
 use crate::scene::distinct;
-use crate::topology::same_port;
 
 /// An address on an interface.
 #[derive(Debug, Clone)]

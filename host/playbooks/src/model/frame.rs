@@ -6,12 +6,13 @@ use std::collections::{HashMap, VecDeque};
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use linesman_core::interface::same_switchport;
+
 use super::members::{Member, Members, Role, Vlans};
 use super::{Depth, Model, Why};
 use crate::map::{Link, Side};
 use crate::reading::Fact;
 use crate::scene::distinct;
-use crate::switching::same_port;
 use crate::tables::{Need, Switchport, Vni};
 
 /// A port that spanning tree blocks costs this too, so that a fault on the tree itself is found first.
@@ -176,7 +177,7 @@ impl Search<'_> {
         let members = self.members(&way.end.node)?;
         let is_wire =
             members.member(&way.end.interface).is_some_and(|it| matches!(it.role, Role::Wire) && !it.is_loose);
-        let is_lag = members.bundles.iter().any(|(_, lag)| same_port(lag, &way.end.interface));
+        let is_lag = members.bundles.iter().any(|(_, lag)| same_switchport(lag, &way.end.interface));
         Ok(way.is_leaving && is_wire && is_access && !is_lag && self.across(&way.end)?.is_none())
     }
 
@@ -202,7 +203,7 @@ impl Search<'_> {
             return Ok(None);
         }
         let rows = self.model.tables.lag_members(&side.node)?;
-        let row = rows.iter().find(|row| same_port(&row.interface, &side.interface) && !row.is_bundled);
+        let row = rows.iter().find(|row| same_switchport(&row.interface, &side.interface) && !row.is_bundled);
         Ok(row.map(|row| Why::Unbundled(row.fact.clone())))
     }
 
@@ -221,7 +222,7 @@ impl Search<'_> {
         cables.retain(|cable| cable.near.is_at(&way.end));
         let mut onward = Vec::new();
         if cables.is_empty() {
-            let ports = members.bundles.iter().filter(|(_, lag)| same_port(lag, &name)).map(|(port, _)| port);
+            let ports = members.bundles.iter().filter(|(_, lag)| same_switchport(lag, &name)).map(|(port, _)| port);
             onward.extend(distinct(ports).into_iter().map(|port| way.at(port, true, way.tag)));
         }
         for far in distinct(cables.into_iter().map(|cable| cable.far)) {
@@ -254,7 +255,7 @@ impl Search<'_> {
         if self.is_goal(&way.end) {
             onward.extend(mistagged(way.at(&name, false, Tag::None)));
         }
-        let children = members.interfaces.iter().filter(|it| it.parent().is_some_and(|it| same_port(it, &name)));
+        let children = members.interfaces.iter().filter(|it| it.parent().is_some_and(|it| same_switchport(it, &name)));
         for child in children.filter(|child| child.name != name) {
             match (tag_of(child), way.tag) {
                 (None, tag) => onward.push(way.at(&child.name, false, tag)),
@@ -393,7 +394,7 @@ impl Search<'_> {
             if self.model.map.is_switch(&node) { tables.spanning_tree(&node)? } else { tables.bridge_ports(&node)? };
         let of = |member: &Member| {
             let is_up = members.interface(&member.name).is_none_or(|port| !port.is_down);
-            let is_own = |row: &&crate::tables::BridgePort| same_port(&row.interface, &member.name);
+            let is_own = |row: &&crate::tables::BridgePort| same_switchport(&row.interface, &member.name);
             // An instance of several VLANs does not say which, so only rows that agree can be used.
             let own: Vec<_> =
                 rows.iter().filter(is_own).filter(|row| is_up && (row.vlan.is_none() || row.vlan == vlan)).collect();

@@ -1,8 +1,8 @@
 //! The stages at which a node filters or translates a packet.
 
 use linesman_core::Operation;
+use linesman_core::interface::same_interface;
 use linesman_core::location::Stage;
-use linesman_core::text::same_interface;
 
 use super::filter::{Found, Passage};
 use super::node::{Stop, Visit};

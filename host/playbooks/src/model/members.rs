@@ -1,8 +1,9 @@
 //! The ports of one node's bridges and LAGs, whichever way its platform describes them.
 
+use linesman_core::interface::same_switchport;
+
 use super::Model;
 use crate::map::Side;
-use crate::switching::same_port;
 use crate::tables::{Interface, Need, Switchport, Vni, vlan_of};
 
 #[derive(Debug, Clone)]
@@ -43,15 +44,15 @@ pub(super) struct Members {
 impl Members {
     pub fn interface(&self, name: &str) -> Option<&Interface> {
         let named = |is_it: &dyn Fn(&str) -> bool| self.interfaces.iter().find(|it| is_it(&it.name));
-        named(&|own| own == name).or_else(|| named(&|own| same_port(own, name)))
+        named(&|own| own == name).or_else(|| named(&|own| same_switchport(own, name)))
     }
 
     pub fn member(&self, name: &str) -> Option<&Member> {
-        self.bridged.iter().find(|it| same_port(&it.name, name))
+        self.bridged.iter().find(|it| same_switchport(&it.name, name))
     }
 
     pub fn lag_of(&self, name: &str) -> Option<&str> {
-        self.bundles.iter().find(|(port, _)| same_port(port, name)).map(|(_, lag)| lag.as_str())
+        self.bundles.iter().find(|(port, _)| same_switchport(port, name)).map(|(_, lag)| lag.as_str())
     }
 }
 
@@ -80,9 +81,9 @@ impl Model<'_> {
         let vnis = vnis.as_ref().map_or(&[][..], |vnis| vnis.as_slice());
 
         let mut bridged = Vec::new();
-        let is_bundled = |name: &str| bundles.iter().any(|(port, _)| same_port(port, name));
+        let is_bundled = |name: &str| bundles.iter().any(|(port, _)| same_switchport(port, name));
         for port in interfaces.iter().filter(|it| !(is_bundled(&it.name) || is_switch && is_tunnel(it))) {
-            let row = rows.iter().find(|row| same_port(&row.interface, &port.name));
+            let row = rows.iter().find(|row| same_switchport(&row.interface, &port.name));
             let known = |row: &Switchport| Vlans::Known(Box::new(row.clone()));
             let bridge = if port.is_bridge { Some(port) } else { named(&port.master).filter(|it| it.is_bridge) };
             let side = Side::new(node, &port.name);
@@ -121,7 +122,7 @@ impl Model<'_> {
         }
         // A LAG of Open vSwitch is no interface, and a switch has one tunnel interface for all its VLANs.
         for row in rows.iter().filter(|row| bundles.iter().any(|(_, lag)| *lag == row.interface)) {
-            if bridged.iter().all(|it| !same_port(&it.name, &row.interface)) {
+            if bridged.iter().all(|it| !same_switchport(&it.name, &row.interface)) {
                 let (name, vlans) = (row.interface.clone(), Vlans::Known(Box::new(row.clone())));
                 bridged.push(Member { name, bridge: row.bridge.clone(), vlans, role: Role::Wire, is_loose: false });
             }

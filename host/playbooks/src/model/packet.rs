@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 
-use linesman_core::text::same_interface;
+use linesman_core::interface::same_interface;
 
 use crate::reading::Fact;
 use crate::tables::{Field, Span, Test};

@@ -1,11 +1,12 @@
 //! Whether a port that has learned a MAC faces the host, or another switch.
 
 use linesman_core::Operation;
+use linesman_core::interface::{Name, same_port};
 
 use crate::Observation;
 use crate::map::Side;
 use crate::scene::{Scene, distinct};
-use crate::topology::{Names, Neighbor, neighbor_in, outdated, port_parts, same_port};
+use crate::topology::{Names, Neighbor, neighbor_in, outdated};
 
 const LAGS: [&str; 10] =
     ["po", "port-channel", "ae", "bond", "be", "bundle-ether", "lag", "trk", "eth-trunk", "portchannel"];
@@ -44,16 +45,16 @@ pub enum Likelihood {
 
 /// Whether a table's port is the device itself, or one of its VLAN interfaces.
 pub fn is_own(interface: &str) -> bool {
-    OWN.contains(&port_parts(interface).0.as_str())
+    OWN.contains(&Name::of(interface).kind.as_str())
 }
 
 pub fn is_lag(interface: &str) -> bool {
-    LAGS.contains(&port_parts(interface).0.as_str())
+    LAGS.contains(&Name::of(interface).kind.as_str())
 }
 
 /// Whether a table's port is a tunnel, or the link between two switches that act as one.
 pub fn leads_inward(interface: &str) -> bool {
-    let kind = port_parts(interface).0;
+    let kind = Name::of(interface).kind;
     TUNNELS.contains(&kind.as_str()) || kind.contains("peer-link")
 }
 
@@ -158,6 +159,6 @@ fn has_an_endpoint_name(neighbor: &Neighbor) -> bool {
 
 /// Switches number their ports by slot, or call them `Ethernet1` or `swp1`. Phones, access points and servers do not.
 fn has_a_switch_port(neighbor: &Neighbor) -> bool {
-    let (kind, number) = port_parts(neighbor.remote_interface.as_deref().unwrap_or_default());
+    let Name { kind, number, .. } = Name::of(neighbor.remote_interface.as_deref().unwrap_or_default());
     number.contains('/') || (["ethernet", "et", "swp"].contains(&kind.as_str()) && !["", "0"].contains(&number))
 }

@@ -1,7 +1,7 @@
 //! What should be, against what is. Each is a record of its own, and neither replaces the other.
 
+use linesman_core::interface::same_interface;
 use linesman_core::location::Stage;
-use linesman_core::text::same_interface;
 use linesman_core::{FaultKind, Query, Topic};
 
 use super::{ends_of, is_named, query};

@@ -9,8 +9,8 @@ mod load;
 mod past;
 mod stoppage;
 
+use linesman_core::interface::abbreviates;
 use linesman_core::symptom::{Aspect, Symptom};
-use linesman_core::text::abbreviates;
 use linesman_core::{Confidence, Query, Topic};
 
 pub use self::aspects::{BY_HAND, admit_aspects};

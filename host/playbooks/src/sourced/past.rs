@@ -1,8 +1,8 @@
 //! What happened within the case's window, by logs, traps and metrics: links and sessions that went down and came back.
 
+use linesman_core::interface::abbreviates;
 use linesman_core::location::Stage;
 use linesman_core::symptom::Time;
-use linesman_core::text::abbreviates;
 use linesman_core::{FaultKind, Query, Topic, WindowOrigin};
 
 use super::{ends_of, is_named, query};

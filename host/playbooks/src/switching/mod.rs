@@ -16,7 +16,6 @@ use linesman_core::{Confidence, FaultKind};
 
 pub use self::reach::cables_at;
 use self::reach::{Reach, reach_from, row_at};
-pub use self::side::same_port;
 use crate::cause::Cause;
 use crate::flow::Trace;
 use crate::map::{Port, Side};

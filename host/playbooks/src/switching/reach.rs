@@ -1,9 +1,9 @@
 //! Which switches and links a symptom can come from.
 
+use linesman_core::interface::same_switchport;
 use linesman_core::text::counted;
 
 use super::addresses_in;
-use super::side::same_port;
 use crate::map::{Link, Side};
 use crate::reading::Fact;
 use crate::scene::{Scene, distinct};
@@ -72,7 +72,7 @@ pub(super) async fn reach_from(scene: &mut Scene<'_>, named: &[String], ports: &
             let near = bundle_of(scene, &cable.near).await;
             let leads_on = match is_local {
                 true => reach.names(&near) || reach.names(&cable.near),
-                false => next < start_count || upward.iter().any(|port| same_port(&near.interface, port)),
+                false => next < start_count || upward.iter().any(|port| same_switchport(&near.interface, port)),
             };
             if !leads_on || !scene.offers(&cable.far.node, "trunks").await {
                 continue;

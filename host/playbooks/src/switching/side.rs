@@ -1,7 +1,7 @@
 //! Telling which port a row or a cause is about.
 
 use linesman_core::FaultKind;
-use linesman_core::text::same_interface;
+use linesman_core::interface::same_switchport;
 
 use crate::cause::{Blame, Cause};
 use crate::map::Side;
@@ -17,7 +17,7 @@ impl Side {
     }
 
     pub fn is(&self, other: &Self) -> bool {
-        self.node == other.node && same_port(&self.interface, &other.interface)
+        self.node == other.node && same_switchport(&self.interface, &other.interface)
     }
 
     pub fn has(&self, row: &Fact) -> bool {
@@ -39,22 +39,5 @@ impl Cause {
         let Some(far) = far.into() else { return vec![self] };
         let causes = self.shared_with(&far.node, blame).into_iter();
         causes.map(|cause| if cause.node == far.node { cause.on(&far.interface) } else { cause }).collect()
-    }
-}
-
-/// Tables of one device abbreviate a port's name differently, and may name its unit 0.
-pub fn same_port(first: &str, second: &str) -> bool {
-    let [first, second] = [first, second].map(|name| name.strip_suffix(".0").unwrap_or(name));
-    same_interface(first, second)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_port_is_itself_however_a_table_writes_it() {
-        assert!(same_port("Po1", "Port-channel1") && same_port("ae1.0", "ae1") && same_port("Ethernet1/2", "Eth1/2"));
-        assert!(!same_port("Po1", "Port-channel10") && !same_port("ae1.10", "ae1") && !same_port("Gi0/1", "Te0/1"));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use linesman_core::text::same_interface;
+use linesman_core::interface::same_interface;
 
 use super::conditions::Span;
 use crate::reading::Fact;

@@ -5,9 +5,10 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use jiff::Timestamp;
+use linesman_core::interface::same_port;
 use linesman_core::{Check, Inventory, Operation};
 
-use super::{Address, Cable, CableEnd, FORMAT, MappedDevice, Names, Neighbor, Peering, Topology, same_port};
+use super::{Address, Cable, CableEnd, FORMAT, MappedDevice, Names, Neighbor, Peering, Topology};
 use crate::plain::reads::{by_vrf, is_silent, shortfall};
 use crate::reading::{Fact, Reading};
 use crate::scene::Scene;

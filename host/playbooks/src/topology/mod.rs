@@ -14,13 +14,13 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use jiff::Timestamp;
 use linesman_core::EvidenceId;
+use linesman_core::interface::same_port;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use discover::survey;
 pub(crate) use discover::{address_in, neighbor_in};
-pub(crate) use names::port_parts;
-pub use names::{Names, same_port};
+pub use names::Names;
 pub use recheck::Leads;
 pub(crate) use recheck::{adopt, leads, outdated, pursue};
 

@@ -65,19 +65,6 @@ fn stems(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), move |name| Some(name.rsplit_once('.').filter(|_| !is_address)?.0))
 }
 
-/// Whether both name one port, in full or abbreviated, with or without a unit: `Gi1/0/1`, `GigabitEthernet1/0/1.10`.
-pub fn same_port(first: &str, second: &str) -> bool {
-    let ((kind, number), (other_kind, other_number)) = (port_parts(first), port_parts(second));
-    let abbreviates = |short: &str, long: &str| short.len() >= 2 && !number.is_empty() && long.starts_with(short);
-    number == other_number && (kind == other_kind || abbreviates(&kind, &other_kind) || abbreviates(&other_kind, &kind))
-}
-
-/// The lower-case word that a port's name starts with, and its number without the unit.
-pub(crate) fn port_parts(name: &str) -> (String, &str) {
-    let (kind, number) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
-    (kind.trim_matches([' ', '-', '.']).to_lowercase(), number.split('.').next().unwrap_or_default().trim())
-}
-
 #[cfg(test)]
 mod tests {
     use linesman_core::Device;
@@ -103,17 +90,5 @@ mod tests {
             assert_eq!(names.node(Some(name), None), node, "{name}");
         }
         assert_eq!(names.node(Some("sw1"), "192.0.2.2".parse().ok()), Some("sw1.ams"));
-    }
-
-    #[test]
-    fn a_port_is_matched_however_it_is_abbreviated() {
-        for (first, second) in [("Gi1/0/1", "GigabitEthernet1/0/1"), ("Po1", "port-channel1"), ("ae1.0", "ae1")] {
-            assert!(same_port(first, second), "{first}");
-        }
-        for (first, second) in
-            [("Gi1/0/1", "Gi1/0/10"), ("Gi1/0/1", "Te1/0/1"), ("ge-0/0/1", "xe-0/0/1"), ("lan", "la")]
-        {
-            assert!(!same_port(first, second), "{first}");
-        }
     }
 }

@@ -1,8 +1,9 @@
 //! How a diagnosis uses the stored map: to know where to start, and which links to ask about again.
 
+use linesman_core::interface::same_port;
 use linesman_core::symptom::Place;
 
-use super::{CableEnd, MAX_SYMPTOMS, Names, Topology, neighbor_in, same_port};
+use super::{CableEnd, MAX_SYMPTOMS, Names, Topology, neighbor_in};
 use crate::flow::Trace;
 use crate::map::{Link, Side};
 use crate::scene::{Scene, distinct, listed};

@@ -158,8 +158,8 @@ fn typed<T: serde::de::DeserializeOwned>(what: &str, (status, json): (StatusCode
 
 impl<'a> Provider<'a> {
     async fn discover(settings: &'a Settings) -> Result<Self, Refusal> {
-        let route = Route::direct(&settings.issuer, settings.ca_file.as_deref(), PATIENCE);
-        let http = Route { proxy: settings.proxy.as_ref(), ..route }.client().map_err(Refusal::Unavailable)?;
+        let route = Route::direct(&settings.issuer, settings.ca_file.as_deref());
+        let http = Route { proxy: settings.proxy.as_ref(), ..route }.client(PATIENCE).map_err(Refusal::Unavailable)?;
         let issuer = settings.issuer.as_str().trim_end_matches('/');
         let at: Discovered =
             typed("configuration", answer_to(http.get(format!("{issuer}/.well-known/openid-configuration"))).await?)?;

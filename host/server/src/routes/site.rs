@@ -23,6 +23,7 @@ use crate::{Caller, Owner, Problem};
 
 pub(crate) const SEAT: &str = "/owner/seat";
 pub const STATUS: &str = "/status";
+pub const LIMITS: &str = "/limits";
 pub const STOP: &str = "/stop";
 pub const START: &str = "/start";
 pub const RELOAD: &str = "/reload";
@@ -82,7 +83,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::get(STATUS, Read, "The state of the site", async |State(owner): Site| status(&owner))
             .within_groups()
             .answers::<Status>(),
-        Route::get("/limits", Read, "Limits and budgets, and their use", in_use).answers::<InUse>(),
+        Route::get(LIMITS, Read, "Limits and budgets, and their use", in_use).answers::<InUse>(),
         Route::post(STOP, Operate, "Halt all device traffic", stop).takes::<Stop>().answers::<Status>(),
         Route::post(START, Operate, "Allow device traffic again", start).answers::<Status>(),
         Route::post(RELOAD, Administer, "Read site.toml and the inventory again", reload)

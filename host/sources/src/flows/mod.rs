@@ -15,7 +15,8 @@ mod variable_length;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use linesman_core::text::{abbreviates, counted, same_interface, shorten};
+use linesman_core::interface::{abbreviates, same_interface};
+use linesman_core::text::{counted, shorten};
 use linesman_core::{Network, Operation, StateKind};
 
 pub use self::exporters::flow_records_in;

@@ -4,7 +4,8 @@ pub(crate) mod archive;
 pub(crate) mod netbox;
 
 use jiff::Timestamp;
-use linesman_core::text::{counted, same_interface};
+use linesman_core::interface::same_interface;
+use linesman_core::text::counted;
 use linesman_core::{Device, Query, StateKind};
 use linesman_site::inventory::{IntendedInterface, read_intent};
 

@@ -4,7 +4,8 @@ mod promql;
 mod series;
 
 use jiff::Timestamp;
-use linesman_core::text::{counted, same_interface, shorten};
+use linesman_core::interface::same_interface;
+use linesman_core::text::{counted, shorten};
 use linesman_core::{Outcome, StateKind};
 use linesman_site::config::Prometheus;
 use secrecy::ExposeSecret;

@@ -6,7 +6,8 @@ mod session;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use linesman_core::text::{counted, same_interface, shorten};
+use linesman_core::interface::same_interface;
+use linesman_core::text::{counted, shorten};
 use linesman_core::{Device, Outcome, StateKind};
 use linesman_site::config::{Snmp, Sources};
 use linesman_store::{Origin, Sealed, Table};

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use linesman_access::{Checkup, Step, StepStatus};
 use linesman_core::text::{counted, one_line};
 use linesman_server::routes::devices::{CHECK, Selection};
@@ -11,6 +10,8 @@ use crate::commands::run::selectors;
 use crate::context::Context;
 use crate::exit::{Exit, done_if};
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, json_line, paint};
+use crate::progress;
+use linesman_server::{Attachment, Client};
 
 #[derive(Args)]
 pub struct Check {
@@ -30,22 +31,17 @@ impl Check {
         let (site, platforms) = context.load_site()?;
         let request = Selection { devices: selectors(&self.devices) };
         let total = site.inventory.select_or_all(&request.devices)?.len();
-        // It draws on standard error, and only on a terminal.
-        let bar =
-            ProgressBar::new(total as u64).with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} devices")?);
-        let work = async |attachment: &linesman_server::Attachment| {
-            let (mut checkups, mut failed) = (attachment.client().stream::<Checkup>(CHECK, &request).await?, 0);
-            bar.tick();
+        let check_all = async |client: &Client| {
+            let (mut checkups, mut failed) = (client.stream::<Checkup>(CHECK, &request).await?, 0);
             while let Some(checkup) = checkups.next().await? {
                 failed += usize::from(!checkup.ok);
-                bar.suspend(|| if self.json { json_line(&checkup) } else { print(&checkup) })?;
-                bar.inc(1);
+                if self.json { json_line(&checkup) } else { print(&checkup) }?;
+                progress::advance();
             }
             Ok(failed)
         };
-        let failed = crate::context::attached_to(site, platforms, work).await;
-        bar.finish_and_clear();
-        let failed = failed?;
+        let work = async |it: &Attachment| progress::showing(it.client(), || Some(total), check_all(it.client())).await;
+        let failed = crate::context::attached_to(site, platforms, work).await?;
         note!("{} ready, {failed} not.", counted(total.saturating_sub(failed), "device"));
         done_if(failed == 0)
     }

@@ -73,7 +73,9 @@ impl Collect {
         let (answered, table) = self.at.ask::<Table>(context, plain).await?;
         if !table.supported {
             let why = table.incomplete.first().map_or("a host has no such table", |it| it.why.as_str());
-            return Err(usage(format!("none of these devices can do that: {why}; docs/reference/rows.md lists the operations")));
+            return Err(usage(format!(
+                "none of these devices can do that: {why}; docs/reference/rows.md lists the operations"
+            )));
         }
         self.print(&table)?;
         table.notes.iter().for_each(|note| note!("{} {}", paint(DOUBTFUL, "Note:"), one_line(note)));

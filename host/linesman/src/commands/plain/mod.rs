@@ -48,7 +48,7 @@ impl At {
         }
         let asking = Asking { plain, at: self.at.clone() };
         let Past { verdict, result, notes, seen: [oldest, newest], .. } =
-            context.with_client(async |client| Ok(client.post(state::ASK, &asking).await?)).await?;
+            context.with_progress(async |client| Ok(client.post(state::ASK, &asking).await?)).await?;
         let [oldest, newest] = [oldest, newest].map(|time| format!("{time:.0}"));
         let when = if oldest == newest { format!("at {oldest}") } else { format!("between {oldest} and {newest}") };
         note!("{}", paint(FAINT, format_args!("From snapshots, as the devices were {when}.")));
@@ -78,7 +78,7 @@ impl Answered {
 async fn in_a_case<T: DeserializeOwned>(context: &Context, plain: Plain) -> Result<(Report, T)> {
     let new = NewCase { question: plain.to_string(), plain: Some(plain), ..NewCase::default() };
     context
-        .with_client(async |client| {
+        .with_progress(async |client| {
             let case: CaseSummary = client.post(cases::CASES, &new).await?;
             let report = follow(client, case.id).await?;
             if report.status != linesman_core::report::CaseStatus::Completed {
