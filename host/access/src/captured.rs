@@ -9,9 +9,9 @@ use linesman_site::captures::Capture;
 use tokio_util::sync::CancellationToken;
 
 use crate::Reader;
-use crate::access::{Rules, Target};
 use crate::failure::Failure;
 use crate::gate::AuthorizedCommand;
+use crate::shared::{Rules, Target};
 use crate::through::inner_capture;
 use crate::transport::{Answer, Transport};
 

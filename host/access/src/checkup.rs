@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Reader;
-use crate::access::{Rules, Target};
 use crate::exchange::Exchange;
 use crate::failure::{Failure, Stage};
+use crate::shared::{Rules, Target};
 use crate::terminal::{Landing, SetupReply};
 
 /// Beyond this, log lines of two devices can be read in the wrong order.

@@ -103,7 +103,7 @@ impl Parsing<'_> {
     async fn rows_of(self, check: &Check, tally: &mut Tally) -> Vec<CitedRow> {
         let (Self { platform, operation, release }, Check { command, outcome, output, evidence, .. }) = (self, check);
         // Spans point into the record's text, which a filter would have shifted.
-        if check.notes.iter().any(|note| note.starts_with(crate::reader::FILTERED)) {
+        if check.notes.iter().any(|note| note.starts_with(crate::orders::FILTERED)) {
             tally.shortfalls.push(format!("`{command}` has a filter, so its reply was not parsed"));
             return Vec::new();
         }

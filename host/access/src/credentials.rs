@@ -14,8 +14,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::access::locked;
 use crate::breaker::{self, Breaker, Standing};
+use crate::lock::locked;
 use crate::own_secrets;
 use crate::ssh::{Agent, Key, Login};
 

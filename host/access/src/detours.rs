@@ -1,15 +1,10 @@
 //! The record that a device answered only by a later way, which a finding can cite.
 
-use std::collections::HashMap;
-
-use linesman_core::{Detour, EvidenceId, Halt, Outcome, Redacted, Request, Way};
+use linesman_core::{Detour, Halt, Outcome, Redacted, Request, Way};
 use linesman_store::{Entry, Header, RecordKind};
 
 use crate::Reader;
 use crate::reader::log_failed;
-
-/// The records that one reader has made, by their text.
-pub(crate) type Detours = tokio::sync::Mutex<HashMap<String, EvidenceId>>;
 
 impl Reader {
     pub(crate) async fn record_detour(

@@ -8,7 +8,6 @@ use secrecy::ExposeSecret;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use crate::access::{Shared, Target};
 use crate::breaker::{Attempt, Offer};
 use crate::carrier::Carrier;
 use crate::credentials::Account;
@@ -16,6 +15,7 @@ use crate::failure::{Failure, Stage};
 use crate::gate::AuthorizedLogin;
 use crate::limits::{Applying, Flow, Pass, Slot, spend};
 use crate::session::Session;
+use crate::shared::{Shared, Target};
 use crate::ssh::{Connection, Endpoint, Handshake, OpenError};
 use crate::terminal::{Line, LoginError, Secret};
 

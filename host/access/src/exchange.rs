@@ -10,11 +10,11 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::Reader;
-use crate::access::{Rules, Target};
 use crate::failure::Failure;
 use crate::gate::{AuthorizedCommand, AuthorizedWrite};
 use crate::limits::{Pass, Slot, spend};
 use crate::pool::Open;
+use crate::shared::{Rules, Target};
 use crate::terminal::{Caps, End, Reply};
 use crate::transport::{Answer, Transport};
 
@@ -165,7 +165,7 @@ impl Exchange<'_> {
     async fn session(&self, traffic: &CancellationToken, dialling: &AtomicBool) -> Result<(Slot, Open, bool), Failure> {
         let Reader { shared, flow, .. } = self.reader;
         let turn = self.target.turns.take(*flow).await;
-        if let Some(open) = self.target.pool.reclaim(shared, self.rules.platform.digest(), self.ways) {
+        if let Some(open) = self.target.pool.reclaim(&shared.tasks, self.rules.platform.digest(), self.ways) {
             return Ok((turn, open, true));
         }
         Ok((turn, self.open_any(traffic, dialling).await?, false))
@@ -197,7 +197,7 @@ impl Exchange<'_> {
 
     fn park(&self, open: Open, reserve: Duration) {
         let Reader { shared, flow, .. } = self.reader;
-        self.target.pool.park(shared, open, *flow, reserve, self.target.settings.limits.keep_open);
+        self.target.pool.park(&shared.tasks, open, *flow, reserve, self.target.settings.limits.keep_open);
     }
 
     fn traffic(&self) -> Result<CancellationToken, Failure> {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use linesman_core::Outcome;
 use tokio::time::Instant;
 
-use crate::access::{Shared, locked};
+use crate::lock::locked;
+use crate::shared::Shared;
 use crate::ssh::OpenError;
 use crate::terminal::{End, LoginError, Reply};
 

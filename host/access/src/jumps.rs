@@ -1,31 +1,21 @@
 //! One shared connection to each jump host.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use linesman_core::Outcome;
 use linesman_site::config::Jump;
 use tokio::time::{Instant, sleep};
-use tokio_util::sync::CancellationToken;
 
 use crate::Reader;
-use crate::access::locked;
 use crate::dial::Dial;
 use crate::failure::Failure;
-use crate::ssh::{Connection, Endpoint};
+use crate::hop::Hop;
+use crate::lock::locked;
+use crate::ssh::Endpoint;
 
 /// How long the sessions through a jump host get to say goodbye before it is closed under them.
 const LAST_ORDERS: Duration = Duration::from_millis(500);
-
-#[derive(Default)]
-pub(crate) struct Jumps(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Weak<Hop>>>>>);
-
-pub(crate) struct Hop {
-    pub connection: Connection,
-    traffic: CancellationToken,
-    _via: Option<Arc<Hop>>,
-}
 
 impl Reader {
     /// The last hop of the chain that ends at `jump`. A failure says nothing about the devices behind it.

@@ -12,13 +12,13 @@ use secrecy::ExposeSecret;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::access::Target;
 use crate::carrier::Carrier;
 use crate::dial::Dial;
 use crate::exchange::Exchange;
 use crate::failure::{Failure, Stage};
 use crate::pool::{Open, SETTLE};
 use crate::session::Session;
+use crate::shared::Target;
 use crate::ssh::{Connection, Endpoint};
 use crate::telnet::Telnet;
 use crate::terminal::Line;

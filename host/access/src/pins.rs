@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use crate::access::locked;
+use crate::lock::locked;
 use crate::ssh::HostKey;
 use crate::ssh::known_hosts::{self, KnownHosts};
 

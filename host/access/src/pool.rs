@@ -8,11 +8,12 @@ use linesman_core::{Digest, Way};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use crate::access::{Shared, locked};
 use crate::gate::AuthorizedStep;
-use crate::jumps::Hop;
+use crate::hop::Hop;
 use crate::limits::{Flow, Slot};
+use crate::lock::locked;
 use crate::session::Session;
 use crate::{StopSwitch, contexts};
 
@@ -68,7 +69,7 @@ struct Parked {
 
 impl Pool {
     /// A session that is fit for use under this plugin, by one of these ways. Others are closed.
-    pub fn reclaim(&self, shared: &Shared, plugin: Digest, ways: &[Way]) -> Option<Open> {
+    pub fn reclaim(&self, tasks: &TaskTracker, plugin: Digest, ways: &[Way]) -> Option<Open> {
         while let Some(Parked { place, closer }) = locked(&self.0).pop() {
             let Some(open) = locked(&place).take() else { continue };
             closer.abort();
@@ -79,23 +80,23 @@ impl Pool {
             {
                 return Some(open);
             }
-            shared.tasks.spawn(open.close());
+            tasks.spawn(open.close());
         }
         None
     }
 
     /// Keeps the session for `keep_open`, or until its room is wanted and `reserve` has passed.
-    pub fn park(&self, shared: &Shared, open: Open, flow: Flow, reserve: Duration, keep_open: Duration) {
+    pub fn park(&self, tasks: &TaskTracker, open: Open, flow: Flow, reserve: Duration, keep_open: Duration) {
         let had_its_share = open.opened_at.elapsed() > FAIR_SHARE && open.is_wanted(|waiting| waiting != flow);
         if !open.session.is_usable() || had_its_share || (reserve.is_zero() && open.is_wanted(|_| true)) {
-            shared.tasks.spawn(open.close());
+            tasks.spawn(open.close());
             return;
         }
         let wanted = select_all(open.room.iter().map(|slot| Box::pin(slot.wanted())));
         let traffic = open.traffic.clone();
         let place = Arc::new(Mutex::new(Some(open)));
         let parked = place.clone();
-        let closer = shared.tasks.spawn(async move {
+        let closer = tasks.spawn(async move {
             tokio::select! {
                 () = sleep(keep_open) => {}
                 () = traffic.cancelled() => {}

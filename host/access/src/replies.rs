@@ -1,36 +1,12 @@
 //! The replies that one case has had, so that operations with the same commands send them once.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use linesman_core::{Check, Device, Halt, REUSED, Request, Reuse};
 use linesman_platforms::Sign;
-use tokio::sync::OwnedMutexGuard;
 
 use crate::Reader;
-use crate::access::locked;
-
-/// The latest reply to each device's commands. A lock is held while its command is in flight.
-#[derive(Default)]
-pub(crate) struct Replies(Mutex<HashMap<(String, String), Latest>>);
-
-type Latest = Arc<tokio::sync::Mutex<Option<Check>>>;
-
-impl Replies {
-    async fn latest(&self, device: &Device, command: &str, request: &Request) -> OwnedMutexGuard<Option<Check>> {
-        let key = (device.name.clone(), command.to_owned());
-        let latest = match request.reuse {
-            Some(_) => locked(&self.0).entry(key).or_default().clone(),
-            None => {
-                // What is kept would now be older than the newest reply.
-                locked(&self.0).remove(&key);
-                Latest::default()
-            }
-        };
-        latest.lock_owned().await
-    }
-}
 
 impl Reader {
     /// Sends, under one intent, those of the commands whose replies it does not have.

@@ -1,49 +1,13 @@
 //! Sends an operation's steps: each by the first way that works, and only if the replies so far call for it.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Duration;
-
 use linesman_core::{Check, Device, Halt, Request};
 use linesman_platforms::Step;
 use tokio::time::Instant;
 
 use crate::Reader;
-use crate::access::locked;
-
-/// After this the first way is tried again, since an account's rights and a device's programs change.
-const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 
 /// The checks that one step took, in order. None if no reply called for it.
 pub(crate) type Tries = Vec<Check>;
-
-/// For each kind of step on a device, the further way that worked.
-#[derive(Default)]
-pub(crate) struct WorkingWays(Mutex<HashMap<Vec<String>, (usize, Instant)>>);
-
-impl WorkingWays {
-    fn key(step: &Step) -> Vec<String> {
-        // Ways that only put something before the command are about its program, whatever that is asked.
-        let is_one_program = step.otherwise.iter().all(|way| way.command.ends_with(&step.command));
-        let kind = |command: &String| {
-            let keywords = command.split(' ').filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-            Vec::from_iter(keywords.take(if is_one_program { 1 } else { usize::MAX })).join(" ")
-        };
-        step.commands().map(kind).collect()
-    }
-
-    fn recall(&self, step: &Step) -> Option<usize> {
-        let (way, since) = *locked(&self.0).get(&Self::key(step))?;
-        (since.elapsed() < REMEMBERED_FOR).then_some(way)
-    }
-
-    fn keep(&self, step: &Step, way: Option<usize>) {
-        match way.filter(|way| *way > 0) {
-            Some(way) => locked(&self.0).insert(Self::key(step), (way, Instant::now())),
-            None => locked(&self.0).remove(&Self::key(step)),
-        };
-    }
-}
 
 impl Reader {
     pub(crate) async fn run_steps(

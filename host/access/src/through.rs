@@ -6,8 +6,8 @@ use linesman_core::{Device, Halt};
 use linesman_site::captures::{Capture, SavedReply};
 
 use crate::Reader;
-use crate::access::{Rules, Target};
 use crate::gate::{AuthorizedCommand, Refusal};
+use crate::shared::{Rules, Target};
 
 impl Reader {
     /// The row that is logged in to for this one, and its platform.

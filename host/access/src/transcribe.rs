@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Reader;
-use crate::access::Rules;
 use crate::reader::log_failed;
+use crate::shared::Rules;
 use crate::terminal::{End, replay_wire, wire_text};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

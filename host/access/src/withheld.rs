@@ -10,60 +10,16 @@ use linesman_platforms::Step;
 use linesman_store::{Entry, Header, RecordKind};
 
 use crate::Reader;
-use crate::access::{Shared, locked};
+use crate::held::{Held, Withheld, place};
+use crate::lock::locked;
 use crate::reader::log_failed;
 use crate::through::lines_for;
-
-/// Stand-in ids begin here, far beyond any log.
-const FIRST_STAND_IN: u64 = 1 << 62;
-
-pub(crate) struct Withheld {
-    shared: Arc<Shared>,
-    device: String,
-    pub intent: Option<EvidenceId>,
-    /// The lines that the intent names.
-    announced: BTreeSet<String>,
-    replies: Mutex<Vec<Held>>,
-}
-
-struct Held {
-    entry: Entry,
-    /// Of a configuration that had secrets, its text with them.
-    unredacted: Option<String>,
-}
 
 /// What a round of withheld reads left in the log.
 #[derive(Default)]
 pub struct Settled {
     /// The intent, and the record that accounts for the replies that were not kept.
     pub accounts: Vec<EvidenceId>,
-}
-
-impl Withheld {
-    pub fn has_announced<'a>(&self, mut lines: impl Iterator<Item = &'a str>) -> bool {
-        lines.all(|line| self.announced.contains(line))
-    }
-
-    pub fn hold(&self, entry: Entry, unredacted: Option<String>) -> EvidenceId {
-        let mut replies = locked(&self.replies);
-        replies.push(Held { entry, unredacted });
-        EvidenceId(FIRST_STAND_IN + replies.len() as u64 - 1)
-    }
-}
-
-/// Work that was broken off records every reply, as other reads do.
-impl Drop for Withheld {
-    fn drop(&mut self) {
-        let entries = Vec::from_iter(locked(&self.replies).drain(..).map(|held| held.entry));
-        if !entries.is_empty() {
-            let store = self.shared.store.clone();
-            self.shared.tasks.spawn(async move { store.append(entries).await.map(drop) });
-        }
-    }
-}
-
-fn place(id: EvidenceId) -> Option<usize> {
-    id.0.checked_sub(FIRST_STAND_IN).map(|place| place as usize)
 }
 
 impl Reader {

@@ -6,12 +6,12 @@ use linesman_store::{Entry, Header, RecordKind, Table};
 use regex::Regex;
 
 use crate::Reader;
-use crate::access::Rules;
 use crate::exchange::Exchange;
 use crate::failure::Failure;
 use crate::gate::{AuthorizedWrite, Mandate, WriteGate};
 use crate::pool::Open;
 use crate::reader::log_failed;
+use crate::shared::Rules;
 use crate::terminal::{End, Reply, quoted};
 
 /// A mark for each script that was begun. It is durable before the script's first line, and is never removed.

@@ -6,9 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use futures::FutureExt;
 use jiff::Timestamp;
-
 use linesman_core::change::Proposer;
-
 use linesman_core::report::{CaseStatus, Cause, Exchange, Joined};
 use linesman_core::symptom::Symptom;
 use linesman_core::text::{counted, did_you_mean};
@@ -16,27 +14,24 @@ use linesman_core::{CaseId, ChangeId, Digest, FlowFields, Network, Redact, Repor
 use linesman_model::{Models, Role};
 use linesman_playbooks::plain::Plain;
 use linesman_site::Config;
-use linesman_site::config::{Budgets, Group, Investigation};
 use linesman_store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedMutexGuard, mpsc};
+use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use crate::case::Case;
 use crate::case::archive::Archive;
-use crate::case::budget::Today;
 use crate::case::state::{Planner, Round, State, Work};
-use crate::case::{Case, lock};
+use crate::case::today::Today;
+use crate::lock::lock;
+use crate::shared::{Shared, Watchers};
 use crate::understanding::{Understanding, symptom_of, window_in};
-use crate::watching::Watchers;
-use crate::{CaseError, Harness, TraceEntry, planner, report, tools};
+use crate::{BudgetUse, CaseError, Harness, Pace, Progress, TraceEntry, planner, report, tools};
 
 /// Nothing is ever cut from a question, so it must fit a small model's context.
 const QUESTION_CHARS: usize = 8000;
-
-/// Gets each entry of a case's trace once it is durable.
-pub type Progress = mpsc::UnboundedSender<TraceEntry>;
 
 /// What cases are run with.
 pub struct Setup<'a> {
@@ -81,15 +76,6 @@ pub struct NewCase {
     /// Confines the case to the devices of these groups. Not for the API, since it comes from who is calling.
     #[serde(skip)]
     pub groups: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Pace {
-    #[default]
-    Live,
-    /// No time passes between two samples.
-    Instant,
 }
 
 /// An operator's answer, or a further question.
@@ -152,25 +138,7 @@ pub struct EarlierAnswer {
 }
 
 #[derive(Clone)]
-pub struct Cases(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub archive: Archive,
-    pub budgets: Budgets,
-    pub settings: Investigation,
-    pub groups: Vec<Group>,
-    pub watchers: Watchers,
-    pub harness: Arc<Harness>,
-    /// Of the site's command policy.
-    pub policy: Digest,
-    pub models: Models,
-    pub proposer: Option<Arc<dyn Proposer>>,
-    pub playbooks_propose: bool,
-    pub today: Arc<Today>,
-    pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
-    pub redact: Redact,
-    pub desks: Mutex<HashMap<CaseId, Weak<Desk>>>,
-}
+pub struct Cases(pub(crate) Arc<Shared>, pub(crate) Arc<Mutex<HashMap<CaseId, Weak<Desk>>>>);
 
 /// Exists while anyone works on a case or waits to. One works at a time.
 #[derive(Default)]
@@ -204,23 +172,25 @@ impl Cases {
         let harness = settings.harness.as_deref().map(Harness::load).transpose()?.unwrap_or_default();
         let (archive, mut settings) = (Archive(store), settings.clone());
         settings.disabled_tools.extend(proposer.is_none().then(|| tools::PROPOSE_CHANGE.to_owned()));
-        Ok(Self(Arc::new(Shared {
-            today: Arc::new(Today::load(&archive)?),
-            archive,
-            budgets: config.budgets.clone(),
+        Ok(Self(
+            Arc::new(Shared {
+                today: Arc::new(Today::load(&archive)?),
+                archive,
+                budgets: config.budgets.clone(),
 
-            groups: config.groups.clone(),
-            watchers: Watchers::default(),
-            settings,
-            proposer,
-            playbooks_propose: config.changes.playbooks_propose,
-            harness: Arc::new(harness),
-            policy: Digest::of(serde_json::to_vec(&config.policy)?),
-            models,
-            network,
-            redact,
-            desks: Mutex::default(),
-        })))
+                groups: config.groups.clone(),
+                watchers: Watchers::default(),
+                settings,
+                proposer,
+                playbooks_propose: config.changes.playbooks_propose,
+                harness: Arc::new(harness),
+                policy: Digest::of(serde_json::to_vec(&config.policy)?),
+                models,
+                network,
+                redact,
+            }),
+            Arc::default(),
+        ))
     }
 
     /// Makes the case durable. Nothing is sent until [`Self::run`] or [`Self::call`].
@@ -477,6 +447,10 @@ impl Cases {
         if round.plain.is_some() && round.conclusion.is_some() { self.0.archive.result(id) } else { Ok(None) }
     }
 
+    pub fn budgets(&self) -> Vec<BudgetUse> {
+        self.0.budgets_in_use()
+    }
+
     pub fn summary(&self, id: CaseId) -> Result<CaseSummary, CaseError> {
         Ok(self.summary_of(&self.0.archive.load_bare(id)?))
     }
@@ -505,7 +479,7 @@ impl Cases {
 
     /// Those that someone works on now, or waits to.
     pub fn at_work(&self) -> Vec<CaseId> {
-        lock(&self.0.desks).iter().filter(|(_, desk)| desk.strong_count() > 0).map(|(id, _)| *id).collect()
+        lock(&self.1).iter().filter(|(_, desk)| desk.strong_count() > 0).map(|(id, _)| *id).collect()
     }
 
     pub fn trace(&self, id: CaseId) -> Result<Vec<TraceEntry>, CaseError> {
@@ -561,7 +535,7 @@ impl Cases {
     /// A case that was at work when its process died is stored as it then was.
     fn status_of(&self, state: &State) -> CaseStatus {
         let at_work = matches!(state.status, CaseStatus::Planning | CaseStatus::Executing | CaseStatus::Verifying);
-        let attended = lock(&self.0.desks).get(&state.id).is_some_and(|desk| desk.strong_count() > 0);
+        let attended = lock(&self.1).get(&state.id).is_some_and(|desk| desk.strong_count() > 0);
         if at_work && !attended && state.planner != Planner::Outside { CaseStatus::Paused } else { state.status }
     }
 
@@ -576,7 +550,7 @@ impl Cases {
     }
 
     pub(crate) fn desk(&self, id: CaseId) -> Arc<Desk> {
-        let mut desks = lock(&self.0.desks);
+        let mut desks = lock(&self.1);
         desks.retain(|_, desk| desk.strong_count() > 0);
         let desk = desks.get(&id).and_then(Weak::upgrade).unwrap_or_default();
         desks.insert(id, Arc::downgrade(&desk));

@@ -8,7 +8,7 @@ use linesman_core::{
 };
 use linesman_site::config::Group;
 
-use crate::cases::Shared;
+use crate::shared::Shared;
 
 struct Confined {
     whole: Arc<dyn Network>,

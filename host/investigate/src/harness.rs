@@ -9,7 +9,7 @@ use linesman_playbooks::Settings;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use crate::{CaseError, tools};
+use crate::CaseError;
 
 const EMBEDDED: &str = include_str!("harness.toml");
 const FORMAT: i64 = 1;
@@ -83,8 +83,9 @@ impl Harness {
         overlay(&mut whole, changes);
         let harness: Self =
             whole.try_into().map_err(|error: toml::de::Error| error.to_string().trim().replace('\n', " "))?;
-        if let Some(name) = harness.tools.keys().find(|name| tools::named(name).is_none()) {
-            return Err(format!("there is no tool {name:?}{}", did_you_mean(name, tools::names())));
+        let known = Self::default().tools;
+        if let Some(name) = harness.tools.keys().find(|name| !known.contains_key(*name)) {
+            return Err(format!("there is no tool {name:?}{}", did_you_mean(name, known.keys().map(String::as_str))));
         }
         if harness.constraints.is_empty() {
             return Err("`constraints` is empty, and no model is called without them".into());

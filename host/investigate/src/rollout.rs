@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use linesman_core::{CaseId, Digest};
 use serde::{Deserialize, Serialize};
 
-use crate::cases::Shared;
+use crate::shared::Shared;
 use crate::{CaseError, Harness};
 
 const FORMAT: u32 = 1;

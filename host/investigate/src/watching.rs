@@ -5,30 +5,10 @@ use linesman_core::{CaseId, Report};
 use tokio::sync::broadcast;
 use tracing::Span;
 
-use crate::cases::Shared;
-use crate::{CaseError, Cases, Event, TraceEntry};
+use crate::{CaseError, Cases, TraceEntry};
 
 /// The target of the span that puts a case's id and trace id on log lines. It has the level INFO.
 pub const CASE_SPANS: &str = "linesman_case";
-
-pub(crate) struct Watchers(broadcast::Sender<(CaseId, Option<CaseStatus>)>);
-
-impl Default for Watchers {
-    fn default() -> Self {
-        Self(broadcast::Sender::new(4096))
-    }
-}
-
-impl Shared {
-    pub fn announce(&self, entry: &TraceEntry) {
-        let status = match entry.event {
-            Event::Status { status } => Some(status),
-            _ => None,
-        };
-        // Nobody need be listening.
-        let _ = self.watchers.0.send((entry.case, status));
-    }
-}
 
 impl Cases {
     /// Tells of each trace entry once it is durable: its case, and the new status if it is one.

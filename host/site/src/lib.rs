@@ -4,6 +4,7 @@ pub mod captures;
 pub mod config;
 mod coverage;
 mod edition;
+pub mod egress;
 mod error;
 pub mod http;
 pub mod import;

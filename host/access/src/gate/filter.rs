@@ -6,7 +6,7 @@ use linesman_core::description::commands::FilterDialect;
 use regex::Regex;
 
 use super::host_rules;
-use super::pattern::{self, compile, pattern_text};
+use super::pattern::{self, compile, first_word, pattern_text};
 
 /// For refusals and tool descriptions.
 pub const FILTERS: &str = "include, exclude, begin, section, count, head and last";
@@ -265,8 +265,4 @@ fn line_count(name: &str, rest: &str) -> Result<usize, String> {
         .ok()
         .filter(|_| !number.starts_with('+'))
         .ok_or_else(|| format!("`| {name}` takes only a number of lines"))
-}
-
-pub(super) fn first_word(text: &str) -> (&str, &str) {
-    text.split_once(' ').map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }

@@ -5,6 +5,7 @@
 mod argument;
 mod context;
 mod exception;
+pub mod export;
 mod filter;
 mod grammar;
 mod host_rules;

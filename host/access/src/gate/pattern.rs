@@ -3,7 +3,6 @@
 use linesman_core::description::commands::{FilterDialect, Underscore};
 use regex::{Regex, RegexBuilder};
 
-use super::filter::first_word;
 use super::host_rules;
 
 const DELIMITER: &str = "(?:^|$|[ ,{}()_])";
@@ -113,4 +112,8 @@ fn valid(text: &str) -> String {
 pub fn compile(text: &str, ignore_case: bool) -> Result<Regex, String> {
     let built = RegexBuilder::new(text).case_insensitive(ignore_case).size_limit(1 << 20).build();
     built.map_err(|_| format!("the pattern {text:?} is too complex"))
+}
+
+pub(super) fn first_word(text: &str) -> (&str, &str) {
+    text.split_once(' ').map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Limits, Rate, Slots};
-use crate::access::locked;
+use crate::lock::locked;
 
 /// The limits of the site, or of a group, jump host or device. One that is absent is not limited there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

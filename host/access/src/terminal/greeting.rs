@@ -4,9 +4,9 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use linesman_core::description::terminal::{Keystroke, LoginFailureReason};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
-use super::{Clock, Dialect, End, Line, LineState, Prompt, PromptKind, Terminal, TerminalSecrets, quoted};
+use super::{Clock, Dialect, End, Line, LineState, Prompt, PromptKind, Terminal, quoted};
 
 /// Before a line that fits no pattern is tested with a probe.
 const SUSPICION: Duration = Duration::from_secs(1);
@@ -76,6 +76,18 @@ impl fmt::Display for Secret {
             Self::Enable => "the enable secret",
         })
     }
+}
+
+/// What the terminal may be asked for.
+#[derive(Default)]
+pub(crate) struct TerminalSecrets {
+    pub username: String,
+    pub password: Option<SecretString>,
+    pub enable: Option<SecretString>,
+    /// False if SSH let the client in without a credential.
+    pub ssh_checked_credential: bool,
+    /// On a serial line, the names of the device that is meant. Its prompt must show one.
+    pub host_names: Vec<String>,
 }
 
 /// The search for a prompt, after the shell has opened or after the enable command.

@@ -3,26 +3,14 @@
 use std::time::{Duration, Instant};
 
 use linesman_core::description::terminal::Keystroke;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
-use super::greeting::Greeting;
+use super::greeting::{Greeting, TerminalSecrets};
 use super::listening::{Listening, Vacant, names_host};
 use super::{Caps, Clock, Dialogue, End, Exchange, Interruption, Line, LineState, LoginError, Secret, Terminal};
 
 /// The most that a device may say before its first prompt, or to one setup command.
 const MOST_BYTES: usize = 1 << 20;
-
-/// What the terminal may be asked for.
-#[derive(Default)]
-pub(crate) struct TerminalSecrets {
-    pub username: String,
-    pub password: Option<SecretString>,
-    pub enable: Option<SecretString>,
-    /// False if SSH let the client in without a credential.
-    pub ssh_checked_credential: bool,
-    /// On a serial line, the names of the device that is meant. Its prompt must show one.
-    pub host_names: Vec<String>,
-}
 
 impl TerminalSecrets {
     fn require_host(&self, shown: &str) -> Result<(), LoginError> {

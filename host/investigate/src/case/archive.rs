@@ -7,8 +7,7 @@ use linesman_playbooks::plain::Findings;
 use linesman_store::{Filter, Record, RecordKind, Sealed, Store, StoreError, Table, number_key};
 use serde_json::Value;
 
-use super::state::State;
-use crate::case::budget::Spent;
+use super::state::{Spent, State};
 use crate::{CaseError, TraceEntry};
 
 const CASES: Table<State, Sealed> = Table::new("cases", 1);

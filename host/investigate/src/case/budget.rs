@@ -1,11 +1,7 @@
 //! What a case and a day may spend.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use linesman_core::Halt;
 use linesman_core::report::Usage;
 use linesman_playbooks::plain::Plain;
@@ -14,52 +10,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::time::Instant;
 
-use super::archive::Archive;
-use super::{Case, lock};
-use crate::{CaseError, Cases};
-
-#[derive(Debug, Clone, Copy, Default, Serialize, serde::Deserialize)]
-pub(crate) struct Spent {
-    #[serde(flatten)]
-    all: Usage,
-    #[serde(default)]
-    unattended_tokens: u64,
-}
-
-/// What all the cases of this UTC day have spent.
-pub(crate) struct Today {
-    spent: Mutex<(Date, Spent)>,
-    saving: tokio::sync::Mutex<()>,
-}
-
-impl Today {
-    pub fn load(archive: &Archive) -> Result<Self, CaseError> {
-        let day = utc_date();
-        Ok(Self { spent: Mutex::new((day, archive.day(day)?)), saving: tokio::sync::Mutex::default() })
-    }
-
-    pub async fn save(&self, archive: &Archive) -> Result<(), CaseError> {
-        let _turn = self.saving.lock().await;
-        let (day, usage) = self.update(|_| {});
-        archive.save_day(day, usage).await
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Spent)) -> (Date, Spent) {
-        let (mut spent, today) = (lock(&self.spent), utc_date());
-        if spent.0 != today {
-            *spent = (today, Spent::default());
-        }
-        change(&mut spent.1);
-        *spent
-    }
-}
+use super::Case;
+use crate::lock::lock;
+use crate::shared::Shared;
 
 fn tokens(usage: &Usage) -> u64 {
     usage.input_tokens.saturating_add(usage.output_tokens)
-}
-
-fn utc_date() -> Date {
-    TimeZone::UTC.to_datetime(Timestamp::now()).date()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,11 +77,11 @@ pub struct BudgetUse {
     pub per_case: Option<f64>,
 }
 
-impl Cases {
-    pub fn budgets(&self) -> Vec<BudgetUse> {
-        let (_, today) = self.0.today.update(|_| {});
+impl Shared {
+    pub fn budgets_in_use(&self) -> Vec<BudgetUse> {
+        let (_, today) = self.today.update(|_| {});
         let of = |resource: Resource| {
-            let (per_case, per_day) = resource.limits(&self.0.budgets);
+            let (per_case, per_day) = resource.limits(&self.budgets);
             BudgetUse { name: resource.names().0, spent_today: resource.of(&today.all), per_day, per_case }
         };
         Resource::ALL.map(of).into()

@@ -1,7 +1,6 @@
 //! Asking devices within a case: scope and budget first, and evidence in place of a repeat.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,7 +8,8 @@ use linesman_core::report::CheckSummary;
 use linesman_core::{Check, Collection, Device, EvidenceId, Halt, Operation, Request, Reuse};
 
 use super::budget::Resource;
-use super::{Case, lock, timeline};
+use super::samples::Sample;
+use super::{Case, timeline};
 use crate::{CaseError, Event};
 
 /// Who asks, and why.
@@ -19,43 +19,6 @@ pub(crate) struct Asking<'a> {
     pub reason: &'a str,
     /// Ask the device even if the case has an answer.
     pub fresh: bool,
-}
-
-/// What a device said, now or earlier in the case.
-pub(crate) struct Sample<T> {
-    pub value: T,
-    pub reused: bool,
-}
-
-/// The collections that a case has made.
-pub(super) struct Samples {
-    collections: Mutex<Vec<Arc<Collection>>>,
-    /// One lock for each question in flight, so that two askers at once send it once.
-    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
-    /// The nodes that are already counted against the budget.
-    pub asked: Mutex<HashSet<String>>,
-}
-
-impl Samples {
-    pub fn new(stored: Vec<Collection>) -> Self {
-        let collections = Mutex::new(stored.into_iter().map(Arc::new).collect());
-        Self { collections, turns: Mutex::default(), asked: Mutex::default() }
-    }
-
-    pub fn all(&self) -> Vec<Arc<Collection>> {
-        lock(&self.collections).clone()
-    }
-
-    fn keep(&self, collection: Collection) -> Sample<Arc<Collection>> {
-        let collection = Arc::new(collection);
-        lock(&self.collections).push(collection.clone());
-        Sample { value: collection, reused: false }
-    }
-
-    async fn turn(&self, question: String) -> tokio::sync::OwnedMutexGuard<()> {
-        let turn = lock(&self.turns).entry(question).or_default().clone();
-        turn.lock_owned().await
-    }
 }
 
 impl From<CaseError> for Halt {

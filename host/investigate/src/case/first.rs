@@ -1,33 +1,13 @@
 //! The playbooks' verdict while another planner goes on, and what it takes to change it.
 
-use linesman_core::report::{CaseStatus, Cause, CheckSummary, Finding, FirstVerdict, HypothesisStatus};
+use linesman_core::report::{CaseStatus, Cause, CheckSummary, FirstVerdict, HypothesisStatus};
 use linesman_core::symptom::{Flow, Place, Symptom};
-use linesman_core::{CitedRow, EvidenceId, Verdict};
+use linesman_core::{CitedRow, Verdict};
 use linesman_store::RecordKind;
-use serde::{Deserialize, Serialize};
 
-use super::state::{Conclusion, State};
+use super::state::{Conclusion, First, State};
 use super::{Case, HOST};
 use crate::{CaseError, Event, Planner};
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct First {
-    pub conclusion: Conclusion,
-    /// How many findings and hypotheses the case had by then, and its newest evidence.
-    pub findings: usize,
-    pub hypotheses: usize,
-    pub evidence: Option<EvidenceId>,
-}
-
-impl First {
-    pub fn made(&self, check: &CheckSummary) -> bool {
-        Some(check.evidence) <= self.evidence
-    }
-
-    pub fn found(&self, finding: &Finding) -> bool {
-        finding.id.trim_start_matches('F').parse().is_ok_and(|number: usize| number <= self.findings)
-    }
-}
 
 impl Case {
     /// Publishes the playbooks' verdict as the first report, and opens the case again. The verdict stands until a

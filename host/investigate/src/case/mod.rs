@@ -10,11 +10,13 @@ pub(crate) mod first;
 pub(crate) mod proposals;
 mod queries;
 pub(crate) mod rows;
+pub(crate) mod samples;
 pub(crate) mod scope;
 pub(crate) mod state;
 pub(crate) mod timeline;
+pub(crate) mod today;
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use jiff::Timestamp;
 use linesman_core::report::CaseStatus;
@@ -23,9 +25,10 @@ use linesman_playbooks::topology::Topology;
 use linesman_store::{Entry, Header, RecordKind};
 use tokio::time::Instant;
 
-use self::checks::Samples;
+use self::samples::Samples;
 use self::state::{Conclusion, State};
-use crate::cases::Shared;
+use crate::lock::lock;
+use crate::shared::Shared;
 use crate::{CaseError, Event, Harness, Progress, TraceEntry, report};
 
 pub(crate) const HOST: &str = "host";
@@ -45,10 +48,6 @@ pub(crate) struct Case {
     /// Time since then is not yet in the usage.
     charged_to: Mutex<Instant>,
     progress: Option<Progress>,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Case {

@@ -4,25 +4,11 @@ use std::sync::Arc;
 
 use linesman_core::text::{one_line, shorten};
 use linesman_core::token::Term;
-use linesman_core::{Collection, Digest, EvidenceId, Quote, Row, Value};
+use linesman_core::{Collection, EvidenceId, Quote, Row, Value};
 use linesman_playbooks::{Observation, observe_row};
-use serde::{Deserialize, Serialize};
 
 use super::Case;
-
-/// The row itself stays with its collection.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ShownRow {
-    pub evidence: EvidenceId,
-    digest: String,
-}
-
-impl ShownRow {
-    fn of(evidence: EvidenceId, row: &Row) -> Self {
-        let digest = Digest::of(serde_json::to_vec(row).unwrap_or_default()).to_string();
-        Self { evidence, digest: digest[..16].to_owned() }
-    }
-}
+use super::state::ShownRow;
 
 impl Case {
     /// The id by which the row can be cited from now on.

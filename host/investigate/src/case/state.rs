@@ -9,15 +9,12 @@ use linesman_core::report::{
     CaseStatus, Cause, CheckSummary, Clock, Exchange, Finding, FirstVerdict, Gap, Hypothesis, HypothesisStatus,
     ScopeEntry, Usage,
 };
-use linesman_core::{CaseId, Device, Digest, EvidenceId, FaultKind, Inventory, Report, Verdict, Window};
+use linesman_core::{CaseId, Device, Digest, EvidenceId, FaultKind, Inventory, Report, Row, Verdict, Window};
 use linesman_playbooks::Followed;
 use linesman_playbooks::plain::Plain;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::first::First;
-use super::rows::ShownRow;
-use crate::Pace;
 use crate::understanding::Understanding;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -211,6 +208,56 @@ impl Conclusion {
             next_step: None,
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Spent {
+    #[serde(flatten)]
+    pub all: Usage,
+    #[serde(default)]
+    pub unattended_tokens: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct First {
+    pub conclusion: Conclusion,
+    /// How many findings and hypotheses the case had by then, and its newest evidence.
+    pub findings: usize,
+    pub hypotheses: usize,
+    pub evidence: Option<EvidenceId>,
+}
+
+impl First {
+    pub fn made(&self, check: &CheckSummary) -> bool {
+        Some(check.evidence) <= self.evidence
+    }
+
+    pub fn found(&self, finding: &Finding) -> bool {
+        finding.id.trim_start_matches('F').parse().is_ok_and(|number: usize| number <= self.findings)
+    }
+}
+
+/// The row itself stays with its collection.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ShownRow {
+    pub evidence: EvidenceId,
+    digest: String,
+}
+
+impl ShownRow {
+    pub fn of(evidence: EvidenceId, row: &Row) -> Self {
+        let digest = Digest::of(serde_json::to_vec(row).unwrap_or_default()).to_string();
+        Self { evidence, digest: digest[..16].to_owned() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pace {
+    #[default]
+    Live,
+    /// No time passes between two samples.
+    Instant,
 }
 
 impl State {

@@ -10,9 +10,9 @@ use linesman_core::{Device, LinkEnd, StateKind};
 
 use super::{fitting, tokens_in, untrusted};
 use crate::case::checks::age;
-use crate::case::first::First;
-use crate::case::state::State;
-use crate::case::{Case, lock, timeline};
+use crate::case::state::{First, State};
+use crate::case::{Case, timeline};
+use crate::lock::lock;
 use crate::report;
 use crate::tools::{Part, Seat};
 

@@ -4,9 +4,10 @@ use linesman_core::{FaultKind, Verdict};
 use linesman_playbooks::is_unclear;
 use linesman_site::config::Job;
 
-use super::{by_model, by_playbooks, is_settled, unusual};
+use super::{by_model, by_playbooks, unusual};
 use crate::case::Case;
 use crate::jobs::{place, question};
+use crate::planner::playbooks::is_settled;
 use crate::{CaseError, Planner};
 
 pub(super) async fn go_on(case: &Case) -> Result<(), CaseError> {

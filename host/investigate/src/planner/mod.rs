@@ -9,14 +9,10 @@ mod steps;
 pub(crate) mod unusual;
 
 use linesman_core::report::CaseStatus;
-use linesman_core::{Confidence, Verdict};
 
 use crate::case::{Case, HOST};
-use crate::tools::{self, Part, Seat};
-use crate::{CaseError, Event, Planner, Versions};
-
-/// A question for facts that is longer may ask for more than a table gives.
-const PLAIN_WORDS: usize = 12;
+use crate::tools::{Part, Seat};
+use crate::{CaseError, Event, Planner, Versions, tools};
 
 /// Returns when the case has a verdict, has been stopped, or waits for the operator.
 pub(crate) async fn plan(case: &Case) -> Result<(), CaseError> {
@@ -53,20 +49,6 @@ async fn by_model(case: &Case) -> Result<(), CaseError> {
     }
     case.note(format!("Playbooks took over as the fallback, because no model could go on: {why}.")).await?;
     by_playbooks(case).await
-}
-
-/// Whether the playbooks' verdict leaves nothing for a model to add.
-pub(crate) fn is_settled(case: &Case) -> bool {
-    let state = case.state();
-    let Some(conclusion) = &state.work.round.conclusion else { return false };
-    match conclusion.verdict {
-        Verdict::Fault => conclusion.causes.iter().any(|cause| cause.confidence == Confidence::High),
-        Verdict::Healthy => true,
-        Verdict::Answered => {
-            state.work.round.understanding.is_given || state.goal().split_whitespace().count() <= PLAIN_WORDS
-        }
-        Verdict::Unresolved => false,
-    }
 }
 
 /// Records who starts, and the versions of everything that it works with.

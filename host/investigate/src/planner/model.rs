@@ -8,10 +8,11 @@ use linesman_model::{ChatReply, ChatRequest, ErrorKind, Message, Model, Role, St
 use linesman_site::config::Job;
 
 use super::{calls, steps};
-use crate::case::{Case, lock};
+use crate::case::Case;
 use crate::context::{Window, facts};
-use crate::tools::{self, Part, Seat};
-use crate::{CaseError, Event};
+use crate::lock::lock;
+use crate::tools::{Part, Seat};
+use crate::{CaseError, Event, tools};
 
 /// Further calls in one reply are not run.
 const CALLS_IN_A_REPLY: usize = 32;

@@ -12,13 +12,17 @@ use linesman_playbooks::plain::Plain;
 use linesman_playbooks::topology::Topology;
 use linesman_playbooks::{Bench, Declined, Diagnosis, Followed, Freshness, Observation, diagnose_symptom, understand};
 
+use crate::case::Case;
 use crate::case::checks::Asking;
 use crate::case::findings::Proposal;
 use crate::case::proposals::Wish;
 use crate::case::state::{Conclusion, Theory};
-use crate::case::{Case, lock};
+use crate::lock::lock;
 use crate::understanding::plain_in;
 use crate::{CaseError, Pace};
+
+/// A question for facts that is longer may ask for more than a table gives.
+const PLAIN_WORDS: usize = 12;
 
 const ACTOR: &str = "playbooks";
 
@@ -310,5 +314,19 @@ impl Bench for CaseBench<'_> {
         if pace == Pace::Live {
             tokio::time::sleep(duration.min(self.case.time_left())).await;
         }
+    }
+}
+
+/// Whether the playbooks' verdict leaves nothing for a model to add.
+pub(crate) fn is_settled(case: &Case) -> bool {
+    let state = case.state();
+    let Some(conclusion) = &state.work.round.conclusion else { return false };
+    match conclusion.verdict {
+        Verdict::Fault => conclusion.causes.iter().any(|cause| cause.confidence == Confidence::High),
+        Verdict::Healthy => true,
+        Verdict::Answered => {
+            state.work.round.understanding.is_given || state.goal().split_whitespace().count() <= PLAIN_WORDS
+        }
+        Verdict::Unresolved => false,
     }
 }

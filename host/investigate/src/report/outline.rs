@@ -1,7 +1,6 @@
 //! What a report says and in which order, whatever its form. Every string here is untrusted plain text.
 
 use linesman_core::change::ProposedChange;
-use linesman_core::location::Direction;
 use linesman_core::report::{
     AnswerTable, CaseStatus, Cause, Exchange, Finding, FindingKind, FirstVerdict, Gap, Hypothesis, HypothesisStatus,
     Moment,
@@ -206,18 +205,6 @@ fn headlines(report: &Report) -> Vec<Headline> {
             only("no cause was established, which does not mean that there is none", Vec::new())
         }
     }
-}
-
-/// `r2 eth1, filter stage, on the way back`.
-pub(crate) fn location(cause: &Cause) -> Option<String> {
-    let interface = cause.interface.iter().map(|interface| format!(" {interface}"));
-    let stage = cause.stage.map(|stage| format!(", {} stage", stage.name()));
-    let direction = cause.direction.map(|direction| match direction {
-        Direction::Forward => ", on the way there".to_owned(),
-        Direction::Reverse => ", on the way back".to_owned(),
-    });
-    let within: String = interface.chain(stage).chain(direction).collect();
-    (!within.is_empty()).then(|| format!("{}{within}", cause.device))
 }
 
 /// The verified findings that the verdict rests on, and the rest. With no verdict, all of them matter.

@@ -2,12 +2,11 @@
 
 use jiff::Timestamp;
 use linesman_core::change::{ChangeStatus, ProposedChange};
+use linesman_core::location::Direction;
 use linesman_core::report::{Cause, Finding};
 use linesman_core::{Report, StateKind, Verdict};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use super::location;
 
 const AFFECTED_LISTED: usize = 3;
 
@@ -107,4 +106,16 @@ fn status(report: &Report) -> Vec<String> {
     }
     lines.extend(lines.is_empty().then(|| "Linesman proposed no change, and has not looked again.".to_owned()));
     lines
+}
+
+/// `r2 eth1, filter stage, on the way back`.
+pub(crate) fn location(cause: &Cause) -> Option<String> {
+    let interface = cause.interface.iter().map(|interface| format!(" {interface}"));
+    let stage = cause.stage.map(|stage| format!(", {} stage", stage.name()));
+    let direction = cause.direction.map(|direction| match direction {
+        Direction::Forward => ", on the way there".to_owned(),
+        Direction::Reverse => ", on the way back".to_owned(),
+    });
+    let within: String = interface.chain(stage).chain(direction).collect();
+    (!within.is_empty()).then(|| format!("{}{within}", cause.device))
 }

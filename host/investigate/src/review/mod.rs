@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::recorded::Recorded;
 pub use self::stats::{Stats, ToolStats, Trouble};
 use crate::case::archive::Archive;
-use crate::cases::Shared;
+use crate::shared::Shared;
 use crate::{CaseError, Cases, Event, Harness, NewCase, Pace, Planner, TraceEntry};
 
 /// What to replay, and what to change.
@@ -107,22 +107,24 @@ impl Cases {
     /// Cases of their own, in a store that is thrown away, so that no replayed reply can pass as evidence.
     fn scratch(&self, recorded: &Arc<Recorded>, harness: Option<Harness>, models: Models) -> Self {
         let network = recorded.clone();
-        Self(Arc::new(Shared {
-            proposer: None,
-            playbooks_propose: false,
-            archive: Archive(recorded.store.clone()),
-            budgets: self.0.budgets.clone(),
-            settings: self.0.settings.clone(),
-            groups: self.0.groups.clone(),
-            watchers: Default::default(),
-            harness: harness.map_or_else(|| self.0.harness.clone(), Arc::new),
-            policy: self.0.policy,
-            models,
-            today: self.0.today.clone(),
-            network: Box::new(move || network.clone() as Arc<dyn Network>),
-            redact: Redact::new(str::to_owned),
-            desks: Default::default(),
-        }))
+        Self(
+            Arc::new(Shared {
+                proposer: None,
+                playbooks_propose: false,
+                archive: Archive(recorded.store.clone()),
+                budgets: self.0.budgets.clone(),
+                settings: self.0.settings.clone(),
+                groups: self.0.groups.clone(),
+                watchers: Default::default(),
+                harness: harness.map_or_else(|| self.0.harness.clone(), Arc::new),
+                policy: self.0.policy,
+                models,
+                today: self.0.today.clone(),
+                network: Box::new(move || network.clone() as Arc<dyn Network>),
+                redact: Redact::new(str::to_owned),
+            }),
+            Arc::default(),
+        )
     }
 
     /// What left the box is on the site's record, though it belongs to no case.

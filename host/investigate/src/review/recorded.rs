@@ -13,9 +13,9 @@ use linesman_store::{Entry, Header, RecordKind, Store};
 
 use crate::CaseError;
 use crate::case::checks::is_of;
-use crate::case::lock;
 use crate::case::state::State;
-use crate::cases::Shared;
+use crate::lock::lock;
+use crate::shared::Shared;
 
 const NOT_RECORDED: &str = "not recorded: the case that is being replayed never asked this";
 

@@ -4,7 +4,7 @@ use linesman_core::FaultKind;
 use linesman_core::text::{did_you_mean, shorten};
 use serde_json::{Map, Value, json};
 
-use super::Refusal;
+use super::answer::Refusal;
 use crate::harness::ToolText;
 
 /// Bounds what one call can add to a case.

@@ -2,7 +2,8 @@
 
 use linesman_core::change::{Expectation, from_words};
 
-use super::{Answer, Call, Refusal, Said};
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
 use crate::case::proposals::Wish;
 use crate::context::untrusted;
 

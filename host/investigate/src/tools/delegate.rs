@@ -5,9 +5,11 @@ use linesman_core::report::Gap;
 use linesman_core::text::{one_line, shorten};
 use linesman_model::estimate_tokens;
 
-use super::{Answer, Call, Part, Refusal, Said, Seat};
-use crate::case::lock;
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
+use super::{Part, Seat};
 use crate::context::{facts, untrusted};
+use crate::lock::lock;
 use crate::planner::model;
 
 const MOST_ROUNDS: u32 = 3;

@@ -7,11 +7,13 @@ use linesman_core::text::{one_line, shorten};
 use linesman_core::token::tokens;
 use linesman_core::{Check, Collection, Coverage, Device, Halt, Operation, Outcome, Value};
 
-use super::{Answer, Call, Refusal, Said};
-use crate::case::checks::{Asking, Sample, age};
-use crate::case::lock;
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
+use crate::case::checks::{Asking, age};
 use crate::case::rows::row_line;
+use crate::case::samples::Sample;
 use crate::context::{fitting, shares, tokens_in, untrusted, view};
+use crate::lock::lock;
 use crate::planner::aides;
 
 /// With more, no device's rows would get room enough to be read.

@@ -4,7 +4,8 @@ use linesman_core::report::CheckSummary;
 use linesman_core::text::{did_you_mean, one_line, shorten};
 use linesman_core::{Device, EvidenceId, Halt};
 
-use super::{Answer, Call, Refusal, Said};
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
 use crate::context::view::View;
 use crate::context::{facts, untrusted};
 

@@ -1,6 +1,8 @@
 //! The tools, and the one way in which any planner calls them.
 
+mod answer;
 mod arguments;
+mod call;
 mod change;
 mod delegate;
 mod devices;
@@ -15,9 +17,9 @@ mod verdict;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use linesman_core::Digest;
 use linesman_core::change::Kind;
 use linesman_core::text::{did_you_mean, shorten};
-use linesman_core::{Digest, Halt};
 use linesman_model::ToolSpec;
 use linesman_playbooks::SWEEPS;
 use linesman_site::config::Investigation;
@@ -26,19 +28,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use self::answer::{Answer, Refusal, Said};
 use self::arguments::Arguments;
-use self::registry::{Risk, TOOLS, Tool};
+use self::call::Call;
+pub(crate) use self::registry::PROPOSE_CHANGE;
+use self::registry::{RUN_PLAYBOOKS, Risk, TOOLS, Tool};
 pub(crate) use self::seat::{Part, Seat};
 use crate::case::Case;
 use crate::case::checks::age;
 use crate::harness::ToolText;
+use crate::lock::lock;
 use crate::{CaseError, Event, Harness};
 
 /// Lets a check that meets the case's deadline be recorded as a timeout before its call is dropped.
 const GRACE: Duration = Duration::from_secs(5);
-
-pub(crate) const PROPOSE_CHANGE: &str = "propose_change";
-const RUN_PLAYBOOKS: &str = "run_playbooks";
 
 /// What a planner gets back.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -55,59 +58,6 @@ pub struct OfferedTool {
     pub version: u32,
     /// `reads-case`, `changes-case`, `reads-devices` or `proposes-change`.
     pub risk: String,
-}
-
-pub(crate) struct Call<'a> {
-    pub case: &'a Case,
-    pub seat: &'a Seat,
-    pub arguments: Arguments,
-    /// The tokens that the result may take.
-    pub room: usize,
-}
-
-pub(crate) type Answer = Result<Said, Refusal>;
-
-#[derive(Debug, Default)]
-pub(crate) struct Said {
-    pub text: String,
-    /// Which sort of failure this is, if it is one.
-    pub failure: Option<String>,
-    /// The terms of a search that matched nothing.
-    pub unmatched: Vec<String>,
-    pub left_out: Vec<String>,
-}
-
-pub(crate) enum Refusal {
-    /// The sort of failure, and what to tell the planner.
-    Told(&'static str, String),
-    /// The case itself cannot go on.
-    Broken(CaseError),
-}
-
-impl From<String> for Said {
-    fn from(text: String) -> Self {
-        Self { text, ..Self::default() }
-    }
-}
-
-impl From<CaseError> for Refusal {
-    fn from(error: CaseError) -> Self {
-        match error {
-            CaseError::UnknownDevice(error) => Halt::from(error).into(),
-            CaseError::Invalid(why) => Self::Told("bad request", why),
-            error => Self::Broken(error),
-        }
-    }
-}
-
-impl From<Halt> for Refusal {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::UnknownDevice(error) => Self::Told("unknown device", format!("{error} (find_devices lists them)")),
-            Halt::Log(_) => Self::Broken(CaseError::Conflict(halt.to_string())),
-            Halt::Plugin(_) | Halt::Stopped(_) => Self::Told("not sent", format!("nothing was sent: {halt}")),
-        }
-    }
 }
 
 pub(crate) fn named(name: &str) -> Option<&'static Tool> {
@@ -218,7 +168,7 @@ pub(crate) async fn call(
 
 /// Whether this seat's planner gets no further turn.
 pub(crate) fn is_over(case: &Case, seat: &Seat) -> bool {
-    let finished = crate::case::lock(&seat.work).summary.is_some();
+    let finished = lock(&seat.work).summary.is_some();
     let work = &case.state().work;
     finished || work.round.conclusion.is_some() || work.round.stopped.is_some() || work.awaiting.is_some()
 }

@@ -3,7 +3,8 @@
 use jiff::Zoned;
 use linesman_core::{Coverage, Query, StateKind, Topic, Window};
 
-use super::{Answer, Call, Refusal, Said};
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
 
 const MOST_TERMS: usize = 10;
 

@@ -5,11 +5,14 @@ use linesman_core::text::shorten;
 use linesman_core::{Claim, EvidenceId, FaultKind, Halt, Quote};
 use linesman_playbooks::Observation;
 
-use super::{Answer, Call, Part, Refusal, Said};
+use super::Part;
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
+use crate::case::Case;
 use crate::case::findings::{Proposal, Recorded};
 use crate::case::state::{State, Theory};
-use crate::case::{Case, lock};
 use crate::context::{facts, untrusted};
+use crate::lock::lock;
 use crate::verify::tense::Tense;
 use crate::verify::{Extent, with_its_padding};
 

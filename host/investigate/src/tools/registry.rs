@@ -6,10 +6,15 @@ use futures::future::BoxFuture;
 use linesman_core::Topic;
 use linesman_playbooks::SWEEPS;
 
+use super::answer::Answer;
 use super::arguments::Kind::{Choice, Count, Flag, Objects, Text, Texts};
 use super::arguments::Need::{Expected, Optional, Rare, Required};
 use super::arguments::{Kind, Need, Parameter, fault_kinds};
-use super::{Answer, Call, Part, change, delegate, devices, evidence, query, reasoning, sweeps, verdict};
+use super::call::Call;
+use super::{Part, change, delegate, devices, evidence, query, reasoning, sweeps, verdict};
+
+pub(crate) const PROPOSE_CHANGE: &str = "propose_change";
+pub(super) const RUN_PLAYBOOKS: &str = "run_playbooks";
 
 pub(crate) struct Tool {
     pub name: &'static str,

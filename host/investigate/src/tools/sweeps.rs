@@ -4,11 +4,13 @@ use linesman_core::flow_fields::check_packet;
 use linesman_core::{Device, Inventory};
 use linesman_playbooks::SweepArguments;
 
-use super::{Answer, Call, Refusal, Said, verdict};
-use crate::case::lock;
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
+use super::verdict;
 use crate::context::{facts, shares, tokens_in};
-use crate::planner::playbooks::{self, CaseBench};
-use crate::planner::{is_settled, unusual};
+use crate::lock::lock;
+use crate::planner::playbooks::{CaseBench, is_settled};
+use crate::planner::{playbooks, unusual};
 
 pub(super) async fn run_playbooks(call: &Call<'_>) -> Answer {
     let Call { case, seat, .. } = call;

@@ -3,7 +3,8 @@
 use linesman_core::report::{Cause, Gap};
 use linesman_core::{Confidence, FaultKind, Halt, Verdict};
 
-use super::{Answer, Call, Refusal, Said};
+use super::answer::{Answer, Refusal, Said};
+use super::call::Call;
 use crate::case::Case;
 use crate::case::state::Conclusion;
 

@@ -221,7 +221,7 @@ impl Command {
             Self::Changes(command) => command.run(context).await,
             Self::Backup(command) => command.run(context).await,
             Self::Restore(command) => command.run(context),
-            Self::Egress(command) => command.run(context).await,
+            Self::Egress(command) => command.run(context),
             Self::Fleet(command) => command.run(context).await,
             Self::Generate(command) => command.run(),
             Self::Stop(command) => command.run(context).await,

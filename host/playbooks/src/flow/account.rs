@@ -140,7 +140,7 @@ pub fn admit_unknown(scene: &mut Scene<'_>, journey: &Journey) -> bool {
             })
             .collect();
         let summary = format!("Could not read the {} of {}.", listed(&names), listed(&alike));
-        let remedy = "Check them by hand, or use an account that may read them. A router on Linux needs a row that logs in to its shell; see docs/how-to/inventory.md.";
+        let remedy = "Check them by hand, or use an account that may read them. A router on Linux needs an inventory entry that logs in to its shell; see docs/how-to/inventory.md.";
         scene.caveat(alike.first().copied().filter(|_| alike.len() == 1), summary, Some(remedy.to_owned()));
     }
     !unknown.is_empty()

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use linesman_access::gate::{Exception, Gate, RuleKind, WriteGate};
+use linesman_access::gate::export::{keys, tacacs, writes};
+use linesman_access::gate::{Exception, Gate, RuleKind};
 use linesman_change::rules_in_force;
-use linesman_core::description::ChangeRules;
-use linesman_core::description::terminal::{Contexts, Keystroke};
 use linesman_core::text::{counted, one_line};
 use linesman_platforms::Platform;
 use linesman_site::Config;
@@ -16,7 +15,7 @@ use serde_json::json;
 
 use super::Gates;
 use crate::exit::{DONE, Exit};
-use crate::output::{STRONG, json_line, paint};
+use crate::output::{STRONG, json_line, paint, write_bytes};
 
 #[derive(Args)]
 pub struct Export {
@@ -57,7 +56,7 @@ impl Export {
             match self.format {
                 _ if self.json => print_json(&platform, &gate, enabled),
                 Format::Text => print_text(&platform, &gate, enabled),
-                Format::Tacacs => print_tacacs(&platform, &gate, enabled),
+                Format::Tacacs => write_bytes(tacacs(&platform, &gate, enabled).as_bytes()),
             }?;
         }
         if let (Some(site), Format::Text, false) = (&gates.site, self.format, self.json) {
@@ -65,11 +64,6 @@ impl Export {
         }
         DONE
     }
-}
-
-/// The lines of the changes that the gate for writes accepts, by what they are for.
-fn writes(platform: &Platform) -> Vec<(String, &[String])> {
-    platform.changes().ok().filter(|rules| WriteGate::new(rules).is_ok()).map(ChangeRules::lines).unwrap_or_default()
 }
 
 fn print_json(platform: &Platform, gate: &Gate, enabled: bool) -> Result<()> {
@@ -147,15 +141,6 @@ fn print_risk_rules(config: &Config) -> Result<()> {
     Ok(())
 }
 
-/// Enter confirms each prompt, and Space turns the pager that the host knows by itself.
-fn keys(gate: &Gate) -> Vec<String> {
-    let rules = gate.login().rules();
-    let answers = rules.login_questions.iter().chain(&rules.command_questions).map(|question| question.answer);
-    let all = [Keystroke::Enter, Keystroke::Space].into_iter().chain(rules.pagers.iter().map(|pager| pager.answer));
-    let names = all.chain(answers).filter_map(|key| json!(key).as_str().map(str::to_owned));
-    names.collect::<BTreeSet<_>>().into_iter().collect()
-}
-
 fn describe(exception: &Exception) -> String {
     let commands = exception.commands.0.iter().map(|keywords| keywords.join(" ")).collect::<Vec<_>>().join(", ");
     let subject = match (exception.words.join(" or "), commands) {
@@ -164,62 +149,4 @@ fn describe(exception: &Exception) -> String {
         (words, commands) => format!("the word {words} in {commands}"),
     };
     format!("{subject}: {}{}", exception.reason, if exception.from_site { " (this site)" } else { "" })
-}
-
-/// A device reports a command to its AAA server spelled out in full, so a keyword matches by its beginning.
-fn print_tacacs(platform: &Platform, gate: &Gate, enabled: bool) -> Result<()> {
-    let login = gate.login().rules().login_commands().chain(gate.login().rules().context_commands());
-    let keyword = |word: &str| (word != Contexts::NAME).then(|| word.to_owned());
-    let login: Vec<Vec<_>> = login.map(|line| line.split(' ').map(keyword).collect()).collect();
-    let mut commands: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
-    for words in gate.rules().flat_map(|rule| &rule.beginnings).chain(&login) {
-        let Some((Some(verb), rest)) = words.split_first() else { continue };
-        let pattern = if rest.is_empty() { "^(<cr>)?$".into() } else { opening(rest.iter().map_while(Option::as_ref)) };
-        commands.entry(verb).or_default().insert(format!("permit \"{pattern}\""));
-    }
-    let whole = gate.exceptions().iter().filter(|exception| exception.words.is_empty());
-    for (verb, rest) in whole.flat_map(|exception| &exception.commands.0).filter_map(|words| words.split_first()) {
-        let (Some(lines), false) = (commands.get_mut(verb.as_str()), rest.is_empty()) else { continue };
-        // The first match decides, and "deny" sorts first.
-        lines.insert(format!("deny \"{}( |$)\"", opening(rest.iter())));
-    }
-    say!("# Linesman on {}, policy {}", platform.name(), gate.digest().short())?;
-    say!("group = linesman_{} {{\n    default service = deny", platform.name())?;
-    for (verb, lines) in commands {
-        say!("    cmd = {verb} {{")?;
-        lines.iter().try_for_each(|line| say!("        {line}"))?;
-        say!("    }}")?;
-    }
-    say!("}}\n")?;
-    if enabled { print_tacacs_for_changes(platform, &login) } else { Ok(()) }
-}
-
-/// A second group, for the account that applies changes. It reads nothing.
-fn print_tacacs_for_changes(platform: &Platform, login: &[Vec<Option<String>>]) -> Result<()> {
-    let writes = writes(platform);
-    if writes.is_empty() {
-        return Ok(());
-    }
-    let keywords = |line: &String| -> Vec<String> {
-        let words = line.trim_start_matches('[').split(' ');
-        words.take_while(|word| !word.contains(['{', '[', '"'])).map(str::to_owned).collect()
-    };
-    let login = login.iter().map(|words| words.iter().map_while(Clone::clone).collect());
-    let mut commands: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for words in writes.iter().flat_map(|(_, lines)| *lines).map(keywords).chain(login) {
-        let Some((verb, rest)) = words.split_first() else { continue };
-        commands.entry(verb.clone()).or_default().insert(opening(rest.iter()));
-    }
-    say!("group = linesman_{}_changes {{\n    default service = deny", platform.name())?;
-    for (verb, patterns) in commands {
-        say!("    cmd = {verb} {{")?;
-        patterns.iter().try_for_each(|pattern| say!("        permit \"{pattern}\""))?;
-        say!("    }}")?;
-    }
-    say!("}}\n")
-}
-
-fn opening<'a>(keywords: impl Iterator<Item = &'a String>) -> String {
-    let text = keywords.map(|keyword| keyword.replace('.', "[.]").replace('+', "[+]")).collect::<Vec<_>>().join(" ");
-    if text.is_empty() { ".*".into() } else { format!("^{text}") }
 }
