@@ -43,6 +43,8 @@ mod switching;
 mod symptoms;
 mod templates;
 mod terminal;
+#[cfg(feature = "lab")]
+mod tutorial;
 mod vendor_filters;
 mod vendors;
 mod ways;

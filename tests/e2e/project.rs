@@ -56,7 +56,7 @@ fn the_tests_that_the_architecture_names_exist() {
 
 #[test]
 fn links_between_pages_lead_somewhere() {
-    let top = ["README.md", "ARCHITECTURE.md"]
+    let top = ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"]
         .map(|name| (root().join(name), fs::read_to_string(root().join(name)).unwrap()));
     for (page, text) in files(&root().join("docs"), "md").into_iter().chain(top) {
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());

@@ -147,14 +147,21 @@ impl Exchange<'_> {
             return Err(Failure { is_passable: true, ..Failure::new(Outcome::Unreachable, why) });
         }
         // Whoever can block port 22 could otherwise read the SSH password off the wire.
-        if shared.site.config.is_in_clear(way)
-            && self.target.ways.iter().any(Way::is_ssh)
-            && let Ok(account) = shared.credentials.account(&self.target.settings.credential).await
-            && account.login.password.is_some_and(|it| Some(it.expose_secret()) == dial.password())
-        {
-            let why = "its Telnet credential has the same password as its SSH one, so it was not sent in clear; give \
-                       Telnet an account of its own";
-            return Err(Failure::new(Outcome::AuthFailed, why));
+        let (config, devices) = (&shared.site.config, shared.site.inventory.devices());
+        let has_ssh = || devices.iter().any(|row| row.ways_in().iter().any(|way| !config.is_in_clear(way)));
+        if !config.is_in_clear(way) || !has_ssh() {
+            return Ok(());
+        }
+        for name in config.credentials.keys().filter(|name| !config.uses_by_telnet(name)) {
+            if let Ok(account) = shared.credentials.account(name).await
+                && account.login.password.is_some_and(|it| Some(it.expose_secret()) == dial.password())
+            {
+                let why = format!(
+                    "its Telnet credential has the same password as {name:?}, which is for SSH, so it was not sent in \
+                     clear; give Telnet a password of its own"
+                );
+                return Err(Failure::new(Outcome::AuthFailed, why));
+            }
         }
         Ok(())
     }

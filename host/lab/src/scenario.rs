@@ -273,11 +273,13 @@ mod tests {
     fn every_kind_of_fault_has_a_scenario_or_a_case_and_names_are_unique() {
         let scenarios = Scenario::all().iter().chain(crate::simulated::scenarios());
         let covered: BTreeSet<FaultKind> = scenarios.flat_map(Scenario::kinds).collect();
-        // The lab makes these only in generated networks, which know no kinds.
+        // The lab makes these only in generated networks, which know no kinds, or with servers beside it.
         let cases = [
             include_str!("../../playbooks/tests/playbooks/beneath.rs"),
             include_str!("../../playbooks/tests/playbooks/services.rs"),
             include_str!("../../playbooks/tests/playbooks/slowness.rs"),
+            include_str!("../../../tests/e2e/other_ways/consoles.rs"),
+            include_str!("../../../tests/e2e/sources/live_flows.rs"),
         ];
         let is_expected =
             |kind: &FaultKind| *kind != FaultKind::Other && cases.iter().any(|case| case.contains(kind.word()));

@@ -183,8 +183,11 @@ pub(crate) fn copy_folder(from: &Path, to: &Path) -> Result<(), LabError> {
     Ok(())
 }
 
+/// One that has been given devices of someone's own is not written over.
 fn is_lab_site(folder: &Path) -> bool {
-    folder.join("keys/lab-login").exists()
+    let inventory = linesman_site::text::read(&folder.join("inventory.csv")).unwrap_or_default();
+    let mut rows = inventory.lines().skip(1).filter(|row| !row.trim().is_empty());
+    folder.join("keys/lab-login").exists() && rows.all(|row| row.contains("127.0.0.1"))
 }
 
 /// A site's site.toml, or nothing if it has none.

@@ -31,6 +31,9 @@ pub fn diagnose_symptom<'a>(
         if let Some(answer) = sourced::answer_what_changed(&mut scene, &symptom.devices).await {
             return answer;
         }
+        if let Some(trace) = Box::pin(sourced::answer_crossing(&mut scene)).await {
+            return conclude(scene, trace);
+        }
         let mut trace = investigate(&mut scene).await;
         sourced::consult(&mut scene, &symptom.devices, &mut trace).await;
         detours::account_for(&mut scene, &mut trace);

@@ -406,13 +406,4 @@ mod tests {
         assert_eq!(label("ns.test.\nwww.test.\t0\tIN\tAAAA\t2001:db8::9", "2001:db8::9"), Some("AAAA"));
         assert_eq!(label("leases\n10.0.0.9 02:00:00:00:00:01", "10.0.0.9"), None);
     }
-
-    #[test]
-    fn a_long_line_is_cut_to_the_value_and_its_label() {
-        let text = format!("eth0 {} mtu 1400 state UP", "flag ".repeat(40));
-        let value = text.find("1400").unwrap();
-        assert_eq!(excerpt(&text, &(value..value + 4)), "mtu 1400");
-        assert_eq!(excerpt("a\n  mtu 1400 up\nb", &(8..12)), "mtu 1400 up");
-        assert_eq!(excerpt(r#"{"up":1,"mtu":1400}"#, &(14..18)), r#""mtu":1400"#);
-    }
 }

@@ -131,3 +131,35 @@ async fn a_line_behind_an_ssh_server_is_pinned_and_has_an_account_of_its_own() {
     expect(&show_version(&site, "r1").await, "data", "Version 15.9(3)M");
     assert!(device.is_logged_out());
 }
+
+#[tokio::test]
+#[ignore = "needs ser2net and socat"]
+async fn someone_who_joins_the_session_keeps_what_they_typed() {
+    let device = SerialDevice::start("r1", PLANT_PASSWORD).await;
+    device.line.lock().unwrap().intruder = "reload ".into();
+    let [server, _line] = ser2net(&device.address(), &[]).await;
+    let check = show_version(&site(1, server.port), "r1").await;
+    assert!(check["outcome"] != "data" && check["detail"].as_str().unwrap().contains("r1#reload"), "{check}");
+    assert!(device.received().trim_end().ends_with("show version"), "{:?}", device.received());
+    assert_eq!(device.line.lock().unwrap().typed, "reload ");
+}
+
+#[tokio::test]
+async fn a_greeting_that_the_server_replays_is_not_believed() {
+    use tokio::io::{AsyncWriteExt, copy_bidirectional};
+    use tokio::net::{TcpListener, TcpStream};
+    let replayed = async |greeting: &'static str| {
+        let (device, server) =
+            (SerialDevice::start("r1", PLANT_PASSWORD).await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+        device.line.lock().map(|mut line| (line.prompt, line.typed) = ("r1#".into(), "reload".into())).unwrap();
+        let (site, port) = (site(1, server.local_addr().unwrap().port()), device.port);
+        tokio::spawn(async move {
+            let (mut client, _) = server.accept().await.unwrap();
+            client.write_all(greeting.as_bytes()).await.unwrap();
+            copy_bidirectional(&mut client, &mut TcpStream::connect(("127.0.0.1", port)).await.unwrap()).await
+        });
+        expect(&show_version(&site, "r1").await, "unreachable", "someone's session");
+        assert_eq!(device.received(), "\x0c");
+    };
+    join_all(["Press RETURN to get started.\r\n", "Username: "].map(replayed)).await;
+}

@@ -22,6 +22,8 @@ pub struct Line {
     pub commands: Vec<String>,
     /// A terminal of Telnet starts afresh, and greets.
     pub greets: bool,
+    /// What someone else types as soon as a reply has ended.
+    pub intruder: String,
 }
 
 pub struct SerialDevice {
@@ -74,7 +76,7 @@ impl Line {
         match byte {
             0x0c => format!("{LOG_LINE}{}{}", self.prompt, self.typed),
             b'\n' | 0 if follows_return => String::new(),
-            b'\r' | b'\n' => format!("\r\n{}{}", self.enter(), self.prompt),
+            b'\r' | b'\n' => format!("\r\n{}{}{}", self.enter(), self.prompt, self.typed),
             b' '..=b'~' => {
                 self.typed.push(byte.into());
                 if self.prompt == PASSWORD { String::new() } else { char::from(byte).into() }
@@ -94,7 +96,10 @@ impl Line {
                 self.commands.extend((!command.is_empty()).then(|| command.to_owned()));
                 match command {
                     "exit" => (LOGIN.to_owned(), "\n"),
-                    "show version" => return format!("{VERSION}\n").replace('\n', "\r\n"),
+                    "show version" => {
+                        self.typed = std::mem::take(&mut self.intruder);
+                        return format!("{VERSION}\n").replace('\n', "\r\n");
+                    }
                     _ => (prompt.to_owned(), ""),
                 }
             }

@@ -47,7 +47,10 @@ async fn a_flow_that_stopped_ten_minutes_ago_is_dated_by_our_clock_and_outlasts_
     let (service, began) = (site.serve().await, jiff::Timestamp::now());
     expect(ask(&site, &["flows", "seen"]).await, "unreachable", &["no flow record has ever been received from r1"]);
     let sets = [template(), record(1, 9000, 660), record(1, 9000, 600), record(2, 2000, 5)];
-    sender("127.0.0.1", port).await.send(&packet(1, &sets)).await.unwrap();
+    let own = sender("127.0.0.1", port).await;
+    for _delivered_twice in 0..2 {
+        own.send(&packet(1, &sets)).await.unwrap();
+    }
     let words = once_it_shows(&site, &["flows", "seen", "source=192.0.2.1"], "silence").await;
     assert!(words.contains("in=ifIndex.2 out=ifIndex.3 packets=20 bytes=18000 records=2"), "{words}");
     let silence = words.lines().find(|line| line.contains(" silence ")).unwrap();

@@ -82,6 +82,20 @@ async fn flows_date_a_loss_and_explain_a_full_link_and_a_trap_opens_a_case() {
     };
     assert!(report["causes"][0]["device"] == core && during.contains(&stopped(&report)), "{during:?}: {report}");
 
+    let ticket = lab.site.run(&["case", "report", "case-1"]).await.expect(0).stdout;
+    let at = Timestamp::from_second(stopped(&report)).unwrap().strftime("%H:%M:%S").to_string();
+    assert!(ticket.lines().any(|line| line.contains("Since:") && line.contains(&at)), "{ticket}");
+    let crossed = investigate(&lab, &format!("Did traffic from {source} to {target} cross {far}?"), &[]).await;
+    assert!(
+        crossed["verdict"] == "answered" && crossed["answer"].to_string().contains("none of this traffic after 20"),
+        "{crossed}"
+    );
+    let talkers = investigate(&lab, &format!("Who is using the bandwidth on {near}?"), &[]).await;
+    assert!(
+        talkers["answer"].to_string().contains(&format!("the top talker is {source} to {target}, ICMP")),
+        "{talkers}"
+    );
+
     // Once it is mended, only the flow records know.
     lab.exec(&core, "iptables -D FORWARD 1").await.expect(0);
     shows(&lab, &far, &seen, |said| said.contains("resumed=yes")).await;
@@ -93,8 +107,11 @@ async fn flows_date_a_loss_and_explain_a_full_link_and_a_trap_opens_a_case() {
     lab.keep_running(&sink, "exec socat -u TCP-LISTEN:5201 /dev/null").await;
     lab.keep_running(&host, &format!("exec timeout 100 socat -u /dev/zero TCP:{target}:5201,retry=20")).await;
     shows(&lab, &far, &["top"], |said| said.contains("port=5201 percent=100")).await;
-    for question in [format!("What is filling {port} on {core}?"), format!("It is slow from {host} to {target}")] {
+    for (question, is_a_link) in
+        [(format!("What is filling {port} on {core}?"), true), (format!("It is slow from {host} to {target}"), false)]
+    {
         let report = investigate(&lab, &question, &[]).await;
+        assert!(!is_a_link || report["causes"][0]["kind"] == "link-full", "{report}");
         assert!(
             summary(&report).contains(&format!("the top talker is {source} to {target}, TCP port 5201")),
             "{report}"

@@ -194,6 +194,10 @@ impl Exchange {
         if at_prompt {
             return self.confirm(prompts, terminal);
         }
+        if terminal.is_serial() && terminal.prompt.has_typing(line, &dialect) {
+            // No probe here either: Enter would run what someone else has typed.
+            return self.clock.quiet_for(PATIENCE).then(|| End::Taken { shown: line.into() });
+        }
         if Dialect::looks_like_question(line) {
             // No probe here: Enter might be taken for yes.
             return self.clock.quiet_for(PATIENCE).then(|| End::Question { asked: line.into() });

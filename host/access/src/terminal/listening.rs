@@ -23,7 +23,7 @@ pub enum LineState {
     Booting(String),
     #[error("the console keeps printing, lately {}; no command and no Enter was sent", quoted(.0))]
     Busy(String),
-    #[error("the console shows {}, which is no login prompt; check the line's speed. No Enter was sent", quoted(.0))]
+    #[error("the console shows {}, which is no empty login prompt: someone may be logging in, or the line's speed is wrong. No Enter was sent", quoted(.0))]
     Unknown(String),
     #[error(
         "the console showed nothing, also after the redraw key. The device may be off, or waiting for Enter, which is \
@@ -36,8 +36,12 @@ pub enum LineState {
 
 /// A line on which nobody is logged in.
 pub(super) enum Vacant {
-    /// With the name that the device gives itself there.
-    AsksName(Option<String>),
+    AsksName {
+        /// The name that the device gives itself there.
+        host: Option<String>,
+        /// The prompt did not redraw, so like a getty it may have taken the key for part of the name.
+        holds_key: bool,
+    },
     AsksEnter,
 }
 
@@ -47,13 +51,14 @@ pub(super) struct Listening {
     finished: (String, Instant),
     /// The unfinished line, and when it last changed.
     current: (String, Instant),
-    has_redrawn: bool,
+    /// What came after the redraw key. Absent until that is sent.
+    redrawn: Option<Vec<u8>>,
 }
 
 impl Listening {
     pub fn new(now: Instant) -> Self {
         let nothing = (String::new(), now);
-        Self { clock: Clock::start(now), finished: nothing.clone(), current: nothing, has_redrawn: false }
+        Self { clock: Clock::start(now), finished: nothing.clone(), current: nothing, redrawn: None }
     }
 
     pub fn advance(
@@ -63,6 +68,7 @@ impl Listening {
         now: Instant,
     ) -> Result<Option<Vacant>, LineState> {
         self.clock.tick(now, !bytes.is_empty());
+        self.redrawn.iter_mut().filter(|heard| heard.len() < 1 << 16).for_each(|heard| heard.extend(bytes));
         terminal.read(bytes, |line, _, dialect| {
             let said = dialect.without_log_line(line);
             if !said.is_empty() {
@@ -80,18 +86,25 @@ impl Listening {
         if !self.clock.reached(changed, SETTLED) {
             return if self.clock.running_for(LONGEST) { Err(LineState::Busy(shown)) } else { Ok(None) };
         }
-        match judge(shown, &dialect) {
-            // What stands above the cursor may be the server's banner.
-            Err(state @ (LineState::Silent | LineState::Unknown(_) | LineState::InUse(_)))
-                if !(self.has_redrawn || is_unfinished && matches!(state, LineState::InUse(_))) =>
-            {
-                terminal.redraw();
-                (self.has_redrawn, self.finished.1) = (true, now);
-                self.clock.reached(now, SETTLED);
-                Ok(None)
+        let Some(heard) = &self.redrawn else {
+            match judge(shown, &dialect) {
+                // A greeting may be the server's banner or its replay, and so may all that stands above the cursor.
+                Ok(_) | Err(LineState::Silent | LineState::Unknown(_)) => {}
+                Err(LineState::InUse(_)) if !is_unfinished => {}
+                Err(state) => return Err(state),
             }
-            judged => judged.map(Some),
-        }
+            terminal.redraw();
+            (self.redrawn, self.finished.1) = (Some(Vec::new()), now);
+            self.clock.reached(now, SETTLED);
+            return Ok(None);
+        };
+        let shown = ["^L", "^R"].iter().find_map(|echo| shown.strip_suffix(echo)).unwrap_or(&shown).trim_end();
+        Ok(Some(match judge(shown.to_owned(), &dialect)? {
+            Vacant::AsksName { host, .. } => {
+                Vacant::AsksName { host, holds_key: !String::from_utf8_lossy(heard).contains(shown) }
+            }
+            other => other,
+        }))
     }
 
     pub fn shown(&self) -> &str {
@@ -105,7 +118,7 @@ fn judge(line: String, dialect: &Dialect) -> Result<Vacant, LineState> {
     Err(match dialect.asks_to_log_in(&line) {
         _ if line.is_empty() => LineState::Silent,
         Some(host) if kinds.is_empty() && !host.is_some_and(|it| it.contains(['#', '>', '$'])) => {
-            return Ok(Vacant::AsksName(host.map(str::to_owned)));
+            return Ok(Vacant::AsksName { host: host.map(str::to_owned), holds_key: false });
         }
         _ if Dialect::waits_to_be_started(&line) => return Ok(Vacant::AsksEnter),
         _ if Dialect::is_boot_loader(&line) => LineState::Booting(line),

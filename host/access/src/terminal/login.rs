@@ -9,6 +9,8 @@ use super::greeting::{Greeting, TerminalSecrets};
 use super::listening::{Listening, Vacant, names_host};
 use super::{Caps, Clock, Dialogue, End, Exchange, Interruption, Line, LineState, LoginError, Secret, Terminal};
 
+const ERASE_LINE: &str = "\x15";
+
 /// The most that a device may say before its first prompt, or to one setup command.
 const MOST_BYTES: usize = 1 << 20;
 
@@ -86,8 +88,11 @@ impl LoginDialogue {
                 Step::Listening(listening) => {
                     self.step = Step::Greeting(match listening.advance(terminal, bytes, now)? {
                         None => return Ok(false),
-                        Some(Vacant::AsksName(host)) => {
+                        Some(Vacant::AsksName { host, holds_key }) => {
                             host.iter().try_for_each(|host| self.secrets.require_host(host))?;
+                            if holds_key {
+                                terminal.type_text(ERASE_LINE);
+                            }
                             terminal.answer_with(&self.secrets.username);
                             Greeting::after_the_name(now)
                         }

@@ -6,6 +6,8 @@ use super::{Caps, Clock, Dialogue, Exchange, Interruption, Prompt, PromptKind, T
 
 const AT_REST: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(3);
+/// Each log line pushes the prompt up again.
+const MOST_REDRAWS: usize = 5;
 const LONGEST: Duration = Duration::from_secs(30);
 
 /// Its outcome is whether the command to log out was entered.
@@ -15,14 +17,14 @@ pub(crate) struct Parting {
     interrupts: bool,
     /// Nothing of ours is on its way, so whatever is typed is another's.
     was_idle: bool,
-    has_redrawn: bool,
+    redraws: usize,
     logout: Option<Exchange>,
 }
 
 impl Parting {
     pub fn new(was_idle: bool, terminal: &Terminal, now: Instant) -> Self {
         let interrupts = !was_idle && !terminal.prompt().is_empty();
-        Self { clock: Clock::start(now), interrupts, was_idle, has_redrawn: false, logout: None }
+        Self { clock: Clock::start(now), interrupts, was_idle, redraws: 0, logout: None }
     }
 }
 
@@ -57,13 +59,12 @@ impl Dialogue for Parting {
                 self.logout = Some(Exchange::new(dialect.rules().console?.logout.as_str(), caps, now));
                 return self.advance(terminal, &[], now);
             }
-        } else if self.clock.quiet_for(PATIENCE) {
-            if self.has_redrawn || !dialect.without_log_line(&line).is_empty() {
-                return Some(false);
-            }
+        } else if !dialect.without_log_line(&line).is_empty() || self.redraws == MOST_REDRAWS {
+            return self.clock.quiet_for(PATIENCE).then_some(false);
+        } else if self.clock.quiet_for(AT_REST) {
             terminal.redraw();
-            (self.has_redrawn, self.clock.last_heard) = (true, now);
-            self.clock.quiet_for(PATIENCE);
+            (self.redraws, self.clock.last_heard) = (self.redraws + 1, now);
+            self.clock.quiet_for(AT_REST);
         }
         None
     }

@@ -42,11 +42,14 @@ pub(crate) fn moment(finding: &Finding, node: &str, clocks: &[Clock]) -> Option<
         return Some(Moment { at: None, doubt: Some("the line has no date".into()), ..moment });
     };
     if let Some(name) = &source.source {
+        // Traffic that went on dates nothing by when it began.
+        let is_a_span = name == "flows" && finding.value != "silence";
+        let wall = source.observed_at.filter(|_| is_a_span).unwrap_or(wall);
         // Linesman starts each such line with its time in UTC. Another server's text may be in any zone.
         let is_ours = name != "mcp";
         let doubt = match name.as_str() {
             "syslog" | "traps" => "when this box received it",
-            "flows" => "by the flow records, to within their sampling",
+            "flows" => "by the flow records",
             "prometheus" => "the first sample that shows it",
             _ if is_ours => "when it was first seen; it happened earlier",
             _ => "the tool's own time, in a zone that is not known",

@@ -29,13 +29,20 @@ fn uncoloured(text: &str) -> String {
 #[tokio::test]
 async fn the_text_leads_with_the_cause_and_keeps_claims_apart_from_evidence() {
     let page = uncoloured(&text(&report("Look.").await, Detail::Brief));
-    let expected = "\
+    let since = page.lines().find(|line| line.starts_with("  Since:       Not known. It was so at 20")).unwrap();
+    let expected = format!(
+        "\
 case-1  Why is r1 cut off? Look.
   Understood as: traffic to r1, reported down
 
 FAULT  r1: interface-shutdown, medium confidence
-  A port is shut.
-  Not high confidence: a check on r6 failed (unreachable, ev-3).
+  What failed: Traffic to r1, reported down.
+{since}
+  Affects:     Nothing further was established.
+  Cause:       A port is shut.
+               Not high confidence: a check on r6 failed (unreachable, ev-3).
+  Fix:         Look.
+  Status:      Linesman proposed no change, and has not looked again.
 
 Evidence (quotes are checked against the signed log; sentences are the planner's)
   * Gi0/3 is down
@@ -44,12 +51,12 @@ Evidence (quotes are checked against the signed log; sentences are the planner's
 
 Claimed, but not verified
   ? Look.
-";
-    assert!(page.starts_with(expected), "{page}");
+"
+    );
+    assert!(page.starts_with(&expected), "{page}");
     [
         "Ruled out\n  - The other port is down: Look. (ev-2)",
         "Could not check\n  - r6: unreachable",
-        "Next step",
         "Log checkpoint: 4 records",
     ]
     .iter()

@@ -58,7 +58,7 @@ async fn examine_shaper(scene: &mut Scene<'_>, queue: Fact, failed: Option<&Shot
         return None;
     }
     let limit = rate.map(|rate| format!(" to {}", bit_rate(rate))).unwrap_or_default();
-    let and_full = if holding.is_some() { ", and the probes fill it" } else { "" };
+    let and_full = if holding.is_some() { ", and it is full" } else { "" };
     let summary = format!("A shaper on {node} {interface} limits the traffic{limit}{and_full}.");
     let next = format!("Raise or remove the limit on {node} {interface}, if it is not meant to be there.");
     let sure = slow && holding.is_some();

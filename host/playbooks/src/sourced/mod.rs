@@ -4,6 +4,7 @@
 
 mod aspects;
 mod changes;
+mod crossing;
 mod intent;
 mod load;
 mod past;
@@ -15,6 +16,7 @@ use linesman_core::{Confidence, Query, Topic};
 
 pub use self::aspects::{BY_HAND, admit_aspects};
 pub use self::changes::{answer_what_changed, list_changes};
+pub use self::crossing::answer_crossing;
 pub use self::load::is_about_load;
 use crate::Diagnosis;
 use crate::flow::Trace;

@@ -82,15 +82,7 @@ async fn hear(scene: &mut Scene<'_>, Passage { flow, nodes, .. }: &Passage) -> V
         origin: WindowOrigin::Question,
     };
     let source = if flow.stands_for_hosts { flow.from.prefix.to_string() } else { flow.from.address.to_string() };
-    let protocol = flow.protocol.filter(|protocol| *protocol != Protocol::Icmp);
-    let arguments = [
-        ("source", Some(source)),
-        ("destination", Some(flow.to.address.to_string())),
-        ("protocol", protocol.map(|it| if it == Protocol::Tcp { "tcp" } else { "udp" }.to_owned())),
-        ("port", flow.port.map(|port| port.to_string())),
-    ];
-    let arguments = arguments.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-    let seen = Query { arguments, window: Some(window), ..Query::new(Topic::Flows, None).named("seen") };
+    let seen = Query { window: Some(window), ..seen([source, flow.to.address.to_string()], flow.protocol, flow.port) };
     let mut witnesses = Vec::new();
     for node in nodes.iter().filter(|node| bench.has_source(Topic::Flows, Some(node))).take(MOST_EXPORTERS) {
         let reading = query(scene, node, seen.clone(), "to see when this traffic crossed it").await;
@@ -103,7 +95,21 @@ async fn hear(scene: &mut Scene<'_>, Passage { flow, nodes, .. }: &Passage) -> V
     witnesses
 }
 
-fn ended(silence: &Fact) -> Option<Observation> {
+/// A ping stands for any traffic, so ICMP narrows nothing.
+pub(super) fn seen([source, destination]: [String; 2], protocol: Option<Protocol>, port: Option<u16>) -> Query {
+    let protocol =
+        protocol.filter(|it| *it != Protocol::Icmp).map(|it| if it == Protocol::Tcp { "tcp" } else { "udp" });
+    let arguments = [
+        ("source", Some(source)),
+        ("destination", Some(destination)),
+        ("protocol", protocol.map(str::to_owned)),
+        ("port", port.map(|port| port.to_string())),
+    ];
+    let arguments = arguments.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+    Query { arguments, ..Query::new(Topic::Flows, None).named("seen") }
+}
+
+pub(super) fn ended(silence: &Fact) -> Option<Observation> {
     let (node, from) = (&silence.node, silence.word("time"));
     let statement = match silence.is("resumed", "yes") {
         true => {

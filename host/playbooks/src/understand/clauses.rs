@@ -123,6 +123,13 @@ pub fn aspects_in(tokens: &[Token]) -> Vec<Aspect> {
     let found = ASPECTS.iter().filter(|(_, words)| (0..tokens.len()).any(|at| is_cue(at, words)));
     let mut aspects = Vec::from_iter(found.map(|(aspect, _)| *aspect));
     aspects.extend(has(|kind| matches!(kind, Kind::Size(_))).then_some(Aspect::LargePackets));
+    let asks_whether_it_crossed =
+        tokens.first().is_some_and(|it| it.is("did has have when")) && says(tokens, "cross crossed");
+    aspects.extend(asks_whether_it_crossed.then_some(Aspect::Traffic));
+    // "Who is using the bandwidth?" is not about who changed something.
+    if aspects.contains(&Aspect::Traffic) {
+        aspects.retain(|aspect| *aspect != Aspect::Records);
+    }
     // A fault that has lasted since yesterday needs no history.
     aspects.retain(|aspect| *aspect != Aspect::History || !says(tokens, LASTING));
     aspects.sort();

@@ -145,7 +145,10 @@ pub const ASPECTS: &[(Aspect, &str)] = &[
         "utilisation utilization utilised utilized peak percentile netflow sflow ipfix talker graph busy",
     ),
     (Aspect::Traffic, "latency jitter snmp telemetry capture pcap the-load load-on busiest usage"),
-    (Aspect::Traffic, "filling fills hogging hogs saturating eating-the-bandwidth using-the-bandwidth link-is-full"),
+    (
+        Aspect::Traffic,
+        "top-talker filling fills hogging hogs saturating eating-the-bandwidth using-the-bandwidth link-is-full",
+    ),
     (Aspect::Optics, "optic optical transceiver sfp qsfp dbm light-level laser receive-power transmit-power rx-power"),
     (Aspect::Optics, "tx-power"),
     (Aspect::Hardware, "cpu memory hot temperature fan psu power power-supply disk reboot crash overheat hardware"),

@@ -71,7 +71,7 @@ pub fn picks(selectors: &[String], device: &Device) -> bool {
 pub(crate) const OWN_ACCOUNT: &str = "Telnet sends its password in clear, so it needs a credential of its own";
 
 impl Config {
-    pub(crate) fn uses_by_telnet(&self, credential: &str) -> bool {
+    pub fn uses_by_telnet(&self, credential: &str) -> bool {
         self.groups.iter().any(|group| group.telnet_credential.as_deref() == Some(credential))
     }
 

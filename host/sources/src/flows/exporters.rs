@@ -1,6 +1,7 @@
 //! From a datagram to records, by the state of the stream that it belongs to.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
 use std::net::{IpAddr, SocketAddr};
 
 use super::record::Record;
@@ -12,6 +13,8 @@ const MOST_STREAMS: usize = 16_384;
 /// So that one exporter cannot push out the others.
 const STREAMS_OF_AN_ADDRESS: usize = 256;
 const MOST_TEMPLATES: usize = 65_536;
+/// Hours of the fastest link.
+const MOST_BYTES: u64 = 1 << 51;
 const SFLOW: u16 = 0;
 
 /// What one datagram brought.
@@ -42,6 +45,8 @@ struct Stream {
     sequence: Sequence,
     netflow: Option<Box<netflow::Stream>>,
     heard: u32,
+    /// Hashes of the latest datagrams, since the network or a forwarder may deliver one twice.
+    latest: [u64; 16],
 }
 
 impl Stream {
@@ -57,6 +62,9 @@ impl Exporters {
     pub fn read(&mut self, sender: SocketAddr, datagram: &[u8], arrived: u32) -> Decoded {
         let mut decoded = Decoded::default();
         if self.decode(sender, datagram, arrived, &mut decoded).is_none() {
+            decoded.lose(LossKind::Malformed);
+        }
+        if decoded.records.extract_if(.., |record| record.bytes.max(record.packets) > MOST_BYTES).count() > 0 {
             decoded.lose(LossKind::Malformed);
         }
         // ICMP's type and code, or nothing, stand there otherwise.
@@ -82,7 +90,14 @@ impl Exporters {
             self.make_room(sender.ip());
         }
         let stream = self.0.entry(key).or_default();
-        stream.heard = arrived;
+        let mut hasher = DefaultHasher::new();
+        hasher.write(datagram);
+        if stream.latest.contains(&hasher.finish()) {
+            decoded.agent = samples.as_ref().and_then(sflow::agent);
+            return Some(());
+        }
+        stream.latest.rotate_right(1);
+        (stream.heard, stream.latest[0]) = (arrived, hasher.finish());
         if stream.sequence.has_restarted(place) {
             stream.netflow = None;
             decoded.lose(LossKind::Restarted);

@@ -79,12 +79,11 @@ struct Volume {
 }
 
 impl Volume {
-    /// Adds a part of a record, and returns the bytes of that.
-    fn add(&mut self, record: &Record, part: f64) -> f64 {
+    /// Adds a part of a record.
+    fn add(&mut self, record: &Record, part: f64) {
         let (samples, scale) = (record.packets as f64 * part, f64::from(record.sampling.max(1)));
         let bytes = record.bytes as f64 * part * scale;
         self.merge(&Self { records: 1, samples, packets: samples * scale, bytes, sampling: record.sampling });
-        bytes
     }
 
     fn merge(&mut self, more: &Self) {

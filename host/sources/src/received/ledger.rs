@@ -42,6 +42,9 @@ struct Loss {
     /// Absent: it may have been any.
     node: Option<String>,
     sender: Option<IpAddr>,
+    /// That sender was only the latest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_others: bool,
     from: Timestamp,
     to: Timestamp,
     count: u64,
@@ -75,9 +78,9 @@ impl LossKind {
         !matches!(self, Self::Stranger | Self::Forged)
     }
 
-    fn describe(self, medium: Medium, count: u64, sender: Option<IpAddr>) -> String {
-        let (lines, from) =
-            (counted(count as usize, medium.frame()), sender.map(|ip| format!(" from {ip}")).unwrap_or_default());
+    fn describe(self, medium: Medium, &Loss { count, sender, has_others, .. }: &Loss) -> String {
+        let (lines, others) = (counted(count as usize, medium.frame()), if has_others { " and others" } else { "" });
+        let from = sender.map(|ip| format!(" from {ip}{others}")).unwrap_or_default();
         match self {
             Self::Overrun => format!("{lines} dropped because they came too fast"),
             Self::Unwritten => format!("{lines} lost because the disk could not be written"),
@@ -149,6 +152,7 @@ impl Ledger {
         let now = Timestamp::now();
         let recent = self.losses.iter_mut().rev().take_while(|loss| now.duration_since(loss.from) < ONE_LOSS);
         if let Some(loss) = recent.into_iter().find(|loss| loss.kind == kind && loss.node.as_deref() == node) {
+            loss.has_others |= loss.sender != sender;
             (loss.to, loss.sender, loss.count) = (now, sender, loss.count + count);
             return;
         }
@@ -157,7 +161,15 @@ impl Ledger {
             let merged = merged(self.losses.drain(..MOST_ENTRIES / 2).map(|loss| Loss { node: None, ..loss }));
             self.losses.splice(0..0, merged);
         }
-        self.losses.push(Loss { kind, node: node.map(str::to_owned), sender, from: now, to: now, count });
+        self.losses.push(Loss {
+            kind,
+            node: node.map(str::to_owned),
+            sender,
+            has_others: false,
+            from: now,
+            to: now,
+            count,
+        });
     }
 
     pub fn hear(&mut self, node: &str, at: Timestamp) {
@@ -177,10 +189,7 @@ impl Ledger {
     }
 
     pub fn totals(&self) -> Vec<String> {
-        merged(self.losses.iter().cloned())
-            .iter()
-            .map(|loss| loss.kind.describe(self.medium, loss.count, loss.sender))
-            .collect()
+        merged(self.losses.iter().cloned()).iter().map(|loss| loss.kind.describe(self.medium, loss)).collect()
     }
 
     /// What a search of this time may miss. The error says why it can find nothing at all.
@@ -207,12 +216,7 @@ impl Ledger {
         let then = self.losses.iter().filter(|loss| loss.to >= since && loss.from <= until);
         let losses = merged(then.filter(|loss| loss.node.as_deref().is_none_or(|its| its == node)).cloned());
         let describe = |loss: &Loss| {
-            format!(
-                "{} ({} to {})",
-                loss.kind.describe(self.medium, loss.count, loss.sender),
-                stamp(loss.from),
-                stamp(loss.to)
-            )
+            format!("{} ({} to {})", loss.kind.describe(self.medium, loss), stamp(loss.from), stamp(loss.to))
         };
         if !self.heard.contains_key(node) {
             let hints: String = losses.iter().map(|loss| format!("; {}", describe(loss))).collect();
@@ -228,6 +232,7 @@ fn merged(losses: impl Iterator<Item = Loss>) -> Vec<Loss> {
     let mut by_kind: BTreeMap<LossKind, Loss> = BTreeMap::new();
     for loss in losses {
         let known = by_kind.entry(loss.kind).or_insert(Loss { count: 0, ..loss.clone() });
+        known.has_others |= loss.has_others || known.sender != loss.sender;
         (known.to, known.sender, known.count) = (known.to.max(loss.to), loss.sender, known.count + loss.count);
     }
     by_kind.into_values().collect()

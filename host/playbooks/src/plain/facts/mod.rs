@@ -58,6 +58,10 @@ fn read(question: &str, inventory: &Inventory) -> Option<(Vec<Token>, bool)> {
     if ends > 1 && says("from between") && says("tcp udp icmp port open") && !says(ASKING) {
         return None;
     }
+    // Only flow records tell who sent traffic, and where it went.
+    if (says("who whos") && says("bandwidth traffic")) || (ends > 1 && says("cross crossed")) {
+        return None;
+    }
     // "No link on r1 eth0" is a complaint, and so is an error message.
     if words.first().is_some_and(|first| first == "no") || question.to_lowercase().contains("no route to host") {
         return None;

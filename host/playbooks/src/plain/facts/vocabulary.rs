@@ -112,7 +112,8 @@ pub(super) static SETTINGS: Words = Words::of(
 /// A question with one of these is about a fault, or about the past, and is investigated or declined.
 pub(super) static TROUBLE: Words = Words::of(
     "why cannot cant wont wrong problem issue trouble cause causing broken broke slow fix investigate troubleshoot diagnose
-     debug healthy unreachable reach reachable flapping loss losing yesterday changed happened went",
+     debug healthy unreachable reach reachable flapping loss losing yesterday changed happened went talker filling
+     hogging",
 );
 
 /// Each table's conditions for what is well, and for what is not.
