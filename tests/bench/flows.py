@@ -66,4 +66,6 @@ def collect() -> Iterator[Figure]:
     memory = f"{sizes[0]:.0f} MB after 5 s, {max(sizes):.0f} MB at most"
     yield Figure("The service's memory meanwhile", "bounded", memory, "", max(sizes) < sizes[0] + 20)
     is_whole = f"records={records // EXPORTERS}" in answer["output"]
-    yield Figure("Top talkers among one exporter's 150,000", "a second", f"{seconds:.2f} s", "", is_whole and seconds < 1)
+    yield Figure(
+        "Top talkers among one exporter's 150,000", "a second", f"{seconds:.2f} s", "", is_whole and seconds < 1
+    )

@@ -20,6 +20,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     "fleet": speed.fleet,
     "large": speed.large_replies,
     "start": speed.start,
+    "inventory": speed.large_inventory,
     "idle": service.idle,
     "syslog": service.syslog,
     "flows": flows.collect,

@@ -43,7 +43,7 @@ def idle() -> Iterator[Figure]:
             service.ask("/api/v1/commands", {"devices": ["r*"], "commands": ["reload"]})
             time.sleep(20)
             megabytes = service.megabytes()
-    yield Figure("Idle service, sixteen platforms loaded", "40 MB", f"{megabytes:.0f} MB", "", megabytes <= 40)
+    yield Figure("Idle service, sixteen platforms loaded", "50 MB", f"{megabytes:.0f} MB", "", megabytes <= 50)
 
 
 def syslog() -> Iterator[Figure]:

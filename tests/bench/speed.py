@@ -32,8 +32,8 @@ def others(values: dict[str, float], unit: str, digits: int) -> str:
 def client_cpu() -> Iterator[Figure]:
     with simulated(40) as (target, _):
         cpu = medians(["linesman", *PEERS], 3, lambda client: routes(target, client, ROUTES_IN_2_KB, 100).cpu_seconds)
-    work, met = "Client CPU, 40 devices with 100 commands each", cpu["linesman"] <= cpu["scrapli"] / 2
-    yield Figure(work, "half of scrapli's", f"{cpu['linesman']:.2f} s", others(cpu, "s", 2), met)
+    work, met = "Client CPU, 40 devices with 100 commands each", cpu["linesman"] <= cpu["scrapli"] / 4
+    yield Figure(work, "a quarter of scrapli's", f"{cpu['linesman']:.2f} s", others(cpu, "s", 2), met)
 
 
 def sync_ms(folder: Path) -> float:
@@ -129,3 +129,18 @@ def start() -> Iterator[Figure]:
     yield Figure("Start to first command", "the same", f"{command['linesman']:.0f} ms", others(command, "ms", 0), met)
     ours = f"{cold.seconds:.1f} s, {compiled} components compiled"
     yield Figure("One command with a cold cache", "only the profile engine and the classifier", ours, "", compiled == 2)
+
+
+def large_inventory() -> Iterator[Figure]:
+    with simulated(1) as (target, _):
+        with (target.site / "inventory.csv").open("r+") as inventory:
+            _, own = inventory.read().splitlines()
+            others = (f"e{at},127.1.{at // 250}.{at % 250 + 1},1,cisco_ios,s{at // 20}\n" for at in range(20_000))
+            inventory.seek(0)
+            inventory.write(f"name,host,port,platform,site\n{own},\n{''.join(others)}")
+        with (target.site / "site.toml").open("a") as settings:
+            settings.writelines(f'[[groups]]\nname = "g{at}"\ndevices = ["site:s{at}"]\n' for at in range(1000))
+        target.selector = "r0"
+        seconds = median(routes(target, "linesman", 1).cpu_seconds for _ in range(5))
+    work = "One command, with 20,000 devices and 1,000 groups"
+    yield Figure(work, "0.3 s of CPU", f"{seconds:.2f} s", "", seconds <= 0.3)

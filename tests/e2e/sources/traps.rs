@@ -129,7 +129,7 @@ async fn what_is_forged_replayed_or_malformed_is_counted_and_never_stored() {
     let checked = site.run(&["source", "check"]).await.expect(0).stdout;
     for counted in [
         "1 trap stored",
-        "5 traps from 127.0.0.1 and others",
+        " and others dropped for a wrong community",
         "1 trap from 127.0.0.3 dropped, since",
         "1 trap from 127.0.0.1 dropped as forged",
     ] {

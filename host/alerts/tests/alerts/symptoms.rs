@@ -70,7 +70,10 @@ async fn a_group_has_one_symptom_that_drops_no_alert() {
             "the state of r1 and r2 (with e1 and e2 among them), reported down",
         ),
         (["BGPDown r1 peer=192.0.2.2", "BGPDown r2 peer=192.0.2.1"], "the BGP sessions of r1 and r2, reported down"),
-        (["LinkDown r1 ifName=e1", "BGPDown r2"], "the state of e1 on r1 and r2, reported down, about routing"),
+        (
+            ["LinkDown r1 ifName=e1", "BGPDown r2"],
+            "the state of r1 and r2 (with e1 among them), reported down, about routing",
+        ),
         (["LinkDown r1 ifName=e1", "ProbeFailed r2:22"], "TCP to r2 on port 22, with e1 on r1, reported down"),
         (
             ["ProbeFailed r1:22", "ProbeFailed r1:80"],
