@@ -37,5 +37,8 @@ createServer(async (request, response) => {
   if (!accountId) return response.setHeader("content-type", "text/html").end("<form>Who? <input name=person></form>");
   const grant = new provider.Grant({ accountId, clientId: "linesman" });
   grant.addOIDCScope("openid profile");
-  await provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId: await grant.save() } });
+  await provider.interactionFinished(request, response, {
+    login: { accountId },
+    consent: { grantId: await grant.save() },
+  });
 }).listen(port, "127.0.0.1");
