@@ -1,6 +1,6 @@
 //! Hiding the site's own passwords wherever a device or a person repeats one.
 
-use linesman_platforms::redact::MARKER;
+use linesman_core::MARKER;
 
 /// Words that devices print all the time. Hiding one everywhere would damage evidence, and so give the word away.
 const DEVICES_WORDS: [&str; 28] = [

@@ -51,7 +51,7 @@ pub use operation::{Operation, Row, Value};
 pub use outcome::Outcome;
 pub use policy::Policy;
 pub use probing::Probing;
-pub use redacted::{Redact, Redacted};
+pub use redacted::{MARKER, Redact, Redacted};
 pub use report::{Confidence, Report, Verdict};
 pub use source::{Query, Route, Sources, Topic};
 pub use way::{Detour, Way};

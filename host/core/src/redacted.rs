@@ -5,6 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// What stands in the place of a secret.
+pub const MARKER: &str = "<redacted>";
+
 /// No `String` converts to it, so each way in says why its text holds no secret.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]

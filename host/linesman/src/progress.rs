@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use linesman_access::{LimitUse, Load};
@@ -12,6 +12,7 @@ use linesman_server::routes::site::LIMITS;
 
 /// Work that is over sooner shows nothing.
 const TICK: Duration = Duration::from_secs(1);
+const DONE_BEFORE_A_GUESS: u64 = 10;
 
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 
@@ -53,45 +54,57 @@ impl Drop for Cleared {
 }
 
 async fn draw(client: &Client, total: impl FnOnce() -> Option<usize>) -> ! {
+    let began = Instant::now();
     tokio::time::sleep(TICK).await;
-    let total = total();
-    total.into_iter().for_each(|total| BAR.set_length(total as u64));
-    let template =
-        if total.is_some() { "{bar:20} {pos}/{len}, {eta} left {wide_msg}" } else { "{spinner} {elapsed} {wide_msg}" };
+    let total = total().map(|total| total as u64);
+    total.into_iter().for_each(|total| BAR.set_length(total));
+    let template = if total.is_some() { "{bar:20} {pos}/{len} {wide_msg}" } else { "{spinner} {elapsed} {wide_msg}" };
     BAR.set_style(ProgressStyle::with_template(template).expect("the templates are valid constants"));
     BAR.set_draw_target(ProgressDrawTarget::stderr());
     loop {
         let limits = client.get::<InUse>(LIMITS).await.map(|in_use| in_use.limits).unwrap_or_default();
-        BAR.set_message(awaited(&limits, total.is_none()).unwrap_or_default());
+        let (done, (awaited, seconds_queued)) = (BAR.position(), awaited(&limits));
+        let by_pace = total
+            .filter(|_| done >= DONE_BEFORE_A_GUESS)
+            .map(|total| began.elapsed().as_secs_f64() * total.saturating_sub(done) as f64 / done as f64);
+        let left = by_pace.or(seconds_queued).map(|seconds| format!("about {seconds:.0} s left, "));
+        BAR.set_message(format!("{}waiting for {awaited}", left.unwrap_or_default()));
         tokio::time::sleep(TICK).await;
     }
 }
 
-/// A rate with a queue holds sessions too, so it is named before them.
-fn awaited(limits: &[LimitUse], tells_time: bool) -> Option<String> {
-    let queues = limits.iter().flat_map(|it| {
+/// What holds the work up, and the seconds that its queue needs at that rate.
+fn awaited(limits: &[LimitUse]) -> (String, Option<f64>) {
+    let loads = limits.iter().flat_map(|it| {
         let loads = [
             ("sessions", it.sessions),
             ("logins_per_second", it.logins_per_second),
             ("commands_per_second", it.commands_per_second),
         ];
-        loads.into_iter().filter_map(move |(key, load)| Some((&it.scope, key, load.filter(|load| load.waiting > 0)?)))
+        loads.into_iter().filter_map(move |(key, load)| Some((&it.scope, key, load?)))
     });
-    let (scope, key, Load { limit, .. }) =
-        queues.clone().max_by_key(|(_, key, load)| (*key != "sessions", load.waiting))?;
-    let queued: usize = queues.map(|(.., load)| load.waiting).sum();
-    let left = (tells_time && key != "sessions").then(|| format!(", at least {:.0} s left", queued as f64 / limit));
-    Some(format!("waiting for {key} = {limit} ({}){}", one_line(scope), left.unwrap_or_default()))
+    let queued: usize = loads.clone().map(|(.., load)| load.waiting).sum();
+    // A rate that is used up keeps sessions busy too, so it is named before them.
+    let full = loads.filter(|(_, key, load)| load.waiting > 0 || (*key != "sessions" && load.used >= load.limit));
+    let Some((scope, key, Load { limit, .. })) = full.max_by_key(|(_, key, load)| (*key != "sessions", load.waiting))
+    else {
+        return ("the devices to answer".to_owned(), None);
+    };
+    let per_device = if scope.starts_with("device:") { "_per_device" } else { "" };
+    let seconds = (key != "sessions" && queued > 0).then(|| queued as f64 / limit);
+    (format!("{key}{per_device} = {limit} ({})", one_line(scope)), seconds)
 }
 
 #[test]
 fn the_rate_behind_a_queue_of_sessions_is_named() {
-    let load = |limit, waiting| Some(Load { limit, used: limit, waiting });
-    let site = LimitUse {
+    let load = |limit, used, waiting| Some(Load { limit, used, waiting });
+    let site = |logins_per_second| LimitUse {
         scope: "site".into(),
-        sessions: load(32.0, 468),
-        logins_per_second: load(4.0, 28),
-        commands_per_second: load(50.0, 0),
+        sessions: load(32.0, 32.0, 468),
+        logins_per_second,
+        commands_per_second: load(50.0, 10.0, 0),
     };
-    assert_eq!(awaited(&[site], true).unwrap(), "waiting for logins_per_second = 4 (site), at least 124 s left");
+    assert_eq!(awaited(&[site(load(4.0, 4.0, 0))]), ("logins_per_second = 4 (site)".to_owned(), Some(117.0)));
+    assert_eq!(awaited(&[site(load(4.0, 1.0, 0))]), ("sessions = 32 (site)".to_owned(), None));
+    assert_eq!(awaited(&[]).0, "the devices to answer");
 }

@@ -60,7 +60,7 @@ async fn a_line_that_someone_left_gets_nothing_but_the_redraw_key() {
         ("Password: ", "", "Enter was sent"),
         (" --More-- ", "", "pager"),
         ("rommon 1 > ", "", "boot loader"),
-        ("", "", "showed nothing"),
+        ("", "", "prints log lines"),
     ];
     join_all(states.map(left)).await;
 }
@@ -162,4 +162,12 @@ async fn a_greeting_that_the_server_replays_is_not_believed() {
         assert_eq!(device.received(), "\x0c");
     };
     join_all(["Press RETURN to get started.\r\n", "Username: "].map(replayed)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs ser2net and socat"]
+async fn a_dead_line_is_reported_as_silent() {
+    let [server, line] = ser2net("EXEC:dd of=typed bs=1", &[]).await;
+    expect(&show_version(&site(1, server.port), "r1").await, "unreachable", "showed nothing");
+    assert_eq!(std::fs::read(line.dir().join("typed")).unwrap(), b"\x0c");
 }

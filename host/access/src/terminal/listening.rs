@@ -30,6 +30,12 @@ pub enum LineState {
          never sent blind"
     )]
     Silent,
+    #[error(
+        "the console prints log lines, lately {}, and showed no prompt, also after the redraw key. The device is on, and \
+         may be waiting for Enter, which is never sent blind",
+        quoted(.0)
+    )]
+    OnlyLogs(String),
     #[error("the console server hung up after {}; another connection may hold the line", quoted(.0))]
     HungUp(String),
 }
@@ -53,12 +59,19 @@ pub(super) struct Listening {
     current: (String, Instant),
     /// What came after the redraw key. Absent until that is sent.
     redrawn: Option<Vec<u8>>,
+    last_log_line: Option<String>,
 }
 
 impl Listening {
     pub fn new(now: Instant) -> Self {
         let nothing = (String::new(), now);
-        Self { clock: Clock::start(now), finished: nothing.clone(), current: nothing, redrawn: None }
+        Self {
+            clock: Clock::start(now),
+            finished: nothing.clone(),
+            current: nothing,
+            redrawn: None,
+            last_log_line: None,
+        }
     }
 
     pub fn advance(
@@ -73,6 +86,8 @@ impl Listening {
             let said = dialect.without_log_line(line);
             if !said.is_empty() {
                 self.finished = (said.to_owned(), now);
+            } else if !line.trim().is_empty() {
+                self.last_log_line = Some(line.trim().to_owned());
             }
         });
         let dialect = terminal.dialect.clone();
@@ -99,6 +114,9 @@ impl Listening {
             return Ok(None);
         };
         let shown = ["^L", "^R"].iter().find_map(|echo| shown.strip_suffix(echo)).unwrap_or(&shown).trim_end();
+        if let Some(logged) = self.last_log_line.take().filter(|_| shown.is_empty()) {
+            return Err(LineState::OnlyLogs(logged));
+        }
         Ok(Some(match judge(shown.to_owned(), &dialect)? {
             Vacant::AsksName { host, .. } => {
                 Vacant::AsksName { host, holds_key: !String::from_utf8_lossy(heard).contains(shown) }

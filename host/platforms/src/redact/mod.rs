@@ -12,10 +12,8 @@ mod words;
 
 use std::ops::Range;
 
+use linesman_core::MARKER;
 use regex::{Regex, RegexBuilder};
-
-/// What stands in a secret's place.
-pub const MARKER: &str = "<redacted>";
 
 type Spans = Vec<Range<usize>>;
 

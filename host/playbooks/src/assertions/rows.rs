@@ -1,5 +1,6 @@
 //! That every row of a table meets a condition, and that a configuration has or lacks a line.
 
+use linesman_core::MARKER;
 use linesman_core::Operation;
 use linesman_core::assertion::{ConfigLine, Every, Standing};
 use linesman_core::symptom::{Complaint, Routing, Subject, Symptom};
@@ -12,8 +13,6 @@ use crate::Bench;
 use crate::plain::gather::{Entry, Gathered, gather};
 use crate::reading::Fact;
 
-/// What redaction leaves of a secret.
-const HIDDEN: &str = "<redacted>";
 /// A line that begins so does not set what it goes on to name.
 const NOT_SETTING: [&str; 6] = ["no", "undo", "delete", "deactivate", "description", "remark"];
 
@@ -136,10 +135,10 @@ fn has_words(line: &str, wanted: &str) -> Truth {
     }
     let fits = |(own, wanted): (&&str, &&str)| match WildMatch::new_case_insensitive(wanted).matches(own) {
         true => Truth::Yes,
-        false if own.contains(HIDDEN) => Truth::Unknown,
+        false if own.contains(MARKER) => Truth::Unknown,
         false => Truth::No,
     };
-    let runs = line.windows(wanted.len()).filter(|run| !run[0].contains(HIDDEN));
+    let runs = line.windows(wanted.len()).filter(|run| !run[0].contains(MARKER));
     runs.filter_map(|run| run.iter().zip(&wanted).map(fits).min()).max().unwrap_or(Truth::No)
 }
 

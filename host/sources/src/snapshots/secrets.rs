@@ -1,7 +1,7 @@
 //! Marks that stand for the secrets of a configuration. They are keyed, so whoever holds one cannot test a guess.
 
 use linesman_core::Digest;
-use linesman_platforms::redact::MARKER;
+use linesman_core::MARKER;
 use linesman_store::Store;
 
 /// Words that announce a secret which is hashed or encrypted with a salt.
