@@ -58,7 +58,7 @@ async fn draw(client: &Client, total: impl FnOnce() -> Option<usize>) -> ! {
     tokio::time::sleep(TICK).await;
     let total = total().map(|total| total as u64);
     total.into_iter().for_each(|total| BAR.set_length(total));
-    let template = if total.is_some() { "{bar:20} {pos}/{len} {wide_msg}" } else { "{spinner} {elapsed} {wide_msg}" };
+    let template = if total.is_some() { "{bar:10} {pos}/{len} {wide_msg}" } else { "{spinner} {elapsed} {wide_msg}" };
     BAR.set_style(ProgressStyle::with_template(template).expect("the templates are valid constants"));
     BAR.set_draw_target(ProgressDrawTarget::stderr());
     loop {
@@ -67,7 +67,7 @@ async fn draw(client: &Client, total: impl FnOnce() -> Option<usize>) -> ! {
         let by_pace = total
             .filter(|_| done >= DONE_BEFORE_A_GUESS)
             .map(|total| began.elapsed().as_secs_f64() * total.saturating_sub(done) as f64 / done as f64);
-        let left = by_pace.or(seconds_queued).map(|seconds| format!("about {seconds:.0} s left, "));
+        let left = by_pace.or(seconds_queued).map(|seconds| format!("~{seconds:.0} s left, "));
         BAR.set_message(format!("{}waiting for {awaited}", left.unwrap_or_default()));
         tokio::time::sleep(TICK).await;
     }
