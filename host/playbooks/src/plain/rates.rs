@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use linesman_core::{CitedRow, Collection, Coverage, Device, Operation, Row, Value};
 
+use crate::measure::bits_per_second;
 use crate::{Bench, Freshness};
 
 const BETWEEN_SAMPLES: Duration = Duration::from_secs(1);
@@ -52,9 +53,7 @@ fn rate(first: &Collection, second: &Collection, later: &CitedRow) -> Option<Cit
         Row { kind: "rate".to_owned(), values: [("interface".to_owned(), name.into())].into(), ..later.row.clone() };
     row.value_spans.retain(|name, _| name == "interface");
     for (counter, rate) in [("rx_bytes", "rx_bps"), ("tx_bytes", "tx_bps")] {
-        // A counter that fell was cleared, and gives no rate.
-        let bytes = later.row.integer(counter)? - earlier.row.integer(counter)?;
-        let bps = (bytes >= 0 && elapsed.is_positive()).then(|| (8.0 * bytes as f64 / elapsed.as_secs_f64()) as i64);
+        let bps = bits_per_second(later.row.integer(counter)? - earlier.row.integer(counter)?, elapsed);
         row.values.extend(bps.map(|bps| (rate.to_owned(), Value::Integer(bps))));
     }
     Some(CitedRow { evidence: later.evidence, row })

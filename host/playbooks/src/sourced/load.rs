@@ -11,6 +11,7 @@ use crate::cause::Cause;
 use crate::explain::bit_rate;
 use crate::flow::Trace;
 use crate::map::{Side, nodes_of};
+use crate::measure::bits_per_second;
 use crate::planner::named_interfaces;
 use crate::reading::Fact;
 use crate::scene::{Ask, Scene, distinct, listed};
@@ -170,8 +171,7 @@ async fn full_links(scene: &mut Scene<'_>, sides: &[Side]) -> Vec<Cause> {
 
 fn rate_between(before: &Fact, after: &Fact) -> Option<i64> {
     let elapsed = after.collected_at()?.duration_since(before.collected_at()?);
-    let bytes = after.integer("tx_bytes")? - before.integer("tx_bytes")?;
-    (bytes >= 0 && elapsed.is_positive()).then(|| (8.0 * bytes as f64 / elapsed.as_secs_f64()) as i64)
+    bits_per_second(after.integer("tx_bytes")? - before.integer("tx_bytes")?, elapsed)
 }
 
 /// To two figures, which is as much as two readings can tell.

@@ -15,7 +15,7 @@ mod variable_length;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use linesman_core::interface::{abbreviates, same_interface};
+use linesman_core::interface::same_interface;
 use linesman_core::text::{counted, shorten};
 use linesman_core::{Network, Operation, StateKind};
 
@@ -176,9 +176,7 @@ fn sum_up(dir: &std::path::Path, scope: &Scope, is_top: bool, mut sheet: Sheet) 
 /// From what the exporter has said, or else from the device's command line, or else from its SNMP agent.
 async fn index_of(asked: &Asked<'_>, written: &str, names: &mut BTreeMap<u32, String>) -> Result<u32, Failure> {
     let known = |names: &BTreeMap<u32, String>| {
-        let fitting =
-            |fits: fn(&str, &str) -> bool| names.iter().find(|(_, name)| fits(written, name)).map(|(index, _)| *index);
-        fitting(same_interface).or_else(|| fitting(abbreviates))
+        names.iter().find(|(_, name)| same_interface(written, name)).map(|(index, _)| *index)
     };
     let number = written.to_lowercase().trim_start_matches("ifindex.").parse().ok().filter(|index| *index > 0);
     if let Some(index) = known(names).or(number) {
