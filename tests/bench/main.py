@@ -4,6 +4,7 @@ import resource
 import sys
 from collections.abc import Callable, Iterator
 
+import diagnosis
 import flows
 import service
 import soak
@@ -21,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Figure]]] = {
     "large": speed.large_replies,
     "start": speed.start,
     "inventory": speed.large_inventory,
+    "diagnosis": diagnosis.five_hops,
     "idle": service.idle,
     "syslog": service.syslog,
     "flows": flows.collect,

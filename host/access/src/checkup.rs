@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use linesman_core::clock::{self, Offset};
-use linesman_core::{Check, Collection, Coverage, Halt, Network, Operation, Outcome, Request, Way};
+use linesman_core::{Check, Collection, Coverage, Halt, Network, Operation, Outcome, Rejection, Request, Way};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -135,7 +135,8 @@ impl Reader {
         let withheld = &rules.platform.description().commands.withheld;
         if privileged == Some(true) && !withheld.is_empty() {
             let read = self.collect(device, &Operation::new("configuration"), request).await?;
-            if let Some(why) = read.checks.iter().find_map(|check| check.detail.as_deref()?.strip_prefix("denied: ")) {
+            let mut rejections = read.checks.iter().filter_map(|check| Rejection::parse(check.detail.as_deref()?));
+            if let Some((_, why)) = rejections.find(|(rejection, _)| *rejection == Rejection::Denied) {
                 return Ok(Step::new(
                     "privilege",
                     StepStatus::Warning,
@@ -235,7 +236,7 @@ fn remedy(failure: &Failure) -> &'static str {
     match (failure.stage, failure.outcome) {
         (_, Outcome::Refused) => "see `linesman doctor`",
         (Stage::Reach, _) => {
-            "check the address and port in the inventory, the route to it, and the device's SSH access list"
+            "check the address and TCP port in the inventory, the route to it, and the device's SSH access list"
         }
         (Stage::HostKey, _) => "compare the fingerprint with the one on the device's console before you pin it",
         (Stage::Login, Outcome::AuthFailed) => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, PASSED_OVER, Request};
+use linesman_core::{Check, CitedRow, Collection, Coverage, Halt, Operation, Request};
 use linesman_platforms::{CallError, Platform, Sign, Step};
 
 use crate::Reader;
@@ -64,7 +64,7 @@ async fn parse(parsing: Parsing<'_>, steps: &[Step], done: &[Tries]) -> (Vec<Cit
         if last.outcome.succeeded() {
             let more = parsing.rows_of(last, &mut tally).await;
             join(&mut rows, more, &step.same, shows(&step.preferred_if, &done[..position]));
-        } else if !last.is_passed_over() || shows(&step.needed_if, done) {
+        } else if !last.passed_over || shows(&step.needed_if, done) {
             tally.shortfalls.extend(tries.iter().map(failure));
         }
     }
@@ -81,7 +81,7 @@ async fn parse(parsing: Parsing<'_>, steps: &[Step], done: &[Tries]) -> (Vec<Cit
 }
 
 fn failure(Check { command, outcome, detail, .. }: &Check) -> String {
-    let detail = detail.as_ref().map(|detail| format!(": {}", detail.trim_end_matches(PASSED_OVER)));
+    let detail = detail.as_ref().map(|detail| format!(": {detail}"));
     format!("`{command}` ended as {outcome}{}", detail.unwrap_or_default())
 }
 
@@ -103,7 +103,7 @@ impl Parsing<'_> {
     async fn rows_of(self, check: &Check, tally: &mut Tally) -> Vec<CitedRow> {
         let (Self { platform, operation, release }, Check { command, outcome, output, evidence, .. }) = (self, check);
         // Spans point into the record's text, which a filter would have shifted.
-        if check.notes.iter().any(|note| note.starts_with(crate::orders::FILTERED)) {
+        if check.filtered {
             tally.shortfalls.push(format!("`{command}` has a filter, so its reply was not parsed"));
             return Vec::new();
         }

@@ -9,8 +9,8 @@ use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
 use linesman_core::text::{counted, shorten};
 use linesman_core::{
-    Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PASSED_OVER, PlatformFacts,
-    Redacted, Request, StateKind, logins,
+    Check, Collection, Device, EvidenceId, Halt, Inventory, Network, Operation, Outcome, PlatformFacts, Redacted,
+    Request, StateKind, logins,
 };
 use linesman_platforms::Sign;
 use linesman_store::{Entry, Header, RecordKind};
@@ -30,8 +30,7 @@ use crate::transport::{Answer, Transport};
 /// How long a session is kept from others for a command that is known to follow, and for one that may.
 const RESERVED: Duration = Duration::from_secs(2);
 const RESERVED_IN_CASE: Duration = Duration::from_millis(100);
-/// How the note on a check begins when its output is only part of the reply.
-pub const FILTERED: &str = "the filter was applied here, not on the device";
+
 /// A device that waits for a connection holds a task, so a large fleet is begun in part. That part is large enough
 /// for a slow group not to hold up the others.
 const FEWEST_DEVICES_AT_ONCE: usize = 1000;
@@ -287,6 +286,7 @@ impl Reader {
         let command = decision.as_deref().ok();
         let mut notes: Vec<String> = command.iter().filter_map(|command| command.rewrite().map(Into::into)).collect();
         let (mut unredacted, mut said_at, mut not_run, mut detour) = (None, None, None, None);
+        let mut passed_over = false;
         let (outcome, detail, raw, text) = match answer {
             Err(Failure { outcome, detail, .. }) => (outcome, Some(detail), Vec::new(), Redacted::default()),
             Ok(mut reply) => {
@@ -309,15 +309,14 @@ impl Reader {
                 let (outcome, detail) = match (reply.cut_short, &not_run) {
                     (Some(Failure { outcome, detail, .. }), _) => (outcome, Some(detail)),
                     (None, Some(why)) => {
-                        (Outcome::Rejected, Some(format!("{why}{}", if lines.len() > 1 { PASSED_OVER } else { "" })))
+                        passed_over = lines.len() > 1;
+                        (Outcome::Rejected, Some(why.clone()))
                     }
                     (None, None) => {
                         let line = command.map_or("", AuthorizedCommand::line);
                         let denials = &self.shared.site.config.policy.denied_replies;
-                        let mut classified = rules.platform.classify(line, &text, denials).await;
-                        if !classified.outcome.succeeded() && harmless.iter().any(|sign| sign.is_in(&text)) {
-                            classified.detail.get_or_insert_with(|| "it failed".into()).push_str(PASSED_OVER);
-                        }
+                        let classified = rules.platform.classify(line, &text, denials).await;
+                        passed_over = !classified.outcome.succeeded() && harmless.iter().any(|sign| sign.is_in(&text));
                         (classified.outcome, classified.detail)
                     }
                 };
@@ -331,7 +330,10 @@ impl Reader {
         if filter.is_some() {
             let whole = counted(text.lines().count(), "line");
             let none = if filtered.as_ref().is_some_and(String::is_empty) { ", and none matched" } else { "" };
-            notes.push(format!("{FILTERED}; the record holds all {whole}{none}"));
+            notes.push(format!("the filter was applied here, not on the device; the record holds all {whole}{none}"));
+        }
+        if passed_over {
+            notes.push("passed over: there is another way to ask, or nothing to ask".to_owned());
         }
         let now = Header::now(RecordKind::Check, source, request);
         let header = Header {
@@ -341,6 +343,7 @@ impl Reader {
             outcome: Some(outcome),
             detail: detail.as_deref().map(redact),
             notes,
+            passed_over,
             intent: intent.filter(|_| command.is_some()),
             configuration: command.is_some_and(AuthorizedCommand::shows_configuration),
             plugin: Some(rules.platform.digest()),
@@ -356,12 +359,10 @@ impl Reader {
             }
             None => self.shared.store.append_reply(&header, raw, &text).await.map_err(log_failed)?,
         };
-        let (Header { sent, detail, notes, collected_at, .. }, output) = (header, filtered.unwrap_or(text.into()));
-        let (device, elapsed_ms) = (target.device.name.clone(), elapsed.as_millis() as u64);
-        tracing::info!(device, %evidence, %outcome, elapsed_ms, "checked");
-        let command = asked.clone();
-        let check =
-            Check { device, command, outcome, output, evidence, sent, detail, notes, collected_at, elapsed_ms, detour };
+        let elapsed_ms = elapsed.as_millis() as u64;
+        tracing::info!(device = target.device.name, %evidence, %outcome, elapsed_ms, "checked");
+        let recorded = header.into_check(evidence, filtered.unwrap_or(text.into()));
+        let check = Check { command: asked.clone(), elapsed_ms, detour, filtered: filter.is_some(), ..recorded };
         Ok((check, not_run.is_none()))
     }
 }

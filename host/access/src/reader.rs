@@ -9,7 +9,6 @@ use linesman_store::StoreError;
 
 use crate::failure::RecentFailures;
 use crate::held::Withheld;
-use crate::latest::Replies;
 use crate::limits::Flow;
 use crate::shared::Shared;
 
@@ -19,7 +18,6 @@ pub struct Reader {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) flow: Flow,
     pub(crate) failed_logins: Arc<RecentFailures>,
-    pub(crate) replies: Arc<Replies>,
     /// The records of its detours, by their text.
     pub(crate) detours: Arc<tokio::sync::Mutex<HashMap<String, EvidenceId>>>,
     pub(crate) withheld: Option<Arc<Withheld>>,
@@ -31,7 +29,6 @@ impl Reader {
             catalog: shared.platforms.catalog(),
             flow: shared.new_flow(),
             failed_logins: Arc::default(),
-            replies: Arc::default(),
             detours: Arc::default(),
             withheld: None,
             shared,

@@ -45,7 +45,7 @@ impl Reader {
         if let Some(command) = target.working_ways.recall(step).and_then(|way| commands.get(way)) {
             let known_failures = step.otherwise.iter().map(|way| way.after.clone()).collect();
             let check = self.run_or_reuse_way(device, command, known_failures, &rest()).await?;
-            if !check.is_passed_over() {
+            if !check.passed_over {
                 return Ok(vec![check]);
             }
             tries.push(check);
@@ -57,7 +57,7 @@ impl Reader {
             let harmless = further.iter().map(|way| &way.after).chain(absent).cloned().collect();
             let check = self.run_or_reuse_way(device, commands[way], harmless, &rest()).await?;
             may_be_absent = absent.is_some_and(|sign| sign.is_in(&check.output));
-            let next = further.iter().position(|way| check.is_passed_over() && way.after.is_in(&check.output));
+            let next = further.iter().position(|way| check.passed_over && way.after.is_in(&check.output));
             let worked = check.outcome.succeeded().then_some(way);
             tries.push(check);
             let Some(skipped) = next else {

@@ -49,7 +49,7 @@ impl Reader {
         let intent = self.announce(Some(device), plan, request).await?;
         let (shared, device) = (self.shared.clone(), device.name.clone());
         let withheld = Withheld { shared, device, intent, announced, replies: Mutex::default() };
-        Ok(Self { withheld: Some(Arc::new(withheld)), replies: Arc::default(), ..self.clone() })
+        Ok(Self { withheld: Some(Arc::new(withheld)), ..self.clone() })
     }
 
     /// Lets the caller see a withheld configuration as the device gave it, if anything was redacted.

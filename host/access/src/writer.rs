@@ -1,7 +1,7 @@
 //! The way of a write: gate, intent, a session of its own, and a record of each line before the next is sent.
 
 use linesman_core::change::{Approval, Edit, Plan, Script, Stage};
-use linesman_core::{ChangeId, Device, Digest, EvidenceId, Halt, Network, Outcome, Redacted, Request};
+use linesman_core::{ChangeId, Device, Digest, EvidenceId, Halt, Network, Outcome, Redacted, Rejection, Request};
 use linesman_store::{Entry, Header, RecordKind, Table};
 use regex::Regex;
 
@@ -107,9 +107,9 @@ impl Reader {
     /// Some platforms answer an account without the privilege as they answer a command that does not exist. One that may
     /// read the configuration has it.
     async fn lacks_the_command(&self, check: &linesman_core::Check, request: &Request) -> Result<bool, Halt> {
-        Ok(match check.detail.as_deref().filter(|_| check.outcome == Outcome::Rejected).unwrap_or_default() {
-            detail if detail.starts_with("not available") => true,
-            detail if detail.starts_with("not accepted") => {
+        Ok(match check.rejection() {
+            Some(Rejection::NotAvailable) => true,
+            Some(Rejection::NotAccepted) => {
                 let read =
                     self.collect(&check.device, &linesman_core::Operation::new("configuration"), request).await?;
                 read.checks.iter().any(|check| check.outcome == Outcome::Data)

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use linesman_core::report::CaseStatus;
+use linesman_core::symptom::Symptom;
 use linesman_core::{CaseId, Report, Verdict, Window};
-use linesman_investigate::{CaseError, NewCase, Reply};
+use linesman_investigate::{Asker, CaseError, Lane, NewCase, Reply, Run, Scheduler};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -27,11 +28,8 @@ const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
 const BETWEEN_PRUNINGS: Duration = Duration::from_secs(3600);
 
 impl Alerts {
-    /// Moves every group on, until `stop`. `work` runs a case until it ends or waits, or says why it could not.
-    pub async fn run<Work>(&self, work: impl Fn(CaseId) -> Work, stop: CancellationToken)
-    where
-        Work: Future<Output = Result<Report, String>> + Send + 'static,
-    {
+    /// Moves every group on, until `stop`.
+    pub async fn run(&self, scheduler: &Scheduler, stop: CancellationToken) {
         let (mut tasks, mut at_work) = (JoinSet::new(), HashMap::new());
         let mut next_pruning = Instant::now();
         loop {
@@ -40,10 +38,10 @@ impl Alerts {
             }
             let busy: Vec<CaseId> = at_work.values().copied().collect();
             let mut pause = TICK;
-            match self.advance(Timestamp::now(), &busy).await {
+            match self.advance(Timestamp::now(), &busy, scheduler.free_seats(Lane::Alerts)).await {
                 Ok(next) => {
                     for case in next {
-                        let (alerts, report, stop) = (self.clone(), work(case), stop.clone());
+                        let (alerts, report, stop) = (self.clone(), scheduler.start(case, Lane::Alerts), stop.clone());
                         at_work.insert(tasks.spawn(alerts.see_through(case, report, stop)).id(), case);
                     }
                 }
@@ -65,12 +63,7 @@ impl Alerts {
         }
     }
 
-    async fn see_through(
-        self,
-        case: CaseId,
-        report: impl Future<Output = Result<Report, String>>,
-        stop: CancellationToken,
-    ) {
+    async fn see_through(self, case: CaseId, report: Run, stop: CancellationToken) {
         let report = async {
             tokio::select! {
                 report = report => report,
@@ -79,7 +72,7 @@ impl Alerts {
         };
         let told = match stop.run_until_cancelled(report).await {
             Some(Ok(report)) => self.conclude(&report, Timestamp::now()).await.map_err(|error| error.to_string()),
-            Some(Err(why)) if !stop.is_cancelled() => Err(why),
+            Some(Err(why)) if !stop.is_cancelled() => Err(why.to_string()),
             _ => Ok(()),
         };
         if let Err(why) = told {
@@ -109,14 +102,14 @@ impl Alerts {
         Ok(Some(group.number))
     }
 
-    /// Does what is due, and returns the cases to start beside those `at_work`, the most urgent first.
-    pub async fn advance(&self, now: Timestamp, at_work: &[CaseId]) -> Result<Vec<CaseId>, AlertError> {
+    /// Does what is due, and returns the cases to start on the free `seats` beside those `at_work`, the most urgent first.
+    pub async fn advance(&self, now: Timestamp, at_work: &[CaseId], seats: usize) -> Result<Vec<CaseId>, AlertError> {
         let (shared, settings) = (&*self.0, &self.0.site.config.alerts);
         let mut book = shared.book(now).await?;
         shared.release_held(&mut book)?;
         let is_queued =
             |group: &&Group| group.stage == Stage::Queued && group.case.is_some_and(|it| !at_work.contains(&it));
-        let (seats, is_stopped) = (settings.cases_at_once.saturating_sub(at_work.len()), shared.is_stopped());
+        let is_stopped = shared.is_stopped();
         let mut room = (settings.queue + seats).saturating_sub(book.groups.values().filter(is_queued).count());
         let mut groups: Vec<Group> = book.groups.values().cloned().collect();
         groups.sort_by_key(|group| Reverse(group.priority));
@@ -220,15 +213,8 @@ impl Shared {
                 book.save().await?;
                 let alerts = by_importance(group, book)?;
                 let Question { text, symptom, devices } = self.question_on(&alerts);
-                let new = NewCase {
-                    question: text,
-                    symptom: Some(symptom),
-                    devices,
-                    window: window_of(&alerts),
-                    raised_at: alerts.iter().map(Alert::began_at).min(),
-                    ..NewCase::default()
-                };
-                let case = self.cases.open(new, REQUESTER).await?;
+                let new = NewCase { question: text, devices, window: window_of(&alerts), ..NewCase::default() };
+                let case = self.cases.open(new, asker(symptom, &alerts)).await?;
                 group.unasked.clear();
                 case
             }
@@ -261,8 +247,7 @@ impl Shared {
             Ok(CaseStatus::Completed | CaseStatus::Failed) => {
                 let alerts = by_importance(group, book)?;
                 let Question { text, symptom, devices } = self.question_on(&alerts);
-                let raised_at = alerts.iter().map(Alert::began_at).min();
-                match self.cases.ask(case, Reply { text, devices, by: None, symptom: Some(symptom), raised_at }).await {
+                match self.cases.ask(case, Reply { text, devices }, asker(symptom, &alerts)).await {
                     Err(CaseError::Conflict(_)) => return Ok(()),
                     asked => asked?,
                 }
@@ -292,6 +277,10 @@ impl Shared {
     fn question_on(&self, alerts: &[Alert]) -> Question {
         question(alerts, &self.site.config.alerts.device_labels, &self.atlas())
     }
+}
+
+fn asker(symptom: Symptom, alerts: &[Alert]) -> Asker {
+    Asker { symptom: Some(symptom), raised_at: alerts.iter().map(Alert::began_at).min(), ..REQUESTER.into() }
 }
 
 fn set_unexamined(group: &Group, unexamined: bool, book: &mut Book) -> Result<(), AlertError> {

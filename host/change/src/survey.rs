@@ -2,7 +2,9 @@
 
 use linesman_access::{Reader, TimerState};
 use linesman_core::change::Expectation;
-use linesman_core::{Collection, Coverage, Device, EvidenceId, Halt, Network, Operation, Outcome, Request, Row};
+use linesman_core::{
+    Collection, Coverage, Device, EvidenceId, Halt, Network, Operation, Outcome, Rejection, Request, Row,
+};
 
 pub(crate) struct Survey {
     pub reader: Reader,
@@ -51,10 +53,9 @@ impl Survey {
         let collection = self.collect(&device.name, operation).await?;
         let checks = &collection.checks;
         let lacks_it = !checks.is_empty()
-            && checks.iter().all(|check| {
-                check.outcome == Outcome::Rejected
-                    && !check.detail.as_deref().is_some_and(|why| why.starts_with("denied"))
-            });
+            && checks
+                .iter()
+                .all(|check| check.outcome == Outcome::Rejected && check.rejection() != Some(Rejection::Denied));
         if lacks_it { Ok(Vec::new()) } else { whole(collection) }
     }
 

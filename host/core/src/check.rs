@@ -1,10 +1,12 @@
 //! What came of asking a device.
 
+use std::ops::Not;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Detour, EvidenceId, Operation, Outcome, Row};
+use crate::{Detour, EvidenceId, Operation, Outcome, Rejection, Row};
 
 /// One command on one device. It exists only once its record is durable.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,23 +31,40 @@ pub struct Check {
     pub elapsed_ms: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detour: Option<Box<Detour>>,
+    /// It failed, and that leaves nothing unknown: there is another way to ask, or nothing to ask.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub passed_over: bool,
+    /// The reply is one that the asker already had, and nothing was sent.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub reused: bool,
+    /// The output is what a filter left of the record's text.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub filtered: bool,
 }
 
-/// How the detail of a failed check ends when the failure leaves nothing unknown.
-pub const PASSED_OVER: &str = " (passed over: there is another way to ask, or nothing to ask)";
-/// The note on a check that an operation took from another, and did not send.
-pub const REUSED: &str = "this reply was collected for another operation";
-
-/// How the classifier begins its reason for a command whose feature does not run.
-const FEATURE_OFF: &str = "not available";
-
 impl Check {
-    pub fn is_passed_over(&self) -> bool {
-        self.detail.as_deref().is_some_and(|detail| detail.ends_with(PASSED_OVER))
+    /// One with no reply, and nothing to remark.
+    pub fn bare(device: String, command: String, outcome: Outcome, evidence: EvidenceId, at: Timestamp) -> Self {
+        Self {
+            device,
+            command,
+            outcome,
+            output: String::new(),
+            evidence,
+            sent: None,
+            detail: None,
+            notes: Vec::new(),
+            collected_at: at,
+            elapsed_ms: 0,
+            detour: None,
+            passed_over: false,
+            reused: false,
+            filtered: false,
+        }
     }
 
-    pub fn is_reused(&self) -> bool {
-        self.notes.iter().any(|note| note == REUSED)
+    pub fn rejection(&self) -> Option<Rejection> {
+        Rejection::of(self.outcome, self.detail.as_deref())
     }
 }
 
@@ -79,11 +98,12 @@ impl Collection {
 
     /// Whether the device said that the feature is off.
     pub fn is_switched_off(&self) -> bool {
-        let says_so = |check: &Check| {
-            check.outcome == Outcome::Rejected
-                && check.detail.as_deref().is_some_and(|why| why.starts_with(FEATURE_OFF))
-        };
-        !self.checks.is_empty() && self.checks.iter().all(says_so)
+        self.is_rejected_as(Rejection::NotAvailable)
+    }
+
+    /// Whether the device rejected every command, each for this reason.
+    pub fn is_rejected_as(&self, why: Rejection) -> bool {
+        !self.checks.is_empty() && self.checks.iter().all(|check| check.rejection() == Some(why))
     }
 
     /// Whether a row that is not here does not exist.
@@ -93,7 +113,7 @@ impl Collection {
 
     /// No plugin parses a configuration, which is whole if each of its commands was answered.
     pub fn coverage_as_text(&self) -> Coverage {
-        match self.checks.iter().find(|it| !it.outcome.succeeded() && !it.is_passed_over()) {
+        match self.checks.iter().find(|it| !it.outcome.succeeded() && !it.passed_over) {
             _ if matches!(self.coverage, Coverage::Failed(_) | Coverage::Unsupported(_)) => self.coverage.clone(),
             Some(check) => Coverage::Partial(format!("`{}` ended as {}", check.command, check.outcome)),
             None => Coverage::Complete,

@@ -137,7 +137,7 @@ pub fn family(from: Option<&Place>, to: Option<&Place>) -> Result<Option<bool>, 
 
 pub fn check_packet(protocol: Option<Protocol>, port: Option<u16>, size: Option<u32>) -> Result<(), String> {
     match (protocol, port, size) {
-        (_, Some(0), _) => Err("a port is a number from 1 to 65535, not 0".to_owned()),
+        (_, Some(0), _) => Err("a TCP/UDP port is a number from 1 to 65535, not 0".to_owned()),
         (Some(Protocol::Icmp), Some(port), _) => {
             Err(format!("ICMP has no ports; leave out port {port}, or use tcp or udp"))
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::{CaseId, Check, Collection, EvidenceId, Inventory, Operation, Probing, Sources};
+use crate::{CaseId, Check, Collection, Inventory, Operation, Probing, Replies, Reuse, Sources};
 
 /// Reads devices by inventory name. Every call passes the gate and the limits, and is recorded.
 ///
@@ -36,18 +36,13 @@ pub struct Request {
     pub case: Option<CaseId>,
     /// Bounds waiting, retries and the command together. Without it, a call waits its turn.
     pub time_left: Option<Duration>,
-    /// Lets an operation take the replies that another had to the same commands. Without it they are sent again.
+    /// Where an operation leaves its replies, for the asker's later ones.
+    pub replies: Option<Replies>,
+    /// Which of those it may take in place of sending the command. Without it, it takes none.
     pub reuse: Option<Reuse>,
     pub probing: Probing,
     /// A device that its first way does not reach is unreachable, whatever other ways it has.
     pub first_way_only: bool,
-}
-
-/// Which earlier replies are good enough.
-#[derive(Debug, Clone, Copy)]
-pub struct Reuse {
-    pub within: Duration,
-    pub after: Option<EvidenceId>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -64,3 +64,55 @@ impl fmt::Display for Outcome {
         f.pad(self.as_str())
     }
 }
+
+/// Why a device rejected a command. A classifier says so by the tag that begins its reason, which is part of the
+/// plugin interface and of the record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rejection {
+    /// It does not know the command.
+    NotAccepted,
+    /// The account lacks the privilege.
+    Denied,
+    /// The feature is off.
+    NotAvailable,
+}
+
+impl Rejection {
+    pub fn tag(self) -> &'static str {
+        match self {
+            Self::NotAccepted => "not accepted",
+            Self::Denied => "denied",
+            Self::NotAvailable => "not available",
+        }
+    }
+
+    /// The detail of a check that was rejected with these words.
+    pub fn detail(self, words: &str) -> String {
+        format!("{}: {words}", self.tag())
+    }
+
+    /// A detail's tag and the words after it. A plugin's own classifier may give no tag.
+    pub fn parse(detail: &str) -> Option<(Self, &str)> {
+        let (tag, words) = detail.split_once(':').unwrap_or((detail, ""));
+        let known = [Self::NotAccepted, Self::Denied, Self::NotAvailable].into_iter().find(|it| it.tag() == tag)?;
+        Some((known, words.trim_start()))
+    }
+
+    pub fn of(outcome: Outcome, detail: Option<&str>) -> Option<Self> {
+        Some(Self::parse(detail.filter(|_| outcome == Outcome::Rejected)?)?.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_tag_of_a_rejection_says_why() {
+        let of = |outcome, detail| Rejection::of(outcome, Some(detail));
+        assert_eq!(of(Outcome::Rejected, "not available: % BGP: not active"), Some(Rejection::NotAvailable));
+        assert_eq!(of(Outcome::Rejected, "not accepted: denied: it"), Some(Rejection::NotAccepted));
+        assert_eq!(of(Outcome::Rejected, "not available while the card boots"), None);
+        assert_eq!(of(Outcome::Refused, "denied: by the policy"), None);
+    }
+}

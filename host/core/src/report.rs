@@ -50,6 +50,9 @@ pub struct Report {
     /// What the host has to say: a fallback, a budget that ran out, a verdict that it did not accept.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// Why the host stopped the planner, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<String>,
     /// What the case waits for the operator to answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub awaiting: Option<String>,
@@ -293,6 +296,9 @@ pub struct CheckSummary {
     /// It shows a device's configuration, which a site may keep from remote models.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub configuration: bool,
+    /// It failed, and that leaves nothing unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed_over: bool,
 }
 
 impl CheckSummary {

@@ -7,28 +7,28 @@ use std::sync::{Arc, Mutex, Weak};
 use futures::FutureExt;
 use jiff::Timestamp;
 use linesman_core::change::Proposer;
-use linesman_core::report::{CaseStatus, Cause, Exchange, Joined};
-use linesman_core::symptom::Symptom;
+use linesman_core::report::{CaseStatus, Exchange, Joined};
 use linesman_core::text::{counted, did_you_mean};
-use linesman_core::{CaseId, ChangeId, Digest, FlowFields, Network, Redact, Report, Verdict, Window};
+use linesman_core::{CaseId, Digest, Network, Redact, Report};
 use linesman_model::{Models, Role};
-use linesman_playbooks::plain::Plain;
 use linesman_site::Config;
 use linesman_store::Store;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::case::Case;
 use crate::case::archive::Archive;
-use crate::case::state::{Planner, Round, State, Work};
+use crate::case::state::State;
+use crate::case::stored::{Planner, Round, StoredCase, Work};
 use crate::case::today::Today;
 use crate::lock::lock;
 use crate::shared::{Shared, Watchers};
 use crate::understanding::{Understanding, symptom_of, window_in};
-use crate::{BudgetUse, CaseError, Harness, Pace, Progress, TraceEntry, planner, report, tools};
+use crate::{
+    Asker, BudgetUse, CaseError, CaseSummary, EarlierAnswer, Harness, NewCase, Progress, Reply, TraceEntry, planner,
+    report, tools,
+};
 
 /// Nothing is ever cut from a question, so it must fit a small model's context.
 const QUESTION_CHARS: usize = 8000;
@@ -42,99 +42,6 @@ pub struct Setup<'a> {
     pub network: Box<dyn Fn() -> Arc<dyn Network> + Send + Sync>,
     /// Takes the secrets out of what an operator typed.
     pub redact: Redact,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct NewCase {
-    /// It may be left out if `from` and `to` are given.
-    pub question: String,
-    /// These come before what the question says.
-    #[serde(flatten)]
-    pub flow: FlowFields,
-    /// Not for the API: what an alert is about. The question is then only its title.
-    #[serde(skip)]
-    pub symptom: Option<Symptom>,
-    /// Not for the API: when that alert began.
-    #[serde(skip)]
-    pub raised_at: Option<Timestamp>,
-    /// Selectors of the devices to start at.
-    pub devices: Vec<String>,
-    /// Absent: playbooks, and then the site's model if they do not settle it.
-    pub planner: Option<Planner>,
-    /// Absent: as the site says.
-    pub delegate: Option<bool>,
-    /// Whether playbooks propose the fix for a cause. Absent: as the site says.
-    pub propose: Option<bool>,
-    /// The question in an exact form, which playbooks answer.
-    pub plain: Option<Plain>,
-    /// The stretch of time that it is about. Absent: what the question says, if anything.
-    pub window: Option<Window>,
-    /// Not for the API, since it is right only for recordings.
-    #[serde(skip)]
-    pub pace: Pace,
-    /// Confines the case to the devices of these groups. Not for the API, since it comes from who is calling.
-    #[serde(skip)]
-    pub groups: Vec<String>,
-}
-
-/// An operator's answer, or a further question.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Reply {
-    pub text: String,
-    /// Selectors of devices that the case may now ask too.
-    #[serde(default)]
-    pub devices: Vec<String>,
-    /// Who replies, for the records that follow.
-    #[serde(skip)]
-    pub by: Option<String>,
-    /// As in [`NewCase`].
-    #[serde(skip)]
-    pub symptom: Option<Symptom>,
-    #[serde(skip)]
-    pub raised_at: Option<Timestamp>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct CaseSummary {
-    pub id: CaseId,
-    pub status: CaseStatus,
-    pub revision: u64,
-    /// Its first question, which is its title.
-    pub question: String,
-    /// The further question that `verdict` and `causes` answer, if it has had one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub latest_question: Option<String>,
-    pub planner: Planner,
-    pub requester: String,
-    /// On every line of the service's log that the case causes.
-    #[serde(default)]
-    pub trace_id: String,
-    /// The devices in its scope.
-    #[serde(default)]
-    pub scope: Vec<String>,
-    /// It may ask only the devices of these groups. With none, it may ask any.
-    #[serde(default)]
-    pub groups: Vec<String>,
-    pub opened_at: Timestamp,
-    pub updated_at: Timestamp,
-    /// Absent until the case has ended.
-    pub verdict: Option<Verdict>,
-    #[serde(default)]
-    pub causes: Vec<Cause>,
-    /// What came of each question before the latest, in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub earlier: Vec<EarlierAnswer>,
-    /// The changes that were proposed in answer to the latest question.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub changes: Vec<ChangeId>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct EarlierAnswer {
-    pub question: String,
-    pub verdict: Verdict,
-    pub causes: Vec<Cause>,
 }
 
 #[derive(Clone)]
@@ -194,17 +101,18 @@ impl Cases {
     }
 
     /// Makes the case durable. Nothing is sent until [`Self::run`] or [`Self::call`].
-    pub async fn open(&self, new: NewCase, requester: &str) -> Result<CaseId, CaseError> {
+    pub async fn open(&self, new: NewCase, asker: impl Into<Asker>) -> Result<CaseId, CaseError> {
+        let Asker { name: requester, groups, symptom, raised_at, pace } = asker.into();
         new.flow.check(&new.question).map_err(CaseError::Invalid)?;
         let mut question =
             if new.question.trim().is_empty() { String::new() } else { self.typed("question", &new.question)? };
-        let inventory = self.0.network_within(&new.groups).inventory().clone();
+        let inventory = self.0.network_within(&groups).inventory().clone();
         inventory.select(&new.devices)?;
         new.plain.iter().try_for_each(|plain| plain.check(&inventory)).map_err(CaseError::Invalid)?;
         let window =
             new.window.map(|window| window.checked(Timestamp::now())).transpose().map_err(CaseError::Invalid)?;
         let window = window.or_else(|| window_in(&question));
-        let understanding = match (new.symptom, &new.plain) {
+        let understanding = match (symptom, &new.plain) {
             (Some(symptom), _) => Understanding::given(symptom),
             (None, Some(_)) if !new.flow.is_empty() => {
                 return Err(CaseError::Invalid("`plain` is a whole question; give no flow beside it".into()));
@@ -240,32 +148,21 @@ impl Cases {
         }
         let id = self.0.archive.next_id().await?;
         let harness = self.0.rollout()?.version_for(id).cloned();
-        let state = State {
+        let stored = StoredCase {
             id,
             revision: 0,
             status: CaseStatus::Accepted,
             opened_at: Timestamp::now(),
             updated_at: Timestamp::now(),
-            requester: requester.to_owned(),
+            requester,
             question: question.clone(),
             devices: new.devices.clone(),
             planner,
-            work: Work {
-                harness,
-                groups: new.groups.clone(),
-                delegate,
-                assisted,
-                pace: new.pace,
-                window,
-                ..Work::default()
-            },
-            checks: Vec::new(),
-            is_lent_to_playbooks: false,
+            work: Work { harness, groups, delegate, assisted, pace, window, ..Work::default() },
         };
-        let case = Case::new(self.0.clone(), state, None)?;
+        let case = Case::new(self.0.clone(), stored.into(), None)?;
         let words = if is_given && new.plain.is_none() { "" } else { &new.question };
-        case.state().work.round =
-            Round { plain: new.plain, understanding, raised_at: new.raised_at, ..Round::default() };
+        case.state().work.round = Round { plain: new.plain, understanding, raised_at, ..Round::default() };
         case.state().work.propose = new.propose.unwrap_or(self.0.playbooks_propose);
         case.name_devices(&new.devices, words, Joined::Named).await?;
         case.name_symptom().await?;
@@ -279,7 +176,7 @@ impl Cases {
     }
 
     /// Like [`Self::run`], after whoever is at work on the case now.
-    pub async fn run_in_turn(&self, id: CaseId) -> Result<Report, CaseError> {
+    pub(crate) async fn run_in_turn(&self, id: CaseId) -> Result<Report, CaseError> {
         let desk = self.desk(id);
         let turn = Turn { _held: desk.turn.clone().lock_owned().await, desk };
         self.run_with(turn, id, None).instrument(self.span(id)).await
@@ -315,7 +212,7 @@ impl Cases {
     }
 
     /// Answers the question that a case waits on. [`Self::run`] goes on from there.
-    pub async fn answer(&self, id: CaseId, reply: Reply) -> Result<(), CaseError> {
+    pub async fn answer(&self, id: CaseId, reply: Reply, by: &str) -> Result<(), CaseError> {
         let answer = self.typed("answer", &reply.text)?;
         let (_turn, case) = self.take(id)?;
         let Some(question) = case.state().work.awaiting.take() else {
@@ -324,7 +221,7 @@ impl Cases {
             return Err(CaseError::Conflict(why));
         };
         case.name_devices(&reply.devices, "", Joined::Allowed).await?;
-        case.state().work.acting = reply.by;
+        case.state().work.acting = Some(by.to_owned());
         case.state().work.exchanges.push(Exchange::Answer { question, answer });
         // The answer may have mended what made them fail.
         case.state().work.round.failures.clear();
@@ -332,7 +229,8 @@ impl Cases {
     }
 
     /// Gives a finished case a further question, with a new budget and a report of its own. [`Self::run`] answers it.
-    pub async fn ask(&self, id: CaseId, reply: Reply) -> Result<(), CaseError> {
+    pub async fn ask(&self, id: CaseId, reply: Reply, asker: impl Into<Asker>) -> Result<(), CaseError> {
+        let Asker { name, symptom, raised_at, .. } = asker.into();
         let question = self.typed("question", &reply.text)?;
         let (_turn, case) = self.take(id)?;
         let Some(report) = case.state().work.round.report.take() else {
@@ -344,7 +242,7 @@ impl Cases {
             (state.questions(), std::mem::take(&mut state.work.round))
         };
         self.0.archive.keep_report(asked, &report).await?;
-        let (understanding, plain) = match reply.symptom {
+        let (understanding, plain) = match symptom {
             Some(symptom) => (Understanding::given(symptom), None),
             None => {
                 case.name_devices(&[], &question, Joined::Named).await?;
@@ -365,11 +263,10 @@ impl Cases {
             let causes: String =
                 report.causes.iter().map(|cause| format!(", {} on {}", cause.kind, cause.device)).collect();
             let after = format!("The verdict on {:?} was {}{causes}.", report.question, report.verdict.as_str());
-            state.work.acting = reply.by;
+            state.work.acting = Some(name);
             state.work.exchanges.push(Exchange::FollowUp { question, after });
             let (usage_before, after) = (state.work.usage, state.latest_evidence());
-            state.work.round =
-                Round { usage_before, after, understanding, plain, raised_at: reply.raised_at, ..Round::default() };
+            state.work.round = Round { usage_before, after, understanding, plain, raised_at, ..Round::default() };
             state.work.hypotheses.clear();
             state.work.tested.clear();
             // A model may build on what was found. Playbooks read everything again.
@@ -443,7 +340,7 @@ impl Cases {
 
     /// The answer to the case's present question as data, if that is a plain question.
     pub fn result(&self, id: CaseId) -> Result<Option<serde_json::Value>, CaseError> {
-        let round = self.0.archive.load_bare(id)?.work.round;
+        let round = self.0.archive.load_bare(id)?.stored.work.round;
         if round.plain.is_some() && round.conclusion.is_some() { self.0.archive.result(id) } else { Ok(None) }
     }
 

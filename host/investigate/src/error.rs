@@ -19,6 +19,10 @@ pub enum CaseError {
     /// The case is not in a state that allows this.
     #[error("{0}")]
     Conflict(String),
+    #[error("the service is stopping or reloading; {0} is parked, and goes on when it is back")]
+    Parked(CaseId),
+    #[error("the work on the case broke off: {0}")]
+    BrokeOff(#[from] tokio::task::JoinError),
     #[error("a case's stored state cannot be read or written: {0}")]
     Damaged(#[from] serde_json::Error),
     #[error(transparent)]

@@ -3,6 +3,7 @@
 //! A planner proposes; the case decides, executes and records. It reaches devices only through
 //! [`linesman_core::Network`].
 
+mod asker;
 mod case;
 mod cases;
 mod closing;
@@ -19,6 +20,8 @@ mod planner;
 pub mod report;
 mod review;
 mod rollout;
+mod scheduler;
+mod sent;
 mod shared;
 mod tools;
 mod trace;
@@ -26,9 +29,10 @@ mod understanding;
 mod verify;
 mod watching;
 
+pub use asker::Asker;
 pub use case::budget::BudgetUse;
-pub use case::state::{Pace, Planner};
-pub use cases::{CaseSummary, Cases, EarlierAnswer, NewCase, Reply, Setup};
+pub use case::stored::{Pace, Planner};
+pub use cases::{Cases, Setup};
 pub use closing::Closing;
 pub use error::CaseError;
 pub use harness::Harness;
@@ -37,6 +41,8 @@ pub use outside::Briefing;
 pub use planner::aides::Aide;
 pub use review::{Comparison, Course, Replay, Stats, ToolStats, Trouble};
 pub use rollout::Rollout;
+pub use scheduler::{Lane, Run, Scheduler};
+pub use sent::{CaseSummary, EarlierAnswer, NewCase, Reply};
 pub use shared::Progress;
 pub use tools::{OfferedTool, ToolReply};
 pub use trace::{Event, ModelCall, TraceEntry, Versions};

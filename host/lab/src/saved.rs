@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use linesman_access::terminal::{Dialect, PromptKind};
 use linesman_core::text::split_quoted;
-use linesman_core::{Device, Inventory, Outcome, Report};
+use linesman_core::{Device, Inventory, Outcome, Rejection, Report};
 use linesman_platforms::Platforms;
 use linesman_store::Record;
 
@@ -141,7 +141,9 @@ async fn login_of(platforms: &Platforms, platform: &str) -> Result<(String, Stri
 fn unwrapped(mut record: Record, inventory: &Inventory) -> Option<Record> {
     let header = &mut record.header;
     if header.device.as_ref().and_then(|name| inventory.get(name)).is_some_and(|row| row.through.is_some()) {
-        if header.detail.as_deref().is_some_and(|why| why.starts_with("denied")) {
+        if header.outcome.and_then(|outcome| Rejection::of(outcome, header.detail.as_deref()))
+            == Some(Rejection::Denied)
+        {
             return None;
         }
         header.sent = header.sent.as_deref().and_then(split_quoted).map(|(_, command)| command.to_owned());

@@ -199,3 +199,21 @@ fn read_settings(folder: &Path) -> Result<Table, LabError> {
     let unreadable = |error: &dyn std::fmt::Display| LabError::Usage(format!("{}: {error}", path.display()));
     linesman_site::text::read(&path).map_err(|error| unreadable(&error))?.parse().map_err(|error| unreadable(&error))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_labs_folder_to_which_real_devices_were_added_is_not_written_over() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path();
+        fs::create_dir(path.join("keys")).unwrap();
+        ["keys/lab-login", "site.toml"].iter().for_each(|name| fs::write(path.join(name), "").unwrap());
+        let lab = "name,host,platform\nr1,127.0.0.1,frr\n";
+        fs::write(path.join(INVENTORY), lab).unwrap();
+        assert!(SitePlan::check_folder(path).is_ok());
+        fs::write(path.join(INVENTORY), format!("{lab}core1,core1.invalid,frr\n")).unwrap();
+        assert!(SitePlan::check_folder(path).is_err());
+    }
+}

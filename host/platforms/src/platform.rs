@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use linesman_core::description::ChangeRules;
-use linesman_core::{Description, Digest, Operation, Outcome, PlatformFacts};
+use linesman_core::{Description, Digest, Operation, Outcome, PlatformFacts, Rejection};
 use linesman_sandbox::{Context, Parsed, Sandbox, Verdict};
 use regex::RegexBuilder;
 
@@ -88,7 +88,7 @@ impl Platform {
     /// The plugin's own code decides first, then the description's rules with the site's, then installed classifiers.
     pub async fn classify(&self, command: &str, text: &str, site_denials: &[String]) -> Classified {
         if let Some(withheld) = self.description.commands.withheld.iter().find(|it| it.fits(command, text)) {
-            return Classified { outcome: Outcome::Rejected, detail: Some(format!("denied: {}", withheld.reason)) };
+            return Classified { outcome: Outcome::Rejected, detail: Some(Rejection::Denied.detail(&withheld.reason)) };
         }
         let rules = self.rules(site_denials);
         let own = self.has_own_classifier.then_some(&self.code);

@@ -260,7 +260,7 @@ pub async fn audit_interface(scene: &mut Scene<'_>, side: &Side) -> Vec<Cause> {
         for rise in rises.into_iter().filter(|rise| rise.counter.ends_with("errors") && ends.contains(&rise.side)) {
             let (summary, next) = (
                 format!("Errors are rising on {}.", rise.side),
-                format!("Check the cable, optics and ports of {side}."),
+                format!("Check the cable, optics and interfaces of {side}."),
             );
             causes.push(
                 Cause::new(&rise.side.node, FaultKind::LinkLoss, summary, next)

@@ -140,7 +140,8 @@ fn next_step(verdict: Verdict, causes: &[Cause], asides: &[Cause], scene: &Scene
         }
         Verdict::Answered => None,
         Verdict::Healthy => Some(
-            "If the trouble returns, ask again while it lasts, with the addresses and port that it affects.".to_owned(),
+            "If the trouble returns, ask again while it lasts, with the addresses and TCP/UDP port that it affects."
+                .to_owned(),
         ),
         _ => {
             let remedy = scene.gaps.iter().find_map(|gap| gap.remedy.clone());

@@ -74,7 +74,10 @@ async fn investigate(scene: &mut Scene<'_>) -> Trace {
         scene.gap(
             None,
             summary,
-            Some("Name both ends by address, or as `linesman device list` does, and the port by number.".to_owned()),
+            Some(
+                "Name both ends by address, or as `linesman device list` does, and the TCP/UDP port by number."
+                    .to_owned(),
+            ),
         );
     }
     let has_sources = [Topic::Metrics, Topic::Logs, Topic::Intent, Topic::Traps, Topic::Flows]
@@ -141,7 +144,7 @@ async fn examine_routed(scene: &mut Scene<'_>, nodes: &[String], interfaces: &[S
         let remedy = match scene.bench.inventory().devices() {
             [] => "The inventory is empty: add devices to it.",
             _ => {
-                "Name two hosts or addresses, or give the inventory a row that logs in to a host or to a router's shell."
+                "Name two hosts or addresses, or add an inventory entry that logs in to a host or to a router's shell."
             }
         };
         let summary = "No probe could be sent, so the symptom was neither reproduced nor shown to be absent.";
@@ -183,7 +186,7 @@ async fn examine_errors(scene: &mut Scene<'_>, nodes: &[String]) -> Trace {
     let mut causes = Vec::new();
     if scene.symptom.has(Aspect::FrameErrors) {
         for rise in rising_counters(scene, &nodes).await.into_iter().filter(|rise| rise.counter.ends_with("errors")) {
-            let (side, next) = (&rise.side, format!("Check the cable, optics and port of {}.", rise.side));
+            let (side, next) = (&rise.side, format!("Check the cable and optics of {}.", rise.side));
             let cause =
                 Cause::new(&side.node, FaultKind::PhysicalErrors, format!("Errors are rising on {side}."), next);
             causes.push(cause.on(&side.interface).shown_by(rise.observation));

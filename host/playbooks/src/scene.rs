@@ -233,7 +233,7 @@ impl<'a> Scene<'a> {
             let remedy = format!("Read {node} with `linesman run`, or configure a model, which needs no parsers.");
             (
                 format!(
-                    "{node} could not be examined: its platform gives no rows for `addresses`, by which it is placed."
+                    "{node} could not be examined: its platform has no parser for `addresses`, which a path needs."
                 ),
                 remedy,
             )

@@ -9,7 +9,7 @@ use linesman_change::{Change, Changes};
 use linesman_core::{Redact, Redacted};
 use linesman_fleet::hub::Hub;
 use linesman_fleet::link::Link;
-use linesman_investigate::{CaseError, Cases, Setup};
+use linesman_investigate::{CaseError, Cases, Scheduler, Setup};
 use linesman_model::Models;
 use linesman_platforms::Platforms;
 use linesman_site::Site;
@@ -23,7 +23,7 @@ use tokio_util::task::TaskTracker;
 use crate::foreseen::Foreseen;
 use crate::identity::Identities;
 use crate::presence::Presence;
-use crate::service::{Runs, Service};
+use crate::service::Service;
 use crate::situation::Contacts;
 use crate::typed::TypedRedactor;
 use crate::{AttachError, Problem};
@@ -51,7 +51,7 @@ pub struct Owner {
     /// Present under `serve`.
     pub(crate) service: Option<Arc<Service>>,
     pub(crate) presence: Presence,
-    pub(crate) runs: Runs,
+    pub(crate) scheduler: Scheduler,
     /// Parks the cases, and ends the background work.
     pub(crate) stopping: CancellationToken,
     /// What outlives the request that began it.
@@ -125,6 +125,7 @@ impl Owner {
         let (hub, link) = (hub.transpose().map_err(|it| wrong(&it))?, link.transpose().map_err(|it| wrong(&it))?);
         let alerts = alerts.map_err(unusable)?;
         store.keep_free(site.config.evidence.min_free);
+        let stopping = CancellationToken::new();
         Ok(Self {
             identities: Identities::new(
                 site.clone(),
@@ -134,8 +135,8 @@ impl Owner {
             contacts: Contacts::default(),
             backed_up: Mutex::default(),
             presence: Presence::new(),
-            runs: Runs::new(site.config.service.cases_at_once),
-            stopping: CancellationToken::new(),
+            scheduler: Scheduler::new(cases.clone(), &site.config, stopping.clone()),
+            stopping,
             tasks: TaskTracker::new(),
             changing: TaskTracker::new(),
             site,
@@ -164,7 +165,7 @@ impl Owner {
     pub(crate) async fn stop(&self) {
         // Cases first, or they would take the closing of their connections for failed checks.
         self.stopping.cancel();
-        self.runs.ended().await;
+        self.scheduler.ended().await;
         self.access.close().await;
         for tasks in [&self.changing, &self.tasks] {
             tasks.close();

@@ -71,6 +71,11 @@ impl IntoResponse for Problem {
 
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
+        Self::from(&error)
+    }
+}
+impl From<&StoreError> for Problem {
+    fn from(error: &StoreError) -> Self {
         match error {
             StoreError::NoSuchRecord(_) => Self::not_found(error),
             StoreError::Invalid(_) | StoreError::Refused(_) | StoreError::NewerFormat { .. } => Self::conflict(error),
@@ -103,11 +108,17 @@ impl From<tokio::task::JoinError> for Problem {
 }
 impl From<CaseError> for Problem {
     fn from(error: CaseError) -> Self {
+        Self::from(&error)
+    }
+}
+impl From<&CaseError> for Problem {
+    fn from(error: &CaseError) -> Self {
         match error {
             CaseError::Unknown(_) | CaseError::Missing(_) => Self::not_found(error),
             CaseError::UnknownDevice(_) | CaseError::Invalid(_) => Self::bad_request(error),
             CaseError::Conflict(_) => Self::conflict(error),
-            CaseError::Damaged(_) => Self::internal(error),
+            CaseError::Parked(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+            CaseError::Damaged(_) | CaseError::BrokeOff(_) => Self::internal(error),
             CaseError::Store(error) => error.into(),
         }
     }

@@ -202,48 +202,34 @@ impl<'a> Asked<'a> {
         let command = clean(&Query { window: Some(self.window), ..self.query.clone() }.to_string());
         let why = format!("asked of {}: {}", route.source, route.why);
         let notes: Vec<String> = [&why].into_iter().chain(&sheet.notes).map(|note| clean(note)).collect();
-        let detail = detail.as_deref().map(clean);
         let now = Header::now(RecordKind::Query, &clean(&route.source), self.request);
-        let collected_at = now.collected_at;
         let header = Header {
             device: self.device.map(|device| device.name.clone()),
-            command: Some(command.clone()),
+            command: Some(command),
             outcome: Some(outcome),
-            detail: detail.clone(),
-            notes: notes.clone(),
-            observed_at: sheet.observed_at.unwrap_or(collected_at),
+            detail: detail.as_deref().map(clean),
+            notes,
+            observed_at: sheet.observed_at.unwrap_or(now.collected_at),
             state: sheet.state,
             configuration: sheet.is_configuration,
             derived_from: sheet.derived_from,
             ..now
         };
-        let device = header.device.clone().unwrap_or_else(|| header.source.clone());
-        let entry = Entry { header, raw: sheet.raw, text: Redacted::composed(sheet.text.clone()) };
+        let entry = Entry { header: header.clone(), raw: sheet.raw, text: Redacted::composed(sheet.text.clone()) };
         let evidence: EvidenceId =
             self.hub.store.append_one(entry).await.map_err(|error| Halt::Log(error.to_string()))?;
-        let coverage = match detail.clone() {
+        let coverage = match header.detail.clone() {
             Some(why) if outcome.succeeded() => Coverage::Partial(why),
             Some(why) => Coverage::Failed(why),
             None => Coverage::Complete,
         };
-        let (output, elapsed_ms) = (sheet.text, started.elapsed().as_millis() as u64);
+        let check =
+            Check { elapsed_ms: started.elapsed().as_millis() as u64, ..header.into_check(evidence, sheet.text) };
         Ok(Collection {
             operation: Operation::new(self.query.about.as_str()),
             rows: sheet.rows.into_iter().map(|row| CitedRow { evidence, row }).collect(),
-            device: device.clone(),
-            checks: vec![Check {
-                device,
-                command,
-                outcome,
-                output,
-                evidence,
-                sent: None,
-                detail,
-                notes,
-                collected_at,
-                elapsed_ms,
-                detour: None,
-            }],
+            device: check.device.clone(),
+            checks: vec![check],
             coverage,
         })
     }

@@ -101,7 +101,7 @@ impl Shelf {
                 renewal.get_or_init(async || self.renew(row, tables, &[], how).await.map(Arc::new)).await.clone()?,
             );
         }
-        let (parts, mut why) = (parts_for(operation), format!("its platform gives no rows for {name}"));
+        let (parts, mut why) = (parts_for(operation), format!("its platform has no parser for {name}"));
         for (part, must_show_ipv6) in
             parts.iter().filter(|(part, _)| taken.as_ref().is_none_or(|taken| taken.has(part)))
         {

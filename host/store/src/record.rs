@@ -1,7 +1,7 @@
 //! Records, as callers write and read them.
 
 use jiff::Timestamp;
-use linesman_core::{CaseId, Digest, EvidenceId, Outcome, Redacted, Request, StateKind};
+use linesman_core::{CaseId, Check, Digest, EvidenceId, Outcome, Redacted, Request, StateKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,9 @@ pub struct Header {
     pub detail: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// The command failed, and that leaves nothing unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed_over: bool,
     /// When Linesman got it.
     pub collected_at: Timestamp,
     /// When it was true, which for a live reply is the same.
@@ -97,6 +100,7 @@ impl Header {
             outcome: None,
             detail: None,
             notes: Vec::new(),
+            passed_over: false,
             collected_at: now,
             observed_at: now,
             state: StateKind::Current,
@@ -110,6 +114,14 @@ impl Header {
             derived_from: Vec::new(),
             erases: Vec::new(),
         }
+    }
+
+    /// What its asker is handed of a check or a query. A query about no device stands under its source's name.
+    pub fn into_check(self, evidence: EvidenceId, output: String) -> Check {
+        let Self { source, device, command, sent, outcome, detail, notes, passed_over, collected_at, .. } = self;
+        let (device, outcome) = (device.unwrap_or(source), outcome.unwrap_or(Outcome::Refused));
+        let bare = Check::bare(device, command.unwrap_or_default(), outcome, evidence, collected_at);
+        Check { output, sent, detail, notes, passed_over, ..bare }
     }
 }
 

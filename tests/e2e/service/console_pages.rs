@@ -128,7 +128,7 @@ async fn a_fault_shows_in_a_path_a_table_a_baseline_a_history_and_an_assertion_b
     browser.forget_errors().await;
     browser.go("/state/baselines").await;
     browser.click("Compare").await;
-    browser.sees("admin was up, is down").await;
+    browser.sees("admin changed from up to down").await;
     browser.look_both_ways("baselines").await;
     browser.go("/state/configurations").await;
     browser.type_in("device", &format!("core-a{ENTER}")).await;
@@ -140,7 +140,7 @@ async fn a_fault_shows_in_a_path_a_table_a_baseline_a_history_and_an_assertion_b
         .await;
     browser.look_both_ways("configurations").await;
     browser.go("/devices/core-a/history").await;
-    browser.sees("admin was up, is down").await;
+    browser.sees("admin changed from up to down").await;
     browser.look_both_ways("history").await;
     browser.go("/devices/core-a").await;
     browser.sees("own-ports").await;

@@ -1,7 +1,7 @@
 //! Another platform's commands, sent as the quoted argument of a program of this one. Both gates must allow them.
 
-use linesman_core::Description;
 use linesman_core::description::commands::InnerPlatform;
+use linesman_core::{Description, Rejection};
 use regex::RegexSet;
 
 use super::{AuthorizedCommand, Gate, GateError, Refusal};
@@ -49,7 +49,7 @@ impl Wrapping {
     pub fn failure(&self, reply: &str) -> Option<String> {
         let said = reply.lines().take(FAILURE_LINES).find(|line| self.failures.is_match(line))?;
         let remedy = String::from_iter(self.declared.remedy.iter().map(|remedy| format!("; {remedy}")));
-        Some(format!("denied: {}{remedy}", said.trim()))
+        Some(Rejection::Denied.detail(&format!("{}{remedy}", said.trim())))
     }
 }
 

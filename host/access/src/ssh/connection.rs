@@ -92,7 +92,7 @@ impl Handshake {
         let connected = tokio::select! {
             biased;
             connected = russh::client::connect_stream(Arc::new(endpoint.config()), lent, client) => connected,
-            () = deadline => return Err(late("the port is open, but the SSH handshake did not finish")),
+            () = deadline => return Err(late("the TCP port is open, but the SSH handshake did not finish")),
         };
         let presented = inbox.mail().presented.clone();
         let error = match (connected, presented) {

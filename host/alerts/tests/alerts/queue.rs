@@ -19,7 +19,7 @@ async fn the_most_urgent_case_takes_the_next_seat() {
     let first = desk.after(3).await;
     desk.post([graded("s3", "critical")]).await;
     desk.now += std::time::Duration::from_secs(3);
-    assert_eq!(desk.alerts.advance(desk.now, &first).await.unwrap(), []);
+    assert_eq!(desk.alerts.advance(desk.now, &first, 0).await.unwrap(), []);
     assert_eq!((&first[..], desk.cases_of_alerts()), (&[CaseId(1)][..], vec![2, 1, 3]));
     desk.work(first[0]).await;
     assert_eq!(desk.after(0).await, [CaseId(3)]);

@@ -103,7 +103,7 @@ impl Desk {
     /// Lets time pass, and gives the cases that would start.
     pub async fn after(&mut self, seconds: u64) -> Vec<CaseId> {
         self.now += Duration::from_secs(seconds);
-        self.alerts.advance(self.now, &[]).await.unwrap()
+        self.alerts.advance(self.now, &[], self.site.config.alerts.cases_at_once).await.unwrap()
     }
 
     pub async fn work(&self, case: CaseId) {

@@ -73,7 +73,7 @@ pub(crate) async fn plan(
             return impossible(format!("`{check}` cannot be checked: there is no {name:?}; did you mean {meant:?}?"));
         }
         if !survey.gives_rows(&check.device, &check.operation.name).await? {
-            return impossible(format!("`{check}` cannot be checked: that platform gives no rows for the operation"));
+            return impossible(format!("`{check}` cannot be checked: that platform has no parser for the operation"));
         }
     }
 

@@ -7,10 +7,11 @@ use linesman_playbooks::plain::Findings;
 use linesman_store::{Filter, Record, RecordKind, Sealed, Store, StoreError, Table, number_key};
 use serde_json::Value;
 
-use super::state::{Spent, State};
+use super::state::State;
+use super::stored::{Spent, StoredCase};
 use crate::{CaseError, TraceEntry};
 
-const CASES: Table<State, Sealed> = Table::new("cases", 1);
+const CASES: Table<StoredCase, Sealed> = Table::new("cases", 1);
 const TRACES: Table<TraceEntry, Sealed> = Table::new("case-traces", 1);
 const COLLECTIONS: Table<Collection, Sealed> = Table::new("case-collections", 1);
 const RESULTS: Table<Value, Sealed> = Table::new("case-results", 1);
@@ -27,7 +28,7 @@ impl Archive {
 
     /// It takes the state as it is at the call.
     pub fn save(&self, state: &State) -> impl Future<Output = Result<(), StoreError>> + use<'_> {
-        self.0.seal(CASES, &key(state.id), state, &[state.id.into()])
+        self.0.seal(CASES, &key(state.id), &state.stored, &[state.id.into()])
     }
 
     /// The checks come from the log, so one that finished just before a crash is not lost.
@@ -44,17 +45,22 @@ impl Archive {
 
     /// Without its checks.
     pub fn load_bare(&self, id: CaseId) -> Result<State, CaseError> {
-        self.0.load(CASES, &key(id))?.ok_or(CaseError::Unknown(id))
+        self.0.load(CASES, &key(id))?.map(State::from).ok_or(CaseError::Unknown(id))
     }
 
     /// Every case, oldest first, without its checks.
     pub fn all(&self) -> Result<Vec<State>, CaseError> {
-        Ok(self.0.values(CASES, "")?)
+        Ok(self.0.values(CASES, "")?.into_iter().map(State::from).collect())
     }
 
     /// Newest first, without their checks.
     pub fn before(&self, id: Option<CaseId>, limit: usize) -> Result<Vec<State>, CaseError> {
-        Ok(self.0.page(CASES, "", id.map(key).as_deref(), true, limit)?.into_iter().map(|(_, state)| state).collect())
+        Ok(self
+            .0
+            .page(CASES, "", id.map(key).as_deref(), true, limit)?
+            .into_iter()
+            .map(|(_, stored)| stored.into())
+            .collect())
     }
 
     pub fn check(&self, evidence: EvidenceId) -> Result<Option<CheckSummary>, CaseError> {
@@ -146,6 +152,7 @@ fn summary(Record { id, header, .. }: Record) -> Option<CheckSummary> {
         state,
         collected_at: header.collected_at,
         detail: header.detail,
+        passed_over: header.passed_over,
         observed_at: (source.is_some() || is_captured).then_some(header.observed_at),
         configuration: header.configuration || (source.is_none() && state == StateKind::Intended),
         source,

@@ -8,7 +8,7 @@ use linesman_core::report::CheckSummary;
 use linesman_core::{Check, Collection, Device, EvidenceId, Halt, Operation, Request, Reuse};
 
 use super::budget::Resource;
-use super::samples::Sample;
+use super::reads::Sample;
 use super::{Case, timeline};
 use crate::{CaseError, Event};
 
@@ -44,60 +44,57 @@ impl super::state::State {
 }
 
 impl Case {
-    pub async fn run(&self, device: &str, command: &str, asking: Asking<'_>) -> Result<Sample<Check>, Halt> {
+    pub async fn run(&self, device: &str, command: &str, asking: Asking<'_>) -> Result<Check, Halt> {
         let device = self.inventory().require(device)?;
-        let _turn = self.samples.turn(format!("{} {command}", device.name)).await;
-        let earlier = self.state().checks.iter().rfind(|check| is_of(check, &device.name, command)).cloned();
-        let earlier = earlier.filter(|check| check.outcome.succeeded() && self.is_fresh(check.collected_at));
-        let reused = !asking.fresh && earlier.is_some();
-        let check = match earlier.filter(|_| reused) {
-            Some(earlier) => self.recall(earlier)?,
+        let mut latest = self.reads.replies.latest(&device.name, command).await;
+        if latest.is_none() && !asking.fresh {
+            *latest = self.recall(&device.name, command)?;
+        }
+        let is_good = |check: &&Check| !asking.fresh && check.outcome.succeeded() && self.is_fresh(check.collected_at);
+        let check = match latest.as_ref().filter(is_good) {
+            Some(earlier) => Check { reused: true, ..earlier.clone() },
             None => {
                 self.prepare(device, asking).await?;
-                self.network.run(&device.name, command, &self.request(asking.reason)).await?
+                latest.insert(self.network.run(&device.name, command, &self.request(asking.reason)).await?).clone()
             }
         };
-        self.take_in(&check, None, asking, reused).await?;
-        Ok(Sample { value: check, reused })
+        self.take_in(&check, None, asking).await?;
+        Ok(check)
     }
 
-    pub async fn collect(
-        &self,
-        device: &str,
-        operation: &Operation,
-        asking: Asking<'_>,
-    ) -> Result<Sample<Arc<Collection>>, Halt> {
+    pub async fn collect(&self, device: &str, operation: &Operation, asking: Asking<'_>) -> Result<Sample, Halt> {
         let device = self.inventory().require(device)?;
-        let _turn = self.samples.turn(format!("{} {operation}", device.name)).await;
+        let _turn = self.reads.turn(format!("{} {operation}", device.name)).await;
         if let Some(earlier) = self.samples_of(&device.name, operation).pop().filter(|_| !asking.fresh) {
             return Ok(Sample { value: self.with_replies(earlier)?, reused: true });
         }
         if let Some(collection) = self.in_place_of_ssh(device, operation, None, asking).await? {
-            return Ok(self.samples.keep(collection));
+            return Ok(self.reads.keep(collection));
         }
         self.prepare(device, asking).await?;
         let reuse = Reuse { within: self.shared.settings.fresh_for, after: self.state().work.round.after };
-        let request = Request { reuse: (!asking.fresh).then_some(reuse), ..self.request(asking.reason) };
+        let (replies, reuse) = (Some(self.reads.replies.clone()), (!asking.fresh).then_some(reuse));
+        let request = Request { replies, reuse, ..self.request(asking.reason) };
         let mut collection = self.network.collect(&device.name, operation, &request).await?;
-        let sent = collection.checks.iter().filter(|check| !check.is_reused()).count() as u64;
+        let sent = collection.checks.iter().filter(|check| !check.reused).count() as u64;
         self.spend(|usage| usage.commands = (usage.commands + sent).saturating_sub(1));
         // A way that was passed over belongs in the trace, and is no part of the answer.
         let tried = collection.checks.clone();
-        collection.checks.retain(|check| !check.is_passed_over());
-        let checks = tried.iter().map(|check| self.take_in(check, Some(operation), asking, check.is_reused()));
+        collection.checks.retain(|check| !check.passed_over);
+        let checks = tried.iter().map(|check| self.take_in(check, Some(operation), asking));
         tokio::try_join!(
             self.shared.archive.add_collection(self.id, &collection),
             futures::future::try_join_all(checks)
         )?;
         let fallback = self.in_place_of_ssh(device, operation, Some(&collection), asking).await?;
-        Ok(self.samples.keep(fallback.unwrap_or(collection)))
+        Ok(self.reads.keep(fallback.unwrap_or(collection)))
     }
 
     /// The fresh answers that the present question has had to this operation, oldest first.
     pub fn samples_of(&self, device: &str, operation: &Operation) -> Vec<Arc<Collection>> {
         let after = self.state().work.round.after;
         let usable = |check: &Check| Some(check.evidence) > after && self.is_fresh(check.collected_at);
-        let mut samples = self.samples.all();
+        let mut samples = self.reads.collections();
         samples.retain(|sample| {
             sample.device == device && sample.operation == *operation && sample.checks.iter().all(usable)
         });
@@ -139,27 +136,15 @@ impl Case {
         Ok(())
     }
 
-    fn recall(&self, earlier: CheckSummary) -> Result<Check, CaseError> {
-        let CheckSummary { evidence, device, command, outcome, collected_at, detail, .. } = earlier;
-        let output = self.text_of(evidence)?;
-        let notes = command
-            .contains('|')
-            .then(|| "this is the whole record, before any filter".to_owned())
-            .into_iter()
-            .collect();
-        Ok(Check {
-            device,
-            command,
-            outcome,
-            output,
-            evidence,
-            sent: None,
-            detail,
-            notes,
-            collected_at,
-            elapsed_ms: 0,
-            detour: None,
-        })
+    /// A reply from before this stretch of work on the case is only in the log.
+    fn recall(&self, device: &str, command: &str) -> Result<Option<Check>, CaseError> {
+        let earlier = self.state().checks.iter().rfind(|check| is_of(check, device, command)).map(|it| it.evidence);
+        let Some(record) = earlier.map(|evidence| self.shared.archive.0.get(evidence)).transpose()? else {
+            return Ok(None);
+        };
+        let filtered = command.contains('|');
+        let notes = Vec::from_iter(filtered.then(|| "this is the whole record, before any filter".to_owned()));
+        Ok((!record.erased).then(|| Check { notes, filtered, ..record.header.into_check(record.id, record.text) }))
     }
 
     pub(super) async fn take_in(
@@ -167,7 +152,6 @@ impl Case {
         check: &Check,
         operation: Option<&Operation>,
         asking: Asking<'_>,
-        reused: bool,
     ) -> Result<(), CaseError> {
         let summary = self.shared.archive.check(check.evidence)?;
         let summary = summary.ok_or_else(|| CaseError::Invalid(format!("{} is not a check", check.evidence)))?;
@@ -189,7 +173,7 @@ impl Case {
         let (reason, operation) = (asking.reason.to_owned(), operation.cloned());
         self.trace(
             asking.actor,
-            Event::Check { check: summary, reason, operation, reused, elapsed_ms: check.elapsed_ms },
+            Event::Check { check: summary, reason, operation, reused: check.reused, elapsed_ms: check.elapsed_ms },
         )
         .await
     }

@@ -7,7 +7,8 @@ use linesman_core::{Confidence, FaultKind, StateKind, Verdict};
 
 use super::Case;
 use super::failures::{Failures, is_silence};
-use super::state::{Conclusion, State, Theory};
+use super::state::State;
+use super::stored::{Conclusion, Theory};
 
 impl Case {
     /// What the evidence lacks for this verdict. Every planner must pass this.

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use linesman_core::report::{Cause, CheckSummary};
 use linesman_core::{EvidenceId, Inventory, Outcome, Verdict};
 
-use super::state::{Conclusion, State};
+use super::state::State;
+use super::stored::Conclusion;
 
 pub(super) struct Failures<'a> {
     pub all: Vec<&'a CheckSummary>,
@@ -98,7 +99,7 @@ mod tests {
                 "outcome": outcome, "state": "current", "collected_at": at})
         };
         let checks = serde_json::from_value(checks.iter().enumerate().map(check).collect()).unwrap();
-        State { checks, ..serde_json::from_value(stored).unwrap() }
+        State { checks, stored: serde_json::from_value(stored).unwrap(), is_lent_to_playbooks: false }
     }
 
     /// The devices that keep the verdict from `healthy`, and whether a cause on r1 is capped.

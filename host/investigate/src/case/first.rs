@@ -5,7 +5,8 @@ use linesman_core::symptom::{Flow, Place, Symptom};
 use linesman_core::{CitedRow, Verdict};
 use linesman_store::RecordKind;
 
-use super::state::{Conclusion, First, State};
+use super::state::State;
+use super::stored::{Conclusion, First};
 use super::{Case, HOST};
 use crate::{CaseError, Event, Planner};
 
@@ -87,7 +88,7 @@ impl Case {
     /// Whether the check was a probe of the flow's sort, to its port and its address if it has them, that lost nothing.
     fn passed(&self, flow: &Flow, check: &CheckSummary) -> bool {
         let address = flow.to.as_ref().and_then(Place::address).map(|address| address.to_string());
-        self.samples.all().iter().flat_map(|collection| &collection.rows).any(|CitedRow { evidence, row }| {
+        self.reads.collections().iter().flat_map(|collection| &collection.rows).any(|CitedRow { evidence, row }| {
             let is_of_the_flow = row.integer("port") == flow.port.map(i64::from)
                 && address.as_deref().is_none_or(|it| row.text("destination") == Some(it));
             let is_whole = row.integer("sent").is_some_and(|sent| sent > 0 && row.integer("received") == Some(sent));
@@ -113,7 +114,7 @@ impl Case {
         let is_narrowed = own.causes.iter().any(|cause| is_of_theirs(cause) && self.adds_evidence(state, cause));
         let standing = before.causes.iter().filter(|cause| !is_narrowed && !is_ruled_out(state, &first, cause));
         let standing = Vec::from_iter(standing.cloned());
-        let is_untested = |theory: &super::state::Theory| {
+        let is_untested = |theory: &super::stored::Theory| {
             let is_theirs = before.causes.iter().any(|it| theory.cause == Some((it.device.clone(), it.kind)));
             is_theirs && theory.hypothesis.status == HypothesisStatus::Open
         };

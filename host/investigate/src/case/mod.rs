@@ -9,13 +9,15 @@ pub(crate) mod findings;
 pub(crate) mod first;
 pub(crate) mod proposals;
 mod queries;
+pub(crate) mod reads;
 pub(crate) mod rows;
-pub(crate) mod samples;
 pub(crate) mod scope;
 pub(crate) mod state;
+pub(crate) mod stored;
 pub(crate) mod timeline;
 pub(crate) mod today;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use jiff::Timestamp;
@@ -25,8 +27,9 @@ use linesman_playbooks::topology::Topology;
 use linesman_store::{Entry, Header, RecordKind};
 use tokio::time::Instant;
 
-use self::samples::Samples;
-use self::state::{Conclusion, State};
+use self::reads::Reads;
+use self::state::State;
+use self::stored::Conclusion;
 use crate::lock::lock;
 use crate::shared::Shared;
 use crate::{CaseError, Event, Harness, Progress, TraceEntry, report};
@@ -43,7 +46,9 @@ pub(crate) struct Case {
     state: Mutex<State>,
     /// Held while writing, so that an older revision never overwrites a newer one.
     saving: tokio::sync::Mutex<()>,
-    samples: Samples,
+    reads: Reads,
+    /// The nodes that are already counted against the budget.
+    asked: Mutex<HashSet<String>>,
     topology: OnceLock<Option<Topology>>,
     /// Time since then is not yet in the usage.
     charged_to: Mutex<Instant>,
@@ -59,7 +64,8 @@ impl Case {
             harness: shared.harness_named(state.work.harness.as_deref())?,
             network,
             is_confined: !state.work.groups.is_empty(),
-            samples: Samples::new(shared.archive.collections(state.id)?),
+            reads: Reads::new(shared.archive.collections(state.id)?),
+            asked: Mutex::default(),
             shared,
             topology: OnceLock::new(),
             state: Mutex::new(state),
@@ -143,6 +149,7 @@ impl Case {
             reason: reason.to_owned(),
             case: Some(self.id),
             time_left: Some(self.time_left()),
+            replies: None,
             reuse: None,
             probing,
             first_way_only: false,

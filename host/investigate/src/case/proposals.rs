@@ -80,7 +80,7 @@ impl Case {
     /// The very probes that showed the symptom must pass once it is mended.
     fn failed_probes(&self, shown_by: &[EvidenceId]) -> Vec<Expectation> {
         let mut probes: Vec<Expectation> = Vec::new();
-        for sample in self.samples.all().iter().filter(|sample| sample.operation.name == "ping") {
+        for sample in self.reads.collections().iter().filter(|sample| sample.operation.name == "ping") {
             let passes = Expectation::new(&sample.device, sample.operation.clone()).with("loss_percent", 0);
             let is_cited = shown_by.iter().any(|evidence| sample.check(*evidence).is_some());
             if is_cited && passes.holds_in(sample) == Ok(false) && !probes.contains(&passes) {

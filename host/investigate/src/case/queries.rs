@@ -88,7 +88,7 @@ impl Case {
         }
         let answer = sources.ask(route, query, &self.request(asking.reason)).await?;
         for check in &answer.checks {
-            self.take_in(check, None, asking, false).await?;
+            self.take_in(check, None, asking).await?;
             if let Coverage::Partial(why) = &answer.coverage {
                 self.admit_shortfall(format!("{}: {why}", route.source), Some(check.evidence));
             }

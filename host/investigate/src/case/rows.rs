@@ -8,7 +8,7 @@ use linesman_core::{Collection, EvidenceId, Quote, Row, Value};
 use linesman_playbooks::{Observation, observe_row};
 
 use super::Case;
-use super::state::ShownRow;
+use super::stored::ShownRow;
 
 impl Case {
     /// The id by which the row can be cited from now on.
@@ -52,7 +52,7 @@ impl Case {
 
     fn observe_first(&self, evidence: EvidenceId, is_it: impl Fn(&Row, &str) -> bool) -> Option<Observation> {
         let reply = self.text_of(evidence).ok()?;
-        self.samples.all().into_iter().find_map(|collection: Arc<Collection>| {
+        self.reads.collections().into_iter().find_map(|collection: Arc<Collection>| {
             let index =
                 collection.rows.iter().position(|cited| cited.evidence == evidence && is_it(&cited.row, &reply))?;
             let collection = self.with_replies(collection).ok()?;

@@ -12,8 +12,6 @@ use super::Case;
 use super::budget::Resource;
 use crate::{CaseError, Event};
 
-const OUTSIDE: &str = "outside the case's scope";
-
 impl Case {
     /// Puts in scope the devices that the operator chose or wrote of, and those that the inventory links to them.
     pub async fn name_devices(&self, selectors: &[String], text: &str, joined: Joined) -> Result<(), CaseError> {
@@ -64,7 +62,7 @@ impl Case {
         let node = device.node();
         let is_new = !self.state().work.scope.iter().any(|entry| entry.device == node);
         let entry = is_new.then(|| self.justify(device, reason)).transpose()?;
-        let mut asked = super::lock(&self.samples.asked);
+        let mut asked = super::lock(&self.asked);
         if !asked.contains(node) && !self.has_checked(node) {
             self.afford(&[Resource::Devices])?;
             self.spend(|usage| usage.devices += 1);
@@ -82,9 +80,14 @@ impl Case {
         let is_new = !work.scope.iter().any(|known| known.device == entry.device);
         if is_new {
             work.scope.push(entry.clone());
-            work.round.gaps.retain(|gap| gap.device.as_ref() != Some(&entry.device) || !gap.summary.contains(OUTSIDE));
+            let allowed = Some(self.how_to_allow(&entry.device));
+            work.round.gaps.retain(|gap| gap.remedy != allowed);
         }
         is_new
+    }
+
+    fn how_to_allow(&self, node: &str) -> String {
+        format!("the operator can allow it: linesman case ask {} QUESTION --device {node}", self.id)
     }
 
     fn justify(&self, device: &Device, reason: &str) -> Result<ScopeEntry, Halt> {
@@ -97,12 +100,12 @@ impl Case {
         let limit = self.shared.settings.widenings;
         // Only the budget bounds playbooks, which go where the routes lead, and a question that names no device.
         if !state.is_led_by_playbooks() && count(Joined::Named) > 0 && count(Joined::Widened) >= limit {
-            let why = format!("{node} is {OUTSIDE}, which may grow by only {limit} devices unasked");
-            let remedy = format!("the operator can allow it: linesman case ask {} QUESTION --device {node}", self.id);
+            let why = format!("{node} is outside the case's scope, which may grow by only {limit} devices unasked");
+
             state.add_gap(Gap {
                 summary: why.clone(),
                 device: Some(node.into()),
-                remedy: Some(remedy),
+                remedy: Some(self.how_to_allow(node)),
                 ..Gap::default()
             });
             return Err(Halt::Stopped(format!("{why}; only the operator can add it")));
@@ -146,7 +149,7 @@ impl Case {
             }
             _ => None,
         };
-        self.samples.all().iter().find_map(|collection| {
+        self.reads.collections().iter().find_map(|collection| {
             let near = named.iter().find(|node| *node == self.node_of(&collection.device))?;
             collection
                 .rows

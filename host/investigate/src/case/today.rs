@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::archive::Archive;
-use super::state::Spent;
+use super::stored::Spent;
 use crate::CaseError;
 use crate::lock::lock;
 

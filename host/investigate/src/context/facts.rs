@@ -10,7 +10,8 @@ use linesman_core::{Device, LinkEnd, StateKind};
 
 use super::{fitting, tokens_in, untrusted};
 use crate::case::checks::age;
-use crate::case::state::{First, State};
+use crate::case::state::State;
+use crate::case::stored::First;
 use crate::case::{Case, timeline};
 use crate::lock::lock;
 use crate::report;

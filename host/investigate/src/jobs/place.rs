@@ -19,7 +19,7 @@ const READS: [(&str, &str); 9] = [
     ("configuration", "the running configuration"),
     ("counters", "errors and drops of each interface"),
     ("logs", "recent log messages"),
-    ("sockets", "which ports a program listens on"),
+    ("sockets", "which TCP/UDP ports a program listens on"),
     ("connection_table", "whether the table of tracked connections is full"),
     ("filter_hits", "which ACL rules have matched"),
     ("optics", "light levels of transceivers"),

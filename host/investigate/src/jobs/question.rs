@@ -8,7 +8,7 @@ use linesman_site::config::Job;
 
 use super::Choice;
 use crate::case::Case;
-use crate::case::state::Round;
+use crate::case::stored::Round;
 use crate::understanding::{Understanding, plain_in, symptom_of};
 use crate::{CaseError, Harness};
 

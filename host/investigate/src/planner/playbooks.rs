@@ -16,7 +16,7 @@ use crate::case::Case;
 use crate::case::checks::Asking;
 use crate::case::findings::Proposal;
 use crate::case::proposals::Wish;
-use crate::case::state::{Conclusion, Theory};
+use crate::case::stored::{Conclusion, Theory};
 use crate::lock::lock;
 use crate::understanding::plain_in;
 use crate::{CaseError, Pace};

@@ -8,7 +8,7 @@ mod ticket;
 
 use linesman_core::report::{CaseStatus, CheckSummary, Finding, Gap};
 use linesman_core::text::{counted, shorten};
-use linesman_core::{Inventory, Outcome, Report, StateKind, Verdict};
+use linesman_core::{Inventory, Outcome, Rejection, Report, StateKind, Verdict};
 
 pub use self::html::html;
 pub use self::markdown::markdown;
@@ -16,7 +16,8 @@ pub use self::outline::Detail;
 pub use self::text::text;
 pub(crate) use self::ticket::location;
 pub use self::ticket::{Entry, ticket};
-use crate::case::state::{Conclusion, State};
+use crate::case::state::State;
+use crate::case::stored::Conclusion;
 use crate::case::timeline;
 
 const COMMANDS_NAMED: usize = 3;
@@ -56,6 +57,7 @@ pub(crate) fn assemble(state: &State, inventory: &Inventory, checkpoint: String)
         symptom: conclusion.symptom,
         explanation: conclusion.explanation.or_else(|| work.round.remark.clone()),
         notes: work.round.notes.iter().cloned().chain(age_of_captures(&state.checks)).collect(),
+        stopped: work.round.stopped.clone(),
         awaiting: work.awaiting.clone(),
         exchanges: work.exchanges.clone(),
         disagreements: state.disagreements(inventory),
@@ -105,10 +107,10 @@ pub(crate) fn gaps(state: &State) -> Vec<Gap> {
     told(others).into_iter().chain(planners).chain(told(rejected)).collect()
 }
 
-/// A rejection's detail is its sort, such as `denied`, and then the device's words for that one command.
+/// What failures that are alike have in common. A rejection's own words are about its one command.
 fn reason(check: &CheckSummary) -> Option<&str> {
-    let detail = check.detail.as_deref()?;
-    Some(detail.split_once(": ").filter(|_| check.outcome == Outcome::Rejected).map_or(detail, |(sort, _)| sort))
+    let detail = check.detail.as_deref();
+    Rejection::of(check.outcome, detail).map(Rejection::tag).or(detail)
 }
 
 pub(crate) fn no_session(outcome: Outcome) -> bool {
@@ -182,7 +184,7 @@ fn default_next_step(state: &State, verdict: Verdict, gaps: &[Gap]) -> Option<St
         return Some(format!("Go on with: linesman case resume {id}"));
     }
     (verdict == Verdict::Unresolved && state.work.round.conclusion.is_some()).then(|| match gaps.is_empty() {
-        true => format!("Name the devices, addresses or ports concerned: linesman case ask {id} QUESTION"),
+        true => format!("Name the devices, addresses or TCP/UDP ports concerned: linesman case ask {id} QUESTION"),
         false => format!("Close the gaps above, then go on with: linesman case ask {id} QUESTION"),
     })
 }

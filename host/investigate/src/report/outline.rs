@@ -92,7 +92,7 @@ impl Outline {
 
         add(
             "Evidence",
-            Some("quotes are checked against the signed log; sentences are the planner's"),
+            Some("quotes are checked against the signed log; the sentences that explain them are not"),
             if report.table.is_some() { 0 } else { 6 },
             findings(&key),
         );
@@ -119,7 +119,7 @@ impl Outline {
         add("The planner's account", Some("not verified"), 1, lines(report.explanation.as_slice()));
         add(
             "Proposed changes",
-            Some("a case itself sends no write"),
+            Some("none is sent until a person approves it"),
             3,
             report.changes.iter().map(change_item).collect(),
         );
@@ -297,14 +297,14 @@ fn exchange_item(exchange: &Exchange) -> Item {
 /// In brief, only a story of two or more past events that the verdict rests on, and how it ends.
 fn timeline(report: &Report, key: &[&Finding], detail: Detail) -> Vec<Item> {
     let is_shown = |moment: &&Moment| detail == Detail::Full || key.iter().any(|finding| finding.id == moment.finding);
-    let (past, present): (Vec<_>, Vec<_>) =
-        report.timeline.iter().filter(is_shown).partition(|moment| moment.state != StateKind::Current);
+    let mut moments = Vec::from_iter(report.timeline.iter().filter(is_shown));
     let (fewest, present_shown) = if detail == Detail::Full { (1, usize::MAX) } else { (2, 2) };
-    if past.len() < fewest {
+    if moments.iter().filter(|moment| moment.state != StateKind::Current).count() < fewest {
         return Vec::new();
     }
-    let moments = past.into_iter().chain(present.into_iter().take(present_shown));
-    moments.filter_map(|moment| moment_item(report, moment)).collect()
+    let mut present = 0..present_shown;
+    moments.retain(|moment| moment.state != StateKind::Current || present.next().is_some());
+    moments.into_iter().filter_map(|moment| moment_item(report, moment)).collect()
 }
 
 fn moment_item(report: &Report, moment: &Moment) -> Option<Item> {

@@ -16,7 +16,7 @@ use self::recorded::Recorded;
 pub use self::stats::{Stats, ToolStats, Trouble};
 use crate::case::archive::Archive;
 use crate::shared::Shared;
-use crate::{CaseError, Cases, Event, Harness, NewCase, Pace, Planner, TraceEntry};
+use crate::{Asker, CaseError, Cases, Event, Harness, NewCase, Pace, Planner, TraceEntry};
 
 /// What to replay, and what to change.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -83,14 +83,17 @@ impl Cases {
             planner,
             delegate,
             window: state.work.window,
-            pace: Pace::Instant,
-            groups: state.work.groups.clone(),
             plain: state.work.round.plain.clone(),
-            symptom: understanding.symptom.clone().filter(|_| understanding.is_given),
-            raised_at: state.work.round.raised_at,
             flow: Default::default(),
         };
-        let copy = scratch.open(new, requester).await?;
+        let asker = Asker {
+            name: requester.to_owned(),
+            groups: state.work.groups.clone(),
+            symptom: understanding.symptom.clone().filter(|_| understanding.is_given),
+            raised_at: state.work.round.raised_at,
+            pace: Pace::Instant,
+        };
+        let copy = scratch.open(new, asker).await?;
 
         let courses = match replay.step {
             Some(step) => decision::replay(&scratch, copy, &state, &trace, (step, &replay)).await,

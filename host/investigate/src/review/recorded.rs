@@ -58,11 +58,12 @@ impl Recorded {
 
     async fn copy(&self, evidence: EvidenceId, request: &Request) -> Result<Check, CaseError> {
         let record = self.original.get(evidence)?;
-        let Header { device, command, sent, outcome, detail, notes, state, configuration, .. } = record.header;
+        let Header { device, command, sent, outcome, detail, notes, passed_over, state, configuration, .. } =
+            record.header;
         let now = Header::now(RecordKind::Check, "replay", request);
         let outcome = outcome.filter(|_| !record.erased);
-        self.record(Header { device, command, sent, outcome, detail, notes, state, configuration, ..now }, record.text)
-            .await
+        let header = Header { device, command, sent, outcome, detail, notes, passed_over, state, configuration, ..now };
+        self.record(header, record.text).await
     }
 
     async fn refuse(&self, device: &str, command: &str, request: &Request) -> Result<Check, CaseError> {
@@ -75,24 +76,10 @@ impl Recorded {
     }
 
     async fn record(&self, mut header: Header, output: String) -> Result<Check, CaseError> {
-        let outcome = *header.outcome.get_or_insert(Outcome::Refused);
+        header.outcome.get_or_insert(Outcome::Refused);
         let evidence =
             self.store.append_one(Entry::of_text(header.clone(), Redacted::composed(output.clone()))).await?;
-        let Header { device, command, sent, detail, notes, collected_at, .. } = header;
-        let (device, command) = (device.unwrap_or_default(), command.unwrap_or_default());
-        Ok(Check {
-            detour: None,
-            device,
-            command,
-            outcome,
-            output,
-            evidence,
-            sent,
-            detail,
-            notes,
-            collected_at,
-            elapsed_ms: 0,
-        })
+        Ok(header.into_check(evidence, output))
     }
 }
 

@@ -1,7 +1,5 @@
 //! The tools that read devices.
 
-use std::sync::Arc;
-
 use futures::future::join_all;
 use linesman_core::text::{one_line, shorten};
 use linesman_core::token::tokens;
@@ -10,8 +8,8 @@ use linesman_core::{Check, Collection, Coverage, Device, Halt, Operation, Outcom
 use super::answer::{Answer, Refusal, Said};
 use super::call::Call;
 use crate::case::checks::{Asking, age};
+use crate::case::reads::Sample;
 use crate::case::rows::row_line;
-use crate::case::samples::Sample;
 use crate::context::{fitting, shares, tokens_in, untrusted, view};
 use crate::lock::lock;
 use crate::planner::aides;
@@ -27,9 +25,8 @@ const WITHHELD: &str =
 pub(super) async fn run_command(call: &Call<'_>) -> Answer {
     let device = call.own(call.case.inventory().require(call.arguments.text("device")).map_err(Halt::from)?)?;
     let reason = call.reason();
-    let sample = call.case.run(&device.name, call.arguments.text("command"), call.asking(&reason)).await?;
-    let check = &sample.value;
-    let mut said = Said::from(call.heading(check, sample.reused));
+    let check = &call.case.run(&device.name, call.arguments.text("command"), call.asking(&reason)).await?;
+    let mut said = Said::from(call.heading(check, check.reused));
     if check.outcome == Outcome::Unclear && call.may_read(check.evidence) {
         said.text.extend(aides::judge(call.case, check).await?.map(|opinion| format!("\nNote: {opinion}.")));
     }
@@ -49,8 +46,7 @@ pub(super) async fn collect(call: &Call<'_>) -> Answer {
     let devices = call.rows_that_give(devices, &operation.name).await;
     let samples = devices.iter().map(|device| call.rows_or_covering(&device.name, &operation, &reason));
     let samples = join_all(samples).await;
-    let need =
-        |sample: &Result<Sample<Arc<Collection>>, Halt>| sample.as_ref().map_or(0, |it| needs(&it.value).iter().sum());
+    let need = |sample: &Result<Sample, Halt>| sample.as_ref().map_or(0, |it| needs(&it.value).iter().sum());
     let rooms =
         shares(&Vec::from_iter(samples.iter().map(need)), call.room.saturating_sub(HEADING_TOKENS * devices.len()));
     let (mut said, mut answered) = (Said::default(), false);
@@ -146,12 +142,7 @@ impl<'a> Call<'a> {
     }
 
     /// "No rows" for a prefix would be taken to mean that no route leads there.
-    async fn rows_or_covering(
-        &self,
-        device: &str,
-        operation: &Operation,
-        reason: &str,
-    ) -> Result<Sample<Arc<Collection>>, Halt> {
+    async fn rows_or_covering(&self, device: &str, operation: &Operation, reason: &str) -> Result<Sample, Halt> {
         let sample = self.case.collect(device, operation, self.asking(reason)).await?;
         let prefix = operation.arguments.get("prefix").and_then(|it| it.to_string().parse::<ipnet::IpNet>().ok());
         let is_empty = sample.value.rows.is_empty() && sample.value.coverage == Coverage::Complete;

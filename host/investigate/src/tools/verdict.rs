@@ -6,7 +6,7 @@ use linesman_core::{Confidence, FaultKind, Halt, Verdict};
 use super::answer::{Answer, Refusal, Said};
 use super::call::Call;
 use crate::case::Case;
-use crate::case::state::Conclusion;
+use crate::case::stored::Conclusion;
 
 /// After this many tries at a verdict that the evidence does not carry, the case is unresolved.
 const TRIES: u32 = 3;

@@ -84,11 +84,11 @@ async fn a_question_parks_the_case_and_a_follow_up_continues_it() {
     site.restart(&settings);
     let id = parked.id;
     assert_eq!(site.cases.run(id, None).await.unwrap().status, CaseStatus::AwaitingOperator);
-    assert!(matches!(site.cases.ask(id, reply("And?")).await, Err(CaseError::Conflict(_))));
-    site.cases.answer(id, reply("Since noon.")).await.unwrap();
+    assert!(matches!(site.cases.ask(id, reply("And?"), "tester").await, Err(CaseError::Conflict(_))));
+    site.cases.answer(id, reply("Since noon."), "tester").await.unwrap();
     assert_eq!(site.cases.run(id, None).await.unwrap().verdict, Verdict::Fault);
 
-    site.cases.ask(id, reply("And Gi0/1?")).await.unwrap();
+    site.cases.ask(id, reply("And Gi0/1?"), "tester").await.unwrap();
     let report = site.cases.run(id, None).await.unwrap();
     assert_eq!((report.question.as_str(), report.verdict, report.causes.len()), ("And Gi0/1?", Verdict::Answered, 0));
     has(model.asked().pop().unwrap().last(), "was fault, interface-shutdown on r1");
@@ -175,7 +175,7 @@ async fn a_case_of_the_first_format_still_opens() {
     let report = site.cases.report(CaseId(1)).unwrap();
     assert_eq!((report.verdict, verified(&report)), (Verdict::Fault, vec!["Gi0/2 is disabled", "Gi0/1 is up"]));
     has(&site.results(CaseId(1)).concat(), "The case has ended as fault");
-    site.cases.ask(CaseId(1), reply("And now?")).await.unwrap();
+    site.cases.ask(CaseId(1), reply("And now?"), "tester").await.unwrap();
     has(&site.cases.briefing(CaseId(1), true).unwrap().instructions, "F2 verified");
     assert_eq!((report.hypotheses.len(), site.cases.report(CaseId(1)).unwrap().hypotheses.len()), (1, 0));
     assert_eq!(site.cases.report_on(CaseId(1), 1).unwrap(), report);

@@ -193,10 +193,7 @@ async fn scope_grows_with_a_reason_and_past_its_limit_needs_the_operator() {
     has(&case.call("run_command", run("r4", "show ports")).await, "nothing was sent: r4 is outside the case's scope");
     case.call("ask_operator", json!({"question": "May I read r4?"})).await;
     has(&case.call("run_command", run("r1", "show more")).await, "waits for the operator");
-    site.cases
-        .answer(case.id, Reply { text: "yes".into(), devices: vec!["r4".into()], ..Reply::default() })
-        .await
-        .unwrap();
+    site.cases.answer(case.id, Reply { text: "yes".into(), devices: vec!["r4".into()] }, "tester").await.unwrap();
     case.run("r4", "show ports").await;
     let report = case.report();
     let scope: Vec<_> =
@@ -221,10 +218,14 @@ async fn a_sweep_records_facts_and_no_verdict() {
     let new = linesman_investigate::NewCase {
         question: "Errors on r1?".into(),
         planner: Some(linesman_investigate::Planner::Outside),
-        pace: linesman_investigate::Pace::Instant,
+
         ..Default::default()
     };
-    let id = site.cases.open(new, "tester").await.unwrap();
+    let id = site
+        .cases
+        .open(new, linesman_investigate::Asker { pace: linesman_investigate::Pace::Instant, .."tester".into() })
+        .await
+        .unwrap();
     let path = r#"{"name": "path", "source": "r1", "destination": "r2", "protocol": "icmp", "port": 22}"#;
     has(&site.cases.call(id, "sweep", path).await.unwrap().text, "ICMP has no ports");
     let reply = site.cases.call(id, "sweep", r#"{"name": "counters", "devices": ["r1"]}"#).await.unwrap();

@@ -44,7 +44,7 @@ FAULT  r1: interface-shutdown, medium confidence
   Fix:         Look.
   Status:      Linesman proposed no change, and has not looked again.
 
-Evidence (quotes are checked against the signed log; sentences are the planner's)
+Evidence (quotes are checked against the signed log; the sentences that explain them are not)
   * Gi0/3 is down
       ev-1  r1: show ports
       | Gi0/3   down      Look.

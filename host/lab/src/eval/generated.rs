@@ -42,8 +42,7 @@ impl Evaluator {
         let recorded = recording.generated.clone().ok_or_else(foreign)?;
         let served = recording.serve().await?;
         let session = Session::open(self, served.site_dir())?;
-        let report =
-            session.run(NewCase { question: recording.question, pace: Pace::Instant, ..NewCase::default() }).await;
+        let report = session.run(NewCase { question: recording.question, ..NewCase::default() }, Pace::Instant).await;
         let answers = report.and_then(|report| Ok((session.first_report(&report)?, report)));
         session.close().await;
         if let Some(keep) = &self.keep {
@@ -75,7 +74,7 @@ impl Evaluator {
 }
 
 async fn examine(lab: &mut GeneratedLab, session: &Session, packets: usize) -> Result<Run, LabError> {
-    let report = session.run(NewCase { question: lab.question.text.clone(), ..NewCase::default() }).await?;
+    let report = session.run(NewCase { question: lab.question.text.clone(), ..NewCase::default() }, Pace::Live).await?;
     let moved = lab.has_moved().await?;
     let compared = compare_paths(lab, session, if moved { 0 } else { packets }).await?;
     let GeneratedLab { network, mutation, question, .. } = lab;
@@ -128,8 +127,9 @@ async fn compare_paths(lab: &mut GeneratedLab, session: &Session, count: usize) 
         }
         let Some(fate) = lab.send(&packet).await? else { continue };
         let plain: Plain = serde_json::from_value(packet.question()).map_err(LabError::failed)?;
-        let report =
-            session.run(NewCase { question: plain.to_string(), plain: Some(plain), ..NewCase::default() }).await?;
+        let report = session
+            .run(NewCase { question: plain.to_string(), plain: Some(plain), ..NewCase::default() }, Pace::Live)
+            .await?;
         let paths = session.cases.result(report.id).map_err(LabError::failed)?;
         compared.push(packet.compare(fate, &paths.unwrap_or_default()));
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use linesman_core::report::Finding;
 use linesman_core::{Device, Outcome};
-use linesman_investigate::{Aide, NewCase, Planner};
+use linesman_investigate::{Aide, Asker, NewCase, Planner};
 use linesman_model::{ChatReply, Model, Priority, Role};
 use serde::Serialize;
 use serde_json::json;
@@ -108,10 +108,9 @@ impl Evaluator {
                 devices,
                 planner: Some(Planner::Outside),
                 delegate: Some(true),
-                pace,
                 ..NewCase::default()
             };
-            let id = session.cases.open(case, REQUESTER).await.map_err(LabError::failed)?;
+            let id = session.cases.open(case, Asker { pace, ..REQUESTER.into() }).await.map_err(LabError::failed)?;
             let reply = session.cases.call(id, "delegate", &task).await.map_err(LabError::failed)?;
             if reply.failed {
                 return Err(LabError::Failed(reply.text));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use linesman_access::Access;
 use linesman_core::report::{CaseStatus, CheckSummary};
 use linesman_core::{Redact, Report};
-use linesman_investigate::{Cases, Event, NewCase, Planner, Setup, TraceEntry};
+use linesman_investigate::{Asker, Cases, Event, NewCase, Pace, Planner, Setup, TraceEntry};
 use linesman_site::Site;
 use linesman_site::config::Investigation;
 use linesman_store::Store;
@@ -66,19 +66,14 @@ impl Session {
 
     /// The planner gets the question and the site, and nothing else.
     pub async fn report(&self, stage: &Stage, planner: Option<Planner>) -> Result<Report, LabError> {
-        let case = NewCase {
-            question: stage.question.clone(),
-            devices: stage.named.clone(),
-            planner,
-            pace: stage.pace(),
-            ..NewCase::default()
-        };
-        self.run(case).await
+        let case =
+            NewCase { question: stage.question.clone(), devices: stage.named.clone(), planner, ..NewCase::default() };
+        self.run(case, stage.pace()).await
     }
 
-    pub async fn run(&self, case: NewCase) -> Result<Report, LabError> {
+    pub async fn run(&self, case: NewCase, pace: Pace) -> Result<Report, LabError> {
         let case = NewCase { planner: case.planner.or(self.planner), ..case };
-        let id = self.cases.open(case, REQUESTER).await.map_err(LabError::failed)?;
+        let id = self.cases.open(case, Asker { pace, ..REQUESTER.into() }).await.map_err(LabError::failed)?;
         self.cases.run(id, None).await.map_err(LabError::failed)
     }
 
@@ -111,7 +106,7 @@ impl Session {
             device: it.device,
             evidence: it.evidence.map(|id| id.to_string()),
         });
-        let ran_out = report.notes.iter().any(|note| note.starts_with("Linesman stopped the planner"));
+        let ran_out = report.stopped.is_some();
         Ok(Trajectory {
             concluded: report.status == CaseStatus::Completed && !report.planner.ends_with("fallback") && !ran_out,
             planner: report.model.filter(|_| report.planner == "model").unwrap_or(report.planner),

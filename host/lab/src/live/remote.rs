@@ -36,7 +36,8 @@ impl Remote {
         match saved {
             Some(remote) if remote.format == FORMAT && remote.spaces.is_running().await => Ok(remote),
             _ => Err(LabError::Usage(format!(
-                "no lab of yours is running for the site {0}; start one with `linesman --site {0} lab up SCENARIO`",
+                "no lab of yours is running for the site {0}; give the --site that `lab up` was given, or start \
+                 one with `linesman --site {0} lab up SCENARIO`",
                 site.display()
             ))),
         }

@@ -98,7 +98,7 @@ fn taken(name: &str, snapshots: &[Snapshot], json: bool) -> Exit {
     let failures = snapshots.iter().flat_map(|it| it.failed.iter().map(|why| (it.device.as_str(), why.clone())));
     by_reason("Did not answer", failures);
     by_reason(
-        "Left out",
+        "Stored without one table",
         snapshots.iter().flat_map(|it| it.left_out.iter().map(|why| (it.device.as_str(), why.clone()))),
     );
     done_if(snapshots.iter().all(has_answered))

@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use linesman_core::table::kept_operations;
 use linesman_core::text::{counted, one_line};
-use linesman_core::{Check, Device, Operation, Outcome};
+use linesman_core::{Check, Device, Operation, Outcome, Rejection};
 use linesman_platforms::{Catalog, Platform, Step};
 use linesman_server::Client;
 use linesman_server::routes::commands;
@@ -132,7 +132,7 @@ impl Taking {
     fn save(&mut self, device: Option<&Device>, check: Check) -> Result<()> {
         let is_whole = check.outcome.succeeded() || matches!(check.outcome, Outcome::Rejected | Outcome::Unclear);
         // In the capture the row stands alone, and its platform would take its wrapper's failure for its own reply.
-        let is_denied = check.detail.as_deref().is_some_and(|why| why.starts_with("denied"));
+        let is_denied = check.rejection() == Some(Rejection::Denied);
         let Some(device) = device.filter(|device| is_whole && !(is_denied && device.through.is_some())) else {
             let why = format!("`{}` ended as {}: {}", check.command, check.outcome, check.detail.unwrap_or_default());
             self.missed.entry(check.device).or_insert(why);

@@ -203,7 +203,7 @@ impl Chosen {
 
 impl Replied {
     async fn send(self, client: &Client, part: &str) -> Exit {
-        let reply = Reply { text: self.text, devices: selectors(&self.devices), ..Reply::default() };
+        let reply = Reply { text: self.text, devices: selectors(&self.devices) };
         client.post::<CaseSummary>(&cases::path(self.id, part), &reply).await?;
         self.output.follow(client, self.id).await
     }

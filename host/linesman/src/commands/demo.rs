@@ -7,7 +7,7 @@ use std::process::Stdio;
 use anyhow::Context as _;
 use clap::Args;
 use linesman_core::{Device, Report};
-use linesman_investigate::{NewCase, Pace, maps};
+use linesman_investigate::{Asker, NewCase, Pace, maps};
 use linesman_lab::Recording;
 use linesman_lab::recording::{DEMO, UNSAFE_FIX};
 use linesman_server::identity::NewToken;
@@ -55,8 +55,8 @@ impl Demo {
         let served = if self.web { recording.serve_in_a_loop().await? } else { recording.serve().await? };
         let investigate = async |attachment: &Attachment| {
             let owner = attachment.owner().context("another process took the demo's site")?;
-            let new = NewCase { question: question.clone(), pace: Pace::Instant, ..NewCase::default() };
-            let id = owner.cases.open(new, "demo").await?;
+            let new = NewCase { question: question.clone(), ..NewCase::default() };
+            let id = owner.cases.open(new, Asker { pace: Pace::Instant, .."demo".into() }).await?;
             let (progress, mut entries) = tokio::sync::mpsc::unbounded_channel();
             let show = async {
                 while let Some(entry) = entries.recv().await {

@@ -154,7 +154,7 @@ async fn up(context: &Context, scenario: &'static Scenario, seed: u64) -> Exit {
 /// What a person needs in order to break the lab and ask about it.
 fn describe(lab: &live::Lab, site: &str) -> String {
     let nodes = &lab.topology.nodes;
-    let mut text = format!("ready: {} nodes. The question: {}\n\n", nodes.len(), lab.question);
+    let mut text = format!("ready: {} nodes. A question to try: {}\n\n", nodes.len(), lab.question);
     for node in nodes {
         let address = node.address.map(|address| address.to_string()).unwrap_or_default();
         let system = node.asn.map(|asn| format!("AS {asn}")).unwrap_or_default();

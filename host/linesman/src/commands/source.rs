@@ -165,6 +165,9 @@ impl Ask {
 
 impl Changes {
     pub async fn run(self, context: &Context) -> Exit {
+        if !context.is_remote() && context.load_site()?.0.config.sources.snapshots.is_none() {
+            return Err(usage("snapshots are not configured; add [sources.snapshots] to site.toml"));
+        }
         context.with_progress(async |client| self.run_as(client).await).await
     }
 
@@ -181,9 +184,6 @@ impl Changes {
         while let Some((node, answer)) = answers.next().await {
             let Some(answer) = answer?.items.pop() else { continue };
             let Some(Check { outcome, evidence, detail, .. }) = answer.checks.first() else { continue };
-            if let Some(why) = detail.as_ref().filter(|why| why.starts_with("not configured")) {
-                return Err(usage(format!("snapshots are {why}")));
-            }
             all_answered &= outcome.succeeded();
             let changes: Vec<_> = answer.rows.iter().map(|cited| &cited.row.values).collect();
             if self.json {

@@ -63,7 +63,7 @@ pub(super) async fn where_offered(scene: &Scene<'_>, table: &str, tally: &mut Ta
 async fn sessions(scene: &Scene<'_>, tally: &mut Tally) -> String {
     let mut counts = Vec::new();
     for node in &scene.map.unparsed {
-        tally.findings.push(Finding::unknown(node, format!("The platform of {node} gives no rows.")));
+        tally.findings.push(Finding::unknown(node, format!("The platform of {node} has no parsers.")));
     }
     for (table, good) in SESSIONS {
         let (rows, _) = where_offered(scene, table, tally).await;
@@ -242,7 +242,7 @@ async fn health(scene: &Scene<'_>, tally: &mut Tally) -> String {
     }
     let rest = scene.all_nodes().len() - devices.min(scene.all_nodes().len());
     let rest = if rest > 0 {
-        format!(" The platform of {} gives no such rows.", counted(rest, "other"))
+        format!(" The platform of {} has no parser for that.", counted(rest, "other"))
     } else {
         String::new()
     };

@@ -107,8 +107,9 @@ async fn consequences(scene: &mut Scene<'_>, node: &str, change: &Operation) -> 
             let (mut runs_igp, mut is_adjacent) = (false, false);
             for (ports, neighbors) in [("ospf_interfaces", "ospf"), ("isis_interfaces", "isis")] {
                 let is_here = |it: &Fact| port.is_at_port(&it.word("interface")) && !it.flag("passive");
-                runs_igp |= scene.read(node, ports, "to see what runs on the port").await.rows().iter().any(is_here);
-                let neighbors = scene.read(node, neighbors, "to see what runs on the port").await.rows();
+                runs_igp |=
+                    scene.read(node, ports, "to see what runs on the interface").await.rows().iter().any(is_here);
+                let neighbors = scene.read(node, neighbors, "to see what runs on the interface").await.rows();
                 is_adjacent |=
                     neighbors.iter().any(|it| is_here(it) && (it.is("state", "full") || it.is("state", "up")));
             }

@@ -76,7 +76,7 @@ async fn examine_cable(scene: &mut Scene<'_>, cable: &Link) -> Vec<Cause> {
     let dark: Vec<&Fact> = ends.iter().filter(|end| end.is("oper", "down")).collect();
     let Some(first) = dark.first() else { return Vec::new() };
     let summary = format!("The link between {cable} has no carrier.");
-    let next = format!("Check the cable, optics and ports between {cable}.");
+    let next = format!("Check the cable, optics and interfaces between {cable}.");
     let cause = Cause::new(&first.node, FaultKind::LinkDown, summary, next)
         .at(Stage::Port)
         .on(&first.word("name"))
@@ -166,7 +166,7 @@ async fn watch_carrier(scene: &mut Scene<'_>, cable: &Link, ends: &[Fact]) -> Op
             let summary =
                 format!("The link between {cable} is flapping: {} carrier changes, and rising.", changes(&after));
             let next = format!(
-                "Check the cable, optics and ports between {cable}; take the link out of use if there is another."
+                "Check the cable, optics and interfaces between {cable}; take the link out of use if there is another."
             );
             let cause = Cause::new(&cable.near.node, FaultKind::LinkFlapping, summary, next);
             let cause = cause.shown_by(before.rose_to(&after, "carrier_changes", counted)).shown_by(others);

@@ -243,7 +243,10 @@ pub fn sentence(Drop { node, interface, packet, why }: &Drop) -> String {
             format!("IP forwarding is off on {node}{place}.")
         }
         Why::SourceCheck(_) => {
-            format!("The source check on {port} drops it: the route back to {} is not by that port.", packet.source)
+            format!(
+                "The source check on {port} drops it: the route back to {} is not by that interface.",
+                packet.source
+            )
         }
         Why::OwnSource(own) => {
             format!("{} has the address {} too, and drops what others send from it.", own.side(), own.address())

@@ -107,7 +107,7 @@ pub fn admit_unknown(scene: &mut Scene<'_>, journey: &Journey) -> bool {
     {
         let name = match rule.kind.as_str() {
             "route_rule" => format!("the policy rule {}", rule.word("priority")),
-            "interface" => format!("the narrow port {}", rule.word("name")),
+            "interface" => format!("the small MTU of {}", rule.word("name")),
             _ => format!("a rule in the chain {}", rule.word("chain")),
         };
         let what = rule

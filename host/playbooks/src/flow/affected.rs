@@ -29,7 +29,7 @@ fn extent(map: &Map, Drop { node, interface, packet, why }: &Drop) -> Option<Str
         Why::NoRoute(_) => {
             let subnet = map.gateways(packet.destination).first()?.subnet();
             format!(
-                "Whatever the source and the protocol, {node} has no route for {}, on {}.",
+                "{node} has no route to {} in {}, so it drops all traffic to that address.",
                 packet.destination,
                 to(subnet)
             )

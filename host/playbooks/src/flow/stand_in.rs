@@ -52,7 +52,7 @@ pub(super) async fn stops_only_pings(scene: &mut Scene<'_>, study: &Study<'_>) -
             scene.gap(
                 Some(&drop.node),
                 summary,
-                Some("Ask again with the port, or say that it is ping that fails.".to_owned()),
+                Some("Ask again with the TCP/UDP port, or say that it is ping that fails.".to_owned()),
             );
             return true;
         }
@@ -65,9 +65,10 @@ pub(super) async fn examine_other_traffic(scene: &mut Scene<'_>, study: &Study<'
     let Study { journey, trial, flow, .. } = study;
     let mut named = Vec::new();
     for node in journey.nodes() {
-        let rules =
-            fetch(scene, "to see which ports it filters", |it| it.tables.filters(&node, flow.to.address.is_ipv6()))
-                .await;
+        let rules = fetch(scene, "to see which TCP/UDP ports it filters", |it| {
+            it.tables.filters(&node, flow.to.address.is_ipv6())
+        })
+        .await;
         let tests = rules.rules().flat_map(|rule| &rule.tests).filter(|test| test.field == Field::DestinationPort);
         named.extend(tests.flat_map(|test| &test.items).filter_map(|item| match item {
             Span::Numbers(ports) => u16::try_from(*ports.start()).ok(),
@@ -104,7 +105,7 @@ pub(super) async fn examine_other_traffic(scene: &mut Scene<'_>, study: &Study<'
                 "TCP port {port} of {} is filtered, and the question does not say which traffic fails.",
                 flow.to.name()
             );
-            scene.gap(None, summary, Some("Ask again with the port.".to_owned()));
+            scene.gap(None, summary, Some("Ask again with the TCP/UDP port.".to_owned()));
             scene.asides.extend(causes);
             continue;
         }
@@ -138,7 +139,7 @@ pub(super) async fn examine_after_handshake(scene: &mut Scene<'_>, study: &Study
         return Vec::new();
     }
     let causes = explain::failures(scene, course, &Journey { exchanges }).await;
-    let said = "The first packet and its answer pass, so a check of the port succeeds, and the data does not.";
+    let said = "The first packet and its answer pass, so a connection test succeeds, and the data does not.";
     causes.into_iter().map(|cause| Cause { summary: format!("{} {said}", cause.summary), ..cause }).collect()
 }
 

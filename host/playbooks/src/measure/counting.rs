@@ -86,8 +86,9 @@ pub async fn count_burst(scene: &mut Scene<'_>, journey: &Journey, failed: &Prob
     let Some(burst) = shot.result(&reading).filter(|burst| burst.loss_percent() >= 25 && burst.sent() >= 20) else {
         return Vec::new();
     };
-    let samples =
-        Samples(first.into_iter().zip(sample(scene, &nodes, "to see which ports counted the burst").await).collect());
+    let samples = Samples(
+        first.into_iter().zip(sample(scene, &nodes, "to see which interfaces counted the burst").await).collect(),
+    );
     let (sent, least) = (burst.sent(), burst.sent().saturating_mul(200 - burst.loss_percent().min(100)) / 200);
     let count = |gate: &Gate| {
         let verb = if gate.counter == "tx_packets" { "sent" } else { "received" };

@@ -194,7 +194,7 @@ pub async fn pings(scene: &mut Scene<'_>, shot: Shot, sender: &Port, reason: &st
             scene.caveat(
                 Some(&shot.node),
                 summary,
-                Some("Ask about the traffic between two hosts, with its port.".to_owned()),
+                Some("Ask about the traffic between two hosts, with its TCP/UDP port.".to_owned()),
             );
             None
         }

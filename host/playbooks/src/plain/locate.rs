@@ -238,7 +238,7 @@ impl Search<'_, '_> {
         } else if self.scene.offers(&reading.node, table).await {
             self.unasked.entry(reading.node.clone()).or_insert_with(|| shortfall(reading));
         } else if table == "arp" || !self.scene.offers(&reading.node, "bgp").await {
-            self.unasked.insert(reading.node.clone(), format!("its platform gives no rows for `{table}`"));
+            self.unasked.insert(reading.node.clone(), format!("its platform has no parser for `{table}`"));
         }
     }
 

@@ -176,7 +176,7 @@ pub(super) async fn examine_lone_speaker(scene: &mut Scene<'_>, side: &Side) -> 
                 &side.node,
                 FaultKind::Other,
                 summary,
-                format!("Compare {side} with the port that it is cabled to."),
+                format!("Compare {side} with the interface that it is cabled to."),
             );
             return Some(
                 cause

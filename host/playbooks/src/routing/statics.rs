@@ -67,8 +67,9 @@ pub(super) async fn inactive_static(scene: &mut Scene<'_>, node: &str, to: &Endp
         let why =
             if side.is_some() { "it is not installed".to_owned() } else { format!("{way} is on none of its subnets") };
         let summary = format!("{node} has a static route for {prefix} to {way}, but {why}.");
-        let next =
-            format!("Check the next hop of that route, and the address of the port of {node} that should lead to it.");
+        let next = format!(
+            "Check the next hop of that route, and the address of the interface of {node} that should lead to it."
+        );
         causes.push(route_cause(node, FaultKind::WrongStaticRoute, summary, next).doubted_if(true));
     }
     all_shown_by(causes, shown)

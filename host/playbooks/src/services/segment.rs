@@ -59,7 +59,7 @@ pub async fn client_at(scene: &mut Scene<'_>, place: &Place) -> Option<Client> {
         return None;
     }
     let port = scene.map.ports_of(&node).find(|port| port.is_routable() && port.address().is_ipv4()).cloned();
-    let interfaces = scene.read(&node, "interfaces", "to see the port that needs an address").await.facts();
+    let interfaces = scene.read(&node, "interfaces", "to see the interface that needs an address").await.facts();
     let is_meant = |it: &&Fact| port.as_ref().map_or(it.text("mac").is_some(), |port| it.is("name", &port.interface));
     let [interface] = Vec::from_iter(interfaces.iter().filter(is_meant))[..] else { return None };
     let side = Side { node: node.clone(), interface: interface.word("name") };

@@ -80,7 +80,7 @@ async fn examine_table(scene: &mut Scene<'_>, node: &str, translation: Option<&F
     let rose = |(before, after): &(Fact, Fact)| after.integer("failed") > before.integer("failed");
     let (before, after) = around(scene, ask, failed).await.into_iter().find(rose)?;
     let ports = translation.text("to_port").map(|ports| format!(" It has only the ports {ports}.")).unwrap_or_default();
-    let summary = format!("The source NAT on {node} finds no free port for new connections.{ports}");
+    let summary = format!("The source NAT on {node} finds no free source port for new connections.{ports}");
     let rule =
         translation.shows(&["to_port", "action"], format!("{node} translates the source of this traffic.{ports}"));
     let shown =

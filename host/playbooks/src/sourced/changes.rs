@@ -57,7 +57,9 @@ pub(super) async fn trace_to_changes(scene: &mut Scene<'_>, nodes: &[String], tr
                 &format!(" Its {} changed between {after} and {time}: {action} `{line}`.", first.word("part"));
             let then = edits.iter().filter(|it| it.is("time", &time) && !it.is("part", &first.word("part")));
             let others = distinct(then.map(|it| it.word("part")));
-            cause.summary.extend((!others.is_empty()).then(|| format!(" So did its {} then.", listed(&others))));
+            cause.summary.extend(
+                (!others.is_empty()).then(|| format!(" Its {} changed in the same interval.", listed(&others))),
+            );
             cause.evidence.splice(0..0, related.iter().take(LINES_FOR_A_CAUSE).filter_map(|edit| changed(edit)));
             explained = true;
         }

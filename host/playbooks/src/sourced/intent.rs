@@ -16,12 +16,13 @@ pub(super) async fn compare_with_intent(scene: &mut Scene<'_>, nodes: &[String],
     let (mut compared, mut found) = (Vec::new(), Vec::new());
     let bench = scene.bench;
     for node in nodes.iter().filter(|node| bench.has_source(Topic::Intent, Some(node))) {
-        let intent = query(scene, node, Query::new(Topic::Intent, None), "to learn what its ports should be").await;
+        let intent =
+            query(scene, node, Query::new(Topic::Intent, None), "to learn what its interfaces should be").await;
         let intended: Vec<Fact> = intent.rows().into_iter().filter(|row| row.kind == "intended_interface").collect();
         if intended.is_empty() {
             continue;
         }
-        let actual = scene.read(node, "interfaces", "to compare its ports with the intent").await;
+        let actual = scene.read(node, "interfaces", "to compare its interfaces with the intent").await;
         compared.extend(actual.has_answer().then_some(node));
         for is in actual.rows() {
             let name = is.word("name");
@@ -34,7 +35,7 @@ pub(super) async fn compare_with_intent(scene: &mut Scene<'_>, nodes: &[String],
         }
     }
     if !compared.is_empty() {
-        scene.looked_at(format!("the state and MTU of the ports of {} against the intent", listed(&compared)));
+        scene.looked_at(format!("the state and MTU of the interfaces of {} against the intent", listed(&compared)));
     }
     // With a symptom between two places, a port that nothing ties to their path is not its cause.
     let is_between = scene.symptom.flow().is_some_and(|flow| flow.from.is_some() && flow.to.is_some());

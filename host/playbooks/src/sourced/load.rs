@@ -135,7 +135,7 @@ async fn full_links(scene: &mut Scene<'_>, sides: &[Side]) -> Vec<Cause> {
     let nodes = distinct(sides.iter().map(|side| side.node.clone()));
     let sample = async |scene: &mut Scene<'_>| {
         let asks = nodes.iter().map(|node| Ask::new(node, Operation::new("counters")).afresh()).collect();
-        Vec::from_iter(scene.ask_all(asks, "to see how fast its ports send").await.iter().flat_map(|it| it.rows()))
+        Vec::from_iter(scene.ask_all(asks, "to see how fast its interfaces send").await.iter().flat_map(|it| it.rows()))
     };
     if nodes.is_empty() {
         return Vec::new();
@@ -181,7 +181,7 @@ fn rounded(rate: i64) -> i64 {
 }
 
 async fn capacity(scene: &mut Scene<'_>, side: &Side) -> Option<(i64, Option<Observation>)> {
-    let shapers = scene.read(&side.node, "shapers", "to see how fast its ports may send").await.facts();
+    let shapers = scene.read(&side.node, "shapers", "to see how fast its interfaces may send").await.facts();
     let shaper =
         shapers.into_iter().find(|row| row.is("interface", &side.interface) && row.integer("rate_bps").is_some());
     let limits = [(shaper, "rate_bps", "is shaped to"), (scene.interface(side).await, "speed_bps", "runs at")];

@@ -202,7 +202,7 @@ async fn flaps_among(scene: &mut Scene<'_>, events: &[Event], nodes: &[String], 
         let observations = || story.iter().map(|event| event.observation.clone());
         let last = last.fact.text("last").unwrap_or(&last.time);
         let when = format!("It first went down at {}, and the last trace of that is at {last}.", first.time);
-        let next = format!("Check the cable, optics and port of {near}, and whether anyone worked on them then.");
+        let next = format!("Check the cable and optics of {near}, and whether anyone worked on them then.");
 
         let is_here = |cause: &Cause| ends.iter().any(|end| cause.is_on(end));
         let of_link = [FaultKind::LinkFlapping, FaultKind::LinkDown, FaultKind::InterfaceShutdown];

@@ -38,7 +38,7 @@ pub async fn examine(scene: &mut Scene<'_>, named: &[String], ports: &[Side]) ->
         scene.gap(None, summary.to_owned(), Some(BY_HAND.to_owned()));
     }
     if scene.symptom.flow().is_some_and(|flow| flow.port.is_some()) && trace.causes.is_empty() {
-        scene.gap(None, "The service's port was not tried, and no filter was read.".to_owned(), None);
+        scene.gap(None, "The service's TCP/UDP port was not tried, and no filter was read.".to_owned(), None);
     }
     if trace.symptom.is_empty() && trace.causes.is_empty() {
         trace.symptom = scene.ruled_out.iter().flat_map(|theory| theory.evidence.iter().take(2).cloned()).collect();

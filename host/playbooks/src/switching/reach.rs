@@ -58,7 +58,7 @@ pub(super) async fn reach_from(scene: &mut Scene<'_>, named: &[String], ports: &
         false => starts.len().saturating_sub(limit),
     };
     for node in named.iter().filter(|node| !starts.contains(node)) {
-        scene.gap(Some(node), format!("{node} was not examined: its platform gives no rows for switching."), None);
+        scene.gap(Some(node), format!("{node} was not examined: its platform has no parser for switching."), None);
     }
     let nodes: Vec<String> = starts.into_iter().take(limit).collect();
     let named = if named.is_empty() { Vec::new() } else { nodes.clone() };

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use jiff::Timestamp;
 use linesman_core::interface::same_port;
-use linesman_core::{Check, Inventory, Operation};
+use linesman_core::{Inventory, Operation, Rejection};
 
 use super::{Address, Cable, CableEnd, FORMAT, MappedDevice, Names, Neighbor, Peering, Topology};
 use crate::plain::reads::{by_vrf, is_silent, shortfall};
@@ -36,7 +36,7 @@ pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>)
         if !scene.offers(node, operation).await {
             device
                 .unread
-                .extend((operation == "addresses").then(|| format!("{operation}: its platform gives no rows for it")));
+                .extend((operation == "addresses").then(|| format!("{operation}: its platform has no parser for it")));
             continue;
         }
         let reading = scene.read_widening(node, &[Operation::new(operation)], REASON).await;
@@ -60,9 +60,7 @@ pub async fn survey(bench: &dyn Bench, node: &str, before: Option<MappedDevice>)
 
 /// Whether the device does not know the command, or says that the feature is off. A refusal is something else.
 fn is_not_run(reading: &Reading) -> bool {
-    let is_unknown = |check: &Check| check.detail.as_deref().is_some_and(|why| why.starts_with("not accepted"));
-    reading.is_switched_off()
-        || reading.collection.as_ref().is_some_and(|it| !it.checks.is_empty() && it.checks.iter().all(is_unknown))
+    reading.is_switched_off() || reading.collection.as_ref().is_some_and(|it| it.is_rejected_as(Rejection::NotAccepted))
 }
 
 fn take_in(device: &mut MappedDevice, operation: &str, facts: &[(String, Fact)]) {

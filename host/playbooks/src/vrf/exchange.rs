@@ -391,7 +391,7 @@ async fn examine_stray_port(scene: &mut Scene<'_>, branch: &Branch, to: IpAddr) 
         causes.push(
             cause
                 .at(Stage::Port)
-                .shown_by(row.shows(&["name"], format!("{side} is the port of {}.", cable.near.node)))
+                .shown_by(row.shows(&["name"], format!("{side} is the interface that faces {}.", cable.near.node)))
                 .doubted_if(true),
         );
     }

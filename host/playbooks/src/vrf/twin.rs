@@ -22,7 +22,7 @@ pub async fn audit_twins(scene: &mut Scene<'_>, nodes: &[String]) -> Vec<Cause> 
     let mut vrfs = Vec::new();
     for node in &group {
         if !scene.offers(node, "vrfs").await {
-            scene.gap(Some(node), format!("The platform of {node} gives no rows for VRFs."), None);
+            scene.gap(Some(node), format!("The platform of {node} has no parser for VRFs."), None);
         }
         vrfs.extend(scene.table(node, "vrfs").await);
     }

@@ -398,19 +398,10 @@ impl Bench for Net {
             None if self.partial.contains(&key) => Coverage::Partial("some lines were not understood".into()),
             None => Coverage::Complete,
         };
-        let check = Check {
-            detour: None,
-            device: device.into(),
-            command: operation.to_string(),
-            outcome: failure.unwrap_or(Outcome::Data),
-            output,
-            evidence,
-            sent: None,
-            detail: (failure == Some(Outcome::Rejected)).then(|| "not available: the feature is off".into()),
-            notes: Vec::new(),
-            collected_at: jiff::Timestamp::UNIX_EPOCH,
-            elapsed_ms: 0,
-        };
+        let (outcome, at) = (failure.unwrap_or(Outcome::Data), jiff::Timestamp::UNIX_EPOCH);
+        let detail = (outcome == Outcome::Rejected).then(|| "not available: the feature is off".into());
+        let check =
+            Check { output, detail, ..Check::bare(device.into(), operation.to_string(), outcome, evidence, at) };
         Ok(Arc::new(Collection {
             device: device.into(),
             operation: operation.clone(),

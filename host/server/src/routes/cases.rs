@@ -11,8 +11,8 @@ use linesman_core::{CaseId, Report};
 use linesman_investigate::picture::Picture;
 use linesman_investigate::report::{self as forms, Detail};
 use linesman_investigate::{
-    Briefing, CaseError, CaseSummary, Closing, Comparison, NewCase, OfferedTool, Planner, Replay, Reply, Stats,
-    ToolReply,
+    Asker, Briefing, CaseError, CaseSummary, Closing, Comparison, Lane, NewCase, OfferedTool, Planner, Replay, Reply,
+    Stats, ToolReply,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -173,14 +173,15 @@ async fn list(
 
 async fn open(State(owner): Site, caller: Caller, Json(new): Json<NewCase>) -> Answer<CaseSummary> {
     owner.read_secrets().await;
-    go_on(&owner, owner.cases.open(NewCase { groups: caller.groups, ..new }, &caller.name).await?)
+    let asker = Asker { name: caller.name, groups: caller.groups, ..Asker::default() };
+    go_on(&owner, owner.cases.open(new, asker).await?)
 }
 
 /// The service runs a case whether or not anyone watches. Any other owner waits to be asked.
 fn go_on(owner: &Arc<Owner>, id: CaseId) -> Answer<CaseSummary> {
     let case = owner.cases.summary(id)?;
     if owner.service.is_some() && case.planner != Planner::Outside {
-        drop(owner.start_run(id, true));
+        drop(owner.scheduler.start(id, Lane::People));
     }
     Ok(Json(case))
 }
@@ -208,13 +209,13 @@ async fn result(State(owner): Site, Seen(case): Seen) -> Answer<Value> {
 
 async fn answer(State(owner): Site, caller: Caller, Own(id): Own, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
     owner.read_secrets().await;
-    owner.cases.answer(id, Reply { by: Some(caller.name), ..reply }).await?;
+    owner.cases.answer(id, reply, &caller.name).await?;
     go_on(&owner, id)
 }
 
 async fn ask(State(owner): Site, caller: Caller, Own(id): Own, Json(reply): Json<Reply>) -> Answer<CaseSummary> {
     owner.read_secrets().await;
-    owner.cases.ask(id, Reply { by: Some(caller.name), ..reply }).await?;
+    owner.cases.ask(id, reply, &*caller.name).await?;
     go_on(&owner, id)
 }
 

@@ -142,7 +142,7 @@ async fn run_here(owner: &Owner, id: CaseId, tell: impl Fn(TraceEntry)) -> Resul
 async fn follow(owner: &Arc<Owner>, id: CaseId, tell: impl Fn(TraceEntry)) -> Result<Report, Problem> {
     let is_start = |entry: &TraceEntry| entry.event == Event::Status { status: CaseStatus::Accepted };
     let mut told = owner.cases.trace(id)?.into_iter().rfind(is_start).map_or(0, |entry| entry.n);
-    let (mut entries, mut run) = (std::pin::pin!(growing(owner.clone(), id, told).fuse()), owner.join_run(id));
+    let (mut entries, mut run) = (std::pin::pin!(growing(owner.clone(), id, told).fuse()), owner.scheduler.join(id));
     loop {
         tokio::select! {
             Some(entry) = entries.next() => {
@@ -151,7 +151,7 @@ async fn follow(owner: &Arc<Owner>, id: CaseId, tell: impl Fn(TraceEntry)) -> Re
             }
             report = &mut run => {
                 owner.cases.trace_after(id, told, usize::MAX)?.into_iter().for_each(tell);
-                return report;
+                return report.map_err(|error| Problem::from(&*error));
             }
         }
     }

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use futures::TryFutureExt;
 use jiff::{SignedDuration, Timestamp};
 use linesman_alerts::{Matches, Sender};
 use linesman_core::report::CaseStatus;
-use linesman_investigate::{ALERTS, CaseSummary, Planner};
+use linesman_investigate::{ALERTS, CaseSummary, Lane, Planner};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::{assertions, backups, custody, fleet};
@@ -29,8 +28,10 @@ pub(super) async fn start(owner: &Arc<Owner>, router: &Router) -> Result<(), Str
     }
     let its = owner.clone();
     tasks.spawn(async move {
-        let work = |id| its.start_run(id, false).map_err(|problem| problem.detail);
-        tokio::join!(its.alerts.run(work, its.stopping.clone()), its.alerts.outbox().run(its.stopping.clone()));
+        tokio::join!(
+            its.alerts.run(&its.scheduler, its.stopping.clone()),
+            its.alerts.outbox().run(its.stopping.clone())
+        );
     });
     let raised = |source| {
         let matches = Arc::new(Matches::default());
@@ -65,7 +66,7 @@ struct Scheduled(Arc<Owner>);
 #[async_trait::async_trait]
 impl linesman_sources::Service for Scheduled {
     fn is_investigating(&self) -> bool {
-        self.0.runs.count() > 0
+        self.0.scheduler.count() > 0
     }
 
     async fn snapshots_taken(&self) {
@@ -84,7 +85,7 @@ fn resume(owner: &Arc<Owner>) -> Result<(), Problem> {
             && case.requester != ALERTS
     };
     for case in owner.cases.page(None, usize::MAX, is_parked)?.iter().rev() {
-        drop(owner.start_run(case.id, true));
+        drop(owner.scheduler.start(case.id, Lane::People));
     }
     for id in owner.changes.interrupted()? {
         let changes = owner.changes.clone();

@@ -44,7 +44,7 @@ impl Metrics {
         let sessions = limits.first().and_then(|site| site.sessions);
         let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
         for (name, help, value) in [
-            ("cases_running", "Cases at work or waiting for a seat", owner.runs.count() as i64),
+            ("cases_running", "Cases at work or waiting for their turn", owner.scheduler.count() as i64),
             ("alert_groups_waiting", "Groups of alerts with no report yet", backlog.groups as i64),
             ("messages_pending", "Messages not yet delivered", backlog.messages as i64),
             ("device_sessions", "Connections to devices", sessions.map_or(0, |load| load.used as i64)),

@@ -8,7 +8,6 @@ mod edits;
 mod fleet;
 mod listener;
 mod metrics;
-mod runs;
 mod tls;
 
 use std::net::SocketAddr;
@@ -25,7 +24,6 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use self::metrics::Metrics;
-pub(crate) use self::runs::Runs;
 use crate::guard::throttle::{Logins, Requests};
 use crate::identity::DirectorySessions;
 use crate::routes::site::{Reloaded, STATUS, Status};

@@ -128,7 +128,7 @@ fn checked(Found { rows, mut notes }: Found, options: &Options, platforms: &Plat
     for row in &rows {
         let unique = |device: Device| match names.insert(device.name.to_lowercase()) {
             true => Ok(device),
-            false => Err("an earlier row has the same name".to_owned()),
+            false => Err("an earlier entry has the same name".to_owned()),
         };
         match row.device(options, platforms).and_then(unique) {
             Ok(device) => {

@@ -94,7 +94,7 @@ fn read_row(table: &Table, row: &Record, config: &Config, platforms: &PlatformIn
     let optional = |column: &str| table.cell(row, column);
     let required = |column: &str| {
         optional(column)
-            .ok_or_else(|| format!("the row has no {column}; fill it in, or start the line with # to skip it"))
+            .ok_or_else(|| format!("this line has no {column}; fill it in, or start the line with # to skip it"))
     };
     let label = |column: &str| optional(column).map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
     let name = checked_name(required("name")?)?;

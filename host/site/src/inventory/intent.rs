@@ -81,7 +81,8 @@ fn from_csv(file: &Path, text: &str) -> Result<Vec<(usize, IntendedInterface)>, 
     for row in &table.rows {
         let wrong = |message: String| SiteError::at(file, row.line, message);
         let cell = |column: &str| table.cell(row, column).map(str::to_owned);
-        let required = |column: &str| cell(column).ok_or_else(|| wrong(format!("the row has no {column}; fill it in")));
+        let required =
+            |column: &str| cell(column).ok_or_else(|| wrong(format!("this line has no {column}; fill it in")));
         let unread = |column: &str, text: &str, valid: &str| {
             wrong(format!("{column} is {:?}; write {valid}", shorten(text, 40)))
         };

@@ -45,7 +45,8 @@ pub(crate) fn read_links(
     for row in &table.rows {
         let end = |device: &str, interface: &str| {
             let wrong = |message: String| SiteError::at(file, row.line, message);
-            let name = table.cell(row, device).ok_or_else(|| wrong(format!("the row has no {device}; fill it in")))?;
+            let name =
+                table.cell(row, device).ok_or_else(|| wrong(format!("this line has no {device}; fill it in")))?;
             let found = known.get(&name.to_lowercase()).ok_or_else(|| {
                 let hint = did_you_mean(name, devices.iter().map(|device| device.name.as_str()));
                 let hint = if hint.is_empty() { "; add it there, or remove this link".into() } else { hint };

@@ -52,7 +52,7 @@ impl<'a> Table<'a> {
             if record.cells.iter().skip(width).any(|cell| !cell.is_empty()) {
                 let (cells, delimiter) = (record.cells.len(), char::from(table.delimiter));
                 return wrong(format!(
-                    "this row has {cells} cells but the header has {width}; put a cell that holds {delimiter:?} in \"quotes\", or add the missing heading"
+                    "this line has {cells} cells but the header has {width}; put a cell that holds {delimiter:?} in \"quotes\", or add the missing heading"
                 ));
             }
             table.rows.push(record);
@@ -81,7 +81,7 @@ impl<'a> Table<'a> {
         let best = candidates.min_by_key(|it| (it.missing().count(), it.header.starts_with_hash(), it.header.line));
         let required: Vec<&str> = columns.iter().filter(|column| column.required).map(|column| column.name).collect();
         let Some(table) = best.filter(|table| table.missing().count() < required.len()) else {
-            let message = format!("there is no header row; start the file with the line {}", required.join(","));
+            let message = format!("there is no header line; start the file with the line {}", required.join(","));
             return Err(SiteError::at(file, 1, message));
         };
         let wrong = |message: String| Err(SiteError::at(file, table.header.line, message));

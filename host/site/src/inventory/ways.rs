@@ -35,7 +35,7 @@ pub(super) fn with_ways(mut device: Device, cell: &str, config: &Config) -> Resu
                 _ => return Err(FORMS.to_owned()),
             };
         if device.ways.contains(&way) || device.ways.len() == MOST_WAYS {
-            return Err(format!("a row has up to {MOST_WAYS} ways, and each of them once"));
+            return Err(format!("a device has up to {MOST_WAYS} ways, and each of them once"));
         }
         device.ways.push(way);
     }
@@ -47,9 +47,9 @@ pub(super) fn with_ways(mut device: Device, cell: &str, config: &Config) -> Resu
     }
 
     match device.credential.as_ref().filter(|name| config.uses_by_telnet(name)) {
-        Some(name) if !device.ways_in().iter().all(|way| config.is_in_clear(way)) => {
-            Err(format!("{name:?} is a group's `telnet_credential`, and this row would use it by SSH; {OWN_ACCOUNT}"))
-        }
+        Some(name) if !device.ways_in().iter().all(|way| config.is_in_clear(way)) => Err(format!(
+            "{name:?} is a group's `telnet_credential`, and this device would use it by SSH; {OWN_ACCOUNT}"
+        )),
         _ => Ok(device),
     }
 }

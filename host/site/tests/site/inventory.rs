@@ -63,8 +63,8 @@ fn a_mistake_names_its_line_and_the_remedy() {
         ("r1,h,ios,,hunter2", "line 2: unknown credential; site.toml defines none"),
     ];
     let files = [
-        ("", "line 1: there is no header row"),
-        ("r1,192.0.2.1,ios", "line 1: there is no header row"),
+        ("", "line 1: there is no header line"),
+        ("r1,192.0.2.1,ios", "line 1: there is no header line"),
         (
             "\nname,host,platfrom",
             r#"line 2: the header has no "platform" column (it needs name, host, platform); if "platfrom" is meant"#,

@@ -137,7 +137,7 @@ fn changes(schema: &Schema, old: &Row, new: &Row) -> Vec<String> {
     let word = |row: &Row, name: &str| row.values.get(name).map_or("none".to_owned(), ToString::to_string);
     let names = BTreeSet::from_iter(old.values.keys().chain(new.values.keys()).filter(is_compared));
     let differing = names.into_iter().filter(|name| word(old, name) != word(new, name));
-    differing.map(|name| format!("{name} was {}, is {}", word(old, name), word(new, name))).collect()
+    differing.map(|name| format!("{name} changed from {} to {}", word(old, name), word(new, name))).collect()
 }
 
 fn subject(schema: &Schema, row: &Row) -> String {

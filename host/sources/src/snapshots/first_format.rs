@@ -50,6 +50,7 @@ impl Hub {
                 let record = self.store.get(*id)?;
                 let (command, outcome) = (record.header.command.unwrap_or_default(), record.header.outcome);
                 replies.push(Reply {
+                    passed_over: false,
                     command,
                     outcome: outcome.unwrap_or(Outcome::Data),
                     detail: None,

@@ -59,6 +59,8 @@ pub(super) struct Reply {
     pub command: String,
     pub outcome: Outcome,
     pub detail: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed_over: bool,
     /// Where each secret stands in the text, and its mark.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<(usize, String)>,
@@ -209,23 +211,14 @@ impl Hub {
         let operation = Operation::new(part.split(' ').next().unwrap_or(part));
         let mut whole =
             Collection { device: row.to_owned(), operation, checks: Vec::new(), rows: Vec::new(), coverage };
-        for (Reply { command, outcome, detail, marks }, &evidence) in replies.into_iter().zip(&version.evidence) {
+        for (Reply { command, outcome, detail, passed_over, marks }, &evidence) in
+            replies.into_iter().zip(&version.evidence)
+        {
             if part == CONFIGURATION && outcome.succeeded() {
                 whole.rows.extend(self.marked_lines(evidence, &self.store.get(evidence)?.text, &marks));
             }
-            whole.checks.push(Check {
-                detour: None,
-                device: row.to_owned(),
-                command,
-                outcome,
-                output: String::new(),
-                evidence,
-                sent: None,
-                detail,
-                notes: Vec::new(),
-                collected_at: version.recorded_at,
-                elapsed_ms: 0,
-            });
+            let bare = Check::bare(row.to_owned(), command, outcome, evidence, version.recorded_at);
+            whole.checks.push(Check { detail, passed_over, ..bare });
         }
         Ok(Some(Recalled { seen_at: version.until, whole, rows: rows.unpack(), prefixes: OnceLock::new(), only }))
     }

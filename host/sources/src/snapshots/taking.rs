@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use linesman_access::Reader;
 use linesman_core::table::{CONFIGURATION, schema_of_kind};
 use linesman_core::{
-    Check, CitedRow, Collection, Coverage, Device, Digest, Halt, Network, Operation, Outcome, PlatformFacts, Request,
-    Reuse,
+    Check, CitedRow, Collection, Coverage, Device, Digest, Halt, Network, Operation, Outcome, PlatformFacts, Replies,
+    Request, Reuse,
 };
 use linesman_store::{Batch, StoreError};
 
@@ -101,7 +101,8 @@ impl Hub {
         let (reader, latest) = (self.access.reader(), self.latest(&row.name).map_err(unusable)?);
         let plan = plan(&*reader.platform(&row.name).await?, tables);
         let reader = reader.withholding(row, &[&plan[..], live].concat(), request).await?;
-        let request = &Request { reuse: Some(Reuse { within: Duration::MAX, after: None }), ..request.clone() };
+        let reuse = Some(Reuse { within: Duration::MAX, after: None });
+        let request = &Request { replies: Some(Replies::default()), reuse, ..request.clone() };
         let (mut reads, mut broken) = (Vec::new(), None);
         let mut tables =
             Tables { reader: &reader, row, request, latest: &latest, most: self.snapshot_settings().max_rows };
@@ -135,10 +136,11 @@ impl Hub {
     }
 
     fn examine(&self, reader: &Reader, mut collection: Collection, latest: &Parts) -> Result<Read, StoreError> {
-        let reply = |Check { command, outcome, detail, output, evidence, .. }: &Check| Reply {
+        let reply = |Check { command, outcome, detail, passed_over, output, evidence, .. }: &Check| Reply {
             command: command.clone(),
             outcome: *outcome,
             detail: detail.clone(),
+            passed_over: *passed_over,
             marks: reader
                 .with_secrets(*evidence, |whole| secrets::marks(&self.store, output, whole))
                 .unwrap_or_default(),

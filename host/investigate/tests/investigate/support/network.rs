@@ -102,19 +102,7 @@ impl Network for Devices {
         let evidence =
             self.store.append_one(Entry::of_text(header, linesman_core::Redacted::composed(output.to_string()))).await;
         let evidence = evidence.map_err(|error| Halt::Log(error.to_string()))?;
-        Ok(Check {
-            detour: None,
-            device,
-            command,
-            outcome,
-            output,
-            evidence,
-            sent: None,
-            detail: None,
-            notes: vec![],
-            collected_at,
-            elapsed_ms: 1,
-        })
+        Ok(Check { output, elapsed_ms: 1, ..Check::bare(device, command, outcome, evidence, collected_at) })
     }
 
     /// Sends `show OPERATION`, and reads each line of the reply as `KIND name=value ...`.

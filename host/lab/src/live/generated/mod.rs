@@ -232,7 +232,7 @@ async fn settle(traffic: &mut Traffic, network: &Network) -> Result<Vec<Health>,
 impl fmt::Display for GeneratedLab {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { network, mutation, question, .. } = self;
-        writeln!(f, "ready: {} nodes. The question: {}\n", network.nodes.len(), question.text)?;
+        writeln!(f, "ready: {} nodes. A question to try: {}\n", network.nodes.len(), question.text)?;
         writeln!(f, "Changed on {}: {}", mutation.node, mutation.command)?;
         mutation.was.iter().try_for_each(|was| writeln!(f, "It was: {was}"))?;
         for (flow, health) in network.flows.iter().zip(&self.healths) {

@@ -8,7 +8,7 @@ use linesman_server::routes::devices::{CHECK, Selection};
 
 use crate::commands::run::selectors;
 use crate::context::Context;
-use crate::exit::{Exit, done_if};
+use crate::exit::{Exit, done_if, usage};
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, json_line, paint};
 use crate::progress;
 use linesman_server::{Attachment, Client};
@@ -31,6 +31,9 @@ impl Check {
         let (site, platforms) = context.load_site()?;
         let request = Selection { devices: selectors(&self.devices) };
         let total = site.inventory.select_or_all(&request.devices)?.len();
+        if total == 0 {
+            return Err(usage("the inventory has no devices to check; add them, or run `linesman device import FILE`"));
+        }
         let check_all = async |client: &Client| {
             let (mut checkups, mut failed) = (client.stream::<Checkup>(CHECK, &request).await?, 0);
             while let Some(checkup) = checkups.next().await? {

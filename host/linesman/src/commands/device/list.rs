@@ -38,7 +38,7 @@ impl List {
         };
         if devices.is_empty() {
             note!(
-                "There are no devices yet. Add rows to {}, or run `linesman device import FILE`.",
+                "There are no devices yet. Add them to {}, or run `linesman device import FILE`.",
                 site.config.inventory.display()
             );
         } else if self.links {

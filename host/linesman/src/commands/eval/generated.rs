@@ -137,7 +137,7 @@ fn describe(Run { seed, truth, answer, result, packets, first, .. }: &Run) -> St
     let mutation = &truth.mutation;
     let sight = match (truth.in_inventory, truth.hidden) {
         (false, _) => " (not in the inventory)",
-        (true, true) => " (no row shows it)",
+        (true, true) => " (no table shows it)",
         (true, false) => "",
     };
     let mut lines = vec![format!("changed: {}{sight}: {}", mutation.node, mutation.command)];

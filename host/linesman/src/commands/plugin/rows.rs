@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use linesman_access::FILTERED;
 use linesman_core::text::{counted, one_line};
 use linesman_core::{Check, Coverage, Inventory, Row};
 use linesman_platforms::{CallError, Catalog, Parsed};
@@ -63,7 +62,7 @@ impl Parsers {
         if !check.outcome.succeeded() {
             return Ok(Rows::none(Coverage::Failed(format!("the command ended as {}", check.outcome))));
         }
-        if check.notes.iter().any(|note| note.starts_with(FILTERED)) {
+        if check.filtered {
             return Ok(Rows::none(Coverage::Unparsed("a filtered reply is not parsed".into())));
         }
         let device = self.inventory.require(&check.device)?;

@@ -93,7 +93,7 @@ fn print_text(platform: &Platform, gate: &Gate, enabled: bool) -> Result<()> {
     };
     for (heading, lines) in [
         ("At login", gate.login().rules().login_commands().map(str::to_owned).collect()),
-        ("For a row that names a context", gate.login().rules().context_commands().map(str::to_owned).collect()),
+        ("For a device that names a context", gate.login().rules().context_commands().map(str::to_owned).collect()),
         ("Keys, for pagers and declared questions", vec![keys(gate).join(", ")]),
         ("Families, which plain words may follow", rules(|kind| kind != RuleKind::Shape)),
         ("Whole commands", rules(|kind| kind == RuleKind::Shape)),
