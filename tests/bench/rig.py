@@ -126,11 +126,14 @@ class Routers:
         self.process.kill()
         self.process.wait()
 
-    def make_site(self, site: Path, settings: str, platform: str = "cisco_ios") -> None:
-        subprocess.run([LINESMAN, "init", site], check=True, capture_output=True)
+    def list_in(self, site: Path, platform: str) -> None:
         rows = "".join(f"r{number},127.0.0.1,{port},{platform}\n" for number, port in enumerate(self.ports))
         (site / "inventory.csv").write_text("name,host,port,platform\n" + rows)
         (site / "state/known_hosts").write_text("".join(self.known_hosts))
+
+    def make_site(self, site: Path, settings: str, platform: str = "cisco_ios") -> None:
+        subprocess.run([LINESMAN, "init", site], check=True, capture_output=True)
+        self.list_in(site, platform)
         (site / "password").touch(0o600)
         (site / "password").write_text(PASSWORD)
         login = '[credentials.default]\nusername = "noc"\npassword = { file = "password" }\n'

@@ -3,9 +3,10 @@
 use futures::future::BoxFuture;
 use linesman_core::location::Direction;
 
+use crate::ahead::{routes_back, tables_ahead};
 use crate::map::{Link, Map, find_owner, trace_cables};
 use crate::model::{Connection, Depth, Drop, Fate, Kind, Mend, Model, Next, Packet, Position, Step, Turn, Why};
-use crate::scene::{Scene, distinct};
+use crate::scene::{Ask, Scene, distinct};
 use crate::tables::{Need, Route};
 
 /// Equal-cost choices multiply. Beyond this many branches the rest are unknown.
@@ -175,10 +176,20 @@ impl Journey {
 
 /// Calls the model until it has every table that it needs.
 pub async fn fetch<T>(scene: &mut Scene<'_>, reason: &str, read: impl Fn(&Scene<'_>) -> Result<T, Need>) -> T {
+    fetch_ahead(scene, reason, read, |_| Vec::new()).await
+}
+
+/// The same, and with each table it asks for those that `ahead` names.
+async fn fetch_ahead<T>(
+    scene: &mut Scene<'_>,
+    reason: &str,
+    read: impl Fn(&Scene<'_>) -> Result<T, Need>,
+    ahead: impl Fn(&Scene<'_>) -> Vec<Ask>,
+) -> T {
     loop {
         match read(scene) {
             Ok(value) => return value,
-            Err(Need::Table(ask)) => drop(scene.ask(ask, reason).await),
+            Err(Need::Table(ask)) => drop(scene.ask_all([vec![ask], ahead(scene)].concat(), reason).await),
             Err(Need::Owner(address, node, interface)) => find_owner(scene, address, &node, interface.as_deref()).await,
             Err(Need::Cables(node)) => trace_cables(scene, &node).await,
             Err(Need::Underlay(course)) => follow_outer(scene, *course).await,
@@ -227,8 +238,12 @@ pub async fn follow(scene: &mut Scene<'_>, course: &Course) -> Vec<Branch> {
             let (mend, link) = (course.mend.as_ref(), course.link.as_ref());
             Model { mend, link, memory: &course.memory, ..scene.model(course.depth) }.step(&at, packet)
         };
+        let ahead = |scene: &Scene<'_>| match course.link {
+            None => tables_ahead(scene, course, &at, packet),
+            Some(_) => Vec::new(),
+        };
         let first = pending.len();
-        for (step, next) in fetch(scene, &reason, step).await {
+        for (step, next) in fetch_ahead(scene, &reason, step, ahead).await {
             let steps = [steps.as_slice(), &[step]].concat();
             match next {
                 Next::On(position) => pending.insert(first, (steps, position)),
@@ -277,6 +292,9 @@ pub async fn travel(scene: &mut Scene<'_>, course: &Course) -> Journey {
             exchanges.push(Exchange { request, reply: None, later: None });
             continue;
         };
+        if course.link.is_none() {
+            scene.ask_all(routes_back(scene, &request), &format!("to follow the path to {}", packet.destination)).await;
+        }
         let back = Course { starts: vec![start], packet, memory: request.connections(), ..course.clone() };
         let mut replies = follow(scene, &back).await;
         if exchanges.len() > MAX_BRANCHES {

@@ -2,6 +2,7 @@
 //!
 //! Internal to Linesman, with no stable API.
 
+mod ahead;
 pub mod assertions;
 mod audit;
 mod bench;

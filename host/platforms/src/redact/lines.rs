@@ -135,6 +135,8 @@ impl<'a> Line<'a> {
         let first = at == 0 || before == "set";
         match word.lower.as_str() {
             _ if word.quoted || self.text[word.span.end..].starts_with(';') => None,
+            // lldpcli has an output format of that name.
+            "keyvalue" if at > 0 && self.text[self.words[at - 1].span.clone()] == *"-f" => None,
             "password" if as_typed && matches!(self.word(at + 1), "manager" | "operator") => self.local_password(at),
             name if names_secret(name) && (as_typed || self.words.len() == at + 2 || self.is_quoted(at + 1)) => {
                 let free_text = ["password", "secret", "passphrase", "string"].iter().any(|end| name.ends_with(end));

@@ -152,6 +152,8 @@ pub struct Map {
     inferred: Vec<Link>,
     /// The next hops, each with the node that uses it, whose owners have been searched for.
     sought: BTreeSet<(IpAddr, String)>,
+    /// The ends of flows whose homes have been searched for.
+    ends: BTreeSet<IpAddr>,
     /// The nodes whose cables have been searched for.
     traced: BTreeSet<String>,
     /// Whether every node of the inventory was asked for its addresses.
@@ -240,7 +242,11 @@ impl Map {
     /// Those that share a subnet with no other, as a switch does that only bridges.
     pub fn unaddressed_nodes(&self) -> impl Iterator<Item = &str> {
         let nodes = self.surveyed.iter().map(String::as_str);
-        nodes.filter(|node| !self.is_router(node) && !self.silent.contains(*node) && self.links_of(node).is_empty())
+        // On a map of part of the network, the far end of a routed link may only be missing from it.
+        let has_routed_link = |node| self.ports_of(node).any(|it| it.is_routable() && !it.is_lan() && !it.is_single());
+        nodes
+            .filter(|node| !self.is_router(node) && !self.silent.contains(*node) && self.links_of(node).is_empty())
+            .filter(move |node| self.is_surveyed || !has_routed_link(node))
     }
 
     pub fn ports_of<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Port> {

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use linesman_core::Device;
 use linesman_core::symptom::Routing;
 
+use super::survey::discover_across;
 use super::{Side, discover_around, infer_links, is_link_local, learn_addresses};
 use crate::journey::{Course, follow};
 use crate::model::{Depth, Kind, Packet, Position};
@@ -17,6 +18,7 @@ const BATCH: usize = 8;
 
 /// Looks for the node that has `address`, a next hop of `node`.
 pub async fn find_owner(scene: &mut Scene<'_>, address: IpAddr, node: &str, interface: Option<&str>) {
+    let side = interface.map(|name| Side { node: node.to_owned(), interface: name.to_owned() });
     scene.map.sought.insert((address, node.to_owned()));
     let owners = |scene: &Scene<'_>| {
         distinct(scene.map.owners_in_any_vrf(address).iter().map(|it| &it.node).filter(|it| *it != node)).len()
@@ -24,19 +26,21 @@ pub async fn find_owner(scene: &mut Scene<'_>, address: IpAddr, node: &str, inte
     if owners(scene) == 0 && !scene.map.is_surveyed {
         learn_addresses(scene, &likely_owners(scene, address)).await;
     }
+    if let Some(side) = side.as_ref().filter(|_| owners(scene) == 0 && !scene.map.is_surveyed) {
+        discover_across(scene, side).await;
+    }
     if owners(scene) > 1 || (owners(scene) == 0 && !scene.map.is_whole()) {
         discover_around(scene, node).await;
     }
     if owners(scene) == 0 && !scene.map.is_surveyed {
         let named = neighbors_named(scene, address, node, interface).await;
         learn_addresses(scene, &named).await;
-        for batch in nearest_rows(scene, node).chunks(BATCH) {
+        for batch in nearest_rows(scene, node, scene.map.ends.contains(&address)).chunks(BATCH) {
             if owners(scene) == 0 && has_room(scene) {
                 learn_addresses(scene, batch).await;
             }
         }
     }
-    let side = interface.map(|name| Side { node: node.to_owned(), interface: name.to_owned() });
     let is_unnumbered =
         |side: &Side| is_link_local(address) || scene.map.port_at(side).is_none_or(|port| port.is_single());
     let in_default_vrf = scene.map.owners(address).len() == scene.map.owners_in_any_vrf(address).len();
@@ -50,6 +54,7 @@ pub async fn find_home(scene: &mut Scene<'_>, address: IpAddr) {
     if scene.map.is_surveyed {
         return;
     }
+    scene.map.ends.insert(address);
     learn_addresses(scene, &likely_owners(scene, address)).await;
     let (mut tried, mut strangers) = (Vec::new(), sample(scene).into_iter());
     while !scene.map.has_home(address) && scene.map.owners_in_any_vrf(address).is_empty() {
@@ -132,7 +137,7 @@ async fn neighbors_named(scene: &mut Scene<'_>, address: IpAddr, node: &str, int
 }
 
 /// Inventories are written site by site, so a node's neighbours tend to be at its site, and near it in the list.
-fn nearest_rows(scene: &Scene<'_>, node: &str) -> Vec<String> {
+fn nearest_rows(scene: &Scene<'_>, node: &str, is_for_a_host: bool) -> Vec<String> {
     let rows = scene.bench.inventory().devices();
     let Some(own) = rows.iter().position(|row| row.node() == node) else { return Vec::new() };
     let mut order: Vec<usize> = (0..rows.len()).collect();
@@ -140,15 +145,25 @@ fn nearest_rows(scene: &Scene<'_>, node: &str) -> Vec<String> {
     let by_site = |index: &usize| rows[*index].site != rows[own].site && index.abs_diff(own) > 2 * BATCH;
     order.sort_by_key(|index| (by_site(index), index.abs_diff(own)));
     let limit = scene.settings.survey_nodes;
-    distinct(order.iter().take(2 * limit).map(|index| rows[*index].node().to_owned())).into_iter().take(limit).collect()
+    order.truncate(2 * limit);
+    if is_for_a_host {
+        // Entries like the gateway's own are routers too, unless the inventory tells nothing apart.
+        let mut alike = 0..BATCH;
+        order.retain(|index| kind_of(&rows[*index]) != kind_of(&rows[own]) || alike.next().is_some());
+    }
+    distinct(order.iter().map(|index| rows[*index].node().to_owned())).into_iter().take(limit).collect()
+}
+
+/// What devices that do the same job have in common.
+fn kind_of(row: &Device) -> (&str, Option<&str>, String) {
+    (&row.platform, row.role.as_deref(), row.node().chars().filter(|c| c.is_alphabetic()).collect())
 }
 
 /// Nodes to start a search from: one of each kind of row before a second of any, and the rarest kinds first.
 fn sample(scene: &Scene<'_>) -> Vec<String> {
     let mut kinds: HashMap<_, Vec<&Device>> = HashMap::new();
     for row in scene.bench.inventory().devices() {
-        let letters: String = row.node().chars().filter(|c| c.is_alphabetic()).collect();
-        kinds.entry((&row.platform, &row.role, letters)).or_default().push(row);
+        kinds.entry(kind_of(row)).or_default().push(row);
     }
     let mut ranked = Vec::new();
     for rows in kinds.values() {

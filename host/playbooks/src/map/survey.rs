@@ -70,6 +70,19 @@ pub async fn learn_addresses(scene: &mut Scene<'_>, nodes: &[String]) {
 
 /// Adds the cables that a node's discovery protocol knows, and maps the nodes at their far ends.
 pub async fn discover_around(scene: &mut Scene<'_>, node: &str) {
+    learn_cables(scene, node).await;
+    let beside: Vec<String> = scene.map.cables_of(node).into_iter().map(|cable| cable.far.node).collect();
+    learn_addresses(scene, &beside[..beside.len().min(scene.settings.survey_nodes)]).await;
+}
+
+/// The same, but maps only the node at the far end of one interface.
+pub async fn discover_across(scene: &mut Scene<'_>, side: &Side) {
+    learn_cables(scene, &side.node).await;
+    let far = Vec::from_iter(scene.map.across(side).map(|far| far.node));
+    learn_addresses(scene, &far).await;
+}
+
+async fn learn_cables(scene: &mut Scene<'_>, node: &str) {
     if scene.bench.inventory().links().is_empty() || scene.map.cables_of(node).is_empty() {
         let mapped = scene.bench.topology().map_or(&[][..], |topology| &topology.devices);
         let names = Names::new(scene.bench.inventory(), mapped);
@@ -84,8 +97,6 @@ pub async fn discover_around(scene: &mut Scene<'_>, node: &str) {
             }
         }
     }
-    let beside: Vec<String> = scene.map.cables_of(node).into_iter().map(|cable| cable.far.node).collect();
-    learn_addresses(scene, &beside[..beside.len().min(scene.settings.survey_nodes)]).await;
 }
 
 /// Whether Linesman dials many devices on this port's subnet, and the node has other addresses.
