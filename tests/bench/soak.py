@@ -1,4 +1,4 @@
-"""Half an hour of alerts, questions, plugin swaps, dying devices and a failing model."""
+"""Half an hour of alerts, questions, snapshots, assertions, plugin swaps, dying devices and a failing model."""
 
 import os
 import random
@@ -14,7 +14,25 @@ from scripted import Json, call, model
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", "30"))
 ROUTERS, SECONDS_A_ROUND = 40, 3
-SETTINGS = '[limits]\ncommand_timeout = "2s"\nkeep_open = "2s"\n[budgets.case]\nsteps = 4\ntime = "30s"\n'
+SETTINGS = """[limits]
+command_timeout = "2s"
+keep_open = "2s"
+[budgets.case]
+steps = 4
+time = "30s"
+[sources.snapshots]
+every = "2m"
+[assertions]
+every = "1m"
+"""
+ASSERTIONS = """[[assert]]
+name = "routes-are-ospf"
+every = { table = "routes", holds = "protocol=ospf" }
+
+[[assert]]
+name = "no-telnet"
+config = { lacks = "telnet" }
+"""
 
 
 def plan(_: Json) -> Json | None:
@@ -69,11 +87,15 @@ def soak() -> Iterator[Figure]:
             linesman(site, "plugin", "install", site / "soak_os-0.2.0.wasm", "--yes")
             inventory = site / "inventory.csv"
             inventory.write_text(inventory.read_text().replace("cisco_ios", "soak_os", ROUTERS // 2))
+            (site / "assertions.toml").write_text(ASSERTIONS)
             routers.misbehave()
             with Service(site) as service:
                 samples = list(work(site, service, routers))
                 cases, records = service.metric("cases_ended"), service.metric("evidence_records")
+                asserted_ago = time.time() - service.metric("assertions_checked_seconds")
             linesman(site, "evidence", "verify")
+            # Nothing else gives the routers a past.
+            stored = linesman(site, "collect", "facts", "r*", "--at", "1s", "--json")
     finally:
         routers.stop()
     third = len(samples) // 3
@@ -82,3 +104,5 @@ def soak() -> Iterator[Figure]:
         ours = f"{first:.0f}, {middle:.0f}, {last:.0f}"
         yield Figure(f"Soak: {name}, by thirds of {MINUTES:g} minutes", "flat", ours, "", last <= middle * 1.1 + 2)
     yield Figure("Soak: the log", "it verifies", f"{records:,.0f} records of {cases:,.0f} cases", "", cases > 0)
+    ours = f"assertions last ran {asserted_ago:.0f} s before the end; {len(stored.splitlines())} devices in snapshots"
+    yield Figure("Soak: the schedules", "they keep up", ours, "", asserted_ago < 300 and bool(stored))

@@ -61,9 +61,9 @@ pub struct Backlog {
 }
 
 impl Alerts {
-    pub fn new(Setup { site, store, cases, console, redact }: Setup) -> Result<Self, AlertError> {
-        let outbox = Outbox::new(site.clone(), store.clone(), console)?;
-        Ok(Self(Arc::new(Shared { site, store, cases, outbox, redact, atlas: Mutex::default() })))
+    pub fn new(Setup { site, store, cases, console, redact }: Setup) -> Self {
+        let outbox = Outbox::new(site.clone(), store.clone(), console);
+        Self(Arc::new(Shared { site, store, cases, outbox, redact, atlas: Mutex::default() }))
     }
 
     pub fn outbox(&self) -> &Outbox {

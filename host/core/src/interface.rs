@@ -1,5 +1,7 @@
 //! Whether two names are of one interface, however a device or a person abbreviates them.
 
+use std::sync::LazyLock;
+
 /// A name in its parts: `Gi1/0/1.10` is of the kind `gi`, with the number `1/0/1` and the unit `10`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Name<'a> {
@@ -19,13 +21,29 @@ impl<'a> Name<'a> {
 
     /// Whatever their units.
     fn is_short_for(&self, long: &Self) -> bool {
-        let is_abbreviated = self.kind.len() >= 2 && !self.number.is_empty() && long.kind.starts_with(&self.kind);
-        self.number.eq_ignore_ascii_case(long.number) && (self.kind == long.kind || is_abbreviated)
+        let is_abbreviated = || match (interface_type(&self.kind), interface_type(&long.kind)) {
+            (Some(short), Some(full)) => short == full && self.kind.len() <= long.kind.len(),
+            _ => self.kind.len() >= 2 && long.kind.starts_with(&self.kind),
+        };
+        self.number.eq_ignore_ascii_case(long.number)
+            && (self.kind == long.kind || !self.number.is_empty() && is_abbreviated())
     }
 
     fn is_on_the_port_of(&self, other: &Self) -> bool {
         self.is_short_for(other) || other.is_short_for(self)
     }
+}
+
+/// The full name of the type that these lower-case letters stand for, if it is a known one.
+pub(crate) fn interface_type(typed: &str) -> Option<&'static str> {
+    static TYPES: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {
+        let lines = include_str!("interface-types.txt").lines().filter(|line| !line.starts_with('#'));
+        lines.map(|line| line.split(' ').collect()).collect()
+    });
+    if typed.len() < 2 || typed.ends_with('-') {
+        return None;
+    }
+    TYPES.iter().find(|names| names.iter().any(|name| name.starts_with(typed))).map(|names| names[0])
 }
 
 /// Whether a word names an interface: `gi0/1` does for `GigabitEthernet0/1`.
@@ -65,6 +83,10 @@ mod tests {
             ("Gi1/0/1", "Gi1/0/10", [false; 3]),
             ("Gi1/0/1", "Te1/0/1", [false; 3]),
             ("ge-0/0/1", "xe-0/0/1", [false; 3]),
+            ("BE10", "Bundle-Ether10", [true; 3]),
+            ("GE0/0/1", "GigabitEthernet0/0/1", [true; 3]),
+            ("Tw1/0/1", "TwentyFiveGigE1/0/1", [false; 3]),
+            ("Eth1", "Eth-Trunk1", [false; 3]),
             ("lan", "la", [false; 3]),
         ] {
             assert_eq!(

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use ipnet::IpNet;
+
+use crate::interface::interface_type;
 
 /// A subject, a value or a search term, ready to be looked for: its forms, and text that any match must hold.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -234,17 +235,6 @@ fn interface(word: &str) -> Option<String> {
     let (kind, number) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
     let numbered = number.bytes().all(|byte| byte.is_ascii_digit() || b"/.:".contains(&byte));
     Some(format!("{}{number}", interface_type(kind).filter(|_| numbered)?))
-}
-
-fn interface_type(typed: &str) -> Option<&'static str> {
-    static TYPES: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {
-        let lines = include_str!("interface-types.txt").lines().filter(|line| !line.starts_with('#'));
-        lines.map(|line| line.split(' ').collect()).collect()
-    });
-    if typed.len() < 2 || typed.ends_with('-') {
-        return None;
-    }
-    TYPES.iter().find(|names| names.iter().any(|name| name.starts_with(typed))).map(|names| names[0])
 }
 
 /// `Gig 0/1`, as some tables write it.

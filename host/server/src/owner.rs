@@ -1,12 +1,13 @@
 //! Everything that the process holding a site's lock owns. A reload makes a new one on the same store.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::FutureExt;
 use linesman_access::Access;
-use linesman_alerts::{AlertError, Alerts, Notice, Outbox};
+use linesman_alerts::{Alerts, Notice, Outbox};
 use linesman_change::{Change, Changes};
 use linesman_core::{Redact, Redacted};
+use linesman_fleet::FleetError;
 use linesman_fleet::hub::Hub;
 use linesman_fleet::link::Link;
 use linesman_investigate::{CaseError, Cases, Scheduler, Setup};
@@ -44,8 +45,8 @@ pub struct Owner {
     pub changes: Changes,
     pub alerts: Alerts,
     pub identities: Identities,
-    pub(crate) hub: Option<Arc<Hub>>,
-    pub(crate) link: Option<Link>,
+    /// Opened on first use, so that a command on a device needs none of the fleet's keys.
+    fleet: OnceLock<Result<Fleet, String>>,
     /// Takes the secrets out of what a person typed.
     pub(crate) redact: Redact,
     /// Present under `serve`.
@@ -58,6 +59,11 @@ pub struct Owner {
     pub(crate) tasks: TaskTracker,
     /// The changes that are being applied.
     pub(crate) changing: TaskTracker,
+}
+
+pub(crate) struct Fleet {
+    pub hub: Option<Arc<Hub>>,
+    pub link: Option<Link>,
 }
 
 impl Owner {
@@ -75,7 +81,27 @@ impl Owner {
     ) -> Result<Self, AttachError> {
         let site = Arc::new(site);
         let access = Access::new(site.clone(), store.clone(), platforms.clone());
-        Self::assemble(store, site, platforms, access.clone(), service).inspect_err(|_| access.abandon())
+        let usable = Self::assemble(store, site, platforms, access.clone(), service).and_then(|owner| {
+            owner.service.iter().try_for_each(|_| owner.check_for_service()).map_err(AttachError::Configuration)?;
+            Ok(owner)
+        });
+        usable.inspect_err(|_| access.abandon())
+    }
+
+    /// Opens what only the service needs: the channels and the fleet.
+    pub fn check_for_service(&self) -> Result<(), String> {
+        self.alerts.outbox().check_channels().map_err(|error| error.to_string())?;
+        self.fleet().map(drop).map_err(|problem| problem.detail)
+    }
+
+    pub(crate) fn fleet(&self) -> Result<&Fleet, Problem> {
+        let (site, store) = (&*self.site, &self.store);
+        let open = || {
+            let hub = site.config.hub.as_ref().map(|settings| Hub::open(site, settings, store.clone()).map(Arc::new));
+            let link = site.config.fleet.as_ref().map(|settings| Link::open(site, settings, store.clone()));
+            Ok::<_, FleetError>(Fleet { hub: hub.transpose()?, link: link.transpose()? })
+        };
+        self.fleet.get_or_init(|| open().map_err(|error| error.to_string())).as_ref().map_err(Problem::bad_request)
     }
 
     fn assemble(
@@ -89,8 +115,7 @@ impl Owner {
         let redactor = TypedRedactor::new(&site.config.policy.secrets).map_err(|error| wrong(&error))?;
         let for_secrets = access.clone();
         let redact = Redact::new(move |text: &str| redactor.redact(&for_secrets.credentials().hide(text.to_owned())));
-        let unusable = |error: AlertError| wrong(&error);
-        let outbox = Outbox::new(site.clone(), store.clone(), site.config.service.url.clone()).map_err(unusable)?;
+        let outbox = Outbox::new(site.clone(), store.clone(), site.config.service.url.clone());
         let sources = Sources::new(site.clone(), store.clone(), access.clone());
         let state = State::new(site.clone(), store.clone(), sources.clone());
         let changes = Changes::new(linesman_change::Setup {
@@ -120,10 +145,7 @@ impl Owner {
             console: site.config.service.url.clone(),
             redact: redact.clone(),
         });
-        let hub = site.config.hub.as_ref().map(|settings| Hub::open(&site, settings, store.clone()).map(Arc::new));
-        let link = site.config.fleet.as_ref().map(|settings| Link::open(&site, settings, store.clone()));
-        let (hub, link) = (hub.transpose().map_err(|it| wrong(&it))?, link.transpose().map_err(|it| wrong(&it))?);
-        let alerts = alerts.map_err(unusable)?;
+
         store.keep_free(site.config.evidence.min_free);
         let stopping = CancellationToken::new();
         Ok(Self {
@@ -149,8 +171,7 @@ impl Owner {
             cases,
             changes,
             alerts,
-            hub,
-            link,
+            fleet: OnceLock::new(),
             redact,
             service,
         })

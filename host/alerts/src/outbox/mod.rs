@@ -120,14 +120,20 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(site: Arc<Site>, store: Store, console: Option<Url>) -> Result<Self, AlertError> {
+    pub fn new(site: Arc<Site>, store: Store, console: Option<Url>) -> Self {
+        Self { site, store, console }
+    }
+
+    /// Whether each channel's addresses and template can be used.
+    pub fn check_channels(&self) -> Result<(), AlertError> {
+        let site = &self.site;
         for (name, channel) in site.config.channels.iter().filter(|(_, it)| it.kind == ChannelKind::Email) {
             mail::parties(channel).map_err(|why| AlertError::Invalid(format!("site.toml: channels.{name}.{why}")))?;
         }
         for (name, channel) in &site.config.channels {
             template::check(channel).map_err(|why| AlertError::Invalid(format!("site.toml: channels.{name}.{why}")))?;
         }
-        Ok(Self { site, store, console })
+        Ok(())
     }
 
     /// Returns once a message for each channel that wants it is durable. `linesman serve` delivers them.
@@ -229,6 +235,7 @@ impl Outbox {
 
     /// Sends a test at once, whatever the channel's filters, and tries only once. It is not kept.
     pub async fn test(&self, name: &str, requester: &str) -> Result<Message, AlertError> {
+        self.check_channels()?;
         let notice = Notice {
             title: Redacted::composed(format!("A test of the channel {name}")),
             lines: vec![Redacted::composed(format!("{requester} asked for it. Reports on alerts will arrive here."))],

@@ -84,7 +84,7 @@ impl Desk {
             console: "https://linesman.example/".parse().ok(),
             redact: Redact::new(|text| text.replace("hunter2", "<redacted>")),
         });
-        Self { alerts: alerts.unwrap(), cases, site, store, now, dir }
+        Self { alerts, cases, site, store, now, dir }
     }
 
     pub async fn take(&self, posting: Posting) -> Receipt {

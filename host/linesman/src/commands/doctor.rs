@@ -33,10 +33,12 @@ impl Doctor {
         let owned = async |attachment: &Attachment| {
             let client = attachment.client();
             let Items::<CredentialStatus> { items } = client.get(CREDENTIALS).await?;
+            let for_service = attachment.owner().and_then(|owner| owner.check_for_service().err());
             Ok(items
                 .iter()
                 .map(readiness::credential)
                 .chain(missing)
+                .chain(for_service.map(|why| Step::new("service", Failed, why)))
                 .chain([host_keys(client).await?, evidence(client).await])
                 .collect())
         };

@@ -11,6 +11,8 @@ use linesman_core::{Check, Collection, Device, Query, Topic, Window};
 use linesman_server::Client;
 use linesman_server::routes::devices::{DEVICES, Selection};
 use linesman_server::routes::{Items, sources};
+use linesman_site::Config;
+use linesman_site::config::Sources;
 use linesman_sources::{Snapshot, SourceCheck};
 use serde_json::json;
 
@@ -165,8 +167,11 @@ impl Ask {
 
 impl Changes {
     pub async fn run(self, context: &Context) -> Exit {
-        if !context.is_remote() && context.load_site()?.0.config.sources.snapshots.is_none() {
-            return Err(usage("snapshots are not configured; add [sources.snapshots] to site.toml"));
+        if !context.is_remote() {
+            let sources = Config::load(context.local_site_dir()?)?.sources;
+            if !Sources::of_topic(Topic::Changes).iter().any(|source| sources.is_configured(source)) {
+                return Err(usage("snapshots are not configured; add [sources.snapshots] to site.toml"));
+            }
         }
         context.with_progress(async |client| self.run_as(client).await).await
     }

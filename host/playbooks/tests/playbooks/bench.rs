@@ -345,6 +345,7 @@ impl Bench for Net {
         let operations = match self.inventory.get(device).unwrap().platform.as_str() {
             platform if platform.ends_with("cli") => CLI,
             "switch" => SWITCH,
+            "router" if ["neighbors", "bgp"].contains(&operation) => return true,
             _ if self.has_services && SERVICES.split(' ').any(|known| known == operation) => return true,
             _ => SHELL,
         };

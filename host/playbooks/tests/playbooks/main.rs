@@ -5,6 +5,7 @@ mod bench;
 mod beneath;
 mod filters;
 mod honesty;
+mod large;
 mod links;
 mod routing;
 mod services;

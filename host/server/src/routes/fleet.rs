@@ -90,6 +90,7 @@ pub(super) fn routes() -> Vec<Route> {
 
 fn hub(owner: &Owner) -> Result<&Hub, Problem> {
     owner
+        .fleet()?
         .hub
         .as_deref()
         .ok_or_else(|| Problem::bad_request("this site is not a hub; `linesman fleet init` makes it one"))
@@ -97,8 +98,8 @@ fn hub(owner: &Owner) -> Result<&Hub, Problem> {
 
 async fn status(State(owner): Site) -> Answer<FleetStatus> {
     Ok(Json(FleetStatus {
-        hub: owner.hub.as_deref().map(Hub::connection),
-        link: owner.link.as_ref().map(Link::status).transpose()?,
+        hub: owner.fleet()?.hub.as_deref().map(Hub::connection),
+        link: owner.fleet()?.link.as_ref().map(Link::status).transpose()?,
     }))
 }
 

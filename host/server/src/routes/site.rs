@@ -126,7 +126,7 @@ fn status(owner: &Owner) -> Json<Status> {
         model: config.all_models().next().map(|(_, model)| model.name.clone()),
         changes_enabled: config.changes.enabled,
         one_operator: config.changes.one_operator,
-        is_hub: owner.hub.is_some(),
+        is_hub: config.hub.is_some(),
     })
 }
 

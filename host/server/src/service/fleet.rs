@@ -20,7 +20,7 @@ use crate::{Caller, Owner, Problem, Role};
 const LARGEST_ANSWER: usize = 64 << 20;
 
 pub(super) fn start(owner: &Arc<Owner>, router: &Router) {
-    if let Some(hub) = owner.hub.clone() {
+    if let Some(hub) = owner.fleet().ok().and_then(|fleet| fleet.hub.clone()) {
         let ((alarms, mut raised), outbox) = (tokio::sync::mpsc::unbounded_channel(), owner.alerts.outbox().clone());
         owner.tasks.spawn(hub.serve(alarms, owner.stopping.clone()));
         owner.tasks.spawn(owner.stopping.clone().run_until_cancelled_owned(async move {
@@ -49,7 +49,7 @@ pub(super) fn start(owner: &Arc<Owner>, router: &Router) {
         made.map(|outcome| outcome.unwrap_or_else(|problem| Outcome::Refused { why: problem.detail })).boxed()
     };
     owner.tasks.spawn(async move {
-        if let Some(link) = &its.link {
+        if let Some(link) = its.fleet().ok().and_then(|fleet| fleet.link.as_ref()) {
             link.serve(&api, its.stopping.clone()).await;
         }
     });

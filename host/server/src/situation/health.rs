@@ -47,8 +47,8 @@ pub(crate) async fn vitals(owner: &Owner, caller: &Caller) -> Result<Vec<Vital>,
         ("Assertions", asserted.map(|why| (Level::Bad, format!("They cannot be checked: {why}")))),
         ("Backups", Some(backups(owner))),
         ("Messages", messages(owner)?),
-        ("Fleet", owner.hub.as_ref().map(|hub| fleet(hub.connection()))),
-        ("Fleet", owner.link.as_ref().map(|link| link.status().map(|it| fleet(it.connection))).transpose()?),
+        ("Fleet", owner.fleet()?.hub.as_ref().map(|hub| fleet(hub.connection()))),
+        ("Fleet", owner.fleet()?.link.as_ref().map(|link| link.status().map(|it| fleet(it.connection))).transpose()?),
     ];
     all.extend(owner.access.credentials().statuses().await.iter().map(|it| ("Credential", credential(it))));
     all.extend(
