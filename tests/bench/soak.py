@@ -1,5 +1,6 @@
 """Half an hour of alerts, questions, snapshots, assertions, plugin swaps, dying devices and a failing model."""
 
+import json
 import os
 import random
 import subprocess
@@ -94,8 +95,9 @@ def soak() -> Iterator[Figure]:
                 cases, records = service.metric("cases_ended"), service.metric("evidence_records")
                 asserted_ago = time.time() - service.metric("assertions_checked_seconds")
             linesman(site, "evidence", "verify")
-            # Nothing else gives the routers a past.
-            stored = linesman(site, "collect", "facts", "r*", "--at", "1s", "--json")
+            # Only snapshots give the routers a past. It exits 1, since their replies parse only in part.
+            past = [str(LINESMAN), "--site", str(site), "collect", "routes", "r*", "--at", "1s", "--json"]
+            stored = {json.loads(line)["device"] for line in subprocess.run(past, capture_output=True).stdout.splitlines()}
     finally:
         routers.stop()
     third = len(samples) // 3
@@ -104,5 +106,5 @@ def soak() -> Iterator[Figure]:
         ours = f"{first:.0f}, {middle:.0f}, {last:.0f}"
         yield Figure(f"Soak: {name}, by thirds of {MINUTES:g} minutes", "flat", ours, "", last <= middle * 1.1 + 2)
     yield Figure("Soak: the log", "it verifies", f"{records:,.0f} records of {cases:,.0f} cases", "", cases > 0)
-    ours = f"assertions last ran {asserted_ago:.0f} s before the end; {len(stored.splitlines())} devices in snapshots"
+    ours = f"assertions last ran {asserted_ago:.0f} s before the end; {len(stored)} devices in snapshots"
     yield Figure("Soak: the schedules", "they keep up", ours, "", asserted_ago < 300 and bool(stored))

@@ -59,6 +59,16 @@ async fn acme_switch() -> Running {
 }
 
 #[tokio::test]
+async fn a_value_whose_name_is_misspelt_is_pointed_out() {
+    let site = publishing_site(&acme_switch().await).await;
+    site.run(&["plugin", "new", "acme_os"]).await.expect(0);
+    assert!(!site.run(&["plugin", "test", "acme_os"]).await.expect(0).stderr.contains("did you mean"));
+    edit(&site, "acme_os/profile.toml", "(?<admin>", "(?<admn>");
+    let said = site.run(&["plugin", "test", "acme_os"]).await.stderr;
+    assert!(said.contains(r#"no value "admn"; did you mean "admin"?"#), "{said}");
+}
+
+#[tokio::test]
 async fn an_author_follows_the_guide_and_a_site_upgrades_and_rolls_back() {
     let switch = acme_switch().await;
     let site = publishing_site(&switch).await;

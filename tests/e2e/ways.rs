@@ -150,6 +150,23 @@ async fn operations_with_one_command_share_its_reply_unless_asked_afresh() {
 }
 
 #[tokio::test]
+async fn a_table_is_made_of_the_newest_reply_whichever_tool_asked_for_it() {
+    let (command, listing) = ("ip -j -d -s -s address show", r#"[{"ifname":"eth0","flags":["UP"],"mtu":1500}]"#);
+    let shell = Shell::with(&[(command, listing)], "").await;
+    shell.site.run(&["case", "open", "Is eth0 up?"]).await.expect(0);
+    let evidence_of = async |tool, arguments: serde_json::Value| {
+        let said = shell.site.run(&["case", "call", "case-1", tool, &arguments.to_string()]).await.expect(0).stdout;
+        said.split(|c: char| !c.is_alphanumeric() && c != '-').find(|word| word.starts_with("ev-")).unwrap().to_owned()
+    };
+    for (fresh, sent) in [(false, 1), (true, 2)] {
+        let typed = json!({"device": "r1", "command": command, "fresh": fresh, "reason": "to see"});
+        let newest = evidence_of("run_command", typed).await;
+        let table = json!({"devices": ["r1"], "operation": "interfaces", "reason": "to see"});
+        assert_eq!((evidence_of("collect", table).await, shell.sent().len()), (newest, sent));
+    }
+}
+
+#[tokio::test]
 async fn the_way_that_worked_for_one_table_is_not_taken_for_another() {
     let answer = |line: &str| match line {
         "show running-config" => Answer::text("version 15.9\nhostname r1\nend"),
@@ -162,4 +179,23 @@ async fn the_way_that_worked_for_one_table_is_not_taken_for_another() {
     let sent = Vec::from_iter(shell.sent().into_iter().filter(|line| line.starts_with("show")));
     let whole = "show running-config";
     assert_eq!(sent, ["show ip interface", whole, whole, "show route-map", whole], "{report}");
+}
+
+#[tokio::test]
+async fn what_only_the_service_needs_keeps_no_command_from_a_device() {
+    let settings = "\n[fleet]\nservers = [\"hub.invalid\"]\n\
+                    [channels.tickets]\nkind = \"webhook\"\nurl = \"https://tickets.invalid\"\ntemplate = \"broken.j2\"\n";
+    let shell = Shell::with(&[("uname -a", "Linux r1 6.1.0 #1 SMP x86_64 GNU/Linux")], settings).await;
+    shell.site.write("broken.j2", "{% if %}");
+    shell.site.run(&["run", "r1", "uname -a"]).await.expect(0);
+    let checked = shell.site.run(&["doctor"]).await.expect(1).stdout;
+    assert!(checked.contains("channels.tickets.template") && checked.contains("fleet join"), "{checked}");
+}
+
+#[tokio::test]
+async fn an_empty_inventory_passes_no_check() {
+    let site = TestSite::of(&[], "[sources.snapshots]\n").await;
+    for command in [&["device", "check"][..], &["changes"]] {
+        assert!(site.run(command).await.expect(2).stderr.contains("no devices"));
+    }
 }

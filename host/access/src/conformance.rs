@@ -1,5 +1,8 @@
 //! A plugin's test cases, each of which takes the way of a real command, from the gate to the rows.
 
+use std::sync::Mutex;
+
+use linesman_core::row_names;
 use std::collections::BTreeMap;
 
 use linesman_core::text::{counted, shorten};
@@ -8,6 +11,7 @@ use linesman_platforms::cases::{Case, CaseFile};
 use linesman_platforms::{Platform, Redactor, Step};
 
 use crate::gate::Gate;
+use crate::lock::locked;
 use crate::terminal::{End, replay, replay_wire, wire_text};
 
 /// How many ways each reply is split into pieces.
@@ -22,13 +26,21 @@ pub struct Conformance<'a> {
     gate: Gate,
     redactor: Redactor,
     seed: u64,
+    /// The names in parsed rows that miss a standard one by a keystroke, each with that one.
+    slips: Mutex<BTreeMap<String, &'static str>>,
 }
 
 impl<'a> Conformance<'a> {
     /// `seed` decides how replies are split.
     pub fn new(platform: &'a Platform, seed: u64) -> Result<Self, String> {
         let gate = Gate::new(platform.description(), &Policy::default()).map_err(|error| error.to_string())?;
-        Ok(Self { redactor: platform.redactor(&[]).map_err(|error| error.to_string())?, platform, gate, seed })
+        let redactor = platform.redactor(&[]).map_err(|error| error.to_string())?;
+        Ok(Self { redactor, platform, gate, seed, slips: Mutex::default() })
+    }
+
+    /// Of the cases that have run. A plugin may have names of its own, so these fail no case.
+    pub fn slips(&self) -> BTreeMap<String, &'static str> {
+        locked(&self.slips).clone()
     }
 
     /// The error says how the case fails.
@@ -90,6 +102,8 @@ impl<'a> Conformance<'a> {
             None => self.platform.parse_command(line, text, release).await,
         };
         let parsed = parsed.map_err(|error| format!("it gives no rows: {error}"))?;
+        let names = parsed.rows.iter().flat_map(|row| row.values.keys());
+        locked(&self.slips).extend(names.filter_map(|name| Some((name.clone(), row_names::meant_by(name)?))));
         match parsed.shortfall(text).filter(|_| case.outcome != Outcome::Empty) {
             Some(why) if !case.partial => Err(format!("its rows are partial: {why}")),
             None if case.partial => Err("its rows should be partial, but pass as whole".into()),

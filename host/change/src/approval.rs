@@ -144,7 +144,7 @@ impl Changes {
         let off = if site.config.changes.enabled {
             ""
         } else {
-            " Changes are off at this site, so Linesman will not send it."
+            " Changes are disabled in site.toml, so Linesman will not send it."
         };
         match needed.saturating_sub(change.approvals.len()) {
             _ if decision.ruling == Ruling::Refuse => change.set(ChangeStatus::Refused, &decision.reason),

@@ -38,7 +38,7 @@ impl Symptom {
         }
         text.extend(self.contrast.iter().map(|flow| format!(", while {} works", flow.in_words())));
         if !self.unplaced.is_empty() {
-            text += &format!("; not placed: {}", some_of(self.unplaced.iter().map(|word| format!("\"{word}\""))));
+            text += &format!("; not recognised: {}", some_of(self.unplaced.iter().map(|word| format!("\"{word}\""))));
         }
         text
     }
@@ -110,7 +110,7 @@ mod tests {
             ),
             (
                 json!({"kind": "flow", "to": "site:B", "size": 1500, "vrf": "red", "unplaced": ["erp", "77"]}),
-                "traffic to site B in packets of 1500 bytes in VRF red; not placed: \"erp\" and \"77\"",
+                "traffic to site B in packets of 1500 bytes in VRF red; not recognised: \"erp\" and \"77\"",
             ),
             (
                 json!({"kind": "session", "protocol": "bgp", "peer": "192.0.2.2", "devices": ["r1"], "time": "recurring"}),

@@ -19,7 +19,7 @@ pub enum CaseError {
     /// The case is not in a state that allows this.
     #[error("{0}")]
     Conflict(String),
-    #[error("the service is stopping or reloading; {0} is parked, and goes on when it is back")]
+    #[error("the service is stopping or reloading; {0} is paused, and goes on when the service is back")]
     Parked(CaseId),
     #[error("the work on the case broke off: {0}")]
     BrokeOff(#[from] tokio::task::JoinError),

@@ -90,8 +90,9 @@ impl Owner {
 
     /// Opens what only the service needs: the channels and the fleet.
     pub fn check_for_service(&self) -> Result<(), String> {
-        self.alerts.outbox().check_channels().map_err(|error| error.to_string())?;
-        self.fleet().map(drop).map_err(|problem| problem.detail)
+        let channels = self.alerts.outbox().check_channels().err().map(|error| error.to_string());
+        let mistakes = Vec::from_iter(channels.into_iter().chain(self.fleet().err().map(|problem| problem.detail)));
+        if mistakes.is_empty() { Ok(()) } else { Err(mistakes.join("; ")) }
     }
 
     pub(crate) fn fleet(&self) -> Result<&Fleet, Problem> {
@@ -185,6 +186,9 @@ impl Owner {
     /// Parks the cases, closes every connection, and records what was cut short. The store stays open.
     pub(crate) async fn stop(&self) {
         // Cases first, or they would take the closing of their connections for failed checks.
+        if let open @ 1.. = self.scheduler.count() {
+            tracing::info!(cases = open, "stopping; open cases are paused");
+        }
         self.stopping.cancel();
         self.scheduler.ended().await;
         self.access.close().await;

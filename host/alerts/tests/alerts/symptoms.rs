@@ -43,7 +43,7 @@ async fn labels_give_the_symptom() {
         ("PortDown r2 snmp_target=r1 ifDescr=Gi0/7", "the state of Gi0/7 on r1, reported down"),
         ("PortDown r2:9273 host=r2 agent_host=r1 ifName=e1", "the state of e1 on r1, reported down"),
         ("LinkDown r2:9804 source=r1:57400 interface_name=e1", "the state of e1 on r1, reported down"),
-        ("Down r2 snmp_target=gone", "a check of everything in scope, reported down; not placed: \"gone\""),
+        ("Down r2 snmp_target=gone", "a check of everything in scope, reported down; not recognised: \"gone\""),
         ("Down r2:9116 job=snmp target=192.0.2.77", "traffic to 192.0.2.77, reported down"),
         ("Down r2:9273 host=r2 hostname=r1", "the state of r1, reported down"),
         ("Down r2:9090 exported_instance=r1", "the state of r1, reported down"),
@@ -55,8 +55,11 @@ async fn labels_give_the_symptom() {
         ("ProbeFailed 192.0.2.7 module=dns_udp", "UDP to 192.0.2.7 on port 53, reported down"),
         ("TargetDown 192.0.2.7:9100", "traffic to 192.0.2.7, reported down"),
         ("RouteMissing r1 prefix=10.2.0.0/24", "traffic from r1 to 10.2.0.0/24, reported down, about routing"),
-        ("ProbeFailed r1 target=https://shop.example/", "the state of r1, reported down; not placed: \"shop.example\""),
-        ("Down nowhere", "a check of everything in scope, reported down; not placed: \"nowhere\""),
+        (
+            "ProbeFailed r1 target=https://shop.example/",
+            "the state of r1, reported down; not recognised: \"shop.example\"",
+        ),
+        ("Down nowhere", "a check of everything in scope, reported down; not recognised: \"nowhere\""),
     ] {
         assert_eq!(understood(&[line]).await, words, "{line}");
     }
@@ -77,7 +80,7 @@ async fn a_group_has_one_symptom_that_drops_no_alert() {
         (["LinkDown r1 ifName=e1", "ProbeFailed r2:22"], "TCP to r2 on port 22, with e1 on r1, reported down"),
         (
             ["ProbeFailed r1:22", "ProbeFailed r1:80"],
-            "TCP to r1 on port 22, reported down; not placed: \"TCP to r1 on port 80\"",
+            "TCP to r1 on port 22, reported down; not recognised: \"TCP to r1 on port 80\"",
         ),
     ] {
         assert_eq!(understood(&lines).await, words, "{lines:?}");

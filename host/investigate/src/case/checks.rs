@@ -46,10 +46,8 @@ impl super::state::State {
 impl Case {
     pub async fn run(&self, device: &str, command: &str, asking: Asking<'_>) -> Result<Check, Halt> {
         let device = self.inventory().require(device)?;
+        self.recall(&device.name).await?;
         let mut latest = self.reads.replies.latest(&device.name, command).await;
-        if latest.is_none() && !asking.fresh {
-            *latest = self.recall(&device.name, command)?;
-        }
         let is_good = |check: &&Check| !asking.fresh && check.outcome.succeeded() && self.is_fresh(check.collected_at);
         let check = match latest.as_ref().filter(is_good) {
             Some(earlier) => Check { reused: true, ..earlier.clone() },
@@ -65,13 +63,15 @@ impl Case {
     pub async fn collect(&self, device: &str, operation: &Operation, asking: Asking<'_>) -> Result<Sample, Halt> {
         let device = self.inventory().require(device)?;
         let _turn = self.reads.turn(format!("{} {operation}", device.name)).await;
-        if let Some(earlier) = self.samples_of(&device.name, operation).pop().filter(|_| !asking.fresh) {
+        let earlier = self.samples_of(&device.name, operation).pop();
+        if let Some(earlier) = earlier.filter(|earlier| !asking.fresh && !self.is_overtaken(earlier)) {
             return Ok(Sample { value: self.with_replies(earlier)?, reused: true });
         }
         if let Some(collection) = self.in_place_of_ssh(device, operation, None, asking).await? {
             return Ok(self.reads.keep(collection));
         }
         self.prepare(device, asking).await?;
+        self.recall(&device.name).await?;
         let reuse = Reuse { within: self.shared.settings.fresh_for, after: self.state().work.round.after };
         let (replies, reuse) = (Some(self.reads.replies.clone()), (!asking.fresh).then_some(reuse));
         let request = Request { replies, reuse, ..self.request(asking.reason) };
@@ -136,15 +136,26 @@ impl Case {
         Ok(())
     }
 
-    /// A reply from before this stretch of work on the case is only in the log.
-    fn recall(&self, device: &str, command: &str) -> Result<Option<Check>, CaseError> {
-        let earlier = self.state().checks.iter().rfind(|check| is_of(check, device, command)).map(|it| it.evidence);
-        let Some(record) = earlier.map(|evidence| self.shared.archive.0.get(evidence)).transpose()? else {
-            return Ok(None);
-        };
-        let filtered = command.contains('|');
-        let notes = Vec::from_iter(filtered.then(|| "this is the whole record, before any filter".to_owned()));
-        Ok((!record.erased).then(|| Check { notes, filtered, ..record.header.into_check(record.id, record.text) }))
+    /// Whether the case has since sent one of its commands again, for whatever tool.
+    fn is_overtaken(&self, collection: &Collection) -> bool {
+        let state = self.state();
+        collection.checks.iter().any(|own| {
+            let mut later = state.checks.iter().rev().take_while(|check| check.evidence > own.evidence);
+            later.any(|check| is_of(check, &own.device, &own.command))
+        })
+    }
+
+    /// Takes up a device's replies from before this stretch of work on the case, which are only in the log.
+    async fn recall(&self, device: &str) -> Result<(), CaseError> {
+        let _turn = self.reads.turn(device.to_owned()).await;
+        for earlier in self.reads.take_earlier(device).into_iter().filter(|it| self.is_fresh(it.collected_at)) {
+            let record = self.shared.archive.0.get(earlier.evidence)?;
+            let is_piped = earlier.command.contains('|');
+            let notes = Vec::from_iter(is_piped.then(|| "this is the whole record, before any filter".to_owned()));
+            let check = (!record.erased).then(|| Check { notes, ..record.header.into_check(record.id, record.text) });
+            *self.reads.replies.latest(device, &earlier.command).await = check;
+        }
+        Ok(())
     }
 
     pub(super) async fn take_in(

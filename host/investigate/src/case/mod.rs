@@ -64,7 +64,7 @@ impl Case {
             harness: shared.harness_named(state.work.harness.as_deref())?,
             network,
             is_confined: !state.work.groups.is_empty(),
-            reads: Reads::new(shared.archive.collections(state.id)?),
+            reads: Reads::new(shared.archive.collections(state.id)?, &state.checks),
             asked: Mutex::default(),
             shared,
             topology: OnceLock::new(),

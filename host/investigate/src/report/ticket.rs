@@ -73,7 +73,7 @@ fn since(report: &Report) -> Vec<String> {
     }
     let reads = cited.iter().filter_map(|id| verified(report, id)?.source());
     let seen = reads.map(|check| check.captured_at().unwrap_or(check.collected_at)).min();
-    vec![seen.map_or("Not known.".to_owned(), |at| format!("Not known. It was so at {}.", in_utc(at)))]
+    vec![seen.map_or("Unknown.".to_owned(), |at| format!("Unknown. First seen at {}.", in_utc(at)))]
 }
 
 fn affects(report: &Report) -> Vec<String> {
@@ -82,7 +82,7 @@ fn affects(report: &Report) -> Vec<String> {
     lines.extend((more > 0).then(|| format!("And {more} more.")));
     lines.push(match lines.is_empty() {
         true => "Nothing further was established.".to_owned(),
-        false => "That is by the tables, and was not probed.".to_owned(),
+        false => "This is inferred from the routing and filter tables, and was not tested.".to_owned(),
     });
     lines
 }
@@ -104,7 +104,7 @@ fn status(report: &Report) -> Vec<String> {
     if report.changes.iter().any(|change| change.status == ChangeStatus::Applied) {
         lines.push("This report's evidence is from before that change.".to_owned());
     }
-    lines.extend(lines.is_empty().then(|| "Linesman proposed no change, and has not looked again.".to_owned()));
+    lines.extend(lines.is_empty().then(|| "No change was proposed, and nothing has been retested.".to_owned()));
     lines
 }
 

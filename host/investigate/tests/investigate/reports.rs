@@ -29,7 +29,7 @@ fn uncoloured(text: &str) -> String {
 #[tokio::test]
 async fn the_text_leads_with_the_cause_and_keeps_claims_apart_from_evidence() {
     let page = uncoloured(&text(&report("Look.").await, Detail::Brief));
-    let since = page.lines().find(|line| line.starts_with("  Since:       Not known. It was so at 20")).unwrap();
+    let since = page.lines().find(|line| line.starts_with("  Since:       Unknown. First seen at 20")).unwrap();
     let expected = format!(
         "\
 case-1  Why is r1 cut off? Look.
@@ -42,7 +42,7 @@ FAULT  r1: interface-shutdown, medium confidence
   Cause:       A port is shut.
                Not high confidence: a check on r6 failed (unreachable, ev-3).
   Fix:         Look.
-  Status:      Linesman proposed no change, and has not looked again.
+  Status:      No change was proposed, and nothing has been retested.
 
 Evidence (quotes are checked against the signed log; the sentences that explain them are not)
   * Gi0/3 is down

@@ -69,7 +69,7 @@ pub struct Ask {
 
 #[derive(Args, Default)]
 pub struct When {
-    /// The start of the time that it is about, such as 2h, 14:30 or 2026-03-01T14:30Z
+    /// Look back to this time, such as 2h, 14:30 or 2026-03-01T14:30Z
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     since: Option<String>,
     /// Its end [default: now]
@@ -181,6 +181,9 @@ impl Changes {
         let (window, mut nodes) = (self.when.window()?, BTreeSet::new());
         let mut devices: Vec<Device> = client.first(usize::MAX, DEVICES, &[("matching", matching)]).await?;
         devices.retain(|device| nodes.insert(device.node().to_owned()));
+        if devices.is_empty() {
+            return Err(usage("the inventory has no devices, so there is nothing to compare"));
+        }
         let ask = async |device: &Device| {
             let query = Query { window, ..Query::new(Topic::Changes, Some(&device.name)) };
             (device.node().to_owned(), client.post::<Items<Collection>>(sources::QUERY, &query).await)

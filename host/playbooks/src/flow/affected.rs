@@ -21,18 +21,18 @@ pub(super) fn note(scene: &mut Scene<'_>, journey: &Journey, causes: &[Cause]) {
 }
 
 fn extent(map: &Map, Drop { node, interface, packet, why }: &Drop) -> Option<String> {
-    let to = |prefix: IpNet| format!("{prefix}{}", which_holds(map, |address| prefix.contains(&address)));
+    let to = |prefix: IpNet| {
+        let mut held = held_by(map, |address| prefix.contains(&address));
+        held.retain(|name| *name != prefix.to_string());
+        if held.is_empty() { prefix.to_string() } else { format!("{prefix} ({})", some_of(&held)) }
+    };
     Some(match why {
         Why::Discard(route) => {
             format!("All that {node} forwards to {} is discarded, unless a longer route covers it.", to(route.prefix))
         }
         Why::NoRoute(_) => {
             let subnet = map.gateways(packet.destination).first()?.subnet();
-            format!(
-                "{node} has no route to {} in {}, so it drops all traffic to that address.",
-                packet.destination,
-                to(subnet)
-            )
+            format!("{node} drops traffic of any kind to {}, for lack of a route.", to(subnet))
         }
         Why::Loop(nodes) => {
             format!("All traffic for {} that reaches {} loops.", packet.destination, nodes.join(" or "))
@@ -42,10 +42,8 @@ fn extent(map: &Map, Drop { node, interface, packet, why }: &Drop) -> Option<Str
             let is_for_some = [Field::Protocol, Field::DestinationPort, Field::SourcePort, Field::IcmpType]
                 .into_iter()
                 .any(|it| rule.tests(it));
-            let what = if is_for_some { "traffic of the same kind" } else { "traffic of any kind" };
-            format!(
-                "The same rule of {node} drops {what} from {from} to {to}, where that comes to it and meets its other conditions."
-            )
+            let what = if is_for_some { "this protocol" } else { "any protocol" };
+            format!("The same rule on {node} drops {what} from {from} to {to}, if its other conditions match.")
         }
         Why::NotForwarding(_) => format!("{node} forwards no other traffic of this family that comes in the same way."),
         Why::PortDown(_) | Why::Unbridged(_) | Why::Blocked(_) | Why::ShunsArp(_) => {
@@ -68,17 +66,16 @@ fn addresses(map: &Map, tests: &[Test], field: Field) -> String {
     let Some(test) = tests.iter().find(|test| test.field == field) else { return "any address".to_owned() };
     let has =
         |address| test.items.iter().any(|span| matches!(span, Span::Addresses(range) if range.contains(&address)));
-    format!(
-        "the addresses that it {}{}",
-        if test.negated { "does not name" } else { "names" },
-        which_holds(map, |it| has(it) != test.negated)
-    )
+    let held = held_by(map, |it| has(it) != test.negated);
+    match (held.is_empty(), test.negated) {
+        (true, false) => "the addresses that it lists".to_owned(),
+        (true, true) => "the addresses that it does not list".to_owned(),
+        (false, _) => format!("addresses that include {}", some_of(&held)),
+    }
 }
 
 /// The hosts and the routers' subnets that are among some addresses.
-fn which_holds(map: &Map, has: impl Fn(IpAddr) -> bool) -> String {
+fn held_by(map: &Map, has: impl Fn(IpAddr) -> bool) -> Vec<String> {
     let ports = map.ports.iter().filter(|port| port.is_routable() && port.is_lan() && has(port.address()));
-    let names =
-        distinct(ports.map(|it| if map.joins_subnets(&it.node) { it.subnet().to_string() } else { it.node.clone() }));
-    if names.is_empty() { String::new() } else { format!(" ({})", some_of(&names)) }
+    distinct(ports.map(|it| if map.joins_subnets(&it.node) { it.subnet().to_string() } else { it.node.clone() }))
 }

@@ -246,9 +246,10 @@ async fn resets_among(scene: &mut Scene<'_>, events: &[Event]) -> Vec<Cause> {
         let is_back = |peer: &&Fact| peer.is("neighbor", &neighbor) && peer.is("state", "established");
         let Some(peer) = peers.iter().find(is_back) else { continue };
         let of_session = |event: &&Event| event.fact.node == *node && event.fact.is("neighbor", &neighbor);
-        let story = events.iter().filter(of_session).take(STORY_EVENTS).map(|event| event.observation.clone());
+        let since_it_fell = events.iter().filter(of_session).skip_while(|event| event.what != Happening::SessionDown);
+        let story = since_it_fell.take(STORY_EVENTS).map(|event| event.observation.clone());
         let summary = format!("The BGP session of {node} with {neighbor} went down at {}, and is up now.", down.time);
-        let next = format!("Read the reason in the log of {node}, and in that of its neighbour.");
+        let next = format!("The quoted line gives the reason, if {node} knew one. Compare its neighbour's log.");
         let now = peer.shows(&["state"], format!("The session of {node} with {neighbor} is established."));
         let cause = Cause::new(node, FaultKind::BgpSessionFlapping, summary, next).at(Stage::Session);
         causes.push(cause.shown_by(story).shown_by(now));

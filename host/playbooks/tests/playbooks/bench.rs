@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use linesman_core::token::Term;
 use linesman_core::{
     Check, CitedRow, Claim, Collection, Coverage, Device, EvidenceId, Halt, Inventory, Link, LinkEnd, Operation,
-    Outcome, Row, Value,
+    Outcome, Query, Row, Topic, Value,
 };
 use linesman_playbooks::{Bench, Diagnosis, Freshness, Settings, diagnose_symptom, understand};
 
@@ -339,6 +339,17 @@ fn row_of(line: &str, start: usize, operation: &str) -> Row {
 impl Bench for Net {
     fn inventory(&self) -> &Inventory {
         &self.inventory
+    }
+
+    fn has_source(&self, topic: Topic, _: Option<&str>) -> bool {
+        topic == Topic::Logs && self.replies.keys().any(|key| key.ends_with(" logs"))
+    }
+
+    async fn query(&self, query: Query, reason: &str) -> Result<Arc<Collection>, Halt> {
+        match query.device.filter(|_| self.has_source(query.about, None)) {
+            Some(node) => self.collect(&node, &Operation::new("logs"), reason, Freshness::Reuse).await,
+            None => Err(Halt::Stopped(format!("there is no source of {}", query.about))),
+        }
     }
 
     async fn has_rows(&self, device: &str, operation: &str) -> bool {

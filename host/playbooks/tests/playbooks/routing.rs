@@ -244,3 +244,15 @@ async fn a_session_that_is_established_and_cut_off_is_examined_as_a_flow() {
     net.filters("r1-sh", &["chain=in hook=input protocol=tcp action=drop"]);
     assert_eq!(net.finds(LOSS).await, ["r1 filter-bgp medium"]);
 }
+
+#[tokio::test]
+async fn the_story_of_a_reset_begins_where_the_session_fell() {
+    let mut net = Net::two_sites();
+    let line =
+        |(minute, state)| format!("time=2026-01-01T10:0{minute}:00Z event=bgp-{state} neighbor=10.0.0.2 state={state}");
+    net.set("r1", "logs", &[(1, "up"), (5, "down"), (6, "up")].map(line).join("\n"));
+    let diagnosis = net.diagnose("Site A lost site B ten minutes ago").await;
+    let told = diagnosis.suspects[0].support.iter().map(|at| &diagnosis.observations[*at].statement);
+    let told = Vec::from_iter(told.filter(|statement| statement.contains(" logged ")));
+    assert!(told.len() == 2 && told[0].contains("as down at 2026-01-01T10:05"), "{told:?}");
+}

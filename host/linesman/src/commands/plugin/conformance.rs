@@ -54,6 +54,9 @@ impl Test {
         if total == 0 {
             return Err(usage(format!("{} holds no cases; `linesman plugin try` saves some", folder.display())));
         }
+        for (name, meant) in bench.slips() {
+            note!("{} Linesman reads no value {name:?}; did you mean {meant:?}?", paint(DOUBTFUL, "warning:"));
+        }
         if is_platform {
             warn_of_untested(&platform, &files);
             super::requests::print_abilities(platform.description())?;

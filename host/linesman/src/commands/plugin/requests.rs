@@ -32,9 +32,13 @@ pub fn print_all(draft: &Draft) -> Result<()> {
 pub fn print_abilities(description: &Description) -> Result<()> {
     let (able, mut unable): (Vec<_>, Vec<_>) = lacks(&description.parsed_operations).partition(|it| it.1.is_empty());
     let able = Vec::from_iter(able.into_iter().map(|(name, _)| name)).join(", ");
-    say!("{} {}", paint(STRONG, "Its rows give:"), if able.is_empty() { "no ability yet" } else { &able })?;
+    say!(
+        "{} {}",
+        paint(STRONG, "Linesman can use it for:"),
+        if able.is_empty() { "raw commands only" } else { &able }
+    )?;
     unable.sort_by_key(|(_, lacking)| lacking.len());
-    unable.iter().try_for_each(|(name, lacking)| say!("  {name} lacks the rows of {}", lacking.join(", ")))
+    unable.iter().try_for_each(|(name, lacking)| say!("  {name} needs parsers for {}", lacking.join(", ")))
 }
 
 /// Every setting that differs, since a changed prompt or a dropped secret pattern matters as much as a new command.
