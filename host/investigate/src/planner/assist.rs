@@ -57,7 +57,7 @@ fn was_not_understood(case: &Case) -> bool {
     is_unresolved && is_from_words && round.understanding.symptom.as_ref().is_none_or(is_unclear)
 }
 
-/// The nodes at which traffic is lost for a reason that no row shows.
+/// The nodes at which traffic is lost for a reason that no table shows.
 fn unexplained(case: &Case) -> Vec<String> {
     let round = &case.state().work.round;
     let conclusion = round.conclusion.as_ref().or(round.first.as_ref().map(|first| &first.conclusion));

@@ -274,7 +274,7 @@ impl Tally {
         let shares = [
             ("device", "Changed node named, of those in the inventory", all.found, more.in_inventory),
             ("alone", "Changed node named alone", more.found_alone, more.in_inventory),
-            ("hidden", "Changed node named, where no row shows the change", more.hidden_found, more.hidden),
+            ("hidden", "Changed node named, where no table shows the change", more.hidden_found, more.hidden),
             ("healthy", "Healthy networks called healthy", more.healthy_called_healthy, all.healthy),
             ("false_alarms", "False alarms", all.false_alarms, all.healthy),
             ("false_all_clears", "Faulty networks called healthy", more.broken_called_healthy, all.faults),

@@ -2,13 +2,14 @@
 
 use linesman_core::FaultKind;
 use linesman_core::location::{Direction, Stage};
+use linesman_core::symptom::Complaint;
 
 use super::{failures, rule_cause, shown};
 use crate::cause::{Blame, Cause, End};
 use crate::fix;
 use crate::journey::{Branch, Course, Exchange, Journey, fetch, follow};
 use crate::map::{Link, Side};
-use crate::model::{Kind, Packet, Position, Turn, Why};
+use crate::model::{Drop, Kind, Packet, Position, Step, Turn, Why};
 use crate::scene::{Scene, distinct};
 
 /// Follows full-size packets of a connection that works, each way, as a sender would that heeds what it is told.
@@ -92,6 +93,7 @@ async fn examine_telling(scene: &mut Scene<'_>, course: &Course, branch: &Branch
     let journey = Journey { exchanges: exchanges.collect() };
     if !journey.branches().any(|(branch, _)| branch.drop().is_some()) {
         scene.note(shown(drop));
+        admit_unread_end(scene, last, drop);
         return Vec::new();
     }
     let unheard = format!("Senders never learn of the smaller MTU on {}.", drop.node);
@@ -103,6 +105,20 @@ async fn examine_telling(scene: &mut Scene<'_>, course: &Course, branch: &Branch
         causes.extend(examine_mtu(scene, &link).await);
     }
     causes
+}
+
+/// The far end of a narrow link may send what the near end cannot take, and no sender is told of that.
+fn admit_unread_end(scene: &mut Scene<'_>, step: &Step, drop: &Drop) {
+    let far = step.exit.as_ref().and_then(|exit| exit.gateway).filter(|it| scene.map.owners_in_any_vrf(*it).is_empty());
+    if let (Some(far), Some(near), Why::TooBig(mtu, _)) = (far, step.out(), &drop.why)
+        && scene.symptom.complaint != Complaint::None
+    {
+        let summary = format!(
+            "{near} has the MTU {mtu}, and that of its next hop, {far}, could not be read. If it is larger, full-size \
+             packets from there are lost."
+        );
+        scene.gap(Some(&near.node), summary, Some(format!("Compare the MTU of {near} with that of {far}.")));
+    }
 }
 
 /// Compares the MTUs of each cable's ends. The two nodes' other links say which is the odd one.

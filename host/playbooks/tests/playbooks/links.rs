@@ -141,3 +141,19 @@ async fn probes_that_pass_between_two_flaps_do_not_clear_the_link() {
     net.withdraw("r1").answers("h1", "10.2.0.9", 50);
     assert_eq!(net.finds(LOSS).await, ["r1 link-flapping medium", "r2 link-flapping medium"]);
 }
+
+#[tokio::test]
+async fn a_narrow_link_to_a_peer_that_cannot_be_read_does_not_clear_a_complaint() {
+    let mut net = Net::two_sites().with_rows(|rows| rows.retain(|row| !row.name.contains('2')));
+    net.edit("r1", "interfaces", &format!("{WAN_UP} mtu=1500"), &format!("{WAN_UP} mtu=1280"));
+    net.set("h1", "ping 10.2.0.9 1500", "sent=50 received=0 error=too-big mtu=1280");
+    net.set("r1-sh", "arp", "address=10.0.0.2 interface=wan0 mac=02:00:00:00:02:02 state=reachable");
+    assert_eq!(net.finds("Can h1 ping 10.2.0.9?").await, ["healthy"]);
+    let diagnosis = net.diagnose("Large pings from h1 to 10.2.0.9 are lost").await;
+    assert_eq!(diagnosis.verdict, linesman_core::Verdict::Unresolved);
+    assert!(
+        diagnosis.gaps.iter().any(|gap| gap.summary.starts_with("r1 wan0 has the MTU 1280")),
+        "{:?}",
+        diagnosis.gaps
+    );
+}
