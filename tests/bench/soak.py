@@ -97,7 +97,8 @@ def soak() -> Iterator[Figure]:
             linesman(site, "evidence", "verify")
             # Only snapshots give the routers a past. It exits 1, since their replies parse only in part.
             past = [str(LINESMAN), "--site", str(site), "collect", "routes", "r*", "--at", "1s", "--json"]
-            stored = {json.loads(line)["device"] for line in subprocess.run(past, capture_output=True).stdout.splitlines()}
+            rows = subprocess.run(past, check=False, capture_output=True).stdout.splitlines()
+            stored = {json.loads(row)["device"] for row in rows}
     finally:
         routers.stop()
     third = len(samples) // 3
