@@ -177,8 +177,8 @@ async fn the_way_that_worked_for_one_table_is_not_taken_for_another() {
     let report =
         shell.case(&["addresses", "filters", "route_maps"].map(|operation| (operation, json!([]), false))).await;
     let sent = Vec::from_iter(shell.sent().into_iter().filter(|line| line.starts_with("show")));
-    let whole = "show running-config";
-    assert_eq!(sent, ["show ip interface", whole, whole, "show route-map", whole], "{report}");
+    // Each table's own command is tried, and the configuration that they fall back to is read once.
+    assert_eq!(sent, ["show ip interface", "show running-config", "show route-map"], "{report}");
 }
 
 #[tokio::test]
