@@ -53,10 +53,10 @@ fn a_mistake_names_its_line_and_the_remedy() {
         ("r1,h,ios\nR1,i,ios", r#"line 3: "R1" is also on line 2"#),
         (
             "r1,,ios\nr2,h,ios,ssh",
-            "line 2: the row has no host; fill it in, or start the line with # to skip it\n  line 3: the port must be",
+            "line 2: this line has no host; fill it in, or start the line with # to skip it\n  line 3: the port must be",
         ),
         ("r1,192.0.2.256,ios", "line 2: the host is not a valid IPv4 address"),
-        ("r1,h,ios,22,,a,b", "line 2: this row has 7 cells but the header has 6"),
+        ("r1,h,ios,22,,a,b", "line 2: this line has 7 cells but the header has 6"),
         ("r1,h,ios,22,,\"open\nr2,h,ios", "line 2: a quote opens here and never closes"),
         ("r1,h,ios,,,\"open\nr2,h,ios,,,\"open too", "line 2: a quote opens here"),
         ("r\x1b[2J,h,ios", "line 2: a name has 1 to 128 characters"),
